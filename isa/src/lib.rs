@@ -1,0 +1,1 @@
+//! PTX for warpsim: parser, typed instructions, control-flow and data-flow analyses.

@@ -1,0 +1,54 @@
+//! The seam between what instructions compute and when they do.
+
+use crate::lanes::{LaneMask, Threads, WARP_SIZE};
+use crate::program::Pc;
+use std::ops::RangeInclusive;
+
+/// Where an SM draws its warp instructions from. Each SM has its own, which holds the state of
+/// the blocks that are resident there.
+pub(crate) trait Source {
+    /// What the sources of all SMs share: device memory, for execution.
+    type Device;
+    /// Why the simulated program cannot go on.
+    type Fault;
+
+    /// Starts block number `block` of the grid (x fastest) in `block_slot`, replacing what was there.
+    fn start_block(&mut self, block_slot: usize, block: u64);
+
+    /// Runs `run.pcs` for `run.threads`, and returns the lanes whose guard held for the last
+    /// instruction. If that one is a memory instruction, `access` describes it afterwards.
+    fn advance(
+        &mut self,
+        device: &mut Self::Device,
+        run: Run<'_>,
+        access: &mut Access,
+    ) -> Result<LaneMask, Self::Fault>;
+}
+
+/// Consecutive instructions of one group of threads. All but the last are silent.
+pub(crate) struct Run<'a> {
+    pub block_slot: usize,
+    pub threads: &'a Threads,
+    pub pcs: RangeInclusive<Pc>,
+    /// What `%clock` reads.
+    pub clock: u64,
+}
+
+/// The addresses of one warp instruction. A generic access can put lanes in several spaces. A
+/// lane is in none if its guard failed or it accessed a parameter of a device function, which
+/// hardware keeps in registers.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Access {
+    /// Lanes whose address is a device address.
+    pub global: LaneMask,
+    /// Lanes whose address is an offset in the block's shared memory.
+    pub shared: LaneMask,
+    /// Lanes whose address is an offset in the thread's local memory.
+    pub local: LaneMask,
+    /// Lanes whose address is the device address of a `.const` variable, or an offset in the
+    /// kernel's parameters. Variables lie above the parameters, so the two cannot be confused.
+    pub constant: LaneMask,
+    /// Every lane in the masks has the address of `addresses[0]`; the other entries mean nothing.
+    pub uniform: bool,
+    pub addresses: [u64; WARP_SIZE],
+}

@@ -1,0 +1,1 @@
+//! Tests of the whole simulator against independent models.

@@ -1,0 +1,1 @@
+//! The workload format of warpsim, its runner and the built-in workloads.
