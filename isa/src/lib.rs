@@ -1,1 +1,21 @@
 //! PTX for warpsim: parser, typed instructions, control-flow and data-flow analyses.
+
+mod diagnostic;
+mod instruction;
+mod modifiers;
+mod module;
+mod op;
+mod types;
+
+pub use diagnostic::{Diagnostic, nearest_name};
+pub use instruction::{Axis, Dest, Guard, Instruction, Operand, SourceLocation, Special};
+pub use modifiers::{
+    AtomicOp, BoolOp, CacheOp, Compare, FloatClass, FloatMode, MemoryOrder, PermuteMode, Product,
+    Rounding, Scope, ShuffleMode, VoteMode,
+};
+pub use module::{
+    AddressInit, FuncId, Function, Label, LabelId, LaunchBounds, Linkage, Module, Parameter, RegId,
+    Register, SourceFile, VarId, Variable,
+};
+pub use op::{Access, FloatOp, IntOp, Op};
+pub use types::{Space, Type};

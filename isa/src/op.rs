@@ -1,0 +1,232 @@
+//! What an instruction does: its opcode and modifiers, without its operands.
+
+use crate::{
+    AtomicOp, BoolOp, CacheOp, Compare, FloatClass, FloatMode, FuncId, LabelId, MemoryOrder,
+    PermuteMode, Product, Scope, ShuffleMode, Space, Type, VoteMode,
+};
+
+/// An operation. Each variant lists its operands as `destinations <- sources`, in the order of
+/// [`Instruction::dests`](crate::Instruction::dests) and
+/// [`Instruction::sources`](crate::Instruction::sources), which is PTX's. `[x]` is optional.
+///
+/// The parser guarantees these counts, that the modifiers suit the type, and that a register has
+/// the width of its operand. The exceptions are `ld`, `st` and `cvt`, whose data registers may be
+/// wider than the type: a source is cut, and a result is extended according to its signedness.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Op {
+    /// Arithmetic on integers, bits or predicates; see [`IntOp`] for the operands.
+    Int { op: IntOp, ty: Type },
+    /// Arithmetic on f32 or f64; see [`FloatOp`] for the operands.
+    Float { op: FloatOp, ty: Type, mode: FloatMode },
+    /// `p, [q] <- a, b, [c]`: `p = (a compare b) combine c`, and `q` the same of the negated
+    /// comparison. `c` is there when `combine` is.
+    Setp { compare: Compare, ty: Type, ftz: bool, combine: Option<BoolOp> },
+    /// `d <- a, b, [c]`: as `Setp`, giving all ones (1.0 if `to` is f32) or zero.
+    Set { compare: Compare, to: Type, ty: Type, ftz: bool, combine: Option<BoolOp> },
+    /// `d <- a, b, p`: `a` if `p`, else `b`.
+    Selp { ty: Type },
+    /// `d <- a, b, c`: `a` if `c >= 0`, else `b`. `c` has the type `by`, s32 or f32.
+    Slct { ty: Type, by: Type, ftz: bool },
+    /// `p <- a`.
+    Testp { class: FloatClass, ty: Type },
+    /// `d <- a`, where `a` may be a special register or a variable's address.
+    Mov { ty: Type },
+    /// `d <- a, b, [c, e]`: `mov d, {a, b}`. The first part is the lowest; `ty` is that of `d`.
+    Pack { ty: Type },
+    /// `d, e, [f, g] <- a`: `mov {d, e}, a`. The first part is the lowest; `ty` is that of `a`.
+    Unpack { ty: Type },
+    /// `d <- a`, where `a` may be a special register.
+    Cvt { to: Type, from: Type, mode: FloatMode },
+    /// `d <- a`: an address in `space` (a variable's, perhaps) made generic, or with `cvta.to` the
+    /// reverse.
+    Cvta { space: Space, to_generic: bool, ty: Type },
+    /// `p <- a`: `isspacep`.
+    IsSpace { space: Space },
+    /// `d... <- base`: `ld` and `ldu`, with a destination for each element.
+    Load(Access),
+    /// `<- base, a...`: `st`, with a source for each element.
+    Store(Access),
+    /// `[d] <- base, b, [c]`: `atom`, or without `d`, `red`. `c` is the new value of a `.cas`.
+    Atomic { op: AtomicOp, access: Access },
+    /// `membar` and `fence`.
+    Fence { order: MemoryOrder, scope: Scope },
+    /// `bar.sync` (which is `aligned`) or `barrier.sync` of the whole block, on barrier 0 to 15.
+    Barrier { id: u8, aligned: bool },
+    /// `<- members`: `bar.warp.sync`.
+    WarpBarrier,
+    /// `d <- p, [members]`; `members` is there with `.sync`.
+    Vote { mode: VoteMode },
+    /// `d, [p] <- a, b, c, [members]`; `members` is there with `.sync`.
+    Shuffle { mode: ShuffleMode },
+    /// `d <-`.
+    ActiveMask,
+    /// `bra`.
+    Branch { target: LabelId, uniform: bool },
+    /// `results... <- arguments...`, which match the callee's in number and size.
+    Call { callee: FuncId, uniform: bool },
+    /// `ret`, which in a kernel ends the thread.
+    Return,
+    /// `exit`.
+    Exit,
+    /// `trap`.
+    Trap,
+}
+
+/// The operation of [`Op::Int`]. It is `d <- a, b`, all of the instruction's type, unless noted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum IntOp {
+    /// `add`.
+    Add,
+    /// `add.sat.s32`.
+    AddSat,
+    /// `sub`.
+    Sub,
+    /// `sub.sat.s32`.
+    SubSat,
+    /// `mul`.
+    Mul(Product),
+    /// `mad`: `d <- a, b, c`.
+    Mad(Product),
+    /// `mad.hi.sat.s32`: `d <- a, b, c`.
+    MadHighSat,
+    /// `mul24`, never wide.
+    Mul24(Product),
+    /// `mad24`, never wide: `d <- a, b, c`.
+    Mad24(Product),
+    /// `mad24.hi.sat.s32`: `d <- a, b, c`.
+    Mad24HighSat,
+    /// `div`.
+    Div,
+    /// `rem`.
+    Rem,
+    /// `abs`: `d <- a`.
+    Abs,
+    /// `neg`: `d <- a`.
+    Neg,
+    /// `min`.
+    Min,
+    /// `max`.
+    Max,
+    /// `sad`: `d <- a, b, c`.
+    Sad,
+    /// `and`, also of predicates.
+    And,
+    /// `or`, also of predicates.
+    Or,
+    /// `xor`, also of predicates.
+    Xor,
+    /// `not`, also of a predicate: `d <- a`.
+    Not,
+    /// `cnot`: `d <- a`.
+    Cnot,
+    /// `shl`; `b` is a u32.
+    Shl,
+    /// `shr`; `b` is a u32.
+    Shr,
+    /// `shf`: `d <- a, b, c`.
+    FunnelShift {
+        /// `.l`, or else `.r`.
+        left: bool,
+        /// `.clamp`, or else `.wrap`.
+        clamp: bool,
+    },
+    /// `lop3` with its truth table: `d <- a, b, c`.
+    Lop3(u8),
+    /// `popc`: `d <- a`; `d` is a u32.
+    Popc,
+    /// `clz`: `d <- a`; `d` is a u32.
+    Clz,
+    /// `brev`: `d <- a`.
+    Brev,
+    /// `bfind`: `d <- a`; `d` is a u32.
+    Bfind {
+        /// `.shiftamt`.
+        shift_amount: bool,
+    },
+    /// `bfe`: `d <- a, position, length`; the last two are u32.
+    Bfe,
+    /// `bfi`: `d <- field, base, position, length`; the last two are u32.
+    Bfi,
+    /// `prmt`: `d <- a, b, c`.
+    Prmt(Option<PermuteMode>),
+}
+
+/// The operation of [`Op::Float`]. All operands have the instruction's type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum FloatOp {
+    /// `d <- a, b`.
+    Add,
+    /// `d <- a, b`.
+    Sub,
+    /// `d <- a, b`.
+    Mul,
+    /// `fma`, and `mad`, which is the same since sm_20: `d <- a, b, c`.
+    Fma,
+    /// `d <- a, b`.
+    Div,
+    /// `d <- a`.
+    Abs,
+    /// `d <- a`.
+    Neg,
+    /// `d <- a, b`.
+    Min,
+    /// `d <- a, b`.
+    Max,
+    /// `d <- a, b`: `b` with the sign of `a`.
+    Copysign,
+    /// `d <- a`.
+    Sqrt,
+    /// `d <- a`.
+    Rsqrt,
+    /// `d <- a`.
+    Rcp,
+    /// `d <- a`.
+    Sin,
+    /// `d <- a`.
+    Cos,
+    /// `d <- a`.
+    Ex2,
+    /// `d <- a`.
+    Lg2,
+}
+
+/// A memory access. Its address is the instruction's first source plus `offset`. That source is a
+/// 32- or 64-bit register, an immediate, or a variable. A variable is in `space`; in a generic
+/// access it stands for its generic address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Access {
+    /// `None` for a generic address.
+    pub space: Option<Space>,
+    /// The type of an element.
+    pub ty: Type,
+    /// 1, 2 or 4; at most 16 bytes in all.
+    pub elements: u8,
+    /// Bytes added to the base.
+    pub offset: i64,
+    /// The cache operator, if one is named.
+    pub cache: Option<CacheOp>,
+    /// `.volatile`, `.relaxed` and so on, if named.
+    pub order: Option<MemoryOrder>,
+    /// The scope of `order`, if named.
+    pub scope: Option<Scope>,
+    /// `ld.global.nc` or `ldu`: the kernel does not write this data.
+    pub read_only: bool,
+}
+
+impl Access {
+    /// A plain access to one element.
+    pub fn new(space: Option<Space>, ty: Type) -> Self {
+        let (cache, order, scope) = (None, None, None);
+        Self { space, ty, elements: 1, offset: 0, cache, order, scope, read_only: false }
+    }
+
+    /// The bytes that one thread moves.
+    pub fn bytes(&self) -> u32 {
+        self.ty.bytes() * u32::from(self.elements)
+    }
+}
