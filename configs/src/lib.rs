@@ -1,1 +1,29 @@
-//! The machine presets of warpsim.
+//! The machine presets of warpsim, as RON text.
+
+/// A named config that is compiled in.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Preset {
+    /// What `--config` calls it.
+    pub name: &'static str,
+    /// One line for `warpsim list`.
+    pub description: &'static str,
+    /// The config file.
+    pub text: &'static str,
+}
+
+macro_rules! preset {
+    ($name:literal, $description:literal) => {
+        Preset {
+            name: $name,
+            description: $description,
+            text: include_str!(concat!("../", $name, ".ron")),
+        }
+    };
+}
+
+/// All presets. The first is the default, and gives every field.
+pub const PRESETS: &[Preset] = &[
+    preset!("gtx480", "the baseline: GPGPU-Sim's GTX 480 with a post-dominator stack"),
+    preset!("gtx480-card", "the baseline, with the card's behaviour where that model is simpler"),
+];

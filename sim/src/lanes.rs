@@ -19,6 +19,12 @@ pub(crate) fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
     })
 }
 
+/// The first set bit of `mask` at or after `start`, going round. There must be one.
+#[inline]
+pub(crate) fn first_from(mask: u64, start: usize) -> usize {
+    (start + mask.rotate_right(start as u32).trailing_zeros() as usize) % 64
+}
+
 /// Threads of one block that issue together. A thread never leaves its home lane, so a group
 /// holds at most one thread for each lane.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,6 +55,31 @@ impl Threads {
         match &self.homes {
             Homes::Whole(warp) => usize::from(*warp),
             Homes::Mixed(warps) => usize::from(warps[lane]),
+        }
+    }
+
+    /// Each home warp that has threads here, with their lanes.
+    #[inline]
+    pub fn by_home(&self) -> impl Iterator<Item = (usize, LaneMask)> {
+        let mut rest = self.mask;
+        std::iter::from_fn(move || {
+            let warp = self.home(set_bits(rest).next()?);
+            let lanes = rest & self.lanes_from(warp);
+            rest &= !lanes;
+            Some((warp, lanes))
+        })
+    }
+
+    /// The lanes that hold threads of home warp `warp`.
+    #[inline]
+    pub fn lanes_from(&self, warp: usize) -> LaneMask {
+        match &self.homes {
+            Homes::Whole(home) if usize::from(*home) == warp => self.mask,
+            Homes::Whole(_) => 0,
+            Homes::Mixed(homes) => {
+                let from_warp = homes.map(|home| LaneMask::from(usize::from(home) == warp));
+                self.mask & (0..WARP_SIZE).fold(0, |lanes, lane| lanes | from_warp[lane] << lane)
+            }
         }
     }
 }

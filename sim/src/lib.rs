@@ -1,16 +1,34 @@
 //! A cycle-level GPU simulator that runs PTX.
 
+mod barriers;
+mod chip;
+pub mod config;
+mod cycle;
+mod divergence;
 mod error;
 mod exec;
+mod functional;
+mod gpu;
+mod job;
 mod lanes;
 mod launch;
+mod memory;
+mod occupancy;
 mod program;
 // Shared with warpsim's own crates; not a stable interface.
 #[doc(hidden)]
 pub mod ron_file;
+mod sm;
 mod source;
+pub mod stats;
+mod stuck;
+#[cfg(test)]
+mod testing;
 
+pub use config::Config;
 pub use error::{Error, Fault, FaultKind};
-pub use exec::{Buffer, Element, Memory};
+pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath};
+pub use gpu::{Gpu, Options};
+pub use job::Progress;
 pub use launch::{Arg, Launch};
 pub use ron_file::FileError;

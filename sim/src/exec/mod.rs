@@ -3,3 +3,6 @@
 mod memory;
 
 pub use memory::{Buffer, Element, Memory};
+mod placeholder;
+pub(crate) use placeholder::{Executor, Invocation};
+pub use placeholder::{LoadedModule, VectorPath};

@@ -1,0 +1,119 @@
+//! The whole GPU in time: hands out blocks, and keeps SMs and memory system in step.
+//!
+//! Time goes in windows of some tens of cycles. The memory system says what it will deliver in the
+//! window, and then each SM runs through it alone, which keeps the SM in the host's cache. An SM
+//! stops early where it depends on the others: for a new block, or for room in the crossbar.
+
+use crate::config::Config;
+use crate::cycle::Cycle;
+use crate::error::Error;
+use crate::job::{Job, Progress};
+use crate::memory::MemorySystem;
+use crate::sm::{Caches, Code, Outside, Sm};
+use crate::source::Source;
+use crate::stats::Tally;
+use crate::stuck;
+
+/// Cycles between two reports of progress.
+const PROGRESS_INTERVAL: Cycle = 2048;
+
+pub(crate) struct Chip {
+    /// When the next launch starts.
+    clock: Cycle,
+    memory: MemorySystem,
+    caches: Vec<Caches>,
+    /// The SM that is first in the rotation for blocks.
+    next_sm: usize,
+}
+
+impl Chip {
+    pub fn new(config: &Config) -> Self {
+        let caches = vec![Caches::new(config); config.sm.count as usize];
+        Self { clock: 0, memory: MemorySystem::new(config), caches, next_sm: 0 }
+    }
+
+    /// Runs a launch, with `source` making the source of each SM. After an error the chip is of
+    /// no further use.
+    pub fn run<S: Source<Fault = Error>>(
+        &mut self,
+        job: &Job<'_>,
+        source: impl Fn(u32) -> S,
+        device: &mut S::Device,
+        tally: &mut Tally,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(), Error> {
+        let (start, blocks) = (self.clock, job.blocks());
+        let limit = start.saturating_add(job.cycle_budget());
+        let code = Code::new(&job.config.sm, job.program);
+        let new_sm =
+            |(index, caches)| Sm::new(index, job, &code, source(index as u32), caches, start);
+        let mut sms: Vec<Sm<'_, S>> = self.caches.drain(..).enumerate().map(new_sm).collect();
+        let describe = |sms: &[Sm<'_, S>]| sms.iter().flat_map(Sm::describe_blocks).collect();
+        self.memory.start(start + 1, job.options.tick_idle);
+
+        // Every SM has come to `now`, and the replies are known up to `window_end`.
+        let (mut now, mut window_end, mut next_block) = (start + 1, start + 1, 0);
+        let mut next_report = start + PROGRESS_INTERVAL;
+        while next_block < blocks || !sms.iter().all(Sm::is_empty) {
+            let last_dispatched = next_block;
+            self.dispatch(&mut sms, now, &mut next_block, blocks, tally);
+            if now >= window_end {
+                if now >= limit {
+                    return Err(stuck::cycle_limit(job, describe(&sms)));
+                }
+                if next_block == last_dispatched
+                    && sms.iter().all(Sm::is_stuck)
+                    && self.memory.is_idle()
+                {
+                    return Err(stuck::deadlock(job, describe(&sms)));
+                }
+                window_end = self.memory.run_replies(limit, &mut tally.counters);
+            }
+            let refill = next_block < blocks;
+            for (index, sm) in sms.iter_mut().enumerate() {
+                // One with room gets a block each cycle, in competition with all others.
+                let until = if refill && sm.has_room() { now + 1 } else { window_end };
+                if sm.clock < until {
+                    sm.run(
+                        until,
+                        refill,
+                        &mut Outside { port: self.memory.port(index), device, tally },
+                    )?;
+                }
+            }
+            now = sms.iter().map(|sm| sm.clock).fold(window_end, Cycle::min);
+            self.memory.run_requests(now);
+            if now >= next_report {
+                next_report = now + PROGRESS_INTERVAL;
+                let blocks_done = sms.iter().map(|sm| sm.blocks_done).sum();
+                progress(Progress { blocks_done, blocks, cycles: now - start });
+            }
+        }
+
+        let end = sms.iter().map(|sm| sm.empty_since).fold(start, Cycle::max);
+        self.caches.extend(sms.into_iter().map(|sm| sm.finish(end, tally)));
+        self.clock = self.memory.drain(start, end, &mut tally.counters);
+        tally.counters.cycles = end - start;
+        tally.counters.issue_slots = (end - start) * job.issue_width();
+        Ok(())
+    }
+
+    /// Gives one block to each SM that has room at `now`, in rotation.
+    fn dispatch<S: Source>(
+        &mut self,
+        sms: &mut [Sm<'_, S>],
+        now: Cycle,
+        next_block: &mut u64,
+        blocks: u64,
+        tally: &mut Tally,
+    ) {
+        for index in (self.next_sm..sms.len()).chain(0..self.next_sm) {
+            let sm = &mut sms[index];
+            if *next_block < blocks && sm.clock == now && sm.has_room() {
+                sm.start_block(*next_block, tally);
+                *next_block += 1;
+                self.next_sm = index + 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The library's front door: a GPU that holds memory and runs kernels.
+
+use crate::chip::Chip;
+use crate::config::{Config, InvalidField};
+use crate::error::Error;
+use crate::exec::{Executor, Invocation, LoadedModule, Memory, VectorPath};
+use crate::functional;
+use crate::job::{Job, Progress};
+use crate::launch::Launch;
+use crate::occupancy::Occupancy;
+use crate::stats::{LaunchStats, Tally};
+use warpsim_isa::Module;
+
+/// How to simulate, as opposed to what machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Compute outputs and instruction counts only, with no timing.
+    pub functional: bool,
+    /// Fail once all launches together take more cycles than this. A functional run fails once it
+    /// has issued more than the machine could in that time.
+    pub max_cycles: Option<u64>,
+    /// The host's vector instructions. Every path gives the same results.
+    pub vector_path: VectorPath,
+    /// Tick every part in every cycle, rather than let it sleep until its next event. The results
+    /// are the same: this is there to test that a part wakes when it should.
+    pub tick_idle: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            functional: false,
+            max_cycles: None,
+            vector_path: VectorPath::best(),
+            tick_idle: false,
+        }
+    }
+}
+
+/// A simulated GPU. Its memory and the contents of its caches last from launch to launch.
+pub struct Gpu {
+    config: Config,
+    options: Options,
+    memory: Memory,
+    /// Built by the first timed launch, and dropped by one that fails midway.
+    chip: Option<Chip>,
+    /// What the launches so far have used of `max_cycles`.
+    cycles: u64,
+}
+
+impl Gpu {
+    /// A GPU with empty memory and cold caches, which times what it runs.
+    pub fn new(config: Config) -> Result<Self, InvalidField> {
+        Self::with_options(config, Options::default())
+    }
+
+    /// As [`Gpu::new`], with a choice of how to simulate.
+    pub fn with_options(config: Config, options: Options) -> Result<Self, InvalidField> {
+        config.validate()?;
+        Ok(Self { config, options, memory: Memory::default(), chip: None, cycles: 0 })
+    }
+
+    /// The machine.
+    pub fn config(&self) -> &Config {
+        &self.config
+    }
+
+    /// How it is simulated.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Device memory.
+    pub fn memory(&self) -> &Memory {
+        &self.memory
+    }
+
+    /// Device memory. What the host does to it takes no time and leaves the caches as they are.
+    pub fn memory_mut(&mut self) -> &mut Memory {
+        &mut self.memory
+    }
+
+    /// Places a module's variables in device memory, so that its kernels can be launched.
+    pub fn load(&mut self, module: Module) -> Result<LoadedModule, Error> {
+        LoadedModule::new(module, &mut self.memory)
+    }
+
+    /// Finds what the simulator would refuse in a kernel, without running it.
+    pub fn check_kernel(&self, module: &LoadedModule, kernel: &str) -> Result<(), Error> {
+        module.kernel(kernel, self.options.vector_path).map(drop)
+    }
+
+    /// Finds what the simulator would refuse in a launch, without running it.
+    pub fn check_launch(&self, module: &LoadedModule, launch: &Launch) -> Result<(), Error> {
+        let kernel = module.kernel(&launch.kernel, self.options.vector_path)?;
+        Invocation::new(&kernel, launch)?;
+        Occupancy::new(&self.config, kernel.program(), launch).map(drop)
+    }
+
+    /// Runs a kernel to its end.
+    pub fn launch(&mut self, module: &LoadedModule, launch: &Launch) -> Result<LaunchStats, Error> {
+        self.launch_with_progress(module, launch, &mut |_| {})
+    }
+
+    /// As [`Gpu::launch`], calling `progress` about once a millisecond.
+    pub fn launch_with_progress(
+        &mut self,
+        module: &LoadedModule,
+        launch: &Launch,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<LaunchStats, Error> {
+        let kernel = module.kernel(&launch.kernel, self.options.vector_path)?;
+        let invocation = Invocation::new(&kernel, launch)?;
+        let program = kernel.program();
+        let occupancy = Occupancy::new(&self.config, program, launch)?;
+        let job = Job {
+            config: &self.config,
+            options: &self.options,
+            module: module.module(),
+            program,
+            launch,
+            occupancy,
+            cycles_before: self.cycles,
+        };
+        let sm_count = self.config.sm.count;
+        let mut tally = Tally::new(program);
+        self.cycles += if self.options.functional {
+            let source = Executor::new(&invocation, 0, sm_count, job.resident_blocks());
+            functional::run(&job, source, &mut self.memory, &mut tally, progress)?
+        } else {
+            let mut chip = self.chip.take().unwrap_or_else(|| Chip::new(&self.config));
+            let source = |sm| Executor::new(&invocation, sm, sm_count, occupancy.blocks);
+            chip.run(&job, source, &mut self.memory, &mut tally, progress)?;
+            self.chip = Some(chip);
+            tally.counters.cycles
+        };
+        tally.counters.blocks = job.blocks();
+        let (counters, lines) = tally.finish(program);
+        Ok(LaunchStats {
+            kernel: launch.kernel.clone(),
+            blocks_per_sm: occupancy.blocks as u32,
+            registers: occupancy.registers,
+            counters,
+            lines,
+        })
+    }
+}

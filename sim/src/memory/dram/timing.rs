@@ -1,0 +1,140 @@
+//! DRAM timing as a table of constraints between commands.
+
+use crate::config::DramConfig;
+use crate::cycle::Cycle;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Command {
+    Activate,
+    Precharge,
+    Read,
+    Write,
+}
+
+/// The banks that a constraint holds back.
+#[derive(Clone, Copy, Debug)]
+enum Scope {
+    Bank,
+    Group,
+    Channel,
+}
+
+const COMMANDS: usize = 4;
+
+/// After the first command, the second must wait so many clocks within the scope.
+fn constraints(config: &DramConfig) -> [(Command, Command, Scope, u32); 18] {
+    use Command::{Activate, Precharge, Read, Write};
+    use Scope::{Bank, Channel, Group};
+    let t = &config.timing;
+    let burst = config.burst_length / config.transfers_per_clock;
+    // A burst holds the data bus, and the bus needs two clocks to turn around.
+    let ccd = t.ccd.max(burst);
+    let read_to_write = (t.cl + burst + 2).saturating_sub(t.wl).max(ccd);
+    [
+        (Activate, Activate, Channel, t.rrd),
+        (Activate, Activate, Bank, t.rc),
+        (Activate, Read, Bank, t.rcd),
+        // The row has to be open only when the data comes.
+        (Activate, Write, Bank, t.rcd.saturating_sub(t.wl + 1)),
+        (Activate, Precharge, Bank, t.ras),
+        (Precharge, Activate, Bank, t.rp),
+        (Read, Read, Channel, ccd),
+        (Read, Read, Group, t.ccdl),
+        (Read, Write, Channel, read_to_write),
+        (Read, Write, Group, t.ccdl),
+        (Read, Precharge, Bank, burst),
+        (Read, Precharge, Group, t.rtpl),
+        (Write, Write, Channel, ccd),
+        (Write, Write, Group, t.ccdl),
+        (Write, Read, Channel, ccd),
+        (Write, Read, Channel, t.wl + burst + t.cdlr),
+        (Write, Read, Group, t.ccdl),
+        (Write, Precharge, Bank, t.wl + burst + t.wr),
+    ]
+}
+
+/// When each command may next go to each bank of a channel.
+#[derive(Clone, Debug)]
+pub(super) struct Timing {
+    /// By first command, scope and second command; 0 where there is no constraint.
+    delays: [[[Cycle; COMMANDS]; 3]; COMMANDS],
+    group_mask: usize,
+    banks: Vec<[Cycle; COMMANDS]>,
+    groups: Vec<[Cycle; COMMANDS]>,
+    channel: [Cycle; COMMANDS],
+}
+
+impl Timing {
+    pub fn new(config: &DramConfig) -> Self {
+        let mut delays = [[[0; COMMANDS]; 3]; COMMANDS];
+        for (first, second, scope, clocks) in constraints(config) {
+            let delay: &mut Cycle = &mut delays[first as usize][scope as usize][second as usize];
+            *delay = (*delay).max(clocks.into());
+        }
+        Self {
+            delays,
+            group_mask: config.bank_groups as usize - 1,
+            banks: vec![[0; COMMANDS]; 1 << config.bank_bits.len()],
+            groups: vec![[0; COMMANDS]; config.bank_groups as usize],
+            channel: [0; COMMANDS],
+        }
+    }
+
+    #[inline]
+    pub fn earliest(&self, command: Command, bank: usize) -> Cycle {
+        let command = command as usize;
+        let in_group = self.groups[bank & self.group_mask][command];
+        self.banks[bank][command].max(in_group).max(self.channel[command])
+    }
+
+    #[inline]
+    pub fn record(&mut self, command: Command, bank: usize, now: Cycle) {
+        let scopes =
+            [&mut self.banks[bank], &mut self.groups[bank & self.group_mask], &mut self.channel];
+        for (earliest, delays) in scopes.into_iter().zip(&self.delays[command as usize]) {
+            for (earliest, delay) in earliest.iter_mut().zip(delays) {
+                *earliest = (*earliest).max(now + delay);
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Command::{Activate, Precharge, Read, Write};
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn each_constraint_ends_on_its_clock_and_within_its_scope() {
+        // The wait in the same bank, in another of its group, and in another group.
+        let expected = [
+            (Activate, Activate, [40, 6, 6]),
+            (Activate, Read, [12, 0, 0]),
+            (Activate, Write, [7, 0, 0]),
+            (Activate, Precharge, [28, 0, 0]),
+            (Precharge, Activate, [12, 0, 0]),
+            (Read, Read, [3, 3, 2]),
+            (Read, Write, [12, 12, 12]),
+            (Read, Precharge, [2, 2, 0]),
+            (Read, Activate, [0, 0, 0]),
+            (Write, Write, [3, 3, 2]),
+            (Write, Read, [11, 11, 11]),
+            (Write, Precharge, [18, 0, 0]),
+        ];
+        for (first, second, waits) in expected {
+            let mut timing = Timing::new(&Config::gtx480().dram);
+            timing.record(first, 1, 100);
+            let got = [1, 5, 2].map(|bank| timing.earliest(second, bank).saturating_sub(100));
+            assert_eq!(got, waits, "{first:?} then {second:?}");
+        }
+    }
+
+    #[test]
+    fn a_later_command_does_not_shorten_an_earlier_wait() {
+        let mut timing = Timing::new(&Config::gtx480().dram);
+        timing.record(Activate, 0, 0);
+        timing.record(Read, 0, 12);
+        assert_eq!(timing.earliest(Precharge, 0), 28);
+    }
+}

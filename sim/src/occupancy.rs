@@ -1,0 +1,89 @@
+//! How many blocks of a launch fit an SM.
+
+use crate::config::Config;
+use crate::error::Error;
+use crate::lanes::WARP_SIZE;
+use crate::launch::Launch;
+use crate::program::Program;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Occupancy {
+    /// Resident blocks of an SM, at least one.
+    pub blocks: usize,
+    /// Warps of a block.
+    pub warps: usize,
+    /// Registers of a thread, before rounding.
+    pub registers: u32,
+}
+
+impl Occupancy {
+    /// Fails, saying which resource is short, if not even one block fits.
+    pub fn new(config: &Config, program: &Program, launch: &Launch) -> Result<Self, Error> {
+        let threads: u64 = launch.block.iter().map(|&extent| u64::from(extent)).product();
+        let warps = threads.div_ceil(WARP_SIZE as u64);
+        let registers = launch.registers.unwrap_or(program.estimated_registers);
+        let rounded = u64::from(registers).next_multiple_of(config.sm.register_granule.into());
+        let block_registers = rounded * warps * WARP_SIZE as u64;
+        let shared = u64::from(program.shared_bytes) + u64::from(launch.shared_bytes);
+
+        let fit = |need: u64, has: u32, field: &str, describe: &dyn Fn() -> String| match u64::from(
+            has,
+        )
+        .checked_div(need)
+        {
+            Some(0) => Err(Error::Input(format!(
+                "a block of `{}` cannot fit an SM: it needs {}, and an SM has {has} (`{field}`)",
+                program.name,
+                describe(),
+            ))),
+            blocks => Ok(blocks.unwrap_or(u64::MAX)),
+        };
+        let by_warps = fit(warps, config.sm.warps, "sm.warps", &|| {
+            format!("{warps} warps for its {threads} threads")
+        })?;
+        let by_registers = fit(block_registers, config.sm.registers, "sm.registers", &|| {
+            let origin = match launch.registers {
+                Some(_) => "",
+                None => ", estimated because the launch gives no `registers`",
+            };
+            format!("{block_registers} registers ({rounded} for each thread{origin})")
+        })?;
+        let by_shared = fit(shared, config.shared_memory.bytes, "shared_memory.bytes", &|| {
+            let (fixed, dynamic) = (program.shared_bytes, launch.shared_bytes);
+            format!("{shared} bytes of shared memory ({fixed} static, {dynamic} dynamic)")
+        })?;
+        let blocks = by_warps.min(by_registers).min(by_shared).min(config.sm.blocks.into());
+        Ok(Self { blocks: blocks as usize, warps: warps as usize, registers })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn blocks(threads: u32, registers: u32, shared: u32) -> Result<usize, String> {
+        let launch =
+            Launch::new("k", [1; 3], [threads, 1, 1]).registers(registers).shared_bytes(shared);
+        Occupancy::new(&Config::gtx480(), &Program::of(Vec::new()), &launch)
+            .map(|occupancy| occupancy.blocks)
+            .map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn the_scarcest_resource_decides() {
+        assert_eq!(blocks(32, 4, 0), Ok(8));
+        assert_eq!(blocks(256, 4, 0), Ok(6));
+        assert_eq!(blocks(257, 4, 0), Ok(5), "threads are rounded up to a warp");
+        assert_eq!(blocks(256, 32, 0), Ok(4));
+        assert_eq!(blocks(256, 33, 0), Ok(3), "registers are rounded up to four");
+        assert_eq!(blocks(32, 4, 16_384), Ok(3));
+        assert_eq!(blocks(32, 4, 16_385), Ok(2));
+    }
+
+    #[test]
+    fn a_block_that_cannot_fit_is_told_what_is_short() {
+        let error = blocks(1024, 33, 0).unwrap_err();
+        assert!(error.contains("36864 registers (36 for each thread), and an SM has 32768"));
+        assert!(blocks(32, 4, 49_153).unwrap_err().contains("49153 bytes of shared memory"));
+    }
+}

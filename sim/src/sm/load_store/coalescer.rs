@@ -1,0 +1,185 @@
+//! Turns the addresses of a warp into requests for segments.
+
+use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES, SEGMENT_SECTORS};
+
+/// How an instruction's lanes may share requests.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Rule {
+    /// Lanes share a request if they touch the same aligned segment of this size.
+    pub segment_bytes: u32,
+    /// What each lane accesses. It is aligned, so it lies within a sector.
+    pub lane_bytes: u32,
+    pub sharing: Sharing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Sharing {
+    /// The whole segment is wanted, whichever bytes the lanes need.
+    WholeSegment,
+    /// The request shrinks to the half or quarter of the segment that is used.
+    Shrink,
+    /// As `Shrink`, but lanes on one address go in separate requests.
+    Exclusive,
+}
+
+/// Appends the requests of `lanes` to `requests`, in order of their first lane.
+#[inline]
+pub(super) fn coalesce(
+    rule: Rule,
+    lanes: LaneMask,
+    addresses: &[u64; WARP_SIZE],
+    requests: &mut Vec<Footprint>,
+) {
+    let first = addresses[lanes.trailing_zeros() as usize % WARP_SIZE];
+    if lanes == LaneMask::MAX && rule.sharing == Sharing::WholeSegment {
+        let differing = addresses.iter().fold(0, |bits, address| bits | (address ^ first));
+        if differing < u64::from(rule.segment_bytes) {
+            return requests.push(Footprint::line(first, rule.segment_bytes));
+        }
+    }
+    match rule.sharing {
+        Sharing::WholeSegment => whole_segments(rule, lanes, addresses, requests),
+        Sharing::Shrink | Sharing::Exclusive => partial_segments(rule, lanes, addresses, requests),
+    }
+}
+
+/// The segments met so far, behind a filter that spares most new ones the search.
+struct Segments {
+    numbers: [u64; WARP_SIZE],
+    count: usize,
+    /// For each hash, one more than the index of the last segment with it.
+    last_with_hash: [u8; 256],
+}
+
+impl Segments {
+    #[inline]
+    fn new() -> Self {
+        Self { numbers: [0; WARP_SIZE], count: 0, last_with_hash: [0; 256] }
+    }
+
+    /// The index of a segment, which is added if it is new.
+    #[inline]
+    fn index(&mut self, number: u64) -> usize {
+        let last = &mut self.last_with_hash[usize::from(number as u8)];
+        // A new segment finds itself, so that new and known ones take the same path.
+        self.numbers[self.count % WARP_SIZE] = number;
+        let mut index = std::hint::select_unpredictable(
+            *last == 0,
+            self.count,
+            usize::from(*last).wrapping_sub(1),
+        );
+        if self.numbers[index % WARP_SIZE] != number {
+            index = self.numbers.iter().position(|&known| known == number).unwrap_or(self.count);
+        }
+        self.count += usize::from(index == self.count);
+        *last = index as u8 + 1;
+        index % WARP_SIZE
+    }
+}
+
+fn whole_segments(
+    rule: Rule,
+    lanes: LaneMask,
+    addresses: &[u64; WARP_SIZE],
+    requests: &mut Vec<Footprint>,
+) {
+    let (mut segments, shift) = (Segments::new(), rule.segment_bytes.ilog2());
+    for lane in set_bits(lanes) {
+        segments.index(addresses[lane % WARP_SIZE] >> shift);
+    }
+    let numbers = &segments.numbers[..segments.count];
+    requests
+        .extend(numbers.iter().map(|number| Footprint::line(number << shift, rule.segment_bytes)));
+}
+
+fn partial_segments(
+    rule: Rule,
+    lanes: LaneMask,
+    addresses: &[u64; WARP_SIZE],
+    requests: &mut Vec<Footprint>,
+) {
+    let (mut segments, shift, start) =
+        (Segments::new(), rule.segment_bytes.ilog2(), requests.len());
+    let lane_bytes = u32::MAX >> (SECTOR_BYTES - rule.lane_bytes);
+    // Where the first request of each segment is.
+    let mut request_of = [0; WARP_SIZE];
+    for lane in set_bits(lanes) {
+        let address = addresses[lane % WARP_SIZE];
+        let segment = address & !u64::from(MAX_REQUEST_BYTES - 1);
+        let sector = (address / u64::from(SECTOR_BYTES)) as usize % SEGMENT_SECTORS;
+        let bytes = lane_bytes << (address as u32 % SECTOR_BYTES);
+        let known = segments.count;
+        let index = segments.index(address >> shift);
+        if index == known {
+            request_of[index] = requests.len();
+        }
+        let mut at = request_of[index];
+        if rule.sharing == Sharing::Exclusive {
+            let fits = |request: &Footprint| {
+                request.address() >> shift == address >> shift && request.bytes[sector] & bytes == 0
+            };
+            at += requests[at..].iter().take_while(|request| !fits(request)).count();
+        }
+        if at == requests.len() {
+            requests.push(Footprint { segment, ..Footprint::default() });
+        }
+        requests[at].sectors |= 1 << sector;
+        requests[at].bytes[sector] |= bytes;
+    }
+    for request in &mut requests[start..] {
+        // Sectors on both sides of the middle need the whole segment.
+        if request.sectors & 0b0011 != 0 && request.sectors & 0b1100 != 0 {
+            request.sectors = 0b1111;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::collections::BTreeSet;
+
+    fn requests(sharing: Sharing, segment_bytes: u32, addresses: &[u64]) -> Vec<Footprint> {
+        let (mut all, mut requests) = ([0; WARP_SIZE], Vec::new());
+        all[..addresses.len()].copy_from_slice(addresses);
+        let lanes = LaneMask::MAX >> (WARP_SIZE - addresses.len());
+        coalesce(Rule { segment_bytes, lane_bytes: 4, sharing }, lanes, &all, &mut requests);
+        requests
+    }
+
+    fn shapes(sharing: Sharing, segment_bytes: u32, addresses: &[u64]) -> Vec<(u64, u8)> {
+        requests(sharing, segment_bytes, addresses).iter().map(|r| (r.segment, r.sectors)).collect()
+    }
+
+    #[test]
+    fn a_request_shrinks_to_the_half_or_quarter_that_is_used() {
+        assert_eq!(shapes(Sharing::Shrink, 128, &[164, 168]), [(128, 0b0010)]);
+        assert_eq!(shapes(Sharing::Shrink, 128, &[64, 100]), [(0, 0b1100)]);
+        assert_eq!(shapes(Sharing::Shrink, 128, &[60, 64, 128]), [(0, 0b1111), (128, 0b0001)]);
+        assert_eq!(requests(Sharing::Shrink, 128, &[36, 44])[0].bytes, [0, 0xf0f0, 0, 0]);
+    }
+
+    #[test]
+    fn atomics_on_one_address_go_apart() {
+        let shapes = shapes(Sharing::Exclusive, 32, &[0, 0, 32, 4, 4, 4]);
+        assert_eq!(shapes, [(0, 1), (0, 1), (0, 2), (0, 1)]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn there_is_one_request_for_each_touched_segment(
+            words in prop::collection::vec((0u64..3, 0u64..100), 1..=32),
+            sharing in prop::sample::select(&[Sharing::WholeSegment, Sharing::Shrink]),
+        ) {
+            // Segments that are 256 apart share a hash.
+            let addresses: Vec<u64> = words.iter().map(|(far, word)| far * 256 * 128 + word * 4).collect();
+            let mut got: Vec<u64> = shapes(sharing, 128, &addresses).iter().map(|shape| shape.0).collect();
+            got.sort_unstable();
+            let touched: BTreeSet<u64> = addresses.iter().map(|address| address & !127).collect();
+            prop_assert_eq!(got, Vec::from_iter(touched));
+        }
+    }
+}

@@ -1,0 +1,253 @@
+//! The data cache of an SM, with the in-order queue before its tags.
+
+use super::Transfer;
+use crate::config::L1dConfig;
+use crate::cycle::{Cycle, NEVER};
+use crate::memory::{BitField, Footprint, Mshrs, Place, Port, Purpose, SECTOR_BYTES, Tags};
+use crate::stats::Counters;
+use std::collections::VecDeque;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Line {
+    #[default]
+    Clean,
+    Dirty,
+    /// Its fill is on the way, for this MSHR.
+    Reserved(u16),
+}
+
+/// A request that was answered at the tags.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Hit {
+    Load { load: u32 },
+    LocalStore { block: u32, sectors: u32 },
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct L1d {
+    tags: Tags,
+    lines: Vec<Line>,
+    set_hash: BitField,
+    mshrs: Mshrs<u32>,
+    /// The line that each MSHR has reserved.
+    reserved: Vec<u32>,
+    /// With the cycle in which each reaches the tags, if nothing is in its way.
+    queue: VecDeque<(Cycle, Transfer)>,
+    latency: u32,
+    /// The cycle after the last request left the queue.
+    tags_free: Cycle,
+    /// The head of the queue waits for a fill, a served MSHR or room in the miss queue.
+    blocked: bool,
+    misses: VecDeque<(Purpose, u32, Footprint)>,
+    miss_capacity: usize,
+}
+
+impl L1d {
+    pub fn new(config: &L1dConfig) -> Self {
+        let tags = Tags::new(&config.cache);
+        Self {
+            lines: vec![Line::Clean; tags.len()],
+            tags,
+            set_hash: BitField::new(&config.set_hash_bits),
+            mshrs: Mshrs::new(&config.cache),
+            reserved: vec![0; config.cache.mshrs as usize],
+            queue: VecDeque::new(),
+            latency: config.latency,
+            tags_free: 0,
+            blocked: false,
+            misses: VecDeque::new(),
+            miss_capacity: config.miss_queue as usize,
+        }
+    }
+
+    #[inline]
+    pub fn line_bytes(&self) -> u32 {
+        self.tags.line_bytes()
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.queue.len() >= self.latency as usize
+    }
+
+    #[inline]
+    pub fn push(&mut self, now: Cycle, transfer: Transfer) {
+        self.queue.push_back((now + u64::from(self.latency), transfer));
+    }
+
+    /// When it next has something to do, unless a fill comes first.
+    #[inline]
+    pub fn next_event(&self, now: Cycle) -> Cycle {
+        if !self.misses.is_empty() | self.mshrs.can_serve() {
+            return now + 1;
+        }
+        self.queue.front().filter(|_| !self.blocked).map_or(NEVER, |&(ready, _)| ready)
+    }
+
+    #[inline]
+    pub fn fill_sector(&mut self, mshr: u16) {
+        if self.mshrs.fill_sector(mshr) {
+            self.lines[self.reserved[usize::from(mshr)] as usize] = Line::Clean;
+            self.blocked = false;
+        }
+    }
+
+    #[inline]
+    pub fn can_serve(&self) -> bool {
+        self.mshrs.can_serve()
+    }
+
+    /// The next load whose line has come.
+    #[inline]
+    pub fn serve(&mut self) -> Option<u32> {
+        self.blocked = false;
+        self.mshrs.serve()
+    }
+
+    /// Forgets every line that is not on its way.
+    pub fn invalidate(&mut self) {
+        for (index, line) in self.lines.iter_mut().enumerate() {
+            if !matches!(line, Line::Reserved(_)) {
+                *line = Line::Clean;
+                self.tags.invalidate(index);
+            }
+        }
+    }
+
+    /// Sends one miss, and lets one request at the tags.
+    #[inline]
+    pub fn tick(
+        &mut self,
+        now: Cycle,
+        port: &mut Port<'_>,
+        counters: &mut Counters,
+    ) -> Option<Hit> {
+        if let Some((purpose, tag, footprint)) = self.misses.front()
+            && port.send(now, *purpose, *tag, footprint)
+        {
+            self.misses.pop_front();
+            self.blocked = false;
+        }
+        let &(ready, transfer) =
+            self.queue.front().filter(|(ready, _)| *ready <= now && !self.blocked)?;
+        let address = transfer.footprint.address();
+        let set = (address / u64::from(self.line_bytes())) ^ self.set_hash.of(address);
+        let place = self.tags.place_in_set(address, set);
+        let outcome = if transfer.is_store {
+            self.write(place, &transfer, counters)
+        } else {
+            self.read(place, &transfer, counters)
+        };
+        let Ok(hit) = outcome else {
+            self.blocked = true;
+            return None;
+        };
+        tracing::trace!(target: "warpsim::l1d", now, address, transfer.is_store, hit = hit.is_some());
+        counters.l1d_blocked_cycles += now - ready.max(self.tags_free);
+        self.tags_free = now + 1;
+        self.queue.pop_front();
+        hit
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        place: Place,
+        read: &Transfer,
+        counters: &mut Counters,
+    ) -> Result<Option<Hit>, Blocked> {
+        let found = self.tags.find(place).map(|index| (index, self.lines[index]));
+        let hit = match found {
+            Some((index, Line::Clean | Line::Dirty)) => {
+                self.tags.touch(index);
+                Some(Hit::Load { load: read.owner })
+            }
+            // A miss may have to write its victim back too.
+            _ if self.misses.len() + 2 > self.miss_capacity => return Err(Blocked),
+            Some((index, Line::Reserved(mshr))) => {
+                self.mshrs.merge(mshr, read.owner).then_some(()).ok_or(Blocked)?;
+                self.tags.touch(index);
+                None
+            }
+            None => {
+                self.fetch(place, read, counters)?;
+                None
+            }
+        };
+        let (reads, misses) = if read.is_local {
+            (&mut counters.l1d_local_reads, &mut counters.l1d_local_read_misses)
+        } else {
+            (&mut counters.l1d_global_reads, &mut counters.l1d_global_read_misses)
+        };
+        *reads += 1;
+        *misses += u64::from(found.is_none());
+        Ok(hit)
+    }
+
+    #[inline]
+    fn fetch(
+        &mut self,
+        place: Place,
+        read: &Transfer,
+        counters: &mut Counters,
+    ) -> Result<(), Blocked> {
+        if self.mshrs.is_full() {
+            return Err(Blocked);
+        }
+        let is_reserved = |index: usize| matches!(self.lines[index], Line::Reserved(_));
+        let index = self.tags.victim(place, is_reserved).ok_or(Blocked)?;
+        let line_bytes = self.line_bytes();
+        let mshr = self.mshrs.allocate(line_bytes / SECTOR_BYTES, read.owner);
+        let purpose = if read.is_local { Purpose::LocalFill } else { Purpose::GlobalFill };
+        self.misses.push_back((
+            purpose,
+            mshr.into(),
+            Footprint::line(read.footprint.address(), line_bytes),
+        ));
+        if self.lines[index] == Line::Dirty {
+            self.misses.push_back((
+                Purpose::WriteBack,
+                0,
+                Footprint::line(self.tags.address(index), line_bytes),
+            ));
+            counters.l1d_write_backs += 1;
+        }
+        self.tags.install(index, place);
+        self.lines[index] = Line::Reserved(mshr);
+        self.reserved[usize::from(mshr)] = index as u32;
+        Ok(())
+    }
+
+    #[inline]
+    fn write(
+        &mut self,
+        place: Place,
+        write: &Transfer,
+        counters: &mut Counters,
+    ) -> Result<Option<Hit>, Blocked> {
+        let present =
+            self.tags.find(place).filter(|&index| !matches!(self.lines[index], Line::Reserved(_)));
+        let hit = match present {
+            Some(index) if write.is_local => {
+                self.lines[index] = Line::Dirty;
+                self.tags.touch(index);
+                Some(Hit::LocalStore {
+                    block: write.owner,
+                    sectors: write.footprint.sector_count(),
+                })
+            }
+            _ if self.misses.len() >= self.miss_capacity => return Err(Blocked),
+            _ => {
+                present.into_iter().for_each(|index| self.tags.invalidate(index));
+                self.misses.push_back((Purpose::Store, write.owner, write.footprint));
+                None
+            }
+        };
+        counters.l1d_local_writes += u64::from(write.is_local);
+        counters.l1d_global_writes += u64::from(!write.is_local);
+        Ok(hit)
+    }
+}
+
+/// The request has to wait, and has changed nothing.
+struct Blocked;

@@ -1,0 +1,339 @@
+//! The load/store unit: it sends one request a cycle to the constant cache, L1D or L2, or makes one
+//! pass over shared memory, and writes back what returns.
+
+mod coalescer;
+mod l1d;
+mod plan;
+mod shared;
+
+use super::SlotSet;
+use super::read_only_cache::{Lookup, ReadOnlyCache};
+use crate::config::Config;
+use crate::cycle::{Cycle, NEVER};
+use crate::lanes::Threads;
+use crate::memory::{Footprint, Port, Purpose, Reply};
+use crate::program::{AccessKind, MemoryOp, Pc};
+use crate::source::Access;
+use crate::stats::Counters;
+use l1d::{Hit, L1d};
+pub(super) use plan::LocalLayout;
+use plan::{Planner, Route};
+use std::collections::VecDeque;
+
+/// A load or an atomic that has issued and not returned.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Load {
+    pub pc: Pc,
+    pub block: u32,
+    /// The slots whose scoreboards wait for it.
+    pub slots: SlotSet,
+    pub is_atomic: bool,
+    /// Its requests that have not returned.
+    parts: u32,
+}
+
+/// A memory instruction as it issues.
+pub(super) struct Issued<'a> {
+    pub pc: Pc,
+    pub slot: usize,
+    pub block: usize,
+    pub op: MemoryOp,
+    pub access: &'a Access,
+    pub threads: &'a Threads,
+    pub local: LocalLayout,
+    /// The first cycle in which the unit can work on it.
+    pub earliest: Cycle,
+}
+
+/// An instruction in the unit, or in the collectors and latches before it.
+#[derive(Clone, Copy, Debug)]
+struct Instruction {
+    earliest: Cycle,
+    kind: AccessKind,
+    /// Its [`Load`] or, for a store, its block.
+    owner: u32,
+    /// What it has still to do.
+    shared_passes: u32,
+    requests: u32,
+    /// It has neither, and only passes through.
+    is_empty: bool,
+}
+
+/// A request in L1D.
+#[derive(Clone, Copy, Debug)]
+struct Transfer {
+    footprint: Footprint,
+    owner: u32,
+    is_store: bool,
+    is_local: bool,
+}
+
+/// The returns that share the one write-back of a cycle, by their place in its rotation.
+const SHARED: u32 = 0;
+const CONSTANT: u32 = 1;
+const UNCACHED: u32 = 2;
+const L1D: u32 = 3;
+
+#[derive(Clone, Debug)]
+pub(super) struct LoadStore {
+    /// The next cycle in which it has something to do, unless a reply comes first.
+    pub wake: Cycle,
+    planner: Planner,
+    instructions: VecDeque<Instruction>,
+    capacity: usize,
+    /// The requests of `instructions`, in order.
+    requests: VecDeque<(Route, Footprint)>,
+    constant: ReadOnlyCache,
+    l1d: L1d,
+    shared_latency: u64,
+    shared_returns: VecDeque<(Cycle, u32)>,
+    uncached_return: Option<u32>,
+    /// The load that writes its registers next cycle, and who is first in the rotation after it.
+    write_back: Option<u32>,
+    first_return: u32,
+    loads: Vec<Load>,
+    free_loads: Vec<u32>,
+    /// Loads that have returned whole. The SM takes them after each tick.
+    pub returned: Vec<Load>,
+    /// For each block slot: loads that have not returned, and stores that are not acknowledged.
+    outstanding: Vec<u32>,
+    /// Block slots for which that is not zero.
+    pub busy_blocks: u64,
+}
+
+impl LoadStore {
+    pub fn new(config: &Config) -> Self {
+        let stages = &config.sm.load_store;
+        Self {
+            wake: NEVER,
+            planner: Planner::new(config),
+            instructions: VecDeque::new(),
+            capacity: (2 * stages.latch + stages.collectors + 1) as usize,
+            requests: VecDeque::new(),
+            constant: ReadOnlyCache::new(&config.constant_cache, Purpose::ConstantFill),
+            l1d: L1d::new(&config.l1d),
+            shared_latency: config.shared_memory.latency.into(),
+            shared_returns: VecDeque::new(),
+            uncached_return: None,
+            write_back: None,
+            first_return: 0,
+            loads: Vec::new(),
+            free_loads: Vec::new(),
+            returned: Vec::new(),
+            outstanding: vec![0; config.sm.blocks as usize],
+            busy_blocks: 0,
+        }
+    }
+
+    #[inline]
+    pub fn is_full(&self) -> bool {
+        self.instructions.len() >= self.capacity
+    }
+
+    pub fn invalidate_l1d(&mut self) {
+        self.l1d.invalidate();
+    }
+
+    /// Takes an instruction, and returns its requests and passes over shared memory.
+    #[inline]
+    pub fn issue(&mut self, issued: Issued<'_>, counters: &mut Counters) -> u32 {
+        let Issued { pc, slot, block, op, access, threads, local, earliest } = issued;
+        let shared_passes = self.planner.shared_passes(op, access);
+        counters.shared_accesses += u64::from(shared_passes > 0);
+        counters.shared_bank_conflicts += u64::from(shared_passes.saturating_sub(1));
+        let (mut requests, mut sectors) = (0, 0);
+        self.planner.requests(op, access, threads, local, |route, footprint| {
+            requests += 1;
+            sectors += footprint.sector_count();
+            self.requests.push_back((route, footprint));
+        });
+
+        let owner = if op.kind == AccessKind::Store {
+            // Each sector is acknowledged, and the instruction itself has to leave the unit.
+            self.outstanding[block] += sectors + 1;
+            block as u32
+        } else {
+            self.outstanding[block] += 1;
+            let parts = (requests + u32::from(shared_passes > 0)).max(1);
+            let is_atomic = op.kind == AccessKind::Atomic;
+            self.add_load(Load { pc, block: block as u32, slots: 1 << slot, is_atomic, parts })
+        };
+        self.busy_blocks |= 1 << block;
+        let is_empty = requests + shared_passes == 0;
+        self.instructions.push_back(Instruction {
+            earliest,
+            kind: op.kind,
+            owner,
+            shared_passes,
+            requests,
+            is_empty,
+        });
+        self.wake = self.wake.min(earliest);
+        requests + shared_passes
+    }
+
+    #[inline]
+    fn add_load(&mut self, load: Load) -> u32 {
+        if let Some(index) = self.free_loads.pop() {
+            self.loads[index as usize] = load;
+            return index;
+        }
+        self.loads.push(load);
+        self.loads.len() as u32 - 1
+    }
+
+    #[inline]
+    fn return_part(&mut self, index: u32) {
+        let load = &mut self.loads[index as usize];
+        load.parts -= 1;
+        if load.parts == 0 {
+            let load = *load;
+            self.returned.push(load);
+            self.free_loads.push(index);
+            self.settle(load.block, 1);
+        }
+    }
+
+    #[inline]
+    fn settle(&mut self, block: u32, count: u32) {
+        let outstanding = &mut self.outstanding[block as usize];
+        *outstanding -= count;
+        self.busy_blocks &= !(u64::from(*outstanding == 0) << block);
+    }
+
+    /// One cycle. `reply` is what has come from L2; returns whether it was taken.
+    #[inline]
+    pub fn tick(
+        &mut self,
+        now: Cycle,
+        reply: Option<Reply>,
+        port: &mut Port<'_>,
+        counters: &mut Counters,
+    ) -> bool {
+        if let Some(load) = self.write_back.take() {
+            self.return_part(load);
+        }
+        self.choose_write_back(now);
+        let taken = reply.is_some_and(|reply| self.receive(reply));
+        self.constant.send_miss(now, port);
+        match self.l1d.tick(now, port, counters) {
+            Some(Hit::Load { load }) => self.return_part(load),
+            Some(Hit::LocalStore { block, sectors }) => self.settle(block, sectors),
+            None => {}
+        }
+        let next_instruction = self.work(now, port, counters);
+
+        let busy =
+            self.write_back.is_some() | self.uncached_return.is_some() | self.constant.is_busy();
+        let next_shared = self.shared_returns.front().map_or(NEVER, |&(ready, _)| ready);
+        let next = next_instruction.min(next_shared).min(self.l1d.next_event(now));
+        self.wake = if busy { now + 1 } else { next };
+        taken
+    }
+
+    #[inline]
+    fn choose_write_back(&mut self, now: Cycle) {
+        let shared = self.shared_returns.front().is_some_and(|&(ready, _)| ready <= now);
+        let waiting = u64::from(shared) << SHARED
+            | u64::from(self.constant.can_serve()) << CONSTANT
+            | u64::from(self.uncached_return.is_some()) << UNCACHED
+            | u64::from(self.l1d.can_serve()) << L1D;
+        if waiting == 0 {
+            return;
+        }
+        let chosen = crate::lanes::first_from(waiting, self.first_return as usize) as u32;
+        self.first_return = chosen + 1;
+        self.write_back = match chosen {
+            SHARED => self.shared_returns.pop_front().map(|(_, load)| load),
+            CONSTANT => self.constant.serve(),
+            UNCACHED => self.uncached_return.take(),
+            _ => self.l1d.serve(),
+        };
+    }
+
+    #[inline]
+    fn receive(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
+        match purpose {
+            Purpose::GlobalFill | Purpose::LocalFill => self.l1d.fill_sector(tag as u16),
+            Purpose::Store => self.settle(tag, 1),
+            Purpose::ConstantFill => self.constant.fill_sector(tag as u16),
+            Purpose::UncachedLoad | Purpose::Atomic if self.uncached_return.is_none() => {
+                self.uncached_return = Some(tag)
+            }
+            _ => return false,
+        }
+        true
+    }
+
+    /// Takes the oldest instruction one step. Returns when to do so again; where it waits for one
+    /// of the caches, that cache's next event wakes the unit.
+    #[inline]
+    fn work(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) -> Cycle {
+        let Some(&(mut head)) = self.instructions.front() else { return NEVER };
+        if head.earliest > now {
+            return head.earliest;
+        }
+        let is_store = head.kind == AccessKind::Store;
+        if head.shared_passes > 0 {
+            head.shared_passes -= 1;
+            if head.shared_passes == 0 && !is_store {
+                self.shared_returns.push_back((now + self.shared_latency, head.owner));
+            }
+        } else if head.requests > 0 {
+            if let Err(retry) = self.send_request(now, &head, port, counters) {
+                return retry;
+            }
+            self.requests.pop_front();
+            head.requests -= 1;
+        }
+        if head.shared_passes + head.requests > 0 {
+            self.instructions[0] = head;
+            return now + 1;
+        }
+        self.instructions.pop_front();
+        if is_store {
+            self.settle(head.owner, 1);
+        } else if head.is_empty {
+            self.return_part(head.owner);
+        }
+        self.instructions.front().map_or(NEVER, |next| next.earliest)
+    }
+
+    /// If the request cannot leave, the error is when to try again.
+    #[inline]
+    fn send_request(
+        &mut self,
+        now: Cycle,
+        head: &Instruction,
+        port: &mut Port<'_>,
+        counters: &mut Counters,
+    ) -> Result<(), Cycle> {
+        let ((route, footprint), owner) = (self.requests[0], head.owner);
+        match route {
+            Route::Constant => {
+                match self.constant.read(footprint.address(), owner) {
+                    Lookup::Hit => self.return_part(owner),
+                    Lookup::Miss => counters.constant_misses += 1,
+                    Lookup::Merged => {}
+                    Lookup::Refused => return Err(NEVER),
+                }
+                counters.constant_reads += 1;
+            }
+            Route::Global | Route::Local if self.l1d.is_full() => return Err(NEVER),
+            Route::Global | Route::Local => {
+                let (is_store, is_local) = (head.kind == AccessKind::Store, route == Route::Local);
+                self.l1d.push(now, Transfer { footprint, owner, is_store, is_local });
+            }
+            Route::Uncached => {
+                let purpose = match head.kind {
+                    AccessKind::Load => Purpose::UncachedLoad,
+                    AccessKind::Store => Purpose::Store,
+                    AccessKind::Atomic => Purpose::Atomic,
+                };
+                port.send(now, purpose, owner, &footprint).then_some(()).ok_or(now + 1)?;
+                counters.l1d_bypasses += 1;
+            }
+        }
+        Ok(())
+    }
+}

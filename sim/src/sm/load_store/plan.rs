@@ -1,0 +1,186 @@
+//! What a memory instruction will ask of the caches and of shared memory, worked out as it issues.
+
+use super::coalescer::{Rule, Sharing, coalesce};
+use super::shared;
+use crate::config::{Config, SharedMemoryConfig};
+use crate::lanes::{LaneMask, Threads, WARP_SIZE};
+use crate::memory::{Footprint, SECTOR_BYTES};
+use crate::program::{AccessKind, MemoryOp};
+use crate::source::Access;
+
+/// Where local memory lies as the caches see it: above all that a program can allocate.
+const LOCAL_BASE: u64 = 1 << 44;
+const WORD_BYTES: u64 = 4;
+
+/// The way that a request takes out of the unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Route {
+    Constant,
+    Global,
+    Local,
+    /// Past L1D.
+    Uncached,
+}
+
+/// Local memory is interleaved by word over all threads that the chip can hold.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::sm) struct LocalLayout {
+    pub chip_threads: u64,
+    /// The number, among those, of the block's first thread.
+    pub first_thread: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Planner {
+    shared: SharedMemoryConfig,
+    constant_line_bytes: u32,
+    l1d_line_bytes: u32,
+    scratch: Vec<Footprint>,
+}
+
+impl Planner {
+    pub fn new(config: &Config) -> Self {
+        Self {
+            shared: config.shared_memory.clone(),
+            constant_line_bytes: config.constant_cache.line_bytes,
+            l1d_line_bytes: config.l1d.cache.line_bytes,
+            scratch: Vec::new(),
+        }
+    }
+
+    /// Passes over the banks of shared memory.
+    #[inline]
+    pub fn shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
+        match access.shared {
+            0 => 0,
+            lanes if access.uniform => {
+                shared::passes(&self.shared, op, lanes, &[access.addresses[0]; WARP_SIZE])
+            }
+            lanes => shared::passes(&self.shared, op, lanes, &access.addresses),
+        }
+    }
+
+    /// Gives each request for a cache or for L2 to `emit`.
+    #[inline]
+    pub fn requests(
+        &mut self,
+        op: MemoryOp,
+        access: &Access,
+        threads: &Threads,
+        local: LocalLayout,
+        mut emit: impl FnMut(Route, Footprint),
+    ) {
+        if access.constant != 0 {
+            let rule = Rule {
+                segment_bytes: self.constant_line_bytes,
+                lane_bytes: op.bytes.into(),
+                sharing: Sharing::WholeSegment,
+            };
+            self.coalesce(rule, access.constant, access, |footprint| {
+                emit(Route::Constant, footprint)
+            });
+        }
+        if access.global != 0 {
+            let route = if op.bypasses_l1 || op.kind == AccessKind::Atomic {
+                Route::Uncached
+            } else {
+                Route::Global
+            };
+            let rule = self.rule(op.kind, op.bytes.into(), route);
+            self.coalesce(rule, access.global, access, |footprint| emit(route, footprint));
+        }
+        if access.local != 0 {
+            self.local_requests(op, access, threads, local);
+            self.scratch.drain(..).for_each(|footprint| emit(Route::Local, footprint));
+        }
+    }
+
+    #[inline]
+    fn coalesce(
+        &mut self,
+        rule: Rule,
+        lanes: LaneMask,
+        access: &Access,
+        mut emit: impl FnMut(Footprint),
+    ) {
+        match access.uniform {
+            true if rule.sharing == Sharing::WholeSegment => {
+                return emit(Footprint::line(access.addresses[0], rule.segment_bytes));
+            }
+            true => coalesce(rule, lanes, &[access.addresses[0]; WARP_SIZE], &mut self.scratch),
+            false => coalesce(rule, lanes, &access.addresses, &mut self.scratch),
+        }
+        self.scratch.drain(..).for_each(emit);
+    }
+
+    fn local_requests(
+        &mut self,
+        op: MemoryOp,
+        access: &Access,
+        threads: &Threads,
+        local: LocalLayout,
+    ) {
+        let bytes = u64::from(op.bytes);
+        let rule = self.rule(op.kind, bytes.min(WORD_BYTES) as u32, Route::Local);
+        for word in 0..bytes.div_ceil(WORD_BYTES) {
+            let addresses = std::array::from_fn(|lane| {
+                // Lanes that are not local hold anything, so nothing here may overflow.
+                let offset =
+                    u64::from(access.addresses[if access.uniform { 0 } else { lane }] as u32);
+                let thread = local.first_thread + (threads.home(lane) * WARP_SIZE + lane) as u64;
+                LOCAL_BASE
+                    + WORD_BYTES * ((offset / WORD_BYTES + word) * local.chip_threads + thread)
+                    + offset % WORD_BYTES
+            });
+            coalesce(rule, access.local, &addresses, &mut self.scratch);
+        }
+    }
+
+    #[inline]
+    fn rule(&self, kind: AccessKind, lane_bytes: u32, route: Route) -> Rule {
+        let segment_bytes = match route {
+            Route::Uncached => SECTOR_BYTES,
+            _ => (lane_bytes * WARP_SIZE as u32).min(self.l1d_line_bytes),
+        };
+        let sharing = match kind {
+            AccessKind::Load => Sharing::WholeSegment,
+            AccessKind::Store => Sharing::Shrink,
+            AccessKind::Atomic => Sharing::Exclusive,
+        };
+        Rule { segment_bytes, lane_bytes, sharing }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(op: MemoryOp, access: &Access) -> Vec<(Route, u64)> {
+        let (mut requests, threads) = (Vec::new(), Threads::of_warp(1, LaneMask::MAX));
+        let local = LocalLayout { chip_threads: 1024, first_thread: 64 };
+        let emit = |route, footprint: Footprint| requests.push((route, footprint.address()));
+        Planner::new(&Config::gtx480()).requests(op, access, &threads, local, emit);
+        requests
+    }
+
+    fn load(bytes: u8) -> MemoryOp {
+        MemoryOp { kind: AccessKind::Load, bytes, bypasses_l1: false }
+    }
+
+    #[test]
+    fn narrow_and_uncached_accesses_have_smaller_segments() {
+        let addresses = std::array::from_fn(|lane| lane as u64 * 4);
+        let access = Access { global: LaneMask::MAX, addresses, ..Access::default() };
+        assert_eq!([4, 2, 1].map(|bytes| plan(load(bytes), &access).len()), [1, 2, 4]);
+        let uncached = plan(MemoryOp { bypasses_l1: true, ..load(4) }, &access);
+        assert_eq!(uncached, [0, 32, 64, 96].map(|address| (Route::Uncached, address)));
+    }
+
+    #[test]
+    fn each_word_of_a_local_access_is_one_line_for_the_warp() {
+        let access =
+            Access { local: LaneMask::MAX, addresses: [8; WARP_SIZE], ..Access::default() };
+        let expected = [2, 3].map(|word| (Route::Local, LOCAL_BASE + 4 * (word * 1024 + 64 + 32)));
+        assert_eq!(plan(load(8), &access), expected);
+    }
+}

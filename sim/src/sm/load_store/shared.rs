@@ -1,0 +1,107 @@
+//! The banks of shared memory.
+
+use crate::config::SharedMemoryConfig;
+use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::program::{AccessKind, MemoryOp};
+
+const WORD_BYTES: u32 = 4;
+const MAX_BANKS: usize = 64;
+
+/// The passes over the banks that an access needs.
+#[inline]
+pub(super) fn passes(
+    config: &SharedMemoryConfig,
+    op: MemoryOp,
+    lanes: LaneMask,
+    addresses: &[u64; WARP_SIZE],
+) -> u32 {
+    let words = addresses.map(|address| address as u32 / WORD_BYTES);
+    if op.kind == AccessKind::Atomic && config.serial_atomics {
+        return 2 * busiest_bank(config.banks, set_bits(lanes).map(|lane| words[lane % WARP_SIZE]));
+    }
+    if !config.split_wide_accesses {
+        return conflict_passes(config.banks, lanes, &words);
+    }
+    let part_size = WARP_SIZE / u32::from(op.bytes).div_ceil(WORD_BYTES) as usize;
+    let first_part = LaneMask::MAX >> (WARP_SIZE - part_size);
+    let parts = (0..WARP_SIZE).step_by(part_size).map(|first| lanes & first_part << first);
+    parts.filter(|&part| part != 0).map(|part| conflict_passes(config.banks, part, &words)).sum()
+}
+
+/// One for each distinct word in the busiest bank.
+#[inline]
+fn conflict_passes(banks: u32, lanes: LaneMask, words: &[u32; WARP_SIZE]) -> u32 {
+    // Words that lie closer together than the banks repeat cannot conflict. That is the usual
+    // case, and with idle lanes made to look like the first it is found by vector instructions.
+    let first = words[lanes.trailing_zeros() as usize % WARP_SIZE];
+    let offsets: [i32; WARP_SIZE] = std::array::from_fn(|lane| {
+        if lanes & 1 << lane != 0 { words[lane].wrapping_sub(first) as i32 } else { 0 }
+    });
+    let (lowest, highest) =
+        offsets.iter().fold((0, 0), |(low, high), &at| (at.min(low), at.max(high)));
+    if highest - lowest < banks as i32 {
+        return 1;
+    }
+
+    let bank = |word: u32| (word & (banks - 1)) as usize % MAX_BANKS;
+    let words = offsets.map(|offset| first.wrapping_add(offset as u32));
+    let mut last_in_bank = [0; MAX_BANKS];
+    words.iter().for_each(|&word| last_in_bank[bank(word)] = word);
+    if words.iter().fold(true, |alone, &word| alone & (last_in_bank[bank(word)] == word)) {
+        return 1;
+    }
+    let is_first = |lane: &usize| !words[..*lane].contains(&words[*lane]);
+    busiest_bank(banks, (0..WARP_SIZE).filter(is_first).map(|lane| words[lane]))
+}
+
+fn busiest_bank(banks: u32, words: impl Iterator<Item = u32>) -> u32 {
+    let mut in_bank = [0u8; MAX_BANKS];
+    words.for_each(|word| in_bank[(word & (banks - 1)) as usize % MAX_BANKS] += 1);
+    in_bank.into_iter().fold(0, u8::max).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use proptest::prelude::*;
+    use std::collections::BTreeSet;
+
+    fn strided(card: bool, kind: AccessKind, bytes: u8, stride: u64) -> u32 {
+        let mut config = Config::gtx480().shared_memory;
+        (config.split_wide_accesses, config.serial_atomics) = (card, card);
+        let addresses = std::array::from_fn(|lane| lane as u64 * stride);
+        passes(&config, MemoryOp { kind, bytes, bypasses_l1: false }, LaneMask::MAX, &addresses)
+    }
+
+    #[test]
+    fn strides_conflict_as_the_programming_guide_says() {
+        let passes =
+            [0, 4, 8, 12, 32, 128, 132].map(|stride| strided(false, AccessKind::Load, 4, stride));
+        assert_eq!(passes, [1, 1, 2, 1, 8, 32, 1]);
+    }
+
+    #[test]
+    fn the_card_splits_wide_accesses_and_serialises_atomics() {
+        let both =
+            |kind, bytes, stride| [false, true].map(|card| strided(card, kind, bytes, stride));
+        assert_eq!(both(AccessKind::Load, 16, 0), [1, 4]);
+        assert_eq!(both(AccessKind::Load, 16, 16), [4, 4]);
+        assert_eq!(both(AccessKind::Load, 8, 0), [1, 2]);
+        assert_eq!(both(AccessKind::Atomic, 4, 0), [1, 64]);
+        assert_eq!(both(AccessKind::Atomic, 4, 4), [1, 2]);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn the_fast_paths_agree_with_counting(
+            words in (1u32..200).prop_flat_map(|range| prop::array::uniform32(0..range)),
+            lanes in (1u32.., 1u32..).prop_map(|(a, b)| (a & b).max(1)),
+        ) {
+            let distinct: BTreeSet<u32> = set_bits(lanes).map(|lane| words[lane]).collect();
+            let in_bank = |bank| distinct.iter().filter(|&word| word % 32 == bank).count() as u32;
+            prop_assert_eq!(Some(conflict_passes(32, lanes, &words)), (0..32).map(in_bank).max());
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! From issue to write-back: latch, operand collectors, register banks, latch, units, result buses.
+//!
+//! Nothing that issues later can delay an arithmetic instruction, since every arbiter on its way
+//! serves the oldest first. So its whole way is booked as it issues, and no stage is ever ticked.
+//!
+//! | cycle | unhindered instruction |
+//! | --- | --- |
+//! | 0 | issues into the first latch |
+//! | 1 | takes a collector |
+//! | 2 | reads its banks (skipped without register sources) |
+//! | 3 | moves to the second latch |
+//! | 4 | starts on a unit |
+//! | 6 + latency | writes its bank; a dependent instruction can issue |
+
+use super::calendar::Calendar;
+use super::decode::{Banks, Op};
+use crate::config::SmConfig;
+use crate::cycle::Cycle;
+
+/// Cycles from a unit's last stage to the register file: the result latch, and the write.
+const WRITE_BACK: Cycle = 2;
+/// Instructions remembered; no fewer than the config allows collectors.
+const HISTORY: usize = 32;
+
+/// Turns the banks of warp 0 into those of another warp.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct BankRotation {
+    left: u8,
+    right: u8,
+    all: Banks,
+}
+
+impl BankRotation {
+    pub fn new(warp: usize, banks: u32) -> Self {
+        let left = warp as u32 % banks;
+        Self { left: left as u8, right: (banks - left) as u8, all: Banks::MAX >> (32 - banks) }
+    }
+
+    #[inline]
+    pub fn apply(self, banks: Banks) -> Banks {
+        let banks = u64::from(banks);
+        (banks << (self.left % 64) | banks >> (self.right % 64)) as Banks & self.all
+    }
+}
+
+/// Books a read of each bank for the first cycle from `first` on in which its port is free.
+/// Returns the cycle after the last read.
+#[inline]
+pub(super) fn book_reads(calendar: &mut Calendar, mut banks: Banks, first: Cycle) -> Cycle {
+    let (mut cycle, any) = (first, banks != 0);
+    loop {
+        let day = calendar.at(cycle);
+        (day.banks, banks) = (day.banks | banks, day.banks & banks);
+        cycle += u64::from(any);
+        if banks == 0 {
+            return cycle;
+        }
+    }
+}
+
+/// When an instruction entered each stage.
+#[derive(Clone, Copy, Debug, Default)]
+struct Passage {
+    collector: Cycle,
+    latch: Cycle,
+    unit: Cycle,
+}
+
+/// The latches and collectors in front of one kind of unit. Instructions pass in order of issue.
+#[derive(Clone, Debug)]
+pub(super) struct Collectors {
+    /// From when the first latch has room.
+    pub accepts_from: Cycle,
+    history: [Passage; HISTORY],
+    next: usize,
+    latch: usize,
+    collectors: usize,
+}
+
+impl Collectors {
+    pub fn new(collectors: u32, latch: u32) -> Self {
+        let (latch, collectors) = (latch as usize, collectors as usize);
+        Self { accepts_from: 0, history: [Passage::default(); HISTORY], next: 0, latch, collectors }
+    }
+
+    #[inline]
+    fn earlier(&self, by: usize) -> &Passage {
+        &self.history[self.next.wrapping_sub(by) % HISTORY]
+    }
+
+    /// When the next instruction, issued `now`, gets a collector.
+    #[inline]
+    pub fn collector_free(&self, now: Cycle) -> Cycle {
+        self.earlier(self.collectors).latch.max(now + 1)
+    }
+
+    /// Passes the next instruction, which got its `collector` and has its `operands` at these
+    /// cycles. `start` finds its start on a unit, given the earliest; that is also the result.
+    #[inline]
+    pub fn pass(
+        &mut self,
+        collector: Cycle,
+        operands: Cycle,
+        start: impl FnOnce(Cycle) -> Cycle,
+    ) -> Cycle {
+        let latch = operands.max(self.earlier(self.latch).unit);
+        let unit = start((latch + 1).max(self.earlier(1).unit));
+        self.history[self.next % HISTORY] = Passage { collector, latch, unit };
+        self.next = self.next.wrapping_add(1);
+        self.accepts_from = self.earlier(self.latch).collector;
+        unit
+    }
+}
+
+/// The SP and SFU units.
+#[derive(Clone, Debug)]
+pub(super) struct Units {
+    /// When each can start another instruction.
+    free: [Cycle; 16],
+    /// The first unit of each pipe, and the end of the last.
+    bounds: [usize; 3],
+    buses: u16,
+}
+
+impl Units {
+    pub fn new(config: &SmConfig) -> Self {
+        let (sp, sfu) = (config.sp.units as usize, config.sfu.units as usize);
+        Self { free: [0; 16], bounds: [0, sp, sp + sfu], buses: config.result_buses as u16 }
+    }
+
+    #[inline]
+    pub fn write_back(start: Cycle, op: &Op) -> Cycle {
+        start + u64::from(op.latency) + WRITE_BACK
+    }
+
+    /// Books the first start from `earliest` on at which a unit is free, and its result will meet
+    /// neither another of that unit nor taken result buses.
+    #[inline]
+    pub fn book(
+        &mut self,
+        calendar: &mut Calendar,
+        op: &Op,
+        write_banks: Banks,
+        earliest: Cycle,
+    ) -> Cycle {
+        let pipe = op.pipe as usize % 2;
+        let units = self.bounds[pipe]..self.bounds[pipe + 1];
+        let mut start = earliest;
+        loop {
+            let (mut free, mut soonest) = (0u16, Cycle::MAX);
+            for unit in units.clone() {
+                free |= u16::from(self.free[unit % 16] <= start) << (unit % 16);
+                soonest = soonest.min(self.free[unit % 16]);
+            }
+            let day = calendar.at(Self::write_back(start, op));
+            let usable = free & !day.units;
+            if usable != 0 && day.buses < self.buses {
+                let unit = usable.trailing_zeros() as usize;
+                day.units |= 1 << unit;
+                day.buses += 1;
+                day.banks |= write_banks;
+                self.free[unit % 16] = start + u64::from(op.interval);
+                return start;
+            }
+            start = soonest.max(start + 1);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::decode::{Code, Pipe};
+    use super::*;
+    use crate::config::Config;
+    use crate::program::{OpInfo, Program};
+
+    fn op(pipe: Pipe, latency: u16, interval: u16) -> Op {
+        let program = Program::of(vec![OpInfo::simple(&[], &[])]);
+        Op { pipe, latency, interval, ..Code::new(&Config::gtx480().sm, &program).ops[0] }
+    }
+
+    fn starts(ops: &[(Op, Cycle)]) -> Vec<Cycle> {
+        let (mut units, mut calendar) = (Units::new(&Config::gtx480().sm), Calendar::new(0));
+        ops.iter().map(|(op, earliest)| units.book(&mut calendar, op, 0, *earliest)).collect()
+    }
+
+    #[test]
+    fn a_unit_starts_once_an_interval() {
+        assert_eq!(starts(&[(op(Pipe::Sp, 4, 2), 0); 5]), [0, 0, 2, 2, 4]);
+        assert_eq!(starts(&[(op(Pipe::Sfu, 8, 8), 0); 3]), [0, 8, 16]);
+    }
+
+    #[test]
+    fn a_third_result_in_one_cycle_waits_for_a_bus() {
+        let quick = (op(Pipe::Sp, 1, 1), 7);
+        assert_eq!(starts(&[(op(Pipe::Sfu, 8, 8), 0), quick, quick]), [0, 7, 8]);
+    }
+
+    #[test]
+    fn a_read_waits_for_a_write_and_for_an_older_read() {
+        let mut calendar = Calendar::new(0);
+        calendar.at(2).banks = 0b01;
+        assert_eq!(book_reads(&mut calendar, 0b11, 2), 4);
+        assert_eq!(book_reads(&mut calendar, 0b10, 2), 4);
+        assert_eq!(book_reads(&mut calendar, 0b100, 2), 3);
+        assert_eq!(book_reads(&mut calendar, 0, 2), 2);
+    }
+
+    #[test]
+    fn a_slow_unit_fills_latches_and_collectors_and_then_blocks_issue() {
+        let mut collectors = Collectors::new(8, 1);
+        let mut issued = 0;
+        for now in 0..50 {
+            if collectors.accepts_from <= now {
+                let collector = collectors.collector_free(now);
+                collectors.pass(collector, collector + 2, |earliest| earliest.max(issued * 100));
+                issued += 1;
+            }
+        }
+        assert_eq!(issued, 1 + 1 + 8 + 1);
+    }
+
+    #[test]
+    fn banks_turn_with_the_warp_for_any_number_of_banks() {
+        assert_eq!(BankRotation::new(18, 16).apply(0x8001), 0b110);
+        assert_eq!(BankRotation::new(1, 3).apply(0b101), 0b011);
+        assert_eq!(BankRotation::new(0, 32).apply(1 << 31), 1 << 31);
+    }
+}

@@ -1,0 +1,119 @@
+//! The instruction and constant caches. They allocate a line when its fill arrives.
+
+use crate::config::CacheConfig;
+use crate::cycle::Cycle;
+use crate::memory::{Footprint, Mshrs, Port, Purpose, SECTOR_BYTES, Tags};
+use std::collections::VecDeque;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lookup {
+    Hit,
+    /// The line will be fetched, and the waiter served.
+    Miss,
+    /// The line is on its way already, and the waiter will be served.
+    Merged,
+    /// No MSHR has room: try again once a waiter has been served.
+    Refused,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct ReadOnlyCache {
+    purpose: Purpose,
+    tags: Tags,
+    mshrs: Mshrs<u32>,
+    /// The address and MSHR of each line that is on its way.
+    pending: Vec<(u64, u16)>,
+    unsent: VecDeque<(u64, u16)>,
+}
+
+impl ReadOnlyCache {
+    pub fn new(config: &CacheConfig, purpose: Purpose) -> Self {
+        let (tags, mshrs) = (Tags::new(config), Mshrs::new(config));
+        Self { purpose, tags, mshrs, pending: Vec::new(), unsent: VecDeque::new() }
+    }
+
+    #[inline]
+    pub fn line_bytes(&self) -> u32 {
+        self.tags.line_bytes()
+    }
+
+    #[inline]
+    pub fn read(&mut self, address: u64, waiter: u32) -> Lookup {
+        match self.tags.find(self.tags.place(address)) {
+            Some(index) => {
+                self.tags.touch(index);
+                Lookup::Hit
+            }
+            None => self.miss(address & !u64::from(self.line_bytes() - 1), waiter),
+        }
+    }
+
+    fn miss(&mut self, line: u64, waiter: u32) -> Lookup {
+        match self.pending.iter().find(|&&(pending, _)| pending == line) {
+            Some(&(_, mshr)) if self.mshrs.merge(mshr, waiter) => Lookup::Merged,
+            None if !self.mshrs.is_full() => {
+                let mshr = self.mshrs.allocate(self.line_bytes() / SECTOR_BYTES, waiter);
+                self.pending.push((line, mshr));
+                self.unsent.push_back((line, mshr));
+                Lookup::Miss
+            }
+            _ => Lookup::Refused,
+        }
+    }
+
+    /// Whether it has a miss to send or a waiter to serve.
+    #[inline]
+    pub fn is_busy(&self) -> bool {
+        !self.unsent.is_empty() | self.mshrs.can_serve()
+    }
+
+    #[inline]
+    pub fn send_miss(&mut self, now: Cycle, port: &mut Port<'_>) {
+        if let Some(&(line, mshr)) = self.unsent.front()
+            && port.send(now, self.purpose, mshr.into(), &Footprint::line(line, self.line_bytes()))
+        {
+            self.unsent.pop_front();
+        }
+    }
+
+    pub fn fill_sector(&mut self, mshr: u16) {
+        if self.mshrs.fill_sector(mshr)
+            && let Some(position) = self.pending.iter().position(|&(_, pending)| pending == mshr)
+        {
+            let place = self.tags.place(self.pending.swap_remove(position).0);
+            if let Some(index) = self.tags.victim(place, |_| false) {
+                self.tags.install(index, place);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn can_serve(&self) -> bool {
+        self.mshrs.can_serve()
+    }
+
+    /// The next waiter whose line has come.
+    #[inline]
+    pub fn serve(&mut self) -> Option<u32> {
+        self.mshrs.serve()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    #[test]
+    fn misses_merge_until_the_mshrs_run_out_and_a_whole_fill_serves_them() {
+        let mut cache = ReadOnlyCache::new(&Config::gtx480().constant_cache, Purpose::ConstantFill);
+        let lookups =
+            [(0, 1), (60, 2), (64, 3), (128, 4)].map(|(at, waiter)| cache.read(at, waiter));
+        assert_eq!(lookups, [Lookup::Miss, Lookup::Merged, Lookup::Miss, Lookup::Refused]);
+        cache.fill_sector(0);
+        assert_eq!(cache.serve(), None);
+        cache.fill_sector(0);
+        assert_eq!([cache.serve(), cache.serve(), cache.serve()], [Some(1), Some(2), None]);
+        assert_eq!([cache.read(4, 5), cache.read(128, 4)], [Lookup::Hit, Lookup::Miss]);
+    }
+}

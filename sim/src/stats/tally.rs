@@ -1,0 +1,85 @@
+//! Counting while a launch runs.
+
+use super::{Counters, LineStats, Stall};
+use crate::lanes::LaneMask;
+use crate::program::{Pc, Program};
+
+/// The running counts of a launch.
+pub(crate) struct Tally {
+    pub counters: Counters,
+    /// By pc, with one entry to spare. `issues` and `lanes` hold the difference from the entry
+    /// before, so that a run of instructions is counted in two steps whatever its length.
+    ops: Vec<LineStats>,
+}
+
+impl Tally {
+    pub fn new(program: &Program) -> Self {
+        Self {
+            counters: Counters::default(),
+            ops: vec![LineStats::default(); program.ops.len() + 1],
+        }
+    }
+
+    /// Counts the issues of `first..=last` for the lanes `active`, of which `enabled` passed the
+    /// guard of the last.
+    #[inline]
+    pub fn run(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) {
+        let (lanes, issues) = (u64::from(active.count_ones()), u64::from(last - first + 1));
+        self.counters.active_lanes[lanes as usize] += issues;
+        self.counters.thread_instructions += lanes * (issues - 1) + u64::from(enabled.count_ones());
+        let start = &mut self.ops[first as usize];
+        start.issues = start.issues.wrapping_add(1);
+        start.lanes = start.lanes.wrapping_add(lanes);
+        let end = &mut self.ops[last as usize + 1];
+        end.issues = end.issues.wrapping_sub(1);
+        end.lanes = end.lanes.wrapping_sub(lanes);
+    }
+
+    #[inline]
+    pub fn branch(&mut self, pc: Pc, active: LaneMask, taken: LaneMask) {
+        self.counters.branches += 1;
+        self.ops[pc as usize].divergent_branches += u64::from(taken != 0 && taken != active);
+    }
+
+    #[inline]
+    pub fn memory_requests(&mut self, pc: Pc, requests: u32) {
+        self.ops[pc as usize].memory_requests += u64::from(requests);
+    }
+
+    #[inline]
+    pub fn stall(&mut self, pc: Pc, cause: Stall, slots: u64) {
+        self.ops[pc as usize].stalls[cause as usize] += slots;
+    }
+
+    /// The totals, and the profile by line.
+    pub fn finish(self, program: &Program) -> (Counters, Vec<LineStats>) {
+        let Self { mut counters, mut ops } = self;
+        ops.pop();
+        let (mut issues, mut lanes, mut total) = (0u64, 0u64, LineStats::default());
+        for (op, info) in ops.iter_mut().zip(&program.ops) {
+            issues = issues.wrapping_add(op.issues);
+            lanes = lanes.wrapping_add(op.lanes);
+            (op.line, op.issues, op.lanes) = (info.line, issues, lanes);
+            total += op;
+        }
+        ops.retain(|op| op.cost() > 0);
+        ops.sort_by_key(|op| op.line);
+        ops.dedup_by(|next, kept| {
+            let same_line = next.line == kept.line;
+            if same_line {
+                *kept += next;
+            }
+            same_line
+        });
+
+        counters.warp_instructions = total.issues;
+        counters.lane_instructions = total.lanes;
+        counters.divergent_branches = total.divergent_branches;
+        counters.slots_data_hazard = total.lost_slots(Stall::DataHazard);
+        counters.slots_memory = total.lost_slots(Stall::Memory);
+        counters.slots_barrier = total.lost_slots(Stall::Barrier);
+        counters.slots_unit_busy = total.lost_slots(Stall::UnitBusy);
+        counters.slots_fetch = total.lost_slots(Stall::Fetch);
+        (counters, ops)
+    }
+}
