@@ -1,12 +1,16 @@
 //! PTX for warpsim: parser, typed instructions, control-flow and data-flow analyses.
 
+mod analysis;
 mod diagnostic;
 mod instruction;
+pub mod limits;
 mod modifiers;
 mod module;
 mod op;
+mod parser;
 mod types;
 
+pub use analysis::{Block, BlockId, Cfg, Liveness, PostDominators, RegisterSet};
 pub use diagnostic::{Diagnostic, nearest_name};
 pub use instruction::{Axis, Dest, Guard, Instruction, Operand, SourceLocation, Special};
 pub use modifiers::{
@@ -18,4 +22,5 @@ pub use module::{
     Register, SourceFile, VarId, Variable,
 };
 pub use op::{Access, FloatOp, IntOp, Op};
+pub use parser::{ParseError, parse};
 pub use types::{Space, Type};

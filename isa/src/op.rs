@@ -74,6 +74,13 @@ pub enum Op {
     Trap,
 }
 
+impl Op {
+    /// Whether a thread that executes it may not go on to the next instruction.
+    pub(crate) fn ends_block(&self) -> bool {
+        matches!(self, Self::Branch { .. } | Self::Return | Self::Exit | Self::Trap)
+    }
+}
+
 /// The operation of [`Op::Int`]. It is `d <- a, b`, all of the instruction's type, unless noted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

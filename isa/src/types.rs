@@ -24,6 +24,10 @@ macro_rules! keywords {
         impl $crate::types::Keyword for $name {
             const NAMES: &[&str] = &[$($word),*];
 
+            fn word(self) -> &'static str {
+                self.name()
+            }
+
             fn from_name(name: &str) -> Option<Self> {
                 match name {
                     $($word => Some(Self::$variant),)*
@@ -38,6 +42,8 @@ pub(crate) use keywords;
 /// An enum declared by [`keywords!`].
 pub(crate) trait Keyword: Copy {
     const NAMES: &[&str];
+
+    fn word(self) -> &'static str;
 
     fn from_name(name: &str) -> Option<Self>;
 }

@@ -1,0 +1,22 @@
+//! The sizes past which [`parse`](crate::parse) refuses a text.
+
+/// Bytes of text.
+pub const TEXT_BYTES: usize = 64 << 20;
+
+/// Depth of `{ }` scopes, of an array's dimensions, and of a constant expression.
+pub const NESTING: usize = 64;
+
+/// Registers that one function mentions. Those that are only declared cost nothing.
+pub const REGISTERS: usize = 1 << 20;
+
+/// A function's registers times its labels and jumps, which bounds the bits of its liveness.
+pub const REGISTERS_TIMES_BLOCKS: u64 = 1 << 31;
+
+/// Bytes of one variable.
+pub const VARIABLE_BYTES: u64 = 1 << 31;
+
+/// Bytes of all initialisers together.
+pub const INITIALISED_BYTES: u64 = 256 << 20;
+
+/// The alignment of a variable.
+pub const ALIGNMENT: u32 = 1 << 16;

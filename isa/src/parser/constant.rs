@@ -1,0 +1,143 @@
+//! Literals and constant expressions.
+
+use super::error::{Result, Span, abridged, invalid, unsupported};
+use super::lexer::{Kind, Token, Tokens};
+use crate::{Type, limits};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Constant {
+    Integer(u64),
+    /// `0f...`, kept as bits so that a NaN's payload survives.
+    Single(u32),
+    Double(f64),
+}
+
+impl Constant {
+    /// Its bits as a value of `ty`.
+    pub fn bits(self, ty: Type, span: Span) -> Result<u64> {
+        match (self, ty) {
+            (Self::Integer(value), Type::Pred) => Ok(u64::from(value != 0)),
+            (Self::Integer(value), _) if !ty.is_float() => Ok(value & u64::MAX >> (64 - ty.bits())),
+            (Self::Integer(_), _) => {
+                invalid(span, format!("expected a {ty} constant such as `1.0`, found an integer"))
+            }
+            (Self::Single(bits), Type::F32 | Type::B32) => Ok(bits.into()),
+            (Self::Single(bits), Type::F64) => Ok(f64::from(f32::from_bits(bits)).to_bits()),
+            (Self::Double(value), Type::F32) => Ok((value as f32).to_bits().into()),
+            (Self::Double(value), Type::F64 | Type::B64) => Ok(value.to_bits()),
+            _ => invalid(span, format!("this floating-point constant cannot be a {ty}")),
+        }
+    }
+}
+
+impl Tokens<'_> {
+    pub fn at_constant(&self) -> bool {
+        self.next.kind == Kind::Number
+            || matches!(self.next.text, "-" | "+" | "~" | "(" | "WARP_SZ")
+    }
+
+    pub fn constant(&mut self) -> Result<Constant> {
+        self.expression(0, 0)
+    }
+
+    /// A constant as the bits of a `ty`.
+    pub fn constant_of(&mut self, ty: Type) -> Result<u64> {
+        let start = self.next.start;
+        self.constant()?.bits(ty, self.since(start))
+    }
+
+    /// The `+4`, `+-4` or `-4` after the base of an address, or 0.
+    pub fn offset(&mut self) -> Result<i64> {
+        let present = self.at("+") || self.at("-");
+        Ok(if present { self.constant_of(Type::S64)? as i64 } else { 0 })
+    }
+
+    /// A plain whole number of at most `max`.
+    pub fn count(&mut self, what: &str, max: u32) -> Result<u32> {
+        let token = self.expect_kind(Kind::Number, what)?;
+        match literal(token)? {
+            Constant::Integer(value) if value <= max.into() => Ok(value as u32),
+            _ => invalid(token.span(), format!("{what} must be a whole number of at most {max}")),
+        }
+    }
+
+    /// Operands joined by operators that bind tighter than `above`.
+    fn expression(&mut self, above: u8, depth: usize) -> Result<Constant> {
+        let mut left = self.unary(depth)?;
+        loop {
+            let operator = self.next;
+            let (precedence, apply): (u8, fn(u64, u64) -> u64) = match operator.text {
+                "|" => (1, |a, b| a | b),
+                "^" => (2, |a, b| a ^ b),
+                "&" => (3, |a, b| a & b),
+                "<<" => (4, |a, b| if b < 64 { a << b } else { 0 }),
+                "+" => (5, u64::wrapping_add),
+                "-" => (5, u64::wrapping_sub),
+                "*" => (6, u64::wrapping_mul),
+                "/" | "%" | "<" | ">" | "?" => {
+                    return unsupported(operator.span(), "this operator in a constant");
+                }
+                _ => return Ok(left),
+            };
+            if precedence <= above {
+                return Ok(left);
+            }
+            self.take();
+            left = match (left, self.expression(precedence, depth)?) {
+                (Constant::Integer(a), Constant::Integer(b)) => Constant::Integer(apply(a, b)),
+                _ => return unsupported(operator.span(), "arithmetic on floating-point constants"),
+            };
+        }
+    }
+
+    fn unary(&mut self, depth: usize) -> Result<Constant> {
+        if !self.at_constant() {
+            return self.expected("a constant");
+        }
+        let token = self.take();
+        if depth > limits::NESTING {
+            let limit = limits::NESTING;
+            return invalid(token.span(), format!("a constant may nest at most {limit} deep"));
+        }
+        match token.text {
+            "WARP_SZ" => Ok(Constant::Integer(32)),
+            "(" => {
+                let inner = self.expression(0, depth + 1)?;
+                self.expect(")")?;
+                Ok(inner)
+            }
+            "+" => self.unary(depth + 1),
+            "-" => Ok(match self.unary(depth + 1)? {
+                Constant::Integer(value) => Constant::Integer(value.wrapping_neg()),
+                Constant::Single(bits) => Constant::Single(bits ^ 1 << 31),
+                Constant::Double(value) => Constant::Double(-value),
+            }),
+            "~" => match self.unary(depth + 1)? {
+                Constant::Integer(value) => Ok(Constant::Integer(!value)),
+                _ => invalid(token.span(), "`~` needs an integer"),
+            },
+            _ => literal(token),
+        }
+    }
+}
+
+fn literal(token: Token) -> Result<Constant> {
+    let text = token.text;
+    let integer = |digits: &str, radix| {
+        let digits = digits.strip_suffix('U').unwrap_or(digits);
+        u64::from_str_radix(digits, radix).ok().map(Constant::Integer)
+    };
+    let exact =
+        |count: usize| u64::from_str_radix(&text[2..], 16).ok().filter(|_| text.len() == 2 + count);
+    let value = match text.as_bytes() {
+        [b'0', b'x' | b'X', ..] => integer(&text[2..], 16),
+        [b'0', b'b' | b'B', ..] => integer(&text[2..], 2),
+        [b'0', b'f' | b'F', ..] => exact(8).map(|bits| Constant::Single(bits as u32)),
+        [b'0', b'd' | b'D', ..] => exact(16).map(|bits| Constant::Double(f64::from_bits(bits))),
+        _ if text.contains(['.', 'e', 'E']) => text.parse().ok().map(Constant::Double),
+        [b'0', ..] => integer(text, 8),
+        _ => integer(text, 10),
+    };
+    let refuse = || invalid(token.span(), format!("`{}` is not a 64-bit number", abridged(text)));
+    value.map_or_else(refuse, Ok)
+}

@@ -1,0 +1,80 @@
+//! Why a text was refused.
+
+use std::ops::Range;
+
+use crate::{Diagnostic, nearest_name};
+
+/// The first fault in a PTX text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+#[non_exhaustive]
+pub struct ParseError {
+    /// From 1.
+    pub line: u32,
+    /// From 1, in characters.
+    pub column: u32,
+    /// What is wrong.
+    pub message: String,
+    /// The text may be valid PTX, but uses something that warpsim does not have.
+    pub unsupported: bool,
+    width: u32,
+}
+
+impl ParseError {
+    /// The message, its place, and the line of `text` with carets under the fault.
+    pub fn render(&self, file_name: &str, text: &str) -> String {
+        let mut diagnostic = Diagnostic::at(self.line, self.column, self.message.as_str());
+        diagnostic.width = self.width;
+        diagnostic.render(file_name, text)
+    }
+}
+
+/// A range of the bytes of the text.
+pub(super) type Span = Range<usize>;
+
+pub(super) type Result<T> = std::result::Result<T, Box<Fault>>;
+
+/// A [`ParseError`] whose line and column have not been counted yet.
+#[derive(Debug)]
+pub(super) struct Fault {
+    span: Span,
+    message: String,
+    unsupported: bool,
+}
+
+impl Fault {
+    pub fn locate(self, text: &str) -> ParseError {
+        let Diagnostic { line, column, width, message } =
+            Diagnostic::spanning(text, self.span, self.message);
+        ParseError { line, column, message, unsupported: self.unsupported, width }
+    }
+}
+
+pub(super) fn invalid<T>(span: Span, message: impl Into<String>) -> Result<T> {
+    Err(Box::new(Fault { span, message: message.into(), unsupported: false }))
+}
+
+pub(super) fn unsupported<T>(span: Span, what: impl Into<String>) -> Result<T> {
+    let message = what.into() + " is not supported";
+    Err(Box::new(Fault { span, message, unsupported: true }))
+}
+
+/// Refuses a name, and suggests the nearest of the `known` ones. Both are shown after `prefix`.
+pub(super) fn unknown<'a, T>(
+    span: Span,
+    what: &str,
+    (prefix, name): (&str, &str),
+    known: impl IntoIterator<Item = &'a str>,
+) -> Result<T> {
+    let hint = nearest_name(name, known).map(|near| format!("; did you mean `{prefix}{near}`?"));
+    let name = abridged(name);
+    invalid(span, format!("unknown {what} `{prefix}{name}`{}", hint.unwrap_or_default()))
+}
+
+/// Keeps a message short, whatever the text holds.
+pub(super) fn abridged(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("{}...", &text[..end]),
+        None => text.to_owned(),
+    }
+}

@@ -1,0 +1,317 @@
+//! An instruction: its guard, and the operands that its operation takes.
+
+use super::Parser;
+use super::error::{Result, abridged, invalid, unsupported};
+use super::function::Slot;
+use super::lexer::{Kind, Token};
+use super::opcode::{self, Decoded};
+use super::operand::Fit::{self, AtLeast, Exactly};
+use super::scope::Symbol;
+use crate::Type::{B8, B16, B32, B64, Pred, U32};
+use crate::{
+    AtomicOp, Dest, FloatOp, FuncId, Guard, Instruction, IntOp, Op, Operand, Product, Space, Type,
+    VarId, VoteMode,
+};
+
+impl<'a> Parser<'a> {
+    /// A label or an instruction.
+    pub(super) fn statement(&mut self) -> Result<()> {
+        let mut guard = None;
+        if self.tokens.eat("@") {
+            let negated = self.tokens.eat("!");
+            guard = Some(Guard { register: self.register(Exactly(Pred))?, negated });
+        }
+        let word = self.tokens.expect_kind(Kind::Word, "an instruction")?;
+        if guard.is_none() && self.tokens.eat(":") {
+            return self.label(word);
+        }
+        let decoded = match self.decoded.get(word.text) {
+            Some(&decoded) => decoded,
+            None => *self.decoded.entry(word.text).or_insert(opcode::decode(word)?),
+        };
+        let mut instruction = Instruction::new(decoded.op, Vec::new(), Vec::new());
+        instruction.guard = guard;
+        instruction.line = self.line_of(word);
+        instruction.location = self.body.location;
+        self.operands(decoded, &mut instruction)?;
+        if self.tokens.at(",") {
+            let message = format!("too many operands for `{}`", word.text);
+            return invalid(self.tokens.next.span(), message);
+        }
+        self.body.function.body.push(instruction);
+        self.tokens.expect(";")
+    }
+
+    fn operands(&mut self, decoded: Decoded, i: &mut Instruction) -> Result<()> {
+        match decoded.op {
+            Op::Int { op, ty } => self.integer_operands(op, ty, i)?,
+            Op::Float { op, ty, .. } => self.plain(i, ty, &[ty; 3][..float_sources(op)])?,
+            Op::Setp { ty, combine, .. } => {
+                i.dests.push(self.dest_or_sink(Exactly(Pred))?);
+                if self.tokens.eat("|") {
+                    i.dests.push(self.dest_or_sink(Exactly(Pred))?);
+                }
+                self.sources(i, &[ty, ty, Pred][..2 + usize::from(combine.is_some())])?;
+            }
+            Op::Set { to, ty, combine, .. } => {
+                self.plain(i, to, &[ty, ty, Pred][..2 + usize::from(combine.is_some())])?;
+            }
+            Op::Selp { ty } => self.plain(i, ty, &[ty, ty, Pred])?,
+            Op::Slct { ty, by, .. } => self.plain(i, ty, &[ty, ty, by])?,
+            Op::Testp { ty, .. } => self.plain(i, Pred, &[ty])?,
+            Op::Mov { ty } | Op::Pack { ty } | Op::Unpack { ty } => self.move_operands(ty, i)?,
+            Op::Cvt { to, from, .. } => {
+                self.dest_and_comma(i, AtLeast(to))?;
+                i.sources.push(self.value_or_special(AtLeast(from))?);
+            }
+            Op::Cvta { space, to_generic, ty } => {
+                self.dest_and_comma(i, Exactly(ty))?;
+                let variable =
+                    if to_generic { self.variable_address(ty, Some(space))? } else { None };
+                i.sources.push(variable.map_or_else(|| self.value(Exactly(ty)), Ok)?);
+            }
+            Op::IsSpace { .. } => {
+                self.dest_and_comma(i, Exactly(Pred))?;
+                i.sources.push(self.value(Fit::Address)?);
+            }
+            Op::Load(mut access) => {
+                let element = match access.elements {
+                    1 => |parser: &mut Self, fit| parser.register(fit).map(Dest::Reg),
+                    _ => Self::dest_or_sink,
+                };
+                self.vector(access.elements, AtLeast(access.ty), &mut i.dests, element, Dest::Reg)?;
+                self.comma()?;
+                i.sources.push(self.address(&mut access, false)?);
+                i.op = Op::Load(access);
+            }
+            Op::Store(mut access) => {
+                i.sources.push(self.address(&mut access, true)?);
+                self.comma()?;
+                let fit = AtLeast(access.ty);
+                self.vector(access.elements, fit, &mut i.sources, Self::value, Operand::Reg)?;
+                i.op = Op::Store(access);
+            }
+            Op::Atomic { op, mut access } => {
+                if !decoded.is_reduction {
+                    i.dests.push(self.dest_or_sink(Exactly(access.ty))?);
+                    self.comma()?;
+                }
+                i.sources.push(self.address(&mut access, true)?);
+                let count = 1 + usize::from(op == AtomicOp::CompareAndSwap);
+                self.sources(i, &[access.ty; 2][..count])?;
+                i.op = Op::Atomic { op, access };
+            }
+            Op::Barrier { aligned, .. } => i.op = Op::Barrier { id: self.barrier_id()?, aligned },
+            Op::WarpBarrier => i.sources.push(self.value(Exactly(U32))?),
+            Op::Vote { mode } => {
+                let result = if mode == VoteMode::Ballot { B32 } else { Pred };
+                self.plain(i, result, &[Pred, U32][..1 + usize::from(decoded.has_members)])?;
+            }
+            Op::Shuffle { .. } => {
+                self.plain(i, B32, &[])?;
+                if self.tokens.eat("|") {
+                    self.plain(i, Pred, &[])?;
+                }
+                self.sources(i, &[B32, B32, B32, U32][..3 + usize::from(decoded.has_members)])?;
+            }
+            Op::ActiveMask => self.plain(i, B32, &[])?,
+            Op::Branch { .. } => {
+                let label = self.tokens.expect_kind(Kind::Word, "a label")?;
+                self.body.branches.push((self.body.function.body.len(), label));
+            }
+            Op::Call { uniform, .. } => i.op = Op::Call { callee: self.call_operands(i)?, uniform },
+            Op::Fence { .. } | Op::Return | Op::Exit | Op::Trap => {}
+        }
+        Ok(())
+    }
+
+    fn comma(&mut self) -> Result<()> {
+        if self.tokens.at(";") {
+            return invalid(self.tokens.next.span(), "too few operands");
+        }
+        self.tokens.expect(",")
+    }
+
+    fn dest_and_comma(&mut self, i: &mut Instruction, fit: Fit) -> Result<()> {
+        i.dests.push(Dest::Reg(self.register(fit)?));
+        self.comma()
+    }
+
+    /// A destination register, then registers or constants.
+    fn plain(&mut self, i: &mut Instruction, dest: Type, sources: &[Type]) -> Result<()> {
+        i.dests.push(Dest::Reg(self.register(Exactly(dest))?));
+        self.sources(i, sources)
+    }
+
+    fn sources(&mut self, i: &mut Instruction, types: &[Type]) -> Result<()> {
+        i.sources.reserve_exact(types.len());
+        for &ty in types {
+            self.comma()?;
+            i.sources.push(self.value(Exactly(ty))?);
+        }
+        Ok(())
+    }
+
+    fn integer_operands(&mut self, op: IntOp, ty: Type, i: &mut Instruction) -> Result<()> {
+        use IntOp::*;
+        let wide = ty.widened().unwrap_or(ty);
+        match op {
+            Mul(Product::Wide) => self.plain(i, wide, &[ty, ty]),
+            Mad(Product::Wide) => self.plain(i, wide, &[ty, ty, wide]),
+            Abs | Neg | Not | Cnot | Brev => self.plain(i, ty, &[ty]),
+            Popc | Clz | Bfind { .. } => self.plain(i, U32, &[ty]),
+            Add | AddSat | Sub | SubSat | Mul(_) | Mul24(_) | Div | Rem | Min | Max | And | Or
+            | Xor => self.plain(i, ty, &[ty, ty]),
+            Shl | Shr => self.plain(i, ty, &[ty, U32]),
+            Mad(_) | MadHighSat | Mad24(_) | Mad24HighSat | Sad | Prmt(_) => {
+                self.plain(i, ty, &[ty, ty, ty])
+            }
+            FunnelShift { .. } => self.plain(i, ty, &[ty, ty, U32]),
+            Bfe => self.plain(i, ty, &[ty, U32, U32]),
+            Bfi => self.plain(i, ty, &[ty, ty, U32, U32]),
+            Lop3(_) => {
+                self.plain(i, ty, &[ty, ty, ty])?;
+                self.comma()?;
+                i.op = Op::Int { op: Lop3(self.tokens.constant_of(B8)? as u8), ty };
+                Ok(())
+            }
+        }
+    }
+
+    fn move_operands(&mut self, ty: Type, i: &mut Instruction) -> Result<()> {
+        if let Some(count) = self.vector_length() {
+            let part = self.part_of(ty, count)?;
+            self.vector(count, part, &mut i.dests, Self::dest_or_sink, Dest::Reg)?;
+            i.op = Op::Unpack { ty };
+            return self.sources(i, &[ty]);
+        }
+        self.dest_and_comma(i, Exactly(ty))?;
+        if let Some(count) = self.vector_length() {
+            let part = self.part_of(ty, count)?;
+            i.op = Op::Pack { ty };
+            return self.vector(count, part, &mut i.sources, Self::value, Operand::Reg);
+        }
+        let variable = self.variable_address(ty, None)?;
+        i.sources.push(variable.map_or_else(|| self.value_or_special(Exactly(ty)), Ok)?);
+        Ok(())
+    }
+
+    /// The registers that make up a `ty` when there are `count` of them.
+    fn part_of(&self, ty: Type, count: u8) -> Result<Fit> {
+        match (ty, count) {
+            (B16, 2) | (B32, 4) => Ok(Exactly(B8)),
+            (B32, 2) | (B64, 4) => Ok(Exactly(B16)),
+            (B64, 2) => Ok(Exactly(B32)),
+            _ => {
+                let message = format!("`mov{ty}` cannot pack or unpack this number of parts");
+                invalid(self.tokens.next.span(), message)
+            }
+        }
+    }
+
+    fn barrier_id(&mut self) -> Result<u8> {
+        if self.tokens.next.kind == Kind::Word {
+            return unsupported(self.tokens.next.span(), "a barrier chosen by a register");
+        }
+        let id = self.tokens.count("a barrier number", 15)?;
+        if self.tokens.eat(",") {
+            return unsupported(self.tokens.next.span(), "a barrier with a thread count");
+        }
+        Ok(id as u8)
+    }
+
+    /// `(results), callee, (arguments)`, where either list may be absent.
+    fn call_operands(&mut self, i: &mut Instruction) -> Result<FuncId> {
+        // The results can be checked only against the callee, which follows them.
+        let mut ahead = self.tokens.clone();
+        if ahead.at("(") {
+            while !matches!(ahead.take().text, ")" | ";" | "") {}
+            ahead.expect(",")?;
+        }
+        let name = ahead.expect_kind(Kind::Word, "a function")?;
+        let callee = match self.scopes.find(name.text) {
+            Some(Symbol::Function(id)) if !self.signatures[id.index()].is_kernel => id,
+            Some(Symbol::Register(_)) => return unsupported(name.span(), "an indirect call"),
+            Some(_) => return invalid(name.span(), "only a `.func` can be called"),
+            None => return self.refuse_name(name),
+        };
+        let signature = self.signatures[callee.index()].clone();
+
+        let has_results = self.tokens.at("(");
+        i.dests = self.call_list(name, "results", &signature.results, has_results, |p, slot| {
+            match p.passed_variable(slot)? {
+                Some(id) => Ok(Dest::Param(id)),
+                None => p.register(p.passed_by_value(slot)?).map(Dest::Reg),
+            }
+        })?;
+        if has_results {
+            self.tokens.expect(",")?;
+        }
+        self.tokens.take();
+        let has_arguments = self.tokens.eat(",");
+        i.sources =
+            self.call_list(name, "arguments", &signature.params, has_arguments, |p, slot| match p
+                .passed_variable(slot)?
+            {
+                Some(id) => Ok(Operand::Var(id, 0)),
+                None => p.value(p.passed_by_value(slot)?),
+            })?;
+        Ok(callee)
+    }
+
+    fn call_list<T>(
+        &mut self,
+        callee: Token,
+        what: &str,
+        slots: &[Slot],
+        is_present: bool,
+        item: impl Fn(&mut Self, Slot) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let mut items = Vec::new();
+        if is_present {
+            self.tokens.expect("(")?;
+            while items.len() < slots.len() && !self.tokens.at(")") {
+                if !items.is_empty() {
+                    self.tokens.expect(",")?;
+                }
+                items.push(item(self, slots[items.len()])?);
+            }
+        }
+        if items.len() < slots.len() || is_present && !self.tokens.eat(")") {
+            let (name, count) = (abridged(callee.text), slots.len());
+            let message = format!("wrong number of {what}: `{name}` has {count}");
+            return invalid(self.tokens.next.span(), message);
+        }
+        Ok(items)
+    }
+
+    /// Takes the next token if it is a variable, which must be able to fill `slot`.
+    fn passed_variable(&mut self, slot: Slot) -> Result<Option<VarId>> {
+        let Some((name, id)) = self.eat_variable()? else { return Ok(None) };
+        let variable = &self.module[id];
+        if variable.space != Space::Param || self.is_kernel_param(id) {
+            invalid(name.span(), "a call can pass only registers and its own `.param` variables")
+        } else if variable.bytes != slot.bytes || slot.ty == Pred {
+            let (found, wanted) = (variable.bytes, slot.bytes);
+            invalid(name.span(), format!("this has {found} bytes, but the callee's has {wanted}"))
+        } else {
+            Ok(Some(id))
+        }
+    }
+
+    fn passed_by_value(&self, slot: Slot) -> Result<Fit> {
+        if slot.bytes != slot.ty.bytes().into() {
+            return self.tokens.expected(&format!("a `.param` array of {} bytes", slot.bytes));
+        }
+        Ok(Exactly(slot.ty))
+    }
+}
+
+fn float_sources(op: FloatOp) -> usize {
+    use FloatOp::*;
+    match op {
+        Abs | Neg | Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 => 1,
+        Add | Sub | Mul | Div | Min | Max | Copysign => 2,
+        Fma => 3,
+    }
+}
