@@ -42,6 +42,10 @@ pub(super) struct Region {
 }
 
 impl Region {
+    pub fn holds(&self, address: u64) -> bool {
+        (self.address..self.end()).contains(&address)
+    }
+
     fn end(&self) -> u64 {
         self.address + self.bytes.len() as u64
     }

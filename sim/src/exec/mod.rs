@@ -1,8 +1,28 @@
 //! What PTX instructions compute, a warp at a time.
+//!
+//! [`decode`] turns a kernel into operations whose operands are rows of 32 lanes, with the handlers
+//! that [`ops`] and [`access`] choose. An [`Executor`] holds the rows of an SM's blocks, and runs the
+//! operations that it is asked for. It knows nothing of time or of control flow.
 
+#[macro_use]
+mod lanewise;
+
+mod access;
+mod decode;
+mod executor;
+mod fault;
+mod invocation;
 mod memory;
+mod module;
+mod ops;
+mod simd;
+mod warp;
 
+pub(crate) use executor::Executor;
+pub(crate) use invocation::Invocation;
 pub use memory::{Buffer, Element, Memory};
-mod placeholder;
-pub(crate) use placeholder::{Executor, Invocation};
-pub use placeholder::{LoadedModule, VectorPath};
+pub use module::LoadedModule;
+pub use simd::VectorPath;
+
+#[cfg(test)]
+mod tests;

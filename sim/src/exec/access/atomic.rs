@@ -1,0 +1,105 @@
+//! `atom` and `red`. Lanes take their turns in order, lowest first.
+
+use super::by_lane;
+use super::flat::{self, Span};
+use crate::exec::lanewise::{Input, Output, Storage, Value, Words};
+use crate::exec::ops::flush_f32;
+use crate::exec::simd::{Code, Portable};
+use crate::exec::warp::{Op, Registers, Spaces, Target, Warp};
+use crate::lanes::{LaneMask, set_bits};
+use crate::program::AccessKind;
+use warpsim_isa::{AtomicOp, Type};
+
+/// The new value, from the old one, the two operands, and whether it is in shared memory.
+macro_rules! update {
+    ($ty:ty, |$old:pat_param, $b:ident $(, $c:pat_param $(, $shared:ident)?)?| $new:expr) => {
+        Code::scalar(|warp, op, lanes| {
+            run::<$ty>(warp, op, lanes, |$old, $b, _c, _shared| {
+                $(let $c = _c; $(let $shared = _shared;)?)?
+                $new
+            })
+        })
+    };
+}
+
+pub(super) fn code(op: AtomicOp, ty: Type) -> Option<Code> {
+    Some(match (op, ty) {
+        (AtomicOp::Add, Type::F32) => update!(f32, |old, b, _, shared| {
+            if shared { old + b } else { flush_f32(flush_f32(old) + flush_f32(b)) }
+        }),
+        (AtomicOp::Add, Type::F64) => update!(f64, |old, b| old + b),
+        (AtomicOp::CompareAndSwap, _) => typed!(
+            ty,
+            [B16 => u16, B32 | U32 | S32 => u32, B64 | U64 | S64 => u64],
+            update!(T, |old, b, c| if old == b { c } else { old })
+        ),
+        _ if ty.bits() < 32 => return None,
+        (AtomicOp::Add, _) => each_width!(ty, update!(T, |old, b| old.wrapping_add(b))),
+        (AtomicOp::Min, _) => each_integer!(ty, update!(T, |old, b| old.min(b))),
+        (AtomicOp::Max, _) => each_integer!(ty, update!(T, |old, b| old.max(b))),
+        (AtomicOp::Inc, Type::U32) => update!(u32, |old, b| if old >= b { 0 } else { old + 1 }),
+        (AtomicOp::Dec, Type::U32) => update!(u32, |old, b| old.wrapping_sub(1).min(b)),
+        (AtomicOp::And, _) => each_width!(ty, update!(T, |old, b| old & b)),
+        (AtomicOp::Or, _) => each_width!(ty, update!(T, |old, b| old | b)),
+        (AtomicOp::Xor, _) => each_width!(ty, update!(T, |old, b| old ^ b)),
+        (AtomicOp::Exchange, _) => each_width!(ty, update!(T, |_, b| b)),
+        _ => return None,
+    })
+}
+
+fn run<T: Value>(
+    warp: &mut Warp<'_>,
+    op: &Op,
+    lanes: LaneMask,
+    update: impl Fn(T, T, T, bool) -> T,
+) {
+    let mut olds = Output::<Words>::new();
+    let mut apply = |registers: &Registers<'_>, lane, target, place: &mut [u8]| {
+        let [b, c] = [2, 3].map(|index| Input::<T>::new(registers, op.sources[index]).get(lane));
+        let (place, mut bytes) = (&mut place[..size_of::<T>()], [0; 8]);
+        bytes[..size_of::<T>()].copy_from_slice(place);
+        let old = u64::from_le_bytes(bytes).to_words();
+        let new = update(T::from_words(old), b, c, target == Target::Shared).to_words();
+        place.copy_from_slice(&u64::from_words(new).to_le_bytes()[..size_of::<T>()]);
+        // As words, so that a NaN keeps its bits.
+        olds.set(lane, old);
+    };
+    if let Some(span) = locate(&mut warp.spaces, &warp.registers, op, lanes) {
+        for lane in set_bits(lanes) {
+            apply(&warp.registers, lane, op.target, &mut span.bytes[span.offsets[lane] as usize..]);
+        }
+    } else {
+        by_lane::visit(
+            warp,
+            op,
+            lanes,
+            AccessKind::Atomic,
+            &mut |registers, lane, target, place| {
+                apply(registers, lane, target, place);
+            },
+        );
+    }
+    if T::STORAGE == Storage::TwoRows {
+        olds.write::<Portable>(&mut warp.registers, op.dests[0], lanes);
+    } else {
+        warp.registers.set_row::<Portable>(op.dests[0], lanes, olds.low_words());
+    }
+}
+
+#[inline(never)]
+fn locate<'a>(
+    spaces: &'a mut Spaces<'_>,
+    registers: &Registers<'_>,
+    op: &Op,
+    lanes: LaneMask,
+) -> Option<Span<'a>> {
+    match op.target {
+        Target::Shared => {
+            flat::locate::<Portable, true>(spaces, registers, op, lanes, op.size.into())
+        }
+        Target::Global | Target::Generic => {
+            flat::locate::<Portable, false>(spaces, registers, op, lanes, op.size.into())
+        }
+        _ => None,
+    }
+}

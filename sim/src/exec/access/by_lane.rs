@@ -1,0 +1,112 @@
+//! Any access, one lane after another. This is where faults are found.
+
+use super::{address_of, record, word_of};
+use crate::exec::fault::{Cause, LaneFault};
+use crate::exec::warp::{Op, Registers, Target, Warp};
+use crate::lanes::{LaneMask, set_bits};
+use crate::program::AccessKind;
+
+#[inline(never)]
+pub(super) fn load(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+    visit(warp, op, lanes, AccessKind::Load, &mut |registers, lane, _, bytes| {
+        for (&dest, word) in op.dests.iter().zip(bytes.chunks(4)) {
+            registers.row_mut(dest)[lane] = word_of(word);
+        }
+    });
+}
+
+#[inline(never)]
+pub(super) fn store(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+    visit(warp, op, lanes, AccessKind::Store, &mut |registers, lane, _, bytes| {
+        for (&source, word) in op.dests.iter().zip(bytes.chunks_mut(4)) {
+            word.copy_from_slice(&registers.row(source)[lane].to_le_bytes()[..word.len()]);
+        }
+    });
+}
+
+/// What a lane does with the bytes that it addresses in a space.
+type Transfer<'a> = dyn FnMut(&mut Registers<'_>, usize, Target, &mut [u8]) + 'a;
+
+/// Calls `transfer` for each lane, lowest first, up to the first that faults.
+pub(super) fn visit(
+    warp: &mut Warp<'_>,
+    op: &Op,
+    lanes: LaneMask,
+    kind: AccessKind,
+    transfer: &mut Transfer<'_>,
+) {
+    record(warp.spaces.access, op.target, 0, false);
+    for lane in set_bits(lanes) {
+        let (target, address) = address_of(&warp.registers, op, lane);
+        let result = visit_lane(warp, lane, target, address, op.size.into(), kind, transfer);
+        let access = &mut *warp.spaces.access;
+        access.addresses[lane] = address;
+        match result {
+            Ok(Target::Generic | Target::Global) => access.global |= 1 << lane,
+            Ok(Target::Constant | Target::KernelParameter) => access.constant |= 1 << lane,
+            Ok(Target::Shared) => access.shared |= 1 << lane,
+            Ok(Target::Local) => access.local |= 1 << lane,
+            Err(cause) => {
+                warp.fault = Some(LaneFault { cause, lane, target, address });
+                return;
+            }
+        }
+    }
+}
+
+/// Returns the space that was accessed.
+fn visit_lane(
+    warp: &mut Warp<'_>,
+    lane: usize,
+    mut target: Target,
+    address: u64,
+    size: usize,
+    kind: AccessKind,
+    transfer: &mut Transfer<'_>,
+) -> Result<Target, Cause> {
+    let checked = |start: u64, len: usize| match (address - start).checked_add(size as u64) {
+        Some(end) if end > len as u64 => Err(Cause::OutOfBounds),
+        None => Err(Cause::OutOfBounds),
+        _ if !address.is_multiple_of(size as u64) => Err(Cause::Misaligned),
+        Some(end) => Ok(end as usize - size..end as usize),
+    };
+    let (registers, spaces) = (&mut warp.registers, &mut warp.spaces);
+    let copy = &mut [0; 16][..size];
+    match target {
+        Target::Shared => {
+            let range = checked(0, spaces.block.shared_bytes())?;
+            transfer(registers, lane, target, &mut spaces.block.shared[range]);
+        }
+        Target::Local => {
+            let range = checked(0, warp.invocation.kernel.program().local_bytes as usize)?;
+            for (byte, at) in copy.iter_mut().zip(range.clone()) {
+                *byte = registers.rows[at / 4][lane].to_le_bytes()[at % 4];
+            }
+            transfer(registers, lane, target, copy);
+            for (&byte, at) in copy.iter().zip(range) {
+                let word = &mut registers.rows[at / 4][lane];
+                *word = *word & !(0xFF << (at % 4 * 8)) | u32::from(byte) << (at % 4 * 8);
+            }
+        }
+        Target::KernelParameter => {
+            let parameters = &warp.invocation.parameters;
+            copy.copy_from_slice(&parameters[checked(0, parameters.len())?]);
+            if kind != AccessKind::Load {
+                return Err(Cause::ReadOnly);
+            }
+            transfer(registers, lane, target, copy);
+        }
+        Target::Generic | Target::Global | Target::Constant => {
+            let region = spaces.device.region_at(address).ok_or(Cause::OutOfBounds)?;
+            let range = checked(region.address, region.bytes.len())?;
+            match (region.constant, target) {
+                (true, _) if kind != AccessKind::Load => return Err(Cause::ReadOnly),
+                (true, Target::Generic) => target = Target::Constant,
+                (false, Target::Constant) => return Err(Cause::NotConstant),
+                _ => {}
+            }
+            transfer(registers, lane, target, &mut region.bytes[range]);
+        }
+    }
+    Ok(target)
+}

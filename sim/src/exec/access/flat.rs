@@ -1,0 +1,187 @@
+//! Accesses whose lanes all lie in one run of bytes: a buffer, a variable, or shared memory.
+
+use super::{by_lane, record, word_of};
+use crate::exec::simd::{Body, Simd};
+use crate::exec::warp::{Op, Registers, Row, Spaces, Target, Warp};
+use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+
+const ROW_BYTES: usize = size_of::<Row>();
+
+/// A valid, aligned access.
+pub(super) struct Span<'a> {
+    pub bytes: &'a mut [u8],
+    /// Into `bytes`. An inactive lane has that of the first active one.
+    pub offsets: Row,
+    first: u32,
+    uniform: bool,
+}
+
+/// Checks and records an access of `size` bytes to shared memory, or else to device memory.
+/// Returns `None` if it must go lane by lane.
+#[inline(always)]
+pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
+    spaces: &'a mut Spaces<'_>,
+    registers: &Registers<'_>,
+    op: &Op,
+    lanes: LaneMask,
+    size: u32,
+) -> Option<Span<'a>> {
+    let leader = lanes.trailing_zeros() as usize;
+    if leader >= WARP_SIZE {
+        return None;
+    }
+    let (low, high) = (registers.row(op.sources[0]), registers.row(op.sources[1]));
+    let (address, start, end, bytes, mut strays);
+    if SHARED {
+        address = u64::from(low[leader].wrapping_add_signed(op.detail));
+        (start, end, strays) = (0, spaces.block.shared_bytes(), 0);
+        bytes = &mut spaces.block.shared[..];
+    } else {
+        let base = u64::from(high[leader]) << 32 | u64::from(low[leader]);
+        address = base.wrapping_add_signed(op.detail.into());
+        let region = spaces.device.region_at(address)?;
+        if region.constant != (op.target == Target::Constant) {
+            return None;
+        }
+        // The rest is 32-bit arithmetic, which holds if the bases of all valid addresses share their
+        // high word.
+        let lowest_base = region.address.wrapping_sub(i64::from(op.detail) as u64);
+        let window = (lowest_base >> 32) as u32;
+        if (lowest_base as u32).checked_add(u32::try_from(region.bytes.len()).ok()?).is_none() {
+            return None;
+        }
+        strays = lanes_where!(S, |lane| high[lane] != window);
+        (start, end, bytes) = (region.address, region.bytes.len(), &mut region.bytes[..]);
+    }
+    let last = u32::try_from(end).ok()?.checked_sub(size)?;
+    let shift = (op.detail as u32).wrapping_sub(start as u32);
+    let offsets = row!(|lane| low[lane].wrapping_add(shift));
+    let addresses = row!(|lane| low[lane].wrapping_add_signed(op.detail));
+    strays |= lanes_where!(S, |lane| (offsets[lane] > last) | (addresses[lane] & (size - 1) != 0));
+    if strays & lanes != 0 {
+        return None;
+    }
+
+    let first = (address - start) as u32;
+    let offsets = S::select(lanes, &offsets, &Row::splat(first));
+    let uniform = lanes_where!(S, |lane| offsets[lane] != first) == 0;
+    for lane in 0..WARP_SIZE {
+        spaces.access.addresses[lane] = start + u64::from(offsets[lane]);
+    }
+    record(spaces.access, if SHARED { Target::Shared } else { op.target }, lanes, uniform);
+    Some(Span { bytes, offsets, first, uniform })
+}
+
+#[inline(always)]
+fn row_of(bytes: &[u8; ROW_BYTES]) -> Row {
+    row!(|lane| word_of(&bytes[4 * lane..][..4]))
+}
+
+/// Loads `SIZE` bytes a lane: a row for each word, or part of one extended with zeros.
+pub(super) struct Load<const SHARED: bool, const SIZE: usize>;
+
+impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
+    #[inline(always)]
+    fn run<S: Simd>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+        let registers = &mut warp.registers;
+        let Some(span) = locate::<S, SHARED>(&mut warp.spaces, registers, op, lanes, SIZE as u32)
+        else {
+            return by_lane::load(warp, op, lanes);
+        };
+        if SIZE <= 4 {
+            // Uniform, consecutive and most tiled accesses stay within one row's worth of bytes.
+            let start = span.first & !3;
+            let within = row!(|lane| span.offsets[lane].wrapping_sub(start));
+            if lanes_where!(S, |lane| within[lane] >= ROW_BYTES as u32) == 0
+                && let Some(window) = span.bytes[start as usize..].first_chunk()
+            {
+                let mut row = S::permute(&row_of(window), &row!(|lane| within[lane] / 4));
+                if SIZE < 4 {
+                    let low_bits = u32::MAX >> (32 - 8 * SIZE.min(4));
+                    row = row!(|lane| row[lane] >> (within[lane] % 4 * 8) & low_bits);
+                }
+                return registers.set_row::<S>(op.dests[0], lanes, &row);
+            }
+        }
+        if span.uniform {
+            return broadcast::<S>(
+                registers,
+                op,
+                lanes,
+                &span.bytes[span.first as usize..][..SIZE],
+            );
+        }
+        let mut rows = [Row::ZERO; 4];
+        for lane in 0..WARP_SIZE {
+            let offset = span.offsets[lane] as usize;
+            let value = &span.bytes[offset..offset + SIZE];
+            for word in 0..SIZE.div_ceil(4) {
+                rows[word][lane] = word_of(&value[4 * word..][..SIZE.min(4)]);
+            }
+        }
+        for (&dest, row) in op.dests.iter().zip(&rows[..SIZE.div_ceil(4)]) {
+            registers.set_row::<S>(dest, lanes, row);
+        }
+    }
+}
+
+#[inline(always)]
+fn broadcast<S: Simd>(registers: &mut Registers<'_>, op: &Op, lanes: LaneMask, value: &[u8]) {
+    for word in 0..value.len().div_ceil(4) {
+        let row = Row::splat(word_of(&value[4 * word..][..value.len().min(4)]));
+        registers.set_row::<S>(op.dests[word], lanes, &row);
+    }
+}
+
+/// Loads the kernel parameter at the offset `detail`, which the decoder has checked.
+pub(super) struct LoadParameter<const SIZE: usize>;
+
+impl<const SIZE: usize> Body for LoadParameter<SIZE> {
+    #[inline(always)]
+    fn run<S: Simd>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+        let offset = op.detail as u32 as usize;
+        let value = &warp.invocation.parameters[offset..offset + SIZE];
+        broadcast::<S>(&mut warp.registers, op, lanes, value);
+        record(warp.spaces.access, Target::KernelParameter, lanes, true);
+        warp.spaces.access.addresses[0] = offset as u64;
+    }
+}
+
+/// Stores `SIZE` bytes a lane. Of lanes with one address, the highest wins.
+pub(super) struct Store<const SHARED: bool, const SIZE: usize>;
+
+impl<const SHARED: bool, const SIZE: usize> Body for Store<SHARED, SIZE> {
+    #[inline(always)]
+    fn run<S: Simd>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+        let registers = &warp.registers;
+        let Some(span) = locate::<S, SHARED>(&mut warp.spaces, registers, op, lanes, SIZE as u32)
+        else {
+            return by_lane::store(warp, op, lanes);
+        };
+        let mut rows = [&Row::ZERO; 4];
+        for (row, &slot) in rows.iter_mut().zip(&op.dests[..SIZE.div_ceil(4)]) {
+            *row = registers.row(slot);
+        }
+        if SIZE == 4
+            && let Some(start) = span.first.checked_sub(4 * lanes.trailing_zeros())
+            && lanes
+                & lanes_where!(S, |lane| span.offsets[lane].wrapping_sub(start) != 4 * lane as u32)
+                == 0
+            && let Some(window) = span.bytes[start as usize..].first_chunk_mut()
+        {
+            let merged = S::select(lanes, rows[0], &row_of(window));
+            for lane in 0..WARP_SIZE {
+                window[4 * lane..][..4].copy_from_slice(&merged[lane].to_le_bytes());
+            }
+            return;
+        }
+        for lane in set_bits(lanes) {
+            let offset = span.offsets[lane] as usize;
+            let place = &mut span.bytes[offset..offset + SIZE];
+            for word in 0..SIZE.div_ceil(4) {
+                let value = rows[word][lane].to_le_bytes();
+                place[4 * word..][..SIZE.min(4)].copy_from_slice(&value[..SIZE.min(4)]);
+            }
+        }
+    }
+}

@@ -1,0 +1,55 @@
+//! Loads, stores and atomics.
+//!
+//! A handler first tries the case in which all lanes validly access one buffer, or shared or local
+//! memory, with a vector check for the whole warp. All else, faults included, goes [`by_lane`].
+
+mod atomic;
+mod by_lane;
+mod flat;
+mod local;
+mod lower;
+
+pub(super) use lower::{atomic, cvta, is_space, load, store};
+
+use super::warp::{Op, Registers, Target};
+use crate::lanes::LaneMask;
+use crate::source::Access;
+
+/// A generic address with one of these high words is an offset in that space. Any other is a device
+/// address.
+const SHARED_WINDOW: u32 = 0x7000;
+const LOCAL_WINDOW: u32 = 0x7001;
+
+/// The address of a lane, and the space that it is in. It is `Generic` for device memory of either
+/// kind.
+#[inline(always)]
+fn address_of(registers: &Registers<'_>, op: &Op, lane: usize) -> (Target, u64) {
+    let (low, high) = (registers.row(op.sources[0])[lane], registers.row(op.sources[1])[lane]);
+    let address = (u64::from(high) << 32 | u64::from(low)).wrapping_add_signed(op.detail.into());
+    let offset = address & u64::from(u32::MAX);
+    match (op.target, (address >> 32) as u32) {
+        (Target::Generic, SHARED_WINDOW) => (Target::Shared, offset),
+        (Target::Generic, LOCAL_WINDOW) => (Target::Local, offset),
+        (Target::Shared | Target::Local | Target::KernelParameter, _) => (op.target, offset),
+        _ => (op.target, address),
+    }
+}
+
+/// Puts `lanes` in the space `target`, and no lane in any other.
+#[inline(always)]
+fn record(access: &mut Access, target: Target, lanes: LaneMask, uniform: bool) {
+    let only = |chosen: bool| lanes & u32::from(chosen).wrapping_neg();
+    access.global = only(matches!(target, Target::Global | Target::Generic));
+    access.constant = only(matches!(target, Target::Constant | Target::KernelParameter));
+    access.shared = only(target == Target::Shared);
+    access.local = only(target == Target::Local);
+    access.uniform = uniform;
+}
+
+/// The little-endian value of up to four bytes.
+#[inline(always)]
+fn word_of(bytes: &[u8]) -> u32 {
+    let mut word = [0; 4];
+    word[..bytes.len()].copy_from_slice(bytes);
+    u32::from_le_bytes(word)
+}

@@ -1,0 +1,283 @@
+//! Resolves the operands of an instruction to slots, and collects its steps.
+
+use super::layout::{Layout, Place};
+use crate::exec::simd::{Code, Handler, VectorPath};
+use crate::exec::warp::{Op, Row, Slot, Target};
+use std::collections::HashMap;
+use warpsim_isa::{Dest, FuncId, Instruction, Module, Operand, Parameter, RegId, Type};
+
+/// What all instructions of a kernel add to.
+#[derive(Default)]
+pub(super) struct Tables {
+    pub constants: Vec<Row>,
+    /// By value, and by whether it has a high row.
+    constant_slots: HashMap<(u64, bool), Slot>,
+    /// The steps that operations refer to by index.
+    pub steps: Vec<Op>,
+    /// The most rows that an instruction needs between its steps.
+    pub temporary_rows: usize,
+}
+
+/// An argument or result of a call.
+#[derive(Clone, Copy)]
+pub(in crate::exec) struct Passed {
+    pub slot: Slot,
+    pub words: usize,
+    pub is_predicate: bool,
+}
+
+/// Builds the operation of one instruction.
+pub(in crate::exec) struct Builder<'a> {
+    module: &'a Module,
+    layout: &'a Layout,
+    tables: &'a mut Tables,
+    path: VectorPath,
+    function: FuncId,
+    instruction: &'a Instruction,
+    steps: Vec<Op>,
+    temporary_rows: usize,
+}
+
+impl<'a> Builder<'a> {
+    pub(super) fn new(
+        module: &'a Module,
+        layout: &'a Layout,
+        tables: &'a mut Tables,
+        path: VectorPath,
+        function: FuncId,
+        instruction: &'a Instruction,
+    ) -> Self {
+        Self {
+            module,
+            layout,
+            tables,
+            path,
+            function,
+            instruction,
+            steps: Vec::new(),
+            temporary_rows: 0,
+        }
+    }
+
+    /// One operation that runs all the steps, under the instruction's guard.
+    pub(super) fn finish(mut self) -> Op {
+        self.tables.temporary_rows = self.tables.temporary_rows.max(self.temporary_rows);
+        let guard = self.instruction.guard;
+        let guard =
+            guard.map_or(Slot::TRUE, |it| self.register(it.register).negated_if(it.negated));
+        let steps = std::mem::take(&mut self.steps);
+        Op { guard, ..self.sequence(&steps) }
+    }
+
+    pub fn handler(&self, code: Code) -> Handler {
+        code.handler(self.path)
+    }
+
+    /// A step that is not yet emitted.
+    pub fn op(&self, code: Code, dests: &[Slot], sources: &[Slot]) -> Op {
+        let padded = |slots: &[Slot]| {
+            [0, 1, 2, 3].map(|index| slots.get(index).copied().unwrap_or_default())
+        };
+        Op {
+            handler: self.handler(code),
+            dests: padded(dests),
+            sources: padded(sources),
+            detail: 0,
+            guard: Slot::TRUE,
+            target: Target::default(),
+            size: 0,
+        }
+    }
+
+    pub fn push(&mut self, step: Op) {
+        self.steps.push(step);
+    }
+
+    /// Adds a step, and returns it for its other fields to be set.
+    pub fn emit(&mut self, code: Code, dests: &[Slot], sources: &[Slot]) -> &mut Op {
+        let index = self.steps.len();
+        self.push(self.op(code, dests, sources));
+        &mut self.steps[index]
+    }
+
+    /// Keeps `steps` for [`Warp::run_steps`](crate::exec::warp::Warp::run_steps), and returns the
+    /// index of the first.
+    pub fn set_aside(&mut self, steps: &[Op]) -> i32 {
+        self.tables.steps.extend(steps);
+        (self.tables.steps.len() - steps.len()) as i32
+    }
+
+    /// A step that runs `steps` in order.
+    pub fn sequence(&mut self, steps: &[Op]) -> Op {
+        match (steps, u8::try_from(steps.len())) {
+            ([], _) => self.op(Code::scalar(|_, _, _| {}), &[], &[]),
+            (&[step], _) => step,
+            (_, Ok(size)) => {
+                let code = Code::scalar(|warp, op, lanes| {
+                    warp.run_steps(op.detail as usize, op.size.into(), lanes);
+                });
+                Op { detail: self.set_aside(steps), size, ..self.op(code, &[], &[]) }
+            }
+            (_, Err(_)) => {
+                let parts: Vec<_> =
+                    steps.chunks(u8::MAX.into()).map(|part| self.sequence(part)).collect();
+                self.sequence(&parts)
+            }
+        }
+    }
+
+    /// Rows for a `ty`, until the instruction ends.
+    pub fn temporary(&mut self, ty: Type) -> Slot {
+        let slot = Slot::at(self.layout.rows + self.temporary_rows);
+        self.temporary_rows += ty.bytes().div_ceil(4) as usize;
+        slot
+    }
+
+    pub fn constant(&mut self, bits: u64, ty: Type) -> Slot {
+        if ty == Type::Pred {
+            return Slot::TRUE.negated_if(bits == 0);
+        }
+        let (wide, constants) = (ty.bits() == 64, &mut self.tables.constants);
+        *self.tables.constant_slots.entry((bits, wide)).or_insert_with(|| {
+            let slot = Slot::constant(constants.len());
+            constants.push(Row::splat(bits as u32));
+            constants.extend(wide.then_some(Row::splat((bits >> 32) as u32)));
+            slot
+        })
+    }
+
+    pub fn function_id(&self) -> FuncId {
+        self.function
+    }
+
+    pub fn operand(&self, index: usize) -> Operand {
+        self.instruction.sources[index]
+    }
+
+    pub fn source_count(&self) -> usize {
+        self.instruction.sources.len()
+    }
+
+    pub fn dest_count(&self) -> usize {
+        self.instruction.dests.len()
+    }
+
+    fn register(&self, register: RegId) -> Slot {
+        self.layout.frame(self.function).slots[register.index()]
+    }
+
+    pub fn register_bits(&self, register: RegId) -> u32 {
+        self.module[self.function][register].ty.bits()
+    }
+
+    /// Where the variable is that source `index` names, if it names one.
+    pub fn place(&self, index: usize) -> Option<Place> {
+        match self.operand(index) {
+            Operand::Var(variable, _) => self.layout.place(variable),
+            _ => None,
+        }
+    }
+
+    /// Source `index`, which is not a special register. A constant is as wide as `ty`.
+    pub fn source(&mut self, index: usize, ty: Type) -> Slot {
+        match (self.operand(index), self.place(index)) {
+            (Operand::Reg(register), _) => self.register(register),
+            (Operand::Not(register), _) => self.register(register).negated(),
+            (Operand::Imm(bits), _) => self.constant(bits, ty),
+            (Operand::Var(_, offset), Some(place)) => {
+                self.constant(place.address().wrapping_add_signed(offset), ty)
+            }
+            (operand, _) => unreachable!("the parser allows no {operand:?} here"),
+        }
+    }
+
+    /// The first four sources. `widest` is the type of the widest among them.
+    pub fn sources(&mut self, widest: Type) -> [Slot; 4] {
+        let count = self.source_count();
+        [0, 1, 2, 3]
+            .map(|index| if index < count { self.source(index, widest) } else { Slot::default() })
+    }
+
+    /// Destination `index`. A sink gets rows that nothing reads.
+    pub fn dest(&mut self, index: usize) -> Slot {
+        match self.instruction.dests[index] {
+            Dest::Reg(register) => self.register(register),
+            _ => self.temporary(Type::B64),
+        }
+    }
+
+    /// Destination `index`, where it is a predicate or a sink.
+    pub fn predicate_dest(&self, index: usize) -> Slot {
+        match self.instruction.dests[index] {
+            Dest::Reg(register) => self.register(register),
+            _ => Slot::SCRATCH_PREDICATES[0],
+        }
+    }
+
+    /// The width of the register that is destination `index`, or 0 for a sink.
+    pub fn dest_bits(&self, index: usize) -> u32 {
+        match self.instruction.dests[index] {
+            Dest::Reg(register) => self.register_bits(register),
+            _ => 0,
+        }
+    }
+
+    /// Whether a `.param` address in a register points into this function's frame.
+    pub fn has_addressed_parameters(&self) -> bool {
+        self.layout.frame(self.function).has_addressed_parameters
+    }
+
+    pub fn link_of(&self, function: FuncId) -> Option<Slot> {
+        self.layout.frame(function).link
+    }
+
+    pub fn parameters_of(&self, callee: FuncId) -> Vec<Passed> {
+        self.module[callee].params.iter().map(|&it| self.passed(callee, it)).collect()
+    }
+
+    pub fn results_of(&self, callee: FuncId) -> Vec<Passed> {
+        self.module[callee].results.iter().map(|&it| self.passed(callee, it)).collect()
+    }
+
+    fn passed(&self, function: FuncId, parameter: Parameter) -> Passed {
+        let (slot, bytes, is_predicate) = match parameter {
+            Parameter::Reg(register) => {
+                let ty = self.module[function][register].ty;
+                (
+                    self.layout.frame(function).slots[register.index()],
+                    ty.bytes().into(),
+                    ty == Type::Pred,
+                )
+            }
+            Parameter::Var(variable) => {
+                let offset = self.layout.place(variable).map_or(0, Place::address);
+                (Slot::at(offset as usize / 4), self.module[variable].bytes, false)
+            }
+        };
+        Passed { slot, words: bytes.div_ceil(4) as usize, is_predicate }
+    }
+
+    /// The first row of the value that a call passes for `parameter`.
+    pub fn argument(&mut self, index: usize, parameter: Passed) -> Option<Slot> {
+        match (self.operand(index), self.place(index)) {
+            (_, Some(Place::Frame { offset, .. })) => Some(Slot::at(offset as usize / 4)),
+            (Operand::Reg(_) | Operand::Not(_) | Operand::Imm(_), _) if parameter.words <= 2 => {
+                Some(
+                    self.source(index, if parameter.is_predicate { Type::Pred } else { Type::B64 }),
+                )
+            }
+            _ => None,
+        }
+    }
+
+    /// The first row of what receives result `index` of a call, unless nothing does.
+    pub fn receiver(&self, index: usize) -> Option<Slot> {
+        match *self.instruction.dests.get(index)? {
+            Dest::Reg(register) => Some(self.register(register)),
+            Dest::Param(variable) => {
+                Some(self.passed(self.function, Parameter::Var(variable)).slot)
+            }
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,122 @@
+//! Gives registers that are never live together the same rows, by linear scan.
+//!
+//! What holds for a thread holds for a warp, however it diverges: a write changes only its own lanes.
+
+use crate::exec::warp::Slot;
+use std::cmp::Reverse;
+use std::collections::{BTreeSet, BinaryHeap};
+use warpsim_isa::{BlockId, Cfg, Function, Liveness, Parameter, RegId, Type};
+
+/// The places of one function's registers, counted from the start of its frame.
+#[derive(Debug, Default)]
+pub(super) struct Allocation {
+    /// By `RegId`: a row, the first of two rows, or a predicate.
+    places: Vec<usize>,
+    pub rows: usize,
+    pub predicates: usize,
+    pub rows_live_at_entry: Vec<usize>,
+}
+
+/// From the first to the last time that a register is live. Instruction `i` reads at time `2i + 1`
+/// and writes at `2i + 2`, so that a result can take the place of a source. Time 0 is the entry.
+#[derive(Clone, Copy)]
+struct Lifetime {
+    start: usize,
+    end: usize,
+}
+
+impl Allocation {
+    pub fn new(function: &Function, cfg: &Cfg) -> Self {
+        let lifetimes = lifetimes(function, cfg);
+        let mut order: Vec<_> = (0..lifetimes.len()).collect();
+        order.sort_by_key(|&register| lifetimes[register].start);
+
+        let mut allocation = Self { places: vec![0; lifetimes.len()], ..Self::default() };
+        let (mut rows, mut predicates) = (Pool::default(), Pool::default());
+        for register in order {
+            let (ty, lifetime) = (function.registers[register].ty, lifetimes[register]);
+            let pool = if ty == Type::Pred { &mut predicates } else { &mut rows };
+            let width = ty.bytes().div_ceil(4) as usize;
+            let place = pool.take(width, lifetime);
+            allocation.places[register] = place;
+            if lifetime.start == 0 && ty != Type::Pred {
+                allocation.rows_live_at_entry.extend(place..place + width);
+            }
+        }
+        Self { rows: rows.size, predicates: predicates.size, ..allocation }
+    }
+
+    /// The slot of each register, in a frame that starts at this row and predicate.
+    pub fn slots(
+        &self,
+        function: &Function,
+        first_row: usize,
+        first_predicate: usize,
+    ) -> Vec<Slot> {
+        let first = |ty| if ty == Type::Pred { first_predicate } else { first_row };
+        function
+            .registers
+            .iter()
+            .zip(&self.places)
+            .map(|(it, place)| Slot::at(first(it.ty) + place))
+            .collect()
+    }
+}
+
+fn lifetimes(function: &Function, cfg: &Cfg) -> Vec<Lifetime> {
+    let mut lifetimes = vec![Lifetime { start: usize::MAX, end: 0 }; function.registers.len()];
+    let mut cover = |register: RegId, time: usize| {
+        let it = &mut lifetimes[register.index()];
+        *it = Lifetime { start: it.start.min(time), end: it.end.max(time) };
+    };
+    for (index, instruction) in function.body.iter().enumerate() {
+        let guard = instruction.guard.map(|guard| guard.register);
+        instruction.reads().chain(guard).for_each(|register| cover(register, 2 * index + 1));
+        instruction.writes().for_each(|register| cover(register, 2 * index + 2));
+    }
+    let liveness = Liveness::new(function, cfg);
+    for block in (0..cfg.exit().0).map(BlockId) {
+        let range = &cfg[block].instructions;
+        let start = if range.start == 0 { 0 } else { 2 * range.start + 1 };
+        liveness.live_in(block).iter().for_each(|register| cover(register, start));
+        liveness.live_out(block).iter().for_each(|register| cover(register, 2 * range.end));
+    }
+    for parameter in function.params.iter().chain(&function.results) {
+        if let Parameter::Reg(register) = *parameter {
+            cover(register, 0);
+            cover(register, usize::MAX);
+        }
+    }
+    lifetimes
+}
+
+/// Places for lifetimes that come in order of their starts.
+#[derive(Default)]
+struct Pool {
+    size: usize,
+    free: BTreeSet<usize>,
+    /// The end of each lifetime that holds a place, and that place.
+    taken: BinaryHeap<Reverse<(usize, usize)>>,
+}
+
+impl Pool {
+    /// The first of `width` adjacent places, where `width` is 1 or 2.
+    fn take(&mut self, width: usize, lifetime: Lifetime) -> usize {
+        while let Some(&Reverse((end, place))) = self.taken.peek()
+            && end < lifetime.start
+        {
+            self.taken.pop();
+            self.free.insert(place);
+        }
+        let fits = |&first: &usize| {
+            (first + 1..first + width).all(|next| next == self.size || self.free.contains(&next))
+        };
+        let first = self.free.iter().copied().find(fits).unwrap_or(self.size);
+        for place in first..first + width {
+            self.free.remove(&place);
+            self.taken.push(Reverse((lifetime.end, place)));
+        }
+        self.size = self.size.max(first + width);
+        first
+    }
+}

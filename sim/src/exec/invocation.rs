@@ -1,0 +1,159 @@
+//! A launch that has been checked against its kernel.
+
+use super::decode::{Kernel, MAX_SHARED_BYTES};
+use super::warp::Row;
+use crate::error::Error;
+use crate::lanes::WARP_SIZE;
+use crate::launch::{Arg, Launch};
+use warpsim_isa::{Type, Variable};
+
+const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+const MAX_BLOCK_THREADS: u64 = 1024;
+
+/// What all blocks of a launch have in common.
+pub(crate) struct Invocation<'a> {
+    pub(super) kernel: &'a Kernel,
+    pub(super) grid: [u32; 3],
+    pub(super) block: [u32; 3],
+    pub(super) dynamic_shared_bytes: u32,
+    /// The arguments, as the kernel's parameter space holds them.
+    pub(super) parameters: Vec<u8>,
+    /// `%tid` of each warp of a block.
+    pub(super) thread_ids: Vec<[Row; 3]>,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn new(kernel: &'a Kernel, launch: &Launch) -> Result<Self, Error> {
+        let refuse =
+            |why| Error::Input(format!("cannot launch `{}`: {why}", kernel.program().name));
+        check_shape(kernel, launch).map_err(refuse)?;
+        let parameters = pack_arguments(kernel, &launch.args).map_err(refuse)?;
+        let threads = volume(launch.block) as usize;
+        let thread_ids = (0..threads).step_by(WARP_SIZE).map(|first| {
+            let ids: [_; WARP_SIZE] =
+                std::array::from_fn(|lane| coordinates((first + lane) as u64, launch.block));
+            [0, 1, 2].map(|axis| Row(ids.map(|id| id[axis])))
+        });
+        Ok(Self {
+            kernel,
+            grid: launch.grid,
+            block: launch.block,
+            dynamic_shared_bytes: launch.shared_bytes,
+            parameters,
+            thread_ids: thread_ids.collect(),
+        })
+    }
+
+    /// The shared memory of a block, static and dynamic.
+    pub(super) fn shared_bytes(&self) -> u32 {
+        self.kernel.program().shared_bytes + self.dynamic_shared_bytes
+    }
+}
+
+/// The place of number `index` in `shape`, with x fastest.
+pub(super) fn coordinates(index: u64, shape: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = shape.map(u64::from);
+    [index % width, index / width % height, index / width / height].map(|it| it as u32)
+}
+
+/// `(x, y, z)`.
+pub(super) fn show([x, y, z]: [u32; 3]) -> String {
+    format!("({x}, {y}, {z})")
+}
+
+fn volume(shape: [u32; 3]) -> u64 {
+    shape.into_iter().map(u64::from).fold(1, u64::saturating_mul)
+}
+
+fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
+    for (name, shape, limit) in
+        [("grid", launch.grid, MAX_GRID), ("block", launch.block, MAX_BLOCK)]
+    {
+        if shape.iter().zip(limit).any(|(&size, limit)| size == 0 || size > limit) {
+            let (shape, limit) = (show(shape), show(limit));
+            return Err(format!("the {name} is {shape}; expected from (1, 1, 1) to {limit}"));
+        }
+    }
+    let (bounds, threads, block) =
+        (kernel.function().bounds, volume(launch.block), show(launch.block));
+    let declared = bounds.max_threads.map(volume).filter(|&limit| limit < MAX_BLOCK_THREADS);
+    let (limit, reason) =
+        declared.map_or((MAX_BLOCK_THREADS, ""), |limit| (limit, " (`.maxntid`)"));
+    if threads > limit {
+        return Err(format!(
+            "the block {block} has {threads} threads; expected at most {limit}{reason}"
+        ));
+    }
+    if let Some(required) = bounds.required_threads.filter(|&required| required != launch.block) {
+        return Err(format!("the block is {block}; expected {} (`.reqntid`)", show(required)));
+    }
+    let shared = u64::from(kernel.program().shared_bytes) + u64::from(launch.shared_bytes);
+    if shared > MAX_SHARED_BYTES {
+        return Err(format!(
+            "a block has {shared} bytes of shared memory; expected at most {MAX_SHARED_BYTES}"
+        ));
+    }
+    Ok(())
+}
+
+fn pack_arguments(kernel: &Kernel, args: &[Arg]) -> Result<Vec<u8>, String> {
+    let expected: Vec<_> = kernel.parameters().collect();
+    if args.len() != expected.len() {
+        let types: Vec<_> = expected.iter().map(|(parameter, _)| type_of(parameter)).collect();
+        let (given, count, types) = (args.len(), expected.len(), types.join(", "));
+        let plural = if count == 1 { "" } else { "s" };
+        return Err(format!("expected {count} argument{plural} ({types}), but got {given}"));
+    }
+    let mut packed = vec![0; kernel.parameter_bytes as usize];
+    for (index, (arg, (parameter, offset))) in args.iter().zip(expected).enumerate() {
+        let bytes = arg.to_bytes();
+        if bytes.len() as u64 != parameter.bytes || !is_right_kind(arg, parameter) {
+            let given = match arg {
+                Arg::Buffer(_) => "a Buffer".to_owned(),
+                Arg::Bytes(bytes) => format!("{} bytes", bytes.len()),
+                scalar => format!("{scalar:?}"),
+            };
+            return Err(format!(
+                "argument {} is {given}, but parameter `{}` is {}; expected {}",
+                index + 1,
+                parameter.name,
+                type_of(parameter),
+                fitting_arguments(parameter)
+            ));
+        }
+        packed[offset..][..bytes.len()].copy_from_slice(&bytes);
+    }
+    Ok(packed)
+}
+
+fn is_array(parameter: &Variable) -> bool {
+    parameter.bytes != u64::from(parameter.ty.bytes())
+}
+
+/// Compilers declare signed integers as unsigned, so only floats and integers are told apart.
+fn is_right_kind(arg: &Arg, parameter: &Variable) -> bool {
+    matches!(arg, Arg::Bytes(_))
+        || parameter.ty.is_untyped()
+        || parameter.ty.is_float() == matches!(arg, Arg::F32(_) | Arg::F64(_))
+}
+
+fn type_of(parameter: &Variable) -> String {
+    if is_array(parameter) {
+        format!("{}[{}]", parameter.ty, parameter.bytes / u64::from(parameter.ty.bytes()))
+    } else {
+        parameter.ty.to_string()
+    }
+}
+
+fn fitting_arguments(parameter: &Variable) -> String {
+    let bits = parameter.ty.bits();
+    match parameter.ty {
+        _ if is_array(parameter) => format!("{} bytes", parameter.bytes),
+        Type::F32 | Type::F64 => format!("F{bits}"),
+        Type::B32 => "U32, I32 or F32".to_owned(),
+        Type::B64 => "a Buffer, U64, I64 or F64".to_owned(),
+        Type::U64 | Type::S64 => "a Buffer, U64 or I64".to_owned(),
+        _ => format!("U{bits} or I{bits}"),
+    }
+}

@@ -1,0 +1,230 @@
+//! Turns what one lane computes into an operation on a warp.
+//!
+//! `vector!(|a: f32, b: f32| a + b)` is a whole instruction: the types say how its sources are read
+//! and its result is written. It computes every lane and keeps the active ones, so the expression
+//! must not panic on any input. `scalar!` visits the active lanes only and is compiled once.
+
+use super::simd::Simd;
+use super::warp::{Registers, Row, Slot};
+use crate::lanes::LaneMask;
+use std::marker::PhantomData;
+
+/// A row of `|lane| word`. Unlike a closure, it takes on the target features of its caller.
+macro_rules! row {
+    (|$lane:ident| $word:expr) => {{
+        let mut row = $crate::exec::warp::Row::ZERO;
+        for $lane in 0..$crate::lanes::WARP_SIZE {
+            row[$lane] = $word;
+        }
+        row
+    }};
+}
+
+/// The lanes for which `|lane| condition` holds, found with the vector path `$simd`.
+macro_rules! lanes_where {
+    ($simd:ty, |$lane:ident| $condition:expr) => {
+        <$simd>::mask(&row!(|$lane| u32::from($condition).wrapping_neg()))
+    };
+}
+
+macro_rules! compute_lanes {
+    ($simd:ty, $warp:ident, $op:ident, $lanes:ident, $visited:expr, $($name:ident: $ty:ty),+ => $value:expr) => {{
+        use $crate::exec::lanewise::{Input, Output};
+        let [$($name,)+ ..] = $op.sources;
+        $(let $name = Input::<$ty>::new(&$warp.registers, $name);)+
+        let mut output = Output::new();
+        for lane in $visited {
+            $(let $name = $name.get(lane);)+
+            output.set(lane, $value);
+        }
+        output.write::<$simd>(&mut $warp.registers, $op.dests[0], $lanes);
+    }};
+}
+
+/// The [`Code`](super::simd::Code) of a block that sees the vector path as `S`.
+macro_rules! body {
+    (|$warp:ident, $op:ident, $lanes:ident| $block:expr) => {{
+        use $crate::exec::{simd, warp};
+        struct This;
+        impl simd::Body for This {
+            #[inline(always)]
+            fn run<S: simd::Simd>($warp: &mut warp::Warp<'_>, $op: &warp::Op, $lanes: u32) {
+                $block
+            }
+        }
+        simd::Code::vector::<This>()
+    }};
+}
+
+macro_rules! vector {
+    (|$($name:ident: $ty:ty),+| $value:expr) => {
+        body!(|warp, op, lanes| {
+            compute_lanes!(S, warp, op, lanes, 0..$crate::lanes::WARP_SIZE, $($name: $ty),+ => $value)
+        })
+    };
+}
+
+macro_rules! scalar {
+    (|$($name:ident: $ty:ty),+| $value:expr) => {
+        $crate::exec::simd::Code::scalar(|warp, op, lanes| {
+            use $crate::{exec::simd::Portable, lanes::set_bits};
+            compute_lanes!(Portable, warp, op, lanes, set_bits(lanes), $($name: $ty),+ => $value)
+        })
+    };
+}
+
+/// `$code` with `T` as the Rust type of the PTX type `$ty`. Returns `None` from the calling
+/// function for a type that is not listed.
+macro_rules! typed {
+    ($ty:expr, [$($($ptx:ident)|+ => $rust:ty),+], $code:expr) => {
+        match $ty {
+            $($(warpsim_isa::Type::$ptx)|+ => {
+                type T = $rust;
+                $code
+            })+
+            _ => return None,
+        }
+    };
+}
+
+/// [`typed!`] for the integers of 16 to 64 bits.
+macro_rules! each_integer {
+    ($ty:expr, $code:expr) => {
+        typed!($ty, [B16 | U16 => u16, S16 => i16, B32 | U32 => u32, S32 => i32, B64 | U64 => u64, S64 => i64], $code)
+    };
+}
+
+/// [`typed!`] for operations whose low bits depend neither on signs nor on higher bits.
+macro_rules! each_width {
+    ($ty:expr, $code:expr) => {
+        typed!($ty, [B16 | U16 | S16 | B32 | U32 | S32 => u32, B64 | U64 | S64 => u64], $code)
+    };
+}
+
+macro_rules! each_float {
+    ($ty:expr, $code:expr) => {
+        typed!($ty, [F32 => f32, F64 => f64], $code)
+    };
+}
+
+/// How a value is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Storage {
+    Predicate,
+    Row,
+    TwoRows,
+}
+
+/// A value of one lane.
+pub(super) trait Value: Copy {
+    const STORAGE: Storage;
+
+    fn from_words(words: Words) -> Self;
+    fn to_words(self) -> Words;
+}
+
+/// A 64-bit value as it is kept. Working on the words spares the shuffles that join them.
+#[derive(Clone, Copy)]
+pub(super) struct Words {
+    pub low: u32,
+    pub high: u32,
+}
+
+macro_rules! value {
+    ($ty:ty, $storage:ident, |$words:ident| $from:expr, |$value:ident| $to:expr) => {
+        impl Value for $ty {
+            const STORAGE: Storage = Storage::$storage;
+
+            #[inline(always)]
+            fn from_words($words: Words) -> Self {
+                $from
+            }
+
+            #[inline(always)]
+            fn to_words(self) -> Words {
+                let $value = self;
+                $to
+            }
+        }
+    };
+    ($($integer:ty: $storage:ident),+) => {$(
+        value!(
+            $integer,
+            $storage,
+            |words| (u64::from(words.high) << 32 | u64::from(words.low)) as $integer,
+            |value| Words { low: value as u32, high: (value as u64 >> 32) as u32 }
+        );
+    )+};
+}
+
+value!(u8: Row, i8: Row, u16: Row, i16: Row, u32: Row, i32: Row, u64: TwoRows, i64: TwoRows);
+value!(Words, TwoRows, |words| words, |words| words);
+value!(bool, Predicate, |words| words.low != 0, |holds| u32::from(holds).wrapping_neg().to_words());
+// Hosts differ in the NaNs that they make, so every one becomes the GPU's.
+value!(f32, Row, |words| f32::from_bits(words.low), |value| {
+    (if value.is_nan() { 0x7FFF_FFFF } else { value.to_bits() }).to_words()
+});
+value!(f64, TwoRows, |words| f64::from_bits(u64::from_words(words)), |value| {
+    (if value.is_nan() { 0xFFF8 << 48 } else { value.to_bits() }).to_words()
+});
+
+/// A source that is kept in rows.
+pub(super) struct Input<'a, T> {
+    low: &'a Row,
+    high: &'a Row,
+    value: PhantomData<T>,
+}
+
+impl<'a, T: Value> Input<'a, T> {
+    #[inline(always)]
+    pub fn new(registers: &'a Registers<'_>, slot: Slot) -> Self {
+        const { assert!(!matches!(T::STORAGE, Storage::Predicate)) };
+        let low = registers.row(slot);
+        let wide = matches!(T::STORAGE, Storage::TwoRows);
+        Self { low, high: if wide { registers.row(slot.plus(1)) } else { low }, value: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn get(&self, lane: usize) -> T {
+        T::from_words(Words { low: self.low[lane], high: self.high[lane] })
+    }
+}
+
+/// The results of all lanes, before they are written.
+pub(super) struct Output<T> {
+    low: Row,
+    high: Row,
+    value: PhantomData<T>,
+}
+
+impl<T: Value> Output<T> {
+    #[inline(always)]
+    pub fn new() -> Self {
+        Self { low: Row::ZERO, high: Row::ZERO, value: PhantomData }
+    }
+
+    #[inline(always)]
+    pub fn set(&mut self, lane: usize, value: T) {
+        let words = value.to_words();
+        self.low[lane] = words.low;
+        if matches!(T::STORAGE, Storage::TwoRows) {
+            self.high[lane] = words.high;
+        }
+    }
+
+    pub fn low_words(&self) -> &Row {
+        &self.low
+    }
+
+    #[inline(always)]
+    pub fn write<S: Simd>(&self, registers: &mut Registers<'_>, slot: Slot, lanes: LaneMask) {
+        match T::STORAGE {
+            Storage::Predicate => registers.set_predicate(slot, lanes, S::mask(&self.low)),
+            Storage::Row => registers.set_row::<S>(slot, lanes, &self.low),
+            Storage::TwoRows => {
+                registers.set_row::<S>(slot, lanes, &self.low);
+                registers.set_row::<S>(slot.plus(1), lanes, &self.high);
+            }
+        }
+    }
+}

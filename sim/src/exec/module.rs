@@ -1,0 +1,125 @@
+//! A module whose variables are in device memory.
+
+use super::decode::Kernel;
+use super::memory::{Buffer, Memory};
+use super::simd::VectorPath;
+use crate::error::Error;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use warpsim_isa::{FuncId, Linkage, Module, Space, nearest_name};
+
+/// A PTX module that is ready to launch, on the GPU that loaded it.
+pub struct LoadedModule {
+    module: Arc<Module>,
+    /// By `VarId`: the `.global` and `.const` variables that it defines.
+    symbols: Vec<Option<Buffer>>,
+    kernels: Mutex<HashMap<(FuncId, VectorPath), Arc<Kernel>>>,
+}
+
+impl LoadedModule {
+    /// Places and initialises the module's variables.
+    pub(crate) fn new(module: Module, memory: &mut Memory) -> Result<Self, Error> {
+        if module.address_bits != 64 {
+            let line = module.text().lines().position(|line| line.contains(".address_size"));
+            let what = "32-bit addressing (compile for `.address_size 64`)".to_owned();
+            return Err(Error::Unsupported {
+                line: line.map_or(1, |index| index as u32 + 1),
+                what,
+            });
+        }
+        let mut symbols = vec![None; module.variables.len()];
+        // Constants first, so that they lie together as in a constant bank.
+        for space in [Space::Const, Space::Global] {
+            for (symbol, it) in symbols.iter_mut().zip(&module.variables) {
+                if it.space == space && it.linkage != Linkage::Extern {
+                    let constant = space == Space::Const;
+                    *symbol = Some(memory.allocate_variable(
+                        &it.name,
+                        it.bytes,
+                        it.align.into(),
+                        constant,
+                    )?);
+                }
+            }
+        }
+        for (variable, symbol) in module.variables.iter().zip(&symbols) {
+            let Some(bytes) = symbol.map(|symbol| memory.bytes_mut(symbol)) else { continue };
+            bytes[..variable.init.len()].copy_from_slice(&variable.init);
+            for init in &variable.address_inits {
+                let target = symbols[init.target.index()].ok_or_else(|| Error::Unsupported {
+                    line: variable.line,
+                    what: format!("the external variable `{}`", module[init.target].name),
+                })?;
+                let address = target.address().wrapping_add_signed(init.offset).to_le_bytes();
+                let part = &address[init.first_byte.into()..][..init.bytes.into()];
+                bytes[init.at as usize..][..part.len()].copy_from_slice(part);
+            }
+        }
+        Ok(Self { module: Arc::new(module), symbols, kernels: Mutex::default() })
+    }
+
+    /// The parsed PTX.
+    pub fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The `.global` or `.const` variable of this name, to read or write like any buffer.
+    pub fn symbol(&self, name: &str) -> Result<Buffer, Error> {
+        self.module.variable(name).and_then(|id| self.symbols[id.index()]).ok_or_else(|| {
+            let variables = self.module.variables.iter().zip(&self.symbols);
+            let known = variables.filter(|(it, symbol)| symbol.is_some() && it.owner.is_none());
+            unknown(
+                "`.global` or `.const` variable",
+                name,
+                known.map(|(it, _)| it.name.as_str()).collect(),
+            )
+        })
+    }
+
+    /// The kernel of this name, which is decoded when it is first asked for.
+    pub(crate) fn kernel(&self, name: &str, path: VectorPath) -> Result<Arc<Kernel>, Error> {
+        if !path.is_available() {
+            return Err(Error::Input(format!(
+                "this host cannot run the {} vector path",
+                path.name()
+            )));
+        }
+        let is_kernel = |&id: &FuncId| self.module[id].is_kernel && self.module[id].is_defined;
+        let Some(id) = self.module.function(name).filter(is_kernel) else {
+            return Err(unknown(
+                "kernel",
+                name,
+                self.module.kernels().map(|it| it.name.as_str()).collect(),
+            ));
+        };
+        let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(kernel) = kernels.get(&(id, path)) {
+            return Ok(Arc::clone(kernel));
+        }
+        let kernel = Arc::new(Kernel::decode(&self.module, &self.symbols, id, path)?);
+        kernels.insert((id, path), Arc::clone(&kernel));
+        Ok(kernel)
+    }
+}
+
+impl std::fmt::Debug for LoadedModule {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let kernels: Vec<_> = self.module.kernels().map(|kernel| &kernel.name).collect();
+        f.debug_struct("LoadedModule").field("kernels", &kernels).finish_non_exhaustive()
+    }
+}
+
+fn unknown(what: &str, name: &str, known: Vec<&str>) -> Error {
+    const LISTED: usize = 8;
+    // A C++ name is a part of its mangled form.
+    let mangled = || known.iter().copied().find(|it| it.contains(&format!("{}{name}", name.len())));
+    let hint = match nearest_name(name, known.iter().copied()).or_else(mangled) {
+        Some(nearest) => format!("did you mean `{nearest}`?"),
+        None if known.is_empty() => "it has none".to_owned(),
+        None if known.len() > LISTED => {
+            format!("it has `{}` and more", known[..LISTED].join("`, `"))
+        }
+        None => format!("it has `{}`", known.join("`, `")),
+    };
+    Error::Input(format!("the PTX has no {what} `{name}`; {hint}"))
+}

@@ -1,0 +1,185 @@
+//! Comparisons, logic on predicates, and selection.
+
+use super::float;
+use crate::exec::decode::Builder;
+use crate::exec::simd::{Code, Simd};
+use crate::exec::warp::{Op, Row, Slot, Warp};
+use warpsim_isa::{BoolOp, Compare, FloatClass, IntOp, Type};
+
+/// The modifiers that `setp` and `set` share.
+#[derive(Clone, Copy)]
+pub(super) struct Condition {
+    pub compare: Compare,
+    pub ty: Type,
+    pub ftz: bool,
+    pub combine: Option<BoolOp>,
+}
+
+impl Condition {
+    /// Compares the instruction's first two sources into the predicate `dest`.
+    fn test(self, builder: &mut Builder<'_>, dest: Slot) -> Option<()> {
+        let sources = [0, 1].map(|index| builder.source(index, self.ty));
+        let a = float::flushed(builder, sources[0], self.ty, self.ftz)?;
+        let b = float::flushed(builder, sources[1], self.ty, self.ftz)?;
+        comparison(builder, self.compare, self.ty, dest, a, b)
+    }
+}
+
+pub(super) fn setp(builder: &mut Builder<'_>, condition: Condition) -> Option<()> {
+    if condition.combine.is_none() && builder.dest_count() == 1 {
+        let dest = builder.predicate_dest(0);
+        return condition.test(builder, dest);
+    }
+    let [holds, other] = Slot::SCRATCH_PREDICATES;
+    condition.test(builder, holds)?;
+    // A destination may be the predicate that both results are combined with.
+    let source = condition.combine.map_or(Slot::TRUE, |_| builder.source(2, Type::Pred));
+    builder.emit(copy_predicate(), &[other], &[source]);
+    let combine = combination(condition.combine.unwrap_or(BoolOp::And))?;
+    for index in 0..builder.dest_count() {
+        if builder.dest_bits(index) != 0 {
+            let dest = builder.predicate_dest(index);
+            builder.emit(combine, &[dest], &[holds.negated_if(index == 1), other]);
+        }
+    }
+    Some(())
+}
+
+pub(super) fn set(builder: &mut Builder<'_>, condition: Condition, to: Type) -> Option<()> {
+    let [holds, _] = Slot::SCRATCH_PREDICATES;
+    condition.test(builder, holds)?;
+    if let Some(combine) = condition.combine {
+        let other = builder.source(2, Type::Pred);
+        builder.emit(combination(combine)?, &[holds], &[holds, other]);
+    }
+    let truth = if to == Type::F32 { 1_f32.to_bits() } else { u32::MAX };
+    let values = [truth, 0].map(|value| builder.constant(value.into(), Type::B32));
+    let dest = builder.dest(0);
+    builder.emit(select(Type::B32), &[dest], &[values[0], values[1], holds]);
+    Some(())
+}
+
+pub(super) fn selp(builder: &mut Builder<'_>, ty: Type) {
+    let sources = [builder.source(0, ty), builder.source(1, ty), builder.source(2, Type::Pred)];
+    let dest = builder.dest(0);
+    builder.emit(select(ty), &[dest], &sources);
+}
+
+pub(super) fn slct(builder: &mut Builder<'_>, ty: Type, by: Type, ftz: bool) -> Option<()> {
+    let [holds, _] = Slot::SCRATCH_PREDICATES;
+    let (selector, zero) = (builder.source(2, by), builder.constant(0, by));
+    let selector = float::flushed(builder, selector, by, ftz)?;
+    comparison(builder, Compare::Ge, by, holds, selector, zero)?;
+    let (dest, sources) = (builder.dest(0), [builder.source(0, ty), builder.source(1, ty), holds]);
+    builder.emit(select(ty), &[dest], &sources);
+    Some(())
+}
+
+pub(super) fn testp(builder: &mut Builder<'_>, class: FloatClass, ty: Type) -> Option<()> {
+    let code = match class {
+        FloatClass::Finite => each_float!(ty, scalar!(|a: T| a.is_finite())),
+        FloatClass::Infinite => each_float!(ty, scalar!(|a: T| a.is_infinite())),
+        FloatClass::Number => each_float!(ty, scalar!(|a: T| !a.is_nan())),
+        FloatClass::NotANumber => each_float!(ty, scalar!(|a: T| a.is_nan())),
+        FloatClass::Normal => each_float!(ty, scalar!(|a: T| a.is_normal() || a == 0.0)),
+        FloatClass::Subnormal => each_float!(ty, scalar!(|a: T| a.is_subnormal())),
+        _ => return None,
+    };
+    let (dest, source) = (builder.predicate_dest(0), builder.source(0, ty));
+    builder.emit(code, &[dest], &[source]);
+    Some(())
+}
+
+pub(super) fn predicate_logic(builder: &mut Builder<'_>, op: IntOp) -> Option<()> {
+    let (dest, sources) = (builder.predicate_dest(0), builder.sources(Type::Pred));
+    let code = match op {
+        IntOp::And => combination(BoolOp::And)?,
+        IntOp::Or => combination(BoolOp::Or)?,
+        IntOp::Xor => combination(BoolOp::Xor)?,
+        IntOp::Not => copy_predicate(),
+        _ => return None,
+    };
+    builder.emit(code, &[dest.negated_if(op == IntOp::Not)], &sources);
+    Some(())
+}
+
+macro_rules! logic {
+    (|$($name:ident),+| $value:expr) => {
+        Code::scalar(|warp, op, lanes| {
+            let [$($name,)+ ..] = op.sources;
+            $(let $name = warp.registers.predicate($name);)+
+            warp.registers.set_predicate(op.dests[0], lanes, $value);
+        })
+    };
+}
+
+pub(super) fn copy_predicate() -> Code {
+    logic!(|a| a)
+}
+
+fn combination(op: BoolOp) -> Option<Code> {
+    Some(match op {
+        BoolOp::And => logic!(|a, b| a & b),
+        BoolOp::Or => logic!(|a, b| a | b),
+        BoolOp::Xor => logic!(|a, b| a ^ b),
+        _ => return None,
+    })
+}
+
+/// Every comparison is one of five, with its sources swapped or its result negated.
+pub(super) fn comparison(
+    builder: &mut Builder<'_>,
+    compare: Compare,
+    ty: Type,
+    dest: Slot,
+    a: Slot,
+    b: Slot,
+) -> Option<()> {
+    use Compare::*;
+    let (basic, sources, negated) = match (compare, ty.is_float()) {
+        (Eq | Lt | Nan, _) | (Ne | Le, true) => (compare, [a, b], false),
+        (Gt, _) => (Lt, [b, a], false),
+        (Ge, true) => (Le, [b, a], false),
+        (Ne, false) | (Neu, _) => (Eq, [a, b], true),
+        (Ge, false) | (Geu, _) => (Lt, [a, b], true),
+        (Le, false) | (Leu, _) => (Lt, [b, a], true),
+        (Gtu, _) => (Le, [a, b], true),
+        (Ltu, _) => (Le, [b, a], true),
+        (Equ, _) => (Ne, [a, b], true),
+        (Num, _) => (Nan, [a, b], true),
+        _ => return None,
+    };
+    let code = match (basic, ty.is_float()) {
+        (Eq, false) => each_integer!(ty, vector!(|a: T, b: T| a == b)),
+        (Lt, false) => each_integer!(ty, vector!(|a: T, b: T| a < b)),
+        (Eq, true) => each_float!(ty, vector!(|a: T, b: T| a == b)),
+        (Lt, true) => each_float!(ty, vector!(|a: T, b: T| a < b)),
+        (Le, _) => each_float!(ty, vector!(|a: T, b: T| a <= b)),
+        (Ne, _) => each_float!(ty, vector!(|a: T, b: T| (a < b) | (a > b))),
+        _ => each_float!(ty, vector!(|a: T, b: T| a.is_nan() | b.is_nan())),
+    };
+    builder.emit(code, &[dest.negated_if(negated)], &sources);
+    Some(())
+}
+
+/// `d <- a, b, p`.
+fn select(ty: Type) -> Code {
+    #[inline(always)]
+    fn rows<S: Simd>(warp: &Warp<'_>, op: &Op, word: usize) -> Row {
+        let ([a, b, holds, _], registers) = (op.sources, &warp.registers);
+        let holds = registers.predicate(holds);
+        S::select(holds, registers.row(a.plus(word)), registers.row(b.plus(word)))
+    }
+    if ty.bits() == 64 {
+        body!(|warp, op, lanes| {
+            let (low, high) = (rows::<S>(warp, op, 0), rows::<S>(warp, op, 1));
+            warp.registers.set_row::<S>(op.dests[0], lanes, &low);
+            warp.registers.set_row::<S>(op.dests[0].plus(1), lanes, &high);
+        })
+    } else {
+        body!(|warp, op, lanes| {
+            let chosen = rows::<S>(warp, op, 0);
+            warp.registers.set_row::<S>(op.dests[0], lanes, &chosen);
+        })
+    }
+}

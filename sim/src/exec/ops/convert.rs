@@ -1,0 +1,206 @@
+//! `cvt`.
+
+use super::directed::Direction;
+use super::{float, moves, special};
+use crate::exec::decode::Builder;
+use crate::exec::lanewise::Words;
+use crate::exec::simd::Code;
+use crate::exec::warp::Slot;
+use warpsim_isa::{FloatMode, Operand, Rounding, Type};
+
+/// The low 32 bits of a whole number below 2^51, in two's complement. Unlike `as`, it vectorises.
+#[inline(always)]
+pub(super) fn low_word_of_whole(whole: f64) -> u32 {
+    (whole + (3_u64 << 51) as f64).to_bits() as u32
+}
+
+pub(super) fn lower(
+    builder: &mut Builder<'_>,
+    to: Type,
+    from: Type,
+    mode: FloatMode,
+) -> Option<()> {
+    let (dest, register_bits) = (builder.dest(0), builder.dest_bits(0));
+    let source = match builder.operand(0) {
+        Operand::Special(register) => {
+            let value = builder.temporary(from);
+            special::read(builder, register, value, from)?;
+            value
+        }
+        _ => builder.source(0, from),
+    };
+    let source = float::flushed(builder, source, from, mode.ftz && from == Type::F32)?;
+    match (from.is_float(), to.is_float()) {
+        (false, false) if mode.saturate => clamp_integer(builder, dest, to, source, from)?,
+        (false, false) if to.bits() > from.bits() => extend(builder, dest, to.bits(), source, from),
+        (false, false) => moves::copy(builder, dest, source, to),
+        (false, true) => integer_to_float(builder, dest, to, source, from, mode)?,
+        (true, false) => {
+            let mut whole = source;
+            if mode.rounding != Some(Rounding::Zero) {
+                whole = builder.temporary(from);
+                builder.emit(round_to_whole(from, mode)?, &[whole], &[source]);
+            }
+            builder.emit(truncate_to_integer(to, from)?, &[dest], &[whole]);
+        }
+        (true, true) => float_to_float(builder, dest, to, source, from, mode)?,
+    }
+    if to.is_float() {
+        float::finish(builder, dest, to, mode.ftz && to == Type::F32, mode.saturate)?;
+    }
+    extend_in_place(builder, dest, register_bits, to);
+    Some(())
+}
+
+/// Fills a register of `bits` bits that holds a `ty` in its low bits.
+pub(in crate::exec) fn extend_in_place(
+    builder: &mut Builder<'_>,
+    register: Slot,
+    bits: u32,
+    ty: Type,
+) {
+    if bits > ty.bits() {
+        extend(builder, register, bits, register, ty);
+    }
+}
+
+/// Extends a `from` to at least `bits` bits, with its sign if it has one.
+fn extend(builder: &mut Builder<'_>, dest: Slot, bits: u32, source: Slot, from: Type) {
+    let to_word = match (from.bits(), from.is_signed()) {
+        (64, _) => return moves::copy(builder, dest, source, from),
+        (8, false) => Some(vector!(|a: u8| u32::from(a))),
+        (8, true) => Some(vector!(|a: i8| i32::from(a))),
+        (16, false) => Some(vector!(|a: u16| u32::from(a))),
+        (16, true) => Some(vector!(|a: i16| i32::from(a))),
+        _ => None,
+    };
+    let mut word = source;
+    if let Some(code) = to_word {
+        builder.emit(code, &[dest], &[source]);
+        word = dest;
+    }
+    if bits == 64 && from.is_signed() {
+        let code = vector!(|a: i32| Words { low: a as u32, high: (a >> 31) as u32 });
+        builder.emit(code, &[dest], &[word]);
+    } else if bits == 64 {
+        builder.emit(vector!(|a: u32| Words { low: a, high: 0 }), &[dest], &[word]);
+    } else if to_word.is_none() {
+        moves::copy(builder, dest, source, from);
+    }
+}
+
+/// `source` as a 64-bit integer of its own signedness, and that type.
+fn widened(builder: &mut Builder<'_>, source: Slot, from: Type) -> (Slot, Type) {
+    let wide = builder.temporary(Type::B64);
+    extend(builder, wide, 64, source, from);
+    (wide, if from.is_signed() { Type::S64 } else { Type::U64 })
+}
+
+fn clamp_integer(
+    builder: &mut Builder<'_>,
+    dest: Slot,
+    to: Type,
+    source: Slot,
+    from: Type,
+) -> Option<()> {
+    let (wide, wide_type) = widened(builder, source, from);
+    let max = u64::MAX >> (64 - to.bits() + u32::from(to.is_signed()));
+    let min = if to.is_signed() { !max } else { 0 };
+    let limits = [min, max].map(|limit| builder.constant(limit, Type::B64));
+    let code = typed!(
+        wide_type,
+        [U64 => u64, S64 => i64],
+        scalar!(|a: T, min: i64, max: u64| i128::from(a).max(min.into()).min(max.into()) as u64)
+    );
+    builder.emit(code, &[wide], &[wide, limits[0], limits[1]]);
+    moves::copy(builder, dest, wide, to);
+    Some(())
+}
+
+fn integer_to_float(
+    builder: &mut Builder<'_>,
+    dest: Slot,
+    to: Type,
+    source: Slot,
+    from: Type,
+    mode: FloatMode,
+) -> Option<()> {
+    let Some(direction) = Direction::of(mode) else {
+        let code = typed!(
+            from,
+            [U8 => u8, S8 => i8, U16 => u16, S16 => i16, U32 => u32, S32 => i32, U64 => u64, S64 => i64],
+            if to == Type::F32 { vector!(|a: T| a as f32) } else { vector!(|a: T| a as f64) }
+        );
+        builder.emit(code, &[dest], &[source]);
+        return Some(());
+    };
+    let (wide, wide_type) = widened(builder, source, from);
+    let code = typed!(wide_type, [U64 => u64, S64 => i64], match to {
+        Type::F32 => scalar!(|a: T, to: Direction| {
+            to.correct_f32(a as f32, (i128::from(a) - a as f32 as i128) as f64)
+        }),
+        _ => scalar!(|a: T, to: Direction| {
+            to.correct_f64(a as f64, (i128::from(a) - a as f64 as i128) as f64)
+        }),
+    });
+    let direction = direction.slot(builder);
+    builder.emit(code, &[dest], &[wide, direction]);
+    Some(())
+}
+
+fn round_to_whole(ty: Type, mode: FloatMode) -> Option<Code> {
+    Some(match mode.rounding? {
+        Rounding::Nearest => each_float!(ty, vector!(|a: T| a.round_ties_even())),
+        Rounding::Zero => each_float!(ty, vector!(|a: T| a.trunc())),
+        Rounding::Down => each_float!(ty, vector!(|a: T| a.floor())),
+        Rounding::Up => each_float!(ty, vector!(|a: T| a.ceil())),
+        _ => return None,
+    })
+}
+
+/// Values out of range are clamped. A NaN gives 0, or the top bit alone if either type is 64 bits.
+fn truncate_to_integer(to: Type, from: Type) -> Option<Code> {
+    Some(match (from, to.bits()) {
+        (Type::F32, 64) => typed!(to, [U64 => u64, S64 => i64], {
+            scalar!(|a: f32| if a.is_nan() { 1 << 63 } else { a as T })
+        }),
+        (Type::F32, _) => typed!(
+            to,
+            [U8 => u8, S8 => i8, U16 => u16, S16 => i16, U32 => u32, S32 => i32],
+            vector!(|a: f32| {
+                let clamped = f64::from(a).clamp(T::MIN.into(), T::MAX.into());
+                if a.is_nan() { 0 } else { low_word_of_whole(clamped.trunc()) }
+            })
+        ),
+        _ => typed!(
+            to,
+            [U8 => u8, S8 => i8, U16 => u16, S16 => i16, U32 => u32, S32 => i32, U64 => u64, S64 => i64],
+            scalar!(|a: f64| if a.is_nan() { 1 << (T::BITS - 1) } else { a as T })
+        ),
+    })
+}
+
+fn float_to_float(
+    builder: &mut Builder<'_>,
+    dest: Slot,
+    to: Type,
+    source: Slot,
+    from: Type,
+    mode: FloatMode,
+) -> Option<()> {
+    let mut sources = vec![source];
+    let code = match (from, to, Direction::of(mode)) {
+        _ if from == to && mode.integral => round_to_whole(from, mode)?,
+        _ if from == to => moves::copy_code(to),
+        _ if mode.integral => return None,
+        (Type::F32, Type::F64, _) => vector!(|a: f32| f64::from(a)),
+        (Type::F64, Type::F32, None) => vector!(|a: f64| a as f32),
+        (Type::F64, Type::F32, Some(direction)) => {
+            sources.push(direction.slot(builder));
+            scalar!(|a: f64, to: Direction| to.correct_f32(a as f32, a - f64::from(a as f32)))
+        }
+        _ => return None,
+    };
+    builder.emit(code, &[dest], &sources);
+    Some(())
+}

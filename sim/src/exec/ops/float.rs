@@ -1,0 +1,124 @@
+//! Floating-point arithmetic.
+
+use super::approximate;
+use super::directed::{self, Direction};
+use crate::exec::decode::Builder;
+use crate::exec::simd::Code;
+use crate::exec::warp::Slot;
+use warpsim_isa::{FloatMode, FloatOp, Rounding, Type};
+
+pub(super) fn lower(
+    builder: &mut Builder<'_>,
+    op: FloatOp,
+    ty: Type,
+    mode: FloatMode,
+) -> Option<()> {
+    let (dest, mut sources) = (builder.dest(0), builder.sources(ty));
+    for source in sources.iter_mut().take(builder.source_count()) {
+        *source = flushed(builder, *source, ty, mode.ftz)?;
+    }
+    match Direction::of(mode) {
+        Some(direction) => directed::arithmetic(builder, op, ty, direction, dest, sources)?,
+        None => _ = builder.emit(nearest(op, ty, mode)?, &[dest], &sources),
+    }
+    finish(builder, dest, ty, mode.ftz, mode.saturate)
+}
+
+/// `source`, or with `ftz` a copy in which subnormals are zeros.
+pub(super) fn flushed(
+    builder: &mut Builder<'_>,
+    source: Slot,
+    ty: Type,
+    ftz: bool,
+) -> Option<Slot> {
+    if !ftz {
+        return Some(source);
+    }
+    let copy = builder.temporary(ty);
+    builder.emit(flush(ty)?, &[copy], &[source]);
+    Some(copy)
+}
+
+/// Applies `.ftz` and `.sat` to a result.
+pub(super) fn finish(
+    builder: &mut Builder<'_>,
+    result: Slot,
+    ty: Type,
+    ftz: bool,
+    saturate: bool,
+) -> Option<()> {
+    if ftz {
+        builder.emit(flush(ty)?, &[result], &[result]);
+    }
+    if saturate {
+        let clamp = each_float!(ty, vector!(|a: T| if a > 0.0 { a.min(1.0) } else { 0.0 }));
+        builder.emit(clamp, &[result], &[result]);
+    }
+    Some(())
+}
+
+macro_rules! flush {
+    ($a:expr, $ty:ty) => {
+        if $a.abs() < <$ty>::MIN_POSITIVE { <$ty>::copysign(0.0, $a) } else { $a }
+    };
+}
+
+fn flush(ty: Type) -> Option<Code> {
+    Some(each_float!(ty, vector!(|a: T| flush!(a, T))))
+}
+
+pub(in crate::exec) fn flush_f32(a: f32) -> f32 {
+    flush!(a, f32)
+}
+
+/// [`typed!`] with `T` as the bits of a float, for operations that leave NaNs as they are.
+macro_rules! each_float_as_bits {
+    ($ty:expr, $code:expr) => {
+        typed!($ty, [F32 => u32, F64 => u64], {
+            const SIGN: T = 1 << (T::BITS - 1);
+            $code
+        })
+    };
+}
+
+/// The operations that are exact, round to nearest or approximate.
+fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
+    let single = ty == Type::F32;
+    Some(match op {
+        FloatOp::Add => each_float!(ty, vector!(|a: T, b: T| a + b)),
+        FloatOp::Sub => each_float!(ty, vector!(|a: T, b: T| a - b)),
+        FloatOp::Mul => each_float!(ty, vector!(|a: T, b: T| a * b)),
+        FloatOp::Fma => each_float!(ty, vector!(|a: T, b: T, c: T| a.mul_add(b, c))),
+        // The GPU multiplies by a reciprocal, which is zero for the largest divisors.
+        FloatOp::Div if single && mode.rounding == Some(Rounding::Approx) => {
+            vector!(|a: f32, b: f32| {
+                a / if b.abs() > 1.0 / f32::MIN_POSITIVE { b * f32::INFINITY } else { b }
+            })
+        }
+        FloatOp::Div => each_float!(ty, vector!(|a: T, b: T| a / b)),
+        FloatOp::Abs => each_float_as_bits!(ty, vector!(|a: T| a & !SIGN)),
+        FloatOp::Neg => each_float_as_bits!(ty, vector!(|a: T| a ^ SIGN)),
+        FloatOp::Copysign => each_float_as_bits!(ty, vector!(|a: T, b: T| a & SIGN | b & !SIGN)),
+        // Rust's `min` and `max` leave the order of zeros to the host.
+        FloatOp::Min => each_float!(
+            ty,
+            vector!(|a: T, b: T| {
+                if (a < b) | b.is_nan() | (a == b) & a.is_sign_negative() { a } else { b }
+            })
+        ),
+        FloatOp::Max => each_float!(
+            ty,
+            vector!(|a: T, b: T| {
+                if (a > b) | b.is_nan() | (a == b) & a.is_sign_positive() { a } else { b }
+            })
+        ),
+        FloatOp::Sqrt => each_float!(ty, vector!(|a: T| a.sqrt())),
+        FloatOp::Rsqrt => each_float!(ty, vector!(|a: T| 1.0 / a.sqrt())),
+        FloatOp::Rcp => each_float!(ty, vector!(|a: T| 1.0 / a)),
+        FloatOp::Sin if single => vector!(|a: f32| approximate::sin(a)),
+        FloatOp::Cos if single => vector!(|a: f32| approximate::cos(a)),
+        FloatOp::Ex2 if single => vector!(|a: f32| approximate::exp2(a)),
+        FloatOp::Lg2 if single => vector!(|a: f32| approximate::log2(a)),
+        _ => return None,
+    })
+}

@@ -1,0 +1,75 @@
+//! What each instruction computes.
+//!
+//! An instruction is lowered to steps. Most take one; modifiers such as `.ftz` and `.sat` are steps
+//! of their own, so that no operation is written twice. A function that returns `None` has met a
+//! form that it does not execute, and the kernel is refused.
+
+mod approximate;
+mod bits;
+mod call;
+mod compare;
+pub(super) mod convert;
+mod directed;
+mod exchange;
+mod float;
+mod integer;
+pub(super) mod moves;
+mod special;
+
+pub(super) use float::flush_f32;
+
+use super::access;
+use super::decode::Builder;
+use super::fault::{Cause, LaneFault};
+use super::simd::Code;
+use super::warp::Target;
+use compare::Condition;
+use warpsim_isa::{Op, Type};
+
+/// Emits the steps of the builder's current instruction, whose operation is `op`.
+pub(super) fn lower(builder: &mut Builder<'_>, op: Op) -> Option<()> {
+    match op {
+        Op::Int { op, ty: Type::Pred } => compare::predicate_logic(builder, op)?,
+        Op::Int { op, ty } => integer::lower(builder, op, ty)?,
+        Op::Float { op, ty, mode } => float::lower(builder, op, ty, mode)?,
+        Op::Setp { compare, ty, ftz, combine } => {
+            compare::setp(builder, Condition { compare, ty, ftz, combine })?;
+        }
+        Op::Set { compare, to, ty, ftz, combine } => {
+            compare::set(builder, Condition { compare, ty, ftz, combine }, to)?;
+        }
+        Op::Selp { ty } => compare::selp(builder, ty),
+        Op::Slct { ty, by, ftz } => compare::slct(builder, ty, by, ftz)?,
+        Op::Testp { class, ty } => compare::testp(builder, class, ty)?,
+        Op::Mov { ty } => moves::mov(builder, ty)?,
+        Op::Pack { ty } => moves::pack(builder, ty)?,
+        Op::Unpack { ty } => moves::unpack(builder, ty)?,
+        Op::Cvt { to, from, mode } => convert::lower(builder, to, from, mode)?,
+        Op::Cvta { space, to_generic, ty } => access::cvta(builder, space, to_generic, ty)?,
+        Op::IsSpace { space } => access::is_space(builder, space)?,
+        Op::Load(access) => access::load(builder, access)?,
+        Op::Store(access) => access::store(builder, access)?,
+        Op::Atomic { op, access } => access::atomic(builder, op, access)?,
+        Op::Vote { mode } => exchange::vote(builder, mode)?,
+        Op::Shuffle { mode } => exchange::shuffle(builder, mode)?,
+        Op::ActiveMask => exchange::active_mask(builder),
+        Op::Call { callee, .. } => call::call(builder, callee)?,
+        Op::Return => call::ret(builder),
+        Op::Trap => _ = builder.emit(trap(), &[], &[]),
+        // These only decide where or when threads go on, which is not for execution to say.
+        Op::Branch { .. } | Op::Exit | Op::Barrier { .. } | Op::WarpBarrier | Op::Fence { .. } => {}
+        _ => return None,
+    }
+    Some(())
+}
+
+fn trap() -> Code {
+    Code::scalar(|warp, _, lanes| {
+        warp.fault = crate::lanes::set_bits(lanes).next().map(|lane| LaneFault {
+            cause: Cause::Trap,
+            lane,
+            target: Target::Generic,
+            address: 0,
+        });
+    })
+}

@@ -1,0 +1,114 @@
+//! `mov` in all its forms.
+
+use super::{bits, compare, special};
+use crate::exec::decode::Builder;
+use crate::exec::lanewise::Words;
+use crate::exec::simd::Code;
+use crate::exec::warp::Slot;
+use warpsim_isa::{IntOp, Operand, Type};
+
+pub(in crate::exec) fn copy_code(ty: Type) -> Code {
+    match ty.bits() {
+        1 => compare::copy_predicate(),
+        64 => vector!(|a: Words| a),
+        _ => vector!(|a: u32| a),
+    }
+}
+
+pub(in crate::exec) fn copy(builder: &mut Builder<'_>, dest: Slot, source: Slot, ty: Type) {
+    builder.emit(copy_code(ty), &[dest], &[source]);
+}
+
+pub(in crate::exec) fn mov(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
+    let dest = builder.dest(0);
+    if let Operand::Special(register) = builder.operand(0) {
+        return special::read(builder, register, dest, ty);
+    }
+    let source = builder.source(0, ty);
+    copy(builder, dest, source, ty);
+    Some(())
+}
+
+/// `dest` = the `length` bits of the word `source` from bit `position`, extended to a word.
+pub(in crate::exec) fn extract(
+    builder: &mut Builder<'_>,
+    dest: Slot,
+    source: Slot,
+    position: u32,
+    length: u32,
+) -> Option<()> {
+    let [position, length] = [position, length].map(|it| builder.constant(it.into(), Type::B32));
+    builder.emit(bits::code(IntOp::Bfe, Type::U32)?, &[dest], &[source, position, length]);
+    Some(())
+}
+
+/// Replaces the `length` bits of the word `dest` from bit `position`.
+pub(in crate::exec) fn insert(
+    builder: &mut Builder<'_>,
+    dest: Slot,
+    field: Slot,
+    position: u32,
+    length: u32,
+) -> Option<()> {
+    let [position, length] = [position, length].map(|it| builder.constant(it.into(), Type::B32));
+    builder.emit(bits::code(IntOp::Bfi, Type::B32)?, &[dest], &[field, dest, position, length]);
+    Some(())
+}
+
+/// Joins `parts` of `bits` bits each, at most 16, in a new temporary. The first is the lowest.
+pub(in crate::exec) fn join(builder: &mut Builder<'_>, parts: &[Slot], bits: u32) -> Option<Slot> {
+    let whole = builder.temporary(Type::B64);
+    for (position, &part) in (0..).step_by(bits as usize).zip(parts) {
+        insert(builder, whole.plus(position as usize / 32), part, position % 32, bits)?;
+    }
+    Some(whole)
+}
+
+/// Spreads the temporary `whole` over the instruction's destinations, `bits` bits to each.
+pub(in crate::exec) fn split(builder: &mut Builder<'_>, whole: Slot, bits: u32) -> Option<()> {
+    for (position, index) in (0..).step_by(bits as usize).zip(0..builder.dest_count()) {
+        let dest = builder.dest(index);
+        extract(builder, dest, whole.plus(position as usize / 32), position % 32, bits)?;
+    }
+    Some(())
+}
+
+pub(in crate::exec) fn join_words() -> Code {
+    vector!(|low: u32, high: u32| Words { low, high })
+}
+
+pub(in crate::exec) fn pack(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
+    let (dest, parts, count) =
+        (builder.dest(0), builder.sources(Type::B32), builder.source_count());
+    match ty.bits() / count as u32 {
+        32 => _ = builder.emit(join_words(), &[dest], &parts),
+        bits => {
+            let whole = join(builder, &parts[..count], bits)?;
+            copy(builder, dest, whole, ty);
+        }
+    }
+    Some(())
+}
+
+pub(in crate::exec) fn unpack(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
+    let source = builder.source(0, ty);
+    match ty.bits() / builder.dest_count() as u32 {
+        32 => {
+            let dests = [builder.dest(0), builder.dest(1)];
+            let code = body!(|warp, op, lanes| {
+                let (registers, source) = (&mut warp.registers, op.sources[0]);
+                let (low, high) = (*registers.row(source), *registers.row(source.plus(1)));
+                registers.set_row::<S>(op.dests[0], lanes, &low);
+                registers.set_row::<S>(op.dests[1], lanes, &high);
+            });
+            builder.emit(code, &dests, &[source]);
+        }
+        bits => {
+            // A part may take the rows of the source.
+            let whole = builder.temporary(ty);
+            copy(builder, whole, source, ty);
+            split(builder, whole, bits)?;
+        }
+    }
+    Some(())
+}
