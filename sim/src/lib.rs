@@ -25,7 +25,7 @@ mod stuck;
 #[cfg(test)]
 mod testing;
 
-pub use config::Config;
+pub use config::{Config, ConfigError};
 pub use error::{Error, Fault, FaultKind};
 pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath};
 pub use gpu::{Gpu, Options};

@@ -27,11 +27,10 @@ impl FileError {
         Self { rendered: message.into(), line: None }
     }
 
-    /// An error about a place in `text`, the contents of `file`.
-    pub fn placed(diagnostic: &Diagnostic, file: &str, text: &str) -> Self {
-        let rendered = diagnostic.render(file, text);
-        let rendered = rendered.strip_prefix("error: ").unwrap_or(&rendered).to_owned();
-        Self { rendered, line: Some(diagnostic.line) }
+    /// An error about `line`, as [`Diagnostic::render`] shows it.
+    #[doc(hidden)]
+    pub fn rendered(line: u32, text: &str) -> Self {
+        Self { rendered: text.strip_prefix("error: ").unwrap_or(text).to_owned(), line: Some(line) }
     }
 
     /// The offending line, from 1.
@@ -170,7 +169,7 @@ impl RonFile {
         let start = self.offset_of(part);
         let first_line = part.lines().next().unwrap_or("").trim_end();
         let diagnostic = Diagnostic::spanning(&self.text, start..start + first_line.len(), message);
-        FileError::placed(&diagnostic, &self.name, &self.text)
+        FileError::rendered(diagnostic.line, &diagnostic.render(&self.name, &self.text))
     }
 
     /// An error that underlines the value at `path`, or the innermost one on the way that is there.

@@ -1,1 +1,34 @@
 //! The workload format of warpsim, its runner and the built-in workloads.
+//!
+//! ```
+//! use warpsim_sim::{Config, Gpu};
+//! use warpsim_workloads::Loaded;
+//!
+//! let mut gpu = Gpu::new(Config::preset("gtx480")?)?;
+//! let outcome = Loaded::load("mandelbrot")?.prepare(&mut gpu)?.run()?;
+//! let escape: Vec<i32> = gpu.memory().read(outcome.outputs[0].buffer);
+//! assert_eq!(escape.len(), 96 * 64);
+//! println!("{} cycles", outcome.total.cycles);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod contents;
+mod folder;
+mod format;
+mod loaded;
+mod npy;
+mod number;
+mod outcome;
+mod picture;
+mod plan;
+mod ptx;
+mod run;
+mod uniform;
+
+pub use folder::{BUILTINS, Builtin};
+pub use format::{Argument, BufferSpec, Image, Init, Step, Symbol, Workload};
+pub use loaded::Loaded;
+pub use number::{DType, Number};
+pub use outcome::{KernelStats, Outcome, Output};
+pub use ptx::PtxFile;
+pub use run::{Prepared, Progress, RunError};

@@ -8,5 +8,6 @@ mod validate;
 pub use crate::divergence::Mechanism;
 pub use crate::memory::{DramPolicy, Replacement};
 pub use crate::sm::SchedulerPolicy;
+pub use load::ConfigError;
 pub use machine::*;
 pub use validate::InvalidField;

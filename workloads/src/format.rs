@@ -1,0 +1,208 @@
+//! The contents of a `workload.ron`, as they are written.
+
+use serde::{Deserialize, Serialize};
+use warpsim_sim::ron_file::dialect;
+
+use crate::number::{DType, Number, finite_f32};
+
+/// The newest version of the workload format.
+pub(crate) const FORMAT: u32 = 1;
+
+/// A PTX module, its data, and what the host does with them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Workload {
+    /// The version of the format.
+    #[serde(default = "one")]
+    pub format: u32,
+    /// The PTX file. Like all paths, it is relative to the workload's file.
+    pub ptx: String,
+    /// Placed in device memory in this order.
+    pub buffers: Vec<BufferSpec>,
+    /// Contents for the module's `.const` and `.global` variables.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub symbols: Vec<Symbol>,
+    /// Run in order.
+    pub steps: Vec<Step>,
+}
+
+impl Workload {
+    /// The text of a `workload.ron` that reads back as this value.
+    pub fn to_ron(&self) -> String {
+        let style = ron::ser::PrettyConfig::new().new_line("\n").depth_limit(2);
+        let text = dialect().to_string_pretty(self, style).expect("RON can hold any workload");
+        format!("Workload{text}\n")
+    }
+}
+
+/// An array in device memory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename = "Buffer", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct BufferSpec {
+    /// What steps call it, and the stem of its dump files.
+    pub name: String,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// The number of its elements.
+    pub len: u64,
+    /// Its contents before the first step.
+    pub init: Init,
+    /// Whether it is a result of the workload.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub output: bool,
+    /// How to see it as a picture.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub image: Option<Image>,
+}
+
+/// The first contents of a variable of the module.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Symbol {
+    /// The variable's name in the PTX.
+    pub name: String,
+    /// The type of its elements.
+    pub dtype: DType,
+    /// How many elements are written, from its start.
+    pub len: u64,
+    /// Their values.
+    pub init: Init,
+}
+
+/// The first contents of an array.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Init {
+    /// All zero.
+    Zeros,
+    /// Every element has this value.
+    Fill(Number),
+    /// A `.npy` array of the same type and length, or a PNG picture.
+    File(String),
+    /// Random numbers from SplitMix64, floored for integer types.
+    Uniform {
+        /// The generator's first state.
+        seed: u64,
+        /// The least value.
+        low: Number,
+        /// The bound that values stay under.
+        high: Number,
+    },
+}
+
+/// A buffer as rows of pixels, from the top, with the channels of a pixel side by side.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Image {
+    /// Pixels in a row.
+    pub width: u32,
+    /// Rows.
+    pub height: u32,
+    /// 1 for grey, 3 for RGB, 4 for RGBA.
+    #[serde(default = "one")]
+    pub channels: u32,
+    /// The values of black and of white.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<(f64, f64)>,
+}
+
+/// One thing that the host does.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub enum Step {
+    /// Runs a kernel to its end.
+    Launch {
+        /// The name of the `.entry`.
+        kernel: String,
+        /// Blocks in x, y and z.
+        grid: [u32; 3],
+        /// Threads of a block in x, y and z.
+        block: [u32; 3],
+        /// A thread's registers, for occupancy. Without it they are estimated from liveness.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        registers: Option<u32>,
+        /// Dynamic shared memory of a block.
+        #[serde(default)]
+        shared_bytes: u32,
+        /// One for each parameter of the kernel.
+        args: Vec<Argument>,
+    },
+    /// Runs `steps` a fixed number of times.
+    Repeat {
+        /// What an [`Argument::Counter`] in an inner loop calls this loop.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+        /// The number of rounds.
+        times: u32,
+        /// One round.
+        steps: Vec<Step>,
+    },
+    /// Runs `steps`, and again for as long as they leave a byte of `flag` that is not zero.
+    RepeatUntilClear {
+        /// What an [`Argument::Counter`] in an inner loop calls this loop.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        name: Option<String>,
+        /// The name of a buffer.
+        flag: String,
+        /// The run fails if the flag is still set after this many rounds.
+        max_times: u32,
+        /// One round.
+        steps: Vec<Step>,
+    },
+    /// Sets every element of a buffer.
+    Fill {
+        /// Its name.
+        buffer: String,
+        /// The value of each element.
+        value: Number,
+    },
+    /// Exchanges the names of two buffers of one type and length, as a host swaps two pointers.
+    Swap(String, String),
+}
+
+/// The value of a kernel's parameter.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each scalar is named after its type")]
+pub enum Argument {
+    /// The address of the buffer of this name.
+    Buffer(String),
+    /// `start + step * round`, where a loop's first round is 0.
+    Counter {
+        /// The name of an enclosing loop. Without it, the innermost one.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        of: Option<String>,
+        #[serde(default)]
+        start: i64,
+        #[serde(default = "one")]
+        step: i64,
+        /// The type that the kernel receives.
+        #[serde(default = "counter_type")]
+        dtype: DType,
+    },
+    U8(u8),
+    I8(i8),
+    U16(u16),
+    I16(i16),
+    U32(u32),
+    I32(i32),
+    U64(u64),
+    I64(i64),
+    F32(#[serde(deserialize_with = "finite_f32")] f32),
+    F64(f64),
+}
+
+fn one<T: From<u8>>() -> T {
+    T::from(1)
+}
+
+fn counter_type() -> DType {
+    DType::I32
+}
