@@ -1,3 +1,35 @@
 //! The `warpsim` command.
 
-fn main() {}
+mod commands;
+mod destination;
+mod failure;
+mod logging;
+mod options;
+mod progress;
+mod report;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A cycle-level GPU simulator for research on branch divergence
+#[derive(Parser)]
+#[command(name = "warpsim", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  warpsim run mandelbrot
+
+Exit status:
+  0  done
+  1  the host failed, as when a file cannot be written
+  2  bad input: usage, PTX, workload or config
+  3  the simulated program failed: bad address, deadlock, trap or cycle limit";
+
+fn main() -> ExitCode {
+    Cli::parse().command.execute().map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

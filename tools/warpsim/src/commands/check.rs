@@ -1,0 +1,104 @@
+//! `warpsim check`.
+
+use std::path::{Path, PathBuf};
+
+use warpsim_configs::PRESETS;
+use warpsim_sim::ron_file::{read_text, unknown_name};
+use warpsim_sim::{Config, Gpu};
+use warpsim_workloads::{BUILTINS, Loaded, PtxFile};
+
+use crate::destination::print;
+use crate::failure::Failure;
+use crate::options::MachineOptions;
+use crate::report::text::counted;
+
+/// Validate a PTX, workload or config file without running it
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpsim check kernel.ptx")]
+pub struct Check {
+    /// A file of any of the three kinds, a workload's folder, or a built-in name. A workload's
+    /// launches must fit the machine
+    file: PathBuf,
+    #[command(flatten)]
+    machine: MachineOptions,
+}
+
+#[derive(Debug, PartialEq)]
+enum Kind {
+    Ptx,
+    Workload,
+    Config,
+}
+
+impl Check {
+    pub fn execute(self) -> Result<(), Failure> {
+        let mut gpu = Gpu::new(self.machine.load()?)?;
+        let verdict = match kind_of(&self.file)? {
+            Kind::Ptx => {
+                let ptx = PtxFile::read(&self.file)?;
+                ptx.check(&mut gpu)?;
+                let kernels: Vec<_> =
+                    ptx.module().kernels().map(|it| format!("\n  {}", it.name)).collect();
+                format!("PTX with {}{}", counted(kernels.len() as u64, "kernel"), kernels.concat())
+            }
+            Kind::Workload => {
+                let loaded = Loaded::load(&self.file)?;
+                loaded.prepare(&mut gpu)?;
+                format!("workload for {}", self.machine.describe())
+            }
+            Kind::Config => {
+                Config::load_with(&self.file, self.machine.overrides())?;
+                "config".to_owned()
+            }
+        };
+        print(&format!("{}: valid {verdict}\n", self.file.display()))
+    }
+}
+
+fn kind_of(path: &Path) -> Result<Kind, Failure> {
+    let name = path.to_string_lossy();
+    let workloads = BUILTINS.iter().map(|builtin| builtin.name);
+    let presets = PRESETS.iter().map(|preset| preset.name);
+    if presets.clone().any(|preset| preset == name) {
+        return Ok(Kind::Config);
+    } else if workloads.clone().any(|workload| workload == name) || path.is_dir() {
+        return Ok(Kind::Workload);
+    } else if !name.contains(['/', '\\', '.']) && !path.exists() {
+        let what = "file, workload or preset";
+        return Err(Failure::Input(unknown_name(what, &name, workloads.chain(presets))));
+    }
+    // A text that starts like none of them is best explained by the parser that its name suggests.
+    let by_name = path.extension().is_some_and(|it| it == "ptx").then_some(Kind::Ptx);
+    kind_of_text(&read_text(path, PtxFile::MAX_BYTES)?).or(by_name).ok_or_else(|| {
+        Failure::Input(format!(
+            "{name} is not PTX, a workload or a config; expected it to start with `.version`, \
+             `Workload(` or `Config(`"
+        ))
+    })
+}
+
+fn kind_of_text(text: &str) -> Option<Kind> {
+    // PTX has the comments of RON, which a new parser skips.
+    let code = ron::Deserializer::from_str(text).ok()?.remainder();
+    if code.starts_with('.') {
+        Some(Kind::Ptx)
+    } else if code.starts_with("Workload") || (code.starts_with('(') && code.contains("ptx:")) {
+        Some(Kind::Workload)
+    } else {
+        (code.starts_with("Config") || code.starts_with('(')).then_some(Kind::Config)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_first_token_tells_the_kind() {
+        assert_eq!(kind_of_text("// Workload(\r\n/* a */ .version 8.1"), Some(Kind::Ptx));
+        assert_eq!(kind_of_text("// .version\nWorkload(pxt: 1)"), Some(Kind::Workload));
+        assert_eq!(kind_of_text("#![enable(implicit_some)] (ptx: \"a\")"), Some(Kind::Workload));
+        assert_eq!(kind_of_text("(sm: (count: 8))"), Some(Kind::Config));
+        assert_eq!(kind_of_text("{\"sm\": 8}"), None);
+    }
+}

@@ -1,0 +1,19 @@
+//! `warpsim config`.
+
+use crate::destination::print;
+use crate::failure::Failure;
+use crate::options::MachineOptions;
+
+/// Print the resolved config, as RON that --config accepts
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpsim config --set sm.count=8 > small.ron")]
+pub struct PrintConfig {
+    #[command(flatten)]
+    machine: MachineOptions,
+}
+
+impl PrintConfig {
+    pub fn execute(self) -> Result<(), Failure> {
+        print(&self.machine.load()?.to_ron())
+    }
+}

@@ -1,0 +1,27 @@
+//! The subcommands, one in each file.
+
+mod check;
+mod config;
+mod list;
+mod run;
+
+use crate::failure::Failure;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    Run(run::Run),
+    Check(check::Check),
+    List(list::List),
+    Config(config::PrintConfig),
+}
+
+impl Command {
+    pub fn execute(self) -> Result<(), Failure> {
+        match self {
+            Self::Run(command) => command.execute(),
+            Self::Check(command) => command.execute(),
+            Self::List(command) => command.execute(),
+            Self::Config(command) => command.execute(),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! `warpsim run`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use warpsim_sim::Gpu;
+use warpsim_workloads::{Loaded, Workload};
+
+use crate::destination::Destination;
+use crate::failure::Failure;
+use crate::options::{MachineOptions, SimulationOptions};
+use crate::progress::ProgressDisplay;
+use crate::report::{self, Report};
+
+/// Simulate a workload and print a summary
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpsim run mandelbrot --set sm.scheduler=Lrr --dump out")]
+pub struct Run {
+    /// A built-in name, a .ron file, or a folder that holds workload.ron
+    workload: PathBuf,
+    /// Write the result as JSON; with - nothing else goes to standard output
+    #[arg(long, value_name = "FILE|-")]
+    json: Option<PathBuf>,
+    /// Write each output buffer as DIR/NAME.npy, and as DIR/NAME.png if it is an image
+    #[arg(long, value_name = "DIR")]
+    dump: Option<PathBuf>,
+    /// After the summary, list the PTX that ran with the statistics of each line
+    #[arg(long)]
+    profile: bool,
+    /// Compute outputs and instruction counts only, with no timing
+    #[arg(long)]
+    functional: bool,
+    #[command(flatten)]
+    machine: MachineOptions,
+    #[command(flatten)]
+    simulation: SimulationOptions,
+}
+
+impl Run {
+    pub fn execute(self) -> Result<(), Failure> {
+        let start = Instant::now();
+        let logging = self.simulation.start_log();
+        let mut options = self.simulation.options();
+        options.functional = self.functional;
+        let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
+        let loaded = Loaded::load(&self.workload)?;
+        let prepared = loaded.prepare(&mut gpu)?;
+
+        // The dump's folder is made first, since the JSON may go into it.
+        let dump = self.dump.as_deref().map(|it| open_dump(it, loaded.workload())).transpose()?;
+        let json = self.json.as_deref().map(Destination::open).transpose()?;
+        let json_only = json.as_ref().is_some_and(Destination::is_stdout);
+        if json_only && self.profile {
+            let message = "--profile and the JSON cannot both go to standard output; the JSON has \
+                           the same figures under `kernels`";
+            return Err(Failure::Input(message.to_owned()));
+        }
+
+        let outcome = match ProgressDisplay::at_terminal().filter(|_| !logging) {
+            Some(mut display) => prepared.run_with_progress(&mut |it| display.update(it))?,
+            None => prepared.run()?,
+        };
+        let report = Report {
+            workload: &self.workload.to_string_lossy(),
+            machine: &self.machine.describe(),
+            seed: self.simulation.seed,
+            gpu: &gpu,
+            module: loaded.ptx().module(),
+            outcome: &outcome,
+            host_time: start.elapsed(),
+        };
+
+        for (output, (npy, png)) in outcome.outputs.iter().zip(dump.unwrap_or_default()) {
+            npy.write(|file| output.write_npy(gpu.memory(), file))?;
+            png.map(|png| png.write(|file| output.write_png(gpu.memory(), file))).transpose()?;
+        }
+        if let Some(json) = json {
+            json.write(|out| report::json::write(out, &report))?;
+        }
+        if json_only {
+            return Ok(());
+        }
+        Destination::Stdout.write(|out| {
+            report::summary::write(out, &report)?;
+            if self.profile { report::profile::write(out, &report) } else { Ok(()) }
+        })
+    }
+}
+
+/// Where the array and the picture of each output go.
+fn open_dump(
+    folder: &Path,
+    workload: &Workload,
+) -> Result<Vec<(Destination, Option<Destination>)>, Failure> {
+    std::fs::create_dir_all(folder).map_err(|error| {
+        Failure::Host(format!("cannot create the folder {}: {error}", folder.display()))
+    })?;
+    let outputs = workload.buffers.iter().filter(|buffer| buffer.output).map(|buffer| {
+        let open =
+            |extension| Destination::open(&folder.join(format!("{}.{extension}", buffer.name)));
+        Ok((open("npy")?, buffer.image.map(|_| open("png")).transpose()?))
+    });
+    outputs.collect()
+}

@@ -1,0 +1,120 @@
+//! Where output goes. A file appears whole or not at all.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+use crate::failure::Failure;
+
+/// A place that was found writable before the work began.
+pub enum Destination {
+    Stdout,
+    /// A pipe or device, which cannot be replaced.
+    Stream(PathBuf, File),
+    /// A file, by its real path if it exists, so that a link to it stays a link.
+    File(PathBuf),
+}
+
+impl Destination {
+    /// Fails if `path` cannot be written, and leaves nothing behind. `-` is standard output.
+    pub fn open(path: &Path) -> Result<Self, Failure> {
+        Self::probe(path).map_err(|error| Failure::writing(path.display(), &error))
+    }
+
+    fn probe(path: &Path) -> io::Result<Self> {
+        if path == Path::new("-") || is_same_file(path, Path::new("/dev/stdout")) {
+            return Ok(Self::Stdout);
+        }
+        let path = match OpenOptions::new().append(true).open(path) {
+            Ok(file)
+                if !file.metadata()?.is_file() || is_same_file(path, Path::new("/dev/stderr")) =>
+            {
+                return Ok(Self::Stream(path.to_owned(), file));
+            }
+            Ok(_) => path.canonicalize()?,
+            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error),
+            Err(_) if path.to_string_lossy().ends_with('/') => {
+                return Err(io::ErrorKind::IsADirectory.into());
+            }
+            Err(_) => path.to_owned(),
+        };
+        draft_beside(&path)?;
+        Ok(Self::File(path))
+    }
+
+    pub fn is_stdout(&self) -> bool {
+        matches!(self, Self::Stdout)
+    }
+
+    pub fn write(
+        self,
+        contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> Result<(), Failure> {
+        let fill = |sink: &mut dyn Write| {
+            let mut buffered = BufWriter::with_capacity(1 << 16, sink);
+            contents(&mut buffered)?;
+            buffered.flush()
+        };
+        let (name, written) = match self {
+            Self::Stdout => ("standard output".into(), fill(&mut io::stdout().lock())),
+            Self::Stream(path, mut file) => (path, fill(&mut file)),
+            Self::File(path) => {
+                let written = draft_beside(&path).and_then(|mut draft| {
+                    fill(draft.as_file_mut())?;
+                    draft.persist(&path).map(drop).map_err(io::Error::from)
+                });
+                (path, written)
+            }
+        };
+        written.map_err(|error| Failure::writing(name.display(), &error))
+    }
+}
+
+/// Writes `text` to standard output.
+pub fn print(text: &str) -> Result<(), Failure> {
+    Destination::Stdout.write(|out| out.write_all(text.as_bytes()))
+}
+
+/// A temporary file that can be renamed to `path`, with the permissions that `path` has or would get.
+fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+    let folder = path.parent().unwrap_or(Path::new(""));
+    let create = |name: &Path| File::create_new(name);
+    let draft = tempfile::Builder::new().prefix(".warpsim-").make_in(folder, create)?;
+    if let Ok(existing) = fs::metadata(path) {
+        draft.as_file().set_permissions(existing.permissions())?;
+    }
+    Ok(draft)
+}
+
+#[cfg(unix)]
+fn is_same_file(first: &Path, second: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
+    identity(first).is_some_and(|first| Some(first) == identity(second))
+}
+
+#[cfg(not(unix))]
+fn is_same_file(_: &Path, _: &Path) -> bool {
+    false
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failed_write_leaves_the_old_file_and_nothing_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("result.json");
+        fs::write(&path, "old").unwrap();
+        let failure = Destination::open(&path).unwrap().write(|out| {
+            out.write_all(&vec![b'x'; 1 << 20])?;
+            Err(io::ErrorKind::StorageFull.into())
+        });
+        assert!(matches!(failure, Err(Failure::Host(_))));
+        assert_eq!(fs::read_to_string(&path).unwrap(), "old");
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+    }
+}

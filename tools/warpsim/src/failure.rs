@@ -1,0 +1,60 @@
+//! The ways in which a command can end early, and the exit status of each.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use warpsim_sim::FileError;
+use warpsim_sim::config::InvalidField;
+use warpsim_workloads::RunError;
+
+#[derive(Debug)]
+pub enum Failure {
+    Host(String),
+    Input(String),
+    Program(String),
+    /// Whoever read our output has seen enough.
+    ClosedPipe,
+}
+
+impl Failure {
+    pub fn writing(what: impl Display, error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self::ClosedPipe,
+            _ => Self::Host(format!("cannot write {what}: {error}")),
+        }
+    }
+
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Host(message) => (1, message),
+            Self::Input(message) => (2, message),
+            Self::Program(message) => (3, message),
+        };
+        // If even this cannot be written, the status is all that is left to give.
+        let _ = writeln!(io::stderr(), "error: {message}");
+        ExitCode::from(status)
+    }
+}
+
+impl From<FileError> for Failure {
+    fn from(error: FileError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<InvalidField> for Failure {
+    fn from(error: InvalidField) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+impl From<RunError> for Failure {
+    fn from(error: RunError) -> Self {
+        match error {
+            RunError::Input(error) => error.into(),
+            _ => Self::Program(error.to_string()),
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! Options that several commands share.
+
+use std::num::NonZeroU32;
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use tracing_subscriber::filter::Targets;
+use warpsim_sim::{Config, Options, VectorPath};
+
+use crate::failure::Failure;
+use crate::logging;
+
+/// Which machine.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Machine")]
+pub struct MachineOptions {
+    /// A preset, as `warpsim list` shows them, or a RON file
+    #[arg(long, value_name = "NAME|FILE", default_value = "gtx480")]
+    config: PathBuf,
+    /// Override one field with a RON value, as in sm.count=8; repeatable
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+}
+
+impl MachineOptions {
+    pub fn load(&self) -> Result<Config, Failure> {
+        Ok(Config::load_with(&self.config, &self.set)?)
+    }
+
+    pub fn overrides(&self) -> &[String] {
+        &self.set
+    }
+
+    /// The machine in a few words.
+    pub fn describe(&self) -> String {
+        let with = if self.set.is_empty() { "" } else { " with " };
+        format!("{}{with}{}", self.config.display(), self.set.join(", "))
+    }
+}
+
+/// How to simulate.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Simulation")]
+pub struct SimulationOptions {
+    /// Stop with status 3 once all launches together take more than N cycles
+    #[arg(long, value_name = "N")]
+    max_cycles: Option<u64>,
+    /// Seeds the random choices of mechanisms. The baseline makes none, so it is only recorded
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// An upper bound on host threads, of which a run uses one
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU32>,
+    /// The host's vector instructions; all give the same results [default: the best it has]
+    #[arg(long, value_name = "NAME", value_parser = vector_paths())]
+    vector_path: Option<VectorPath>,
+    /// Log to standard error: all, or some of dispatch,issue,l1d,crossbar,l2,dram, each with an
+    /// optional =LEVEL
+    #[arg(long, value_name = "COMPONENTS", env = "WARPSIM_LOG", value_parser = logging::parse_filter)]
+    log: Option<Targets>,
+}
+
+impl SimulationOptions {
+    pub fn options(&self) -> Options {
+        let mut options = Options::default();
+        options.max_cycles = self.max_cycles;
+        options.vector_path = self.vector_path.unwrap_or(options.vector_path);
+        options
+    }
+
+    /// Starts the log if one was asked for, and says whether it was.
+    pub fn start_log(&self) -> bool {
+        let filter = self.log.clone().filter(|filter| filter.iter().next().is_some());
+        filter.map(logging::start).is_some()
+    }
+}
+
+/// Accepts the paths that this host has.
+fn vector_paths() -> impl TypedValueParser<Value = VectorPath> {
+    let paths = VectorPath::available();
+    PossibleValuesParser::new(paths.iter().map(|path| path.name())).try_map(move |name| {
+        paths.iter().copied().find(|path| path.name() == name).ok_or("this host lacks it")
+    })
+}

@@ -1,0 +1,69 @@
+//! The result as JSON. Only what is under `host` may differ between two runs of the same input.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use warpsim_sim::Config;
+use warpsim_sim::stats::Counters;
+use warpsim_workloads::KernelStats;
+
+use super::Report;
+
+const FORMAT: u32 = 1;
+
+#[derive(Serialize)]
+struct Result<'a> {
+    format: u32,
+    functional: bool,
+    seed: u64,
+    total: &'a Counters,
+    launch_count: u64,
+    launches: Vec<Launch<'a>>,
+    kernels: &'a [KernelStats],
+    config: &'a Config,
+    host: Host,
+}
+
+#[derive(Serialize)]
+struct Launch<'a> {
+    kernel: &'a str,
+    blocks_per_sm: u32,
+    registers: u32,
+    #[serde(flatten)]
+    counters: &'a Counters,
+}
+
+#[derive(Serialize)]
+struct Host {
+    version: &'static str,
+    seconds: f64,
+    warp_instructions_per_second: f64,
+    vector_path: &'static str,
+}
+
+pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
+    let launches = report.outcome.launches.iter().map(|launch| Launch {
+        kernel: &launch.kernel,
+        blocks_per_sm: launch.blocks_per_sm,
+        registers: launch.registers,
+        counters: &launch.counters,
+    });
+    let result = Result {
+        format: FORMAT,
+        functional: report.gpu.options().functional,
+        seed: report.seed,
+        total: &report.outcome.total,
+        launch_count: report.outcome.launch_count,
+        launches: launches.collect(),
+        kernels: &report.outcome.kernels,
+        config: report.gpu.config(),
+        host: Host {
+            version: env!("CARGO_PKG_VERSION"),
+            seconds: report.host_time.as_secs_f64(),
+            warp_instructions_per_second: report.warp_instructions_per_second(),
+            vector_path: report.gpu.options().vector_path.name(),
+        },
+    };
+    serde_json::to_writer_pretty(&mut *out, &result)?;
+    writeln!(out)
+}

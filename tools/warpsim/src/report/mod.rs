@@ -1,0 +1,31 @@
+//! The forms in which a run is shown.
+
+pub mod json;
+pub mod profile;
+pub mod summary;
+pub mod text;
+
+use std::time::Duration;
+
+use warpsim_isa::Module;
+use warpsim_sim::Gpu;
+use warpsim_workloads::Outcome;
+
+/// A finished run.
+pub struct Report<'a> {
+    /// The workload and the machine, as the user named them.
+    pub workload: &'a str,
+    pub machine: &'a str,
+    pub seed: u64,
+    pub gpu: &'a Gpu,
+    pub module: &'a Module,
+    pub outcome: &'a Outcome,
+    /// From reading the inputs to the end of the last launch.
+    pub host_time: Duration,
+}
+
+impl Report<'_> {
+    fn warp_instructions_per_second(&self) -> f64 {
+        self.outcome.total.warp_instructions as f64 / self.host_time.as_secs_f64().max(1e-9)
+    }
+}

@@ -1,0 +1,214 @@
+//! The summary of a run, which fits a screen.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use warpsim_sim::stats::{Counters, LineStats, Stall};
+use warpsim_workloads::KernelStats;
+
+use super::Report;
+use super::text::*;
+
+const KERNELS_SHOWN: usize = 3;
+const LINES_SHOWN: usize = 5;
+const BAR_WIDTH: usize = 26;
+const LANES_IN_A_BIN: usize = 4;
+
+pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
+    let total = &report.outcome.total;
+    let charts = if total.is_timed() {
+        side_by_side(&issue_slots(total), &active_lanes(total))
+    } else {
+        active_lanes(total)
+    };
+    let sections = [
+        headline(report),
+        charts,
+        memory(total),
+        kernels(report),
+        costliest_lines(report),
+        speed(report),
+    ];
+    for (index, section) in sections.iter().filter(|section| !section.is_empty()).enumerate() {
+        if index > 0 {
+            writeln!(out)?;
+        }
+        for line in section {
+            writeln!(out, "{}", clipped(line.trim_end(), COLUMNS))?;
+        }
+    }
+    Ok(())
+}
+
+fn headline(report: &Report<'_>) -> Vec<String> {
+    let total = &report.outcome.total;
+    let launches = counted(report.outcome.launch_count, "launch");
+    let timing = if report.gpu.options().functional {
+        "functional run, without timing".to_owned()
+    } else {
+        let mhz = report.gpu.config().clock_mhz;
+        let time = duration(total.cycles as f64 / (f64::from(mhz) * 1e6));
+        format!("{} ({time} at {mhz} MHz), IPC {:.1}", counted(total.cycles, "cycle"), total.ipc())
+    };
+    vec![
+        format!(
+            "{} on {}: {launches}, {}",
+            report.workload,
+            report.machine,
+            counted(total.blocks, "block")
+        ),
+        format!("  {timing}, SIMD efficiency {}", percent(total.simd_efficiency())),
+        format!(
+            "  {}, {}, {} of branches diverged",
+            counted(total.warp_instructions, "warp instruction"),
+            counted(total.thread_instructions, "thread instruction"),
+            percent(ratio(total.divergent_branches, total.branches)),
+        ),
+    ]
+}
+
+fn chart(title: &str, rows: impl IntoIterator<Item = (String, u64)>, whole: u64) -> Vec<String> {
+    let rows: Vec<_> = rows.into_iter().collect();
+    let width = rows.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+    let rows = rows.iter().map(|(label, count)| {
+        let share = ratio(*count, whole);
+        format!("  {label:width$} {:>6} {}", percent(share), bar(share, BAR_WIDTH))
+    });
+    [title.to_owned()].into_iter().chain(rows).collect()
+}
+
+fn issue_slots(total: &Counters) -> Vec<String> {
+    let mut rows = vec![("issued".to_owned(), total.warp_instructions)];
+    rows.extend(Stall::ALL.iter().map(|&cause| (stall_label(cause), total.lost_slots(cause))));
+    rows.push(("idle".to_owned(), total.slots_idle));
+    chart("Where the issue slots went", rows, total.issue_slots)
+}
+
+fn active_lanes(total: &Counters) -> Vec<String> {
+    let rows = total.active_lanes[1..].chunks(LANES_IN_A_BIN).enumerate().map(|(bin, issues)| {
+        let fewest = bin * LANES_IN_A_BIN + 1;
+        (format!("{fewest:>2}-{}", fewest + LANES_IN_A_BIN - 1), issues.iter().sum())
+    });
+    chart("Issues by active lanes", rows, total.warp_instructions)
+}
+
+fn side_by_side(left: &[String], right: &[String]) -> Vec<String> {
+    let row = |row| {
+        let [left, right] = [left, right].map(|lines| lines.get(row).map_or("", String::as_str));
+        format!("{left:0$}{right}", COLUMNS / 2)
+    };
+    (0..left.len().max(right.len())).map(row).collect()
+}
+
+fn memory(total: &Counters) -> Vec<String> {
+    if !total.is_timed() {
+        return Vec::new();
+    }
+    let reads = |reads, misses, noun| match reads {
+        0 => counted(0, noun),
+        _ => format!("{} ({} missed)", counted(reads, noun), percent(ratio(misses, reads))),
+    };
+    let l1d_reads = total.l1d_global_reads + total.l1d_local_reads;
+    let l1d_misses = total.l1d_global_read_misses + total.l1d_local_read_misses;
+    let mut lines = vec![
+        "Memory".to_owned(),
+        format!(
+            "  L1D       {}, {}, {} past it",
+            reads(l1d_reads, l1d_misses, "read"),
+            counted(total.l1d_global_writes + total.l1d_local_writes, "write"),
+            counted(total.l1d_bypasses, "request"),
+        ),
+        format!(
+            "  crossbar  {}, {}, {:.1} cycles a packet",
+            counted(total.crossbar_request_flits, "request flit"),
+            counted(total.crossbar_reply_flits, "reply flit"),
+            total.crossbar_latency(),
+        ),
+        format!(
+            "  L2        {}, {}",
+            reads(total.l2_read_sectors, total.l2_read_misses, "sector read"),
+            counted(total.l2_write_sectors, "sector write"),
+        ),
+        format!(
+            "  DRAM      {}, {}, {} opened, bus {} busy",
+            counted(total.dram_read_bursts, "read burst"),
+            counted(total.dram_write_bursts, "write burst"),
+            counted(total.dram_activates, "row"),
+            percent(total.dram_utilisation()),
+        ),
+    ];
+    if total.shared_accesses > 0 {
+        let instructions = counted(total.shared_accesses, "instruction");
+        let conflicts = counted(total.shared_bank_conflicts, "cycle");
+        lines.insert(1, format!("  shared    {instructions}, {conflicts} of bank conflicts"));
+    }
+    lines
+}
+
+fn kernels(report: &Report<'_>) -> Vec<String> {
+    let mut kernels: Vec<&KernelStats> = report.outcome.kernels.iter().collect();
+    if kernels.len() < 2 {
+        return Vec::new();
+    }
+    let timed = report.outcome.total.is_timed();
+    let work =
+        |it: &KernelStats| if timed { it.counters.cycles } else { it.counters.warp_instructions };
+    kernels.sort_by_key(|kernel| Reverse(work(kernel)));
+    let title = match kernels.len() {
+        ..=KERNELS_SHOWN => "Kernels".to_owned(),
+        count => format!("The longest of {count} kernels"),
+    };
+    let unit = if timed { "cycles" } else { "issues" };
+    let mut lines =
+        vec![format!("{title:40}{:>10}{unit:>16}{:>18}", "launches", "SIMD efficiency")];
+    lines.extend(kernels.iter().take(KERNELS_SHOWN).map(|kernel| {
+        format!(
+            "  {:38}{:>10}{:>16}{:>18}",
+            clipped(&kernel.kernel, 38),
+            grouped(kernel.launches),
+            grouped(work(kernel)),
+            percent(kernel.counters.simd_efficiency()),
+        )
+    }));
+    lines
+}
+
+fn costliest_lines(report: &Report<'_>) -> Vec<String> {
+    let mut lines: Vec<&LineStats> =
+        report.outcome.kernels.iter().flat_map(|it| &it.lines).collect();
+    if lines.is_empty() {
+        return Vec::new();
+    }
+    let whole = lines.iter().map(|line| line.cost()).sum();
+    lines.sort_by_key(|line| Reverse(line.cost()));
+    let timed = report.outcome.total.is_timed();
+    let row = |line: &str, text: &str, cost: &str, issues: &str, lanes: &str, cause: &str| {
+        let cause = if timed { cause } else { "" };
+        format!("{line:>6}  {text:50} {cost:>6} {issues:>13} {lanes:>5}  {cause}")
+    };
+    let title = "Costliest PTX lines";
+    let header = row("", "", "slots", "issues", "lanes", "mostly");
+    let mut rows = vec![format!("{title}{}", &header[title.len()..])];
+    rows.extend(lines.iter().take(LINES_SHOWN).map(|line| {
+        let worst = Stall::ALL.iter().copied().max_by_key(|&cause| line.lost_slots(cause));
+        let worst = worst.filter(|&cause| line.lost_slots(cause) > line.issues);
+        row(
+            &line.line.to_string(),
+            &clipped(&squeezed(report.module.line_text(line.line)), 50),
+            &percent(ratio(line.cost(), whole)),
+            &grouped(line.issues),
+            &format!("{:.1}", ratio(line.lanes, line.issues)),
+            &worst.map_or("issuing".to_owned(), stall_label),
+        )
+    }));
+    rows
+}
+
+fn speed(report: &Report<'_>) -> Vec<String> {
+    vec![format!(
+        "Simulated in {}: {:.2} million warp instructions a second ({})",
+        duration(report.host_time.as_secs_f64()),
+        report.warp_instructions_per_second() / 1e6,
+        report.gpu.options().vector_path.name(),
+    )]
+}

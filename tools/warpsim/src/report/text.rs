@@ -1,0 +1,77 @@
+//! Numbers, bars and PTX lines as text for people.
+
+use warpsim_sim::stats::Stall;
+
+/// The width that the summary stays within.
+pub const COLUMNS: usize = 100;
+
+/// `1,234,567`.
+pub fn grouped(count: u64) -> String {
+    indicatif::HumanCount(count).to_string()
+}
+
+/// `1 launch`, `2 launches`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(count))
+}
+
+/// `part / whole`, or 0 where there is no whole.
+pub fn ratio(part: u64, whole: u64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+/// `12.3%`.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", 100.0 * share)
+}
+
+/// `1.23 ms`, in the unit that suits.
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        1.0.. => format!("{seconds:.2} s"),
+        1e-3.. => format!("{:.2} ms", seconds * 1e3),
+        _ => format!("{:.2} µs", seconds * 1e6),
+    }
+}
+
+/// A bar that is `width` characters long for a share of 1.
+pub fn bar(share: f64, width: usize) -> String {
+    const EIGHTHS: [&str; 8] = ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"];
+    let eighths = (share * 8.0 * width as f64).round() as usize;
+    "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
+}
+
+/// `text`, cut to `width` characters with a mark.
+pub fn clipped(text: &str, width: usize) -> String {
+    if text.chars().count() <= width {
+        return text.to_owned();
+    }
+    text.chars().take(width.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// A line of PTX with single spaces in place of the compiler's tabs.
+pub fn squeezed(line: &str) -> String {
+    line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+pub fn stall_label(cause: Stall) -> String {
+    cause.name().replace('_', " ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn figures_read_well() {
+        assert_eq!([counted(1, "launch"), counted(1200, "launch")], ["1 launch", "1,200 launches"]);
+        assert_eq!([duration(2.5), duration(0.0000243)], ["2.50 s", "24.30 µs"]);
+        assert_eq!([bar(0.0, 4), bar(0.375, 4), bar(1.0, 4)], ["", "█▌", "████"]);
+        assert_eq!([clipped("ééé", 3), clipped("éééé", 3)], ["ééé", "éé…"]);
+    }
+}

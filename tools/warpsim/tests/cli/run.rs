@@ -1,0 +1,109 @@
+//! What `run` reports.
+
+use crate::Sandbox;
+
+#[test]
+fn the_summary_fits_a_screen_and_explains_the_run() {
+    let sandbox = Sandbox::new();
+    let summary = sandbox.succeeds("run bfs");
+    assert!(summary.lines().count() <= 36, "{summary}");
+    assert!(summary.lines().all(|line| line.chars().count() <= 100), "{summary}");
+    let cycles = indicatif::HumanCount(sandbox.result("bfs")["total"]["cycles"].as_u64().unwrap());
+    let cycles = format!("{cycles} cycles");
+    for part in
+        [&cycles, "8 launches", "data hazard", "29-32", "DRAM", "commit", "ld.global", "a second"]
+    {
+        assert!(summary.contains(part), "{part}: {summary}");
+    }
+}
+
+#[test]
+fn the_result_has_the_documented_shape_and_adds_up() {
+    let result = Sandbox::new().result("reduce --seed 7 --set sm.scheduler=Lrr");
+    assert_eq!((&result["format"], &result["seed"]), (&1.into(), &7.into()));
+    assert_eq!(result["config"]["sm"]["scheduler"], "Lrr");
+    let sum = |list: &serde_json::Value, key: &str| -> u64 {
+        list.as_array().unwrap().iter().map(|entry| entry[key].as_u64().unwrap()).sum()
+    };
+    for key in ["cycles", "warp_instructions", "thread_instructions", "dram_read_sectors"] {
+        assert_eq!(result["total"][key], sum(&result["launches"], key), "{key}");
+    }
+    let launch = &result["launches"][1];
+    assert_eq!(launch["kernel"], "reduce");
+    assert!(result["total"].as_object().unwrap().keys().all(|key| launch.get(key).is_some()));
+    assert_eq!(result["total"]["warp_instructions"], sum(&result["kernels"][0]["lines"], "issues"));
+}
+
+#[test]
+fn only_the_host_part_depends_on_how_it_was_run() {
+    let sandbox = Sandbox::with("reduce");
+    let stable = |arguments: &str| {
+        let json = sandbox.succeeds(&format!("run {arguments} --json -"));
+        json.split_once("\"host\"").unwrap().0.to_owned()
+    };
+    let expected = stable("reduce");
+    assert_eq!(stable(". --threads 4"), expected);
+    assert_eq!(stable("workload.ron --vector-path portable"), expected);
+    for name in ["workload.ron", "kernel.ptx"] {
+        sandbox.write(name, format!("\u{feff}{}", sandbox.text(name).replace('\n', "\r\n")));
+    }
+    assert_eq!(stable("."), expected);
+}
+
+#[test]
+fn a_functional_run_has_the_same_outputs_and_counts_but_no_cycles() {
+    let sandbox = Sandbox::new();
+    let timed = sandbox.result("mandelbrot --dump timed");
+    let functional = sandbox.result("mandelbrot --functional --dump functional");
+    assert_eq!(sandbox.read("timed/escape.npy"), sandbox.read("functional/escape.npy"));
+    assert_eq!(functional["total"]["thread_instructions"], timed["total"]["thread_instructions"]);
+    assert!(functional["total"].get("cycles").is_none());
+    assert!(!sandbox.succeeds("run mandelbrot --functional --profile").contains("data hazard"));
+}
+
+#[test]
+fn the_machine_changes_the_cycles_and_the_limit_stops_them() {
+    let sandbox = Sandbox::new();
+    let cycles =
+        |options| sandbox.result(&format!("reduce {options}"))["total"]["cycles"].as_u64().unwrap();
+    let (full, small) = (cycles(""), cycles("--set sm.count=2"));
+    assert!(small > full);
+    sandbox.write("small.ron", "Config(sm: (count: 2))");
+    assert_eq!(cycles("--config small.ron"), small);
+    sandbox.succeeds(&format!("run reduce --max-cycles {full}"));
+    sandbox.fails(
+        &format!("run reduce --max-cycles {} --json out.json", full - 50),
+        3,
+        &["reduce", "launch 2"],
+    );
+    assert_eq!(sandbox.list(""), ["small.ron"]);
+}
+
+#[test]
+fn the_profile_lists_every_instruction_with_its_issues() {
+    let sandbox = Sandbox::with("mandelbrot");
+    let output = sandbox.succeeds("run . --profile");
+    let (_, profile) = output.split_once("a second").unwrap();
+    let ptx = sandbox.text("kernel.ptx");
+    for line in ptx.lines().filter(|line| line.ends_with(';')) {
+        assert!(profile.contains(&line.split_whitespace().collect::<Vec<_>>().join(" ")), "{line}");
+    }
+    let row = profile.lines().find(|row| row.contains("st.global")).unwrap();
+    assert_eq!(row.split_whitespace().skip(1).take(2).collect::<Vec<_>>(), ["192", "32.0"]);
+}
+
+#[test]
+fn the_log_shows_the_chosen_components_alone() {
+    let sandbox = Sandbox::new();
+    let log = |command: &mut assert_cmd::Command| {
+        String::from_utf8(command.assert().success().get_output().stderr.clone()).unwrap()
+    };
+    let dram = log(&mut sandbox.command("run mandelbrot --log dram"));
+    assert!(!dram.is_empty() && dram.lines().all(|line| line.contains("warpsim::dram")), "{dram}");
+    assert_eq!(log(sandbox.command("run mandelbrot").env("WARPSIM_LOG", "dram")), dram);
+    assert_eq!(log(sandbox.command("run mandelbrot").env("WARPSIM_LOG", "")), "");
+    for component in ["dispatch", "issue", "l1d", "crossbar", "l2"] {
+        let lines = log(&mut sandbox.command(&format!("run bitonic --log {component}")));
+        assert!(lines.contains(&format!("warpsim::{component}")), "{component}");
+    }
+}
