@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use warpsim_isa::Module;
-use warpsim_sim::stats::{LineStats, Stall};
+use warpsim_sim::stats::LineStats;
 use warpsim_workloads::KernelStats;
 
 use super::Report;
-use super::text::{counted, grouped, percent, ratio, squeezed, stall_label};
+use super::text::{counted, grouped, main_stall, percent, ratio, squeezed, stall_label};
 
 pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     for kernel in &report.outcome.kernels {
@@ -32,8 +32,7 @@ fn table(kernel: &KernelStats, module: &Module) -> Vec<(Vec<String>, String)> {
     let timed = kernel.counters.is_timed();
     let mut header = ["slots", "issues", "lanes", "diverged"].map(str::to_owned).to_vec();
     if timed {
-        header.push("requests".to_owned());
-        header.extend(Stall::ALL.iter().copied().map(stall_label));
+        header.extend(["requests", "lost", "mostly"].map(str::to_owned));
     }
     let blank = vec![String::new(); header.len()];
     header.push("line".to_owned());
@@ -65,8 +64,8 @@ fn figures(line: &LineStats, whole: u64, timed: bool) -> Vec<String> {
         if_any(line.divergent_branches),
     ];
     if timed {
-        cells.push(if_any(line.memory_requests));
-        cells.extend(Stall::ALL.iter().map(|&cause| if_any(line.lost_slots(cause))));
+        cells.extend([line.memory_requests, line.cost() - line.issues].map(if_any));
+        cells.push(main_stall(line).map(stall_label).unwrap_or_default());
     }
     cells
 }

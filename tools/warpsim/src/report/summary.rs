@@ -113,10 +113,10 @@ fn memory(total: &Counters) -> Vec<String> {
     let mut lines = vec![
         "Memory".to_owned(),
         format!(
-            "  L1D       {}, {}, {} past it",
+            "  L1D       {}, {}, {} atomic or uncached",
             reads(l1d_reads, l1d_misses, "read"),
             counted(total.l1d_global_writes + total.l1d_local_writes, "write"),
-            counted(total.l1d_bypasses, "request"),
+            grouped(total.l1d_bypasses),
         ),
         format!(
             "  crossbar  {}, {}, {:.1} cycles a packet",
@@ -190,15 +190,13 @@ fn costliest_lines(report: &Report<'_>) -> Vec<String> {
     let header = row("", "", "slots", "issues", "lanes", "mostly");
     let mut rows = vec![format!("{title}{}", &header[title.len()..])];
     rows.extend(lines.iter().take(LINES_SHOWN).map(|line| {
-        let worst = Stall::ALL.iter().copied().max_by_key(|&cause| line.lost_slots(cause));
-        let worst = worst.filter(|&cause| line.lost_slots(cause) > line.issues);
         row(
             &line.line.to_string(),
             &clipped(&squeezed(report.module.line_text(line.line)), 50),
             &percent(ratio(line.cost(), whole)),
             &grouped(line.issues),
             &format!("{:.1}", ratio(line.lanes, line.issues)),
-            &worst.map_or("issuing".to_owned(), stall_label),
+            &main_stall(line).map_or("issuing".to_owned(), stall_label),
         )
     }));
     rows

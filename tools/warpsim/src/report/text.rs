@@ -1,6 +1,6 @@
 //! Numbers, bars and PTX lines as text for people.
 
-use warpsim_sim::stats::Stall;
+use warpsim_sim::stats::{LineStats, Stall};
 
 /// The width that the summary stays within.
 pub const COLUMNS: usize = 100;
@@ -57,6 +57,12 @@ pub fn clipped(text: &str, width: usize) -> String {
 /// A line of PTX with single spaces in place of the compiler's tabs.
 pub fn squeezed(line: &str) -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// The cause that lost the most slots at `line`, if that is more than its issues used.
+pub fn main_stall(line: &LineStats) -> Option<Stall> {
+    let worst = Stall::ALL.iter().copied().max_by_key(|&cause| line.lost_slots(cause));
+    worst.filter(|&cause| line.lost_slots(cause) > line.issues)
 }
 
 pub fn stall_label(cause: Stall) -> String {

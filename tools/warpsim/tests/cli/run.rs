@@ -10,8 +10,7 @@ fn the_summary_fits_a_screen_and_explains_the_run() {
     assert!(summary.lines().all(|line| line.chars().count() <= 100), "{summary}");
     let cycles = indicatif::HumanCount(sandbox.result("bfs")["total"]["cycles"].as_u64().unwrap());
     let cycles = format!("{cycles} cycles");
-    for part in
-        [&cycles, "8 launches", "data hazard", "29-32", "DRAM", "commit", "ld.global", "a second"]
+    for part in [&cycles, "8 launches", "data hazard", "29-32", "DRAM", "commit", "%r", "a second"]
     {
         assert!(summary.contains(part), "{part}: {summary}");
     }
