@@ -8,10 +8,14 @@ mod address_map;
 mod crossbar;
 mod dram;
 mod l2;
+#[cfg(test)]
+pub(crate) mod mock;
 mod mshrs;
 mod packet;
 mod port;
 mod tags;
+#[cfg(test)]
+mod tests;
 
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};

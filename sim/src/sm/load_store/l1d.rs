@@ -251,3 +251,115 @@ impl L1d {
 
 /// The request has to wait, and has changed nothing.
 struct Blocked;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+    use crate::memory::mock::MockMemory;
+
+    /// Addresses that are this far apart share a set.
+    const SAME_SET: u64 = 1 << 20;
+
+    struct Bench {
+        l1d: L1d,
+        memory: MockMemory,
+        counters: Counters,
+        now: Cycle,
+    }
+
+    impl Bench {
+        fn new() -> Self {
+            let l1d = L1d::new(&Config::gtx480().l1d);
+            Self { l1d, memory: MockMemory::new(100), counters: Counters::default(), now: 0 }
+        }
+
+        /// Pushes (address, is a store, is local), one a cycle, and returns how long after the
+        /// first push each load is answered.
+        fn run(&mut self, accesses: &[(u64, bool, bool)]) -> Vec<Cycle> {
+            let (start, mut answered) = (self.now, vec![0; accesses.len()]);
+            for now in start..start + 1000 {
+                let port = &mut self.memory.port();
+                let served = self.l1d.serve();
+                if let Some(reply) = port.replies.peek(now) {
+                    port.replies.pop();
+                    if reply.purpose != Purpose::Store {
+                        self.l1d.fill_sector(reply.tag as u16);
+                    }
+                }
+                let hit = match self.l1d.tick(now, port, &mut self.counters) {
+                    Some(Hit::Load { load }) => Some(load),
+                    _ => None,
+                };
+                served
+                    .into_iter()
+                    .chain(hit)
+                    .for_each(|load| answered[load as usize] = now - start);
+                if let Some(&(address, is_store, is_local)) = accesses.get((now - start) as usize) {
+                    let (footprint, owner) = (Footprint::line(address, 128), (now - start) as u32);
+                    self.l1d.push(now, Transfer { footprint, owner, is_store, is_local });
+                }
+                self.memory.tick(now);
+            }
+            self.now += 1000;
+            answered
+        }
+
+        fn load(&mut self, addresses: &[u64]) -> Vec<Cycle> {
+            self.run(&addresses.iter().map(|&address| (address, false, false)).collect::<Vec<_>>())
+        }
+
+        fn sent(&self) -> Vec<Purpose> {
+            self.memory.seen.iter().map(|&(purpose, _)| purpose).collect()
+        }
+    }
+
+    #[test]
+    fn a_miss_fetches_once_and_a_hit_takes_the_queue_alone() {
+        let mut bench = Bench::new();
+        // The queue, the miss queue, there, the mock, back with four sectors, and the MSHR.
+        assert_eq!(bench.load(&[0, 64]), [35 + 1 + 5 + 100 + 8 + 1, 151]);
+        assert_eq!(bench.load(&[32]), [35]);
+        assert_eq!(
+            (bench.counters.l1d_global_reads, bench.counters.l1d_global_read_misses),
+            (3, 1)
+        );
+    }
+
+    #[test]
+    fn with_every_way_reserved_the_head_blocks_a_hit_behind_it() {
+        let mut bench = Bench::new();
+        bench.load(&[128]);
+        let answered = bench.load(&[0, SAME_SET, 2 * SAME_SET, 3 * SAME_SET, 4 * SAME_SET, 128]);
+        assert_eq!((answered[0], answered[5]), (150, 150));
+        assert_eq!(bench.counters.l1d_blocked_cycles, 149 - 39);
+    }
+
+    #[test]
+    fn the_set_hash_spreads_a_stride_that_would_thrash() {
+        let mut bench = Bench::new();
+        let addresses: Vec<u64> = (0..8).map(|line| line << 13).collect();
+        bench.load(&addresses);
+        assert_eq!(bench.load(&addresses), Vec::from_iter(35..43));
+    }
+
+    #[test]
+    fn a_global_store_evicts_and_a_local_one_is_written_back() {
+        use Purpose::{GlobalFill, LocalFill, Store, WriteBack};
+        let mut bench = Bench::new();
+        for is_store in [false, true, false] {
+            bench.run(&[(128, is_store, false)]);
+        }
+        assert_eq!(bench.sent(), [GlobalFill, Store, GlobalFill]);
+
+        let mut bench = Bench::new();
+        for is_store in [true, false, true, false] {
+            bench.run(&[(0, is_store, true)]);
+        }
+        bench.load(&[SAME_SET, 2 * SAME_SET, 3 * SAME_SET, 4 * SAME_SET]);
+        assert_eq!(
+            bench.sent(),
+            [Store, LocalFill, GlobalFill, GlobalFill, GlobalFill, GlobalFill, WriteBack]
+        );
+    }
+}

@@ -1,0 +1,57 @@
+//! A stand-in for the memory system, for tests of the parts of an SM.
+
+use super::{Footprint, MemorySystem, Port, Purpose};
+use crate::config::Config;
+use crate::cycle::Cycle;
+use std::collections::VecDeque;
+
+/// Answers the requests of SM 0 after a fixed time, over the real crossbars.
+pub(crate) struct MockMemory {
+    system: MemorySystem,
+    latency: Cycle,
+    answers: VecDeque<(Cycle, super::Reply)>,
+    /// Each request that has arrived.
+    pub seen: Vec<(Purpose, Footprint)>,
+}
+
+impl MockMemory {
+    pub fn new(latency: Cycle) -> Self {
+        let mut config = Config::gtx480();
+        // One slice leaves addresses as they are.
+        (config.dram.channels, config.l2.slices_per_channel) = (1, 1);
+        Self {
+            system: MemorySystem::new(&config),
+            latency,
+            answers: VecDeque::new(),
+            seen: Vec::new(),
+        }
+    }
+
+    pub fn port(&mut self) -> Port<'_> {
+        self.system.port(0)
+    }
+
+    /// Follows the SM's cycle `now`.
+    pub fn tick(&mut self, now: Cycle) {
+        let MemorySystem { requests, replies, request_clock, .. } = &mut self.system;
+        if let Some(request) = requests.receivers[0].peek(now) {
+            requests.receivers[0].pop();
+            self.seen.push((request.reply.purpose, request.footprint));
+            if request.reply.purpose != Purpose::WriteBack {
+                let sectors = request.footprint.sector_count() as usize;
+                self.answers
+                    .extend(std::iter::repeat_n((now + self.latency, request.reply), sectors));
+            }
+        }
+        if let Some(&(due, reply)) = self.answers.front()
+            && due <= now
+            && replies.senders[0].can_send(now, 1)
+        {
+            replies.senders[0].send(now, 0, 1, reply);
+            self.answers.pop_front();
+        }
+        requests.tick(now);
+        replies.tick(now);
+        *request_clock = now + 1;
+    }
+}
