@@ -6,6 +6,8 @@ use crate::error::Error;
 const VARIABLES_START: u64 = 0x1_0000;
 const BUFFERS_START: u64 = 0xC000_0000;
 const BUFFER_ALIGNMENT: u64 = 256;
+/// Every region is aligned to this, so an aligned address is an aligned offset into it.
+const WIDEST_ACCESS: u64 = 16;
 
 /// A handle to a buffer or variable of one [`Memory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -96,7 +98,7 @@ impl Memory {
         constant: bool,
     ) -> Result<Buffer, Error> {
         let free = self.variables.last().map_or(VARIABLES_START, Region::end);
-        let address = free.next_multiple_of(alignment.max(1));
+        let address = free.next_multiple_of(alignment.max(WIDEST_ACCESS));
         if address.saturating_add(bytes) >= BUFFERS_START {
             return Err(Error::Input(format!(
                 "variable `{name}` needs {bytes} bytes, but all variables together are limited \

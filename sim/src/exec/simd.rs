@@ -61,6 +61,12 @@ pub(super) trait Simd {
     /// `set` in the lanes of `mask`, and `clear` in the others.
     fn select(mask: LaneMask, set: &Row, clear: &Row) -> Row;
 
+    /// Writes the lanes `mask` of `dest`.
+    #[inline(always)]
+    fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
+        *dest = Self::select(mask, value, dest);
+    }
+
     /// The lanes in which `row`, which holds only zeros and all-ones, is not zero.
     fn mask(row: &Row) -> LaneMask;
 
@@ -180,6 +186,21 @@ mod x86 {
         B::run::<Avx512>(warp, op, lanes);
     }
 
+    /// Keeps the compiler from turning a blend into a masked store, which is several times slower
+    /// on AMD's processors.
+    #[inline(always)]
+    fn opaque_copy<Vector: Copy, const PARTS: usize>(row: &Row) -> Row {
+        let mut copy = Row::ZERO;
+        const { assert!(PARTS * size_of::<Vector>() == size_of::<Row>()) };
+        for part in 0..PARTS {
+            unsafe {
+                let vector = (&raw const *row).cast::<Vector>().add(part).read_volatile();
+                (&raw mut copy).cast::<Vector>().add(part).write(vector);
+            }
+        }
+        copy
+    }
+
     struct Avx2;
 
     #[inline(always)]
@@ -197,6 +218,11 @@ mod x86 {
     }
 
     impl Simd for Avx2 {
+        #[inline(always)]
+        fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
+            *dest = Self::select(mask, value, &opaque_copy::<__m256i, 4>(dest));
+        }
+
         #[inline(always)]
         fn select(mask: LaneMask, set: &Row, clear: &Row) -> Row {
             let (set, bits, mut result) = (quarters(set), quarters(&LANE_BITS), quarters(clear));
@@ -246,6 +272,11 @@ mod x86 {
     }
 
     impl Simd for Avx512 {
+        #[inline(always)]
+        fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
+            *dest = Self::select(mask, value, &opaque_copy::<__m512i, 2>(dest));
+        }
+
         #[inline(always)]
         fn select(mask: LaneMask, set: &Row, clear: &Row) -> Row {
             let (set, clear) = (halves(set), halves(clear));

@@ -141,8 +141,7 @@ impl Registers<'_> {
 
     #[inline(always)]
     pub fn set_row<S: Simd>(&mut self, slot: Slot, lanes: LaneMask, value: &Row) {
-        let row = self.row_mut(slot);
-        *row = S::select(lanes, value, row);
+        S::merge(self.row_mut(slot), lanes, value);
     }
 
     #[inline(always)]

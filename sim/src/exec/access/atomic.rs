@@ -1,7 +1,7 @@
 //! `atom` and `red`. Lanes take their turns in order, lowest first.
 
-use super::by_lane;
 use super::flat::{self, Span};
+use super::{by_lane, set_word, word_of};
 use crate::exec::lanewise::{Input, Output, Storage, Value, Words};
 use crate::exec::ops::flush_f32;
 use crate::exec::simd::{Code, Portable};
@@ -53,20 +53,25 @@ fn run<T: Value>(
     lanes: LaneMask,
     update: impl Fn(T, T, T, bool) -> T,
 ) {
-    let mut olds = Output::<Words>::new();
-    let mut apply = |registers: &Registers<'_>, lane, target, place: &mut [u8]| {
-        let [b, c] = [2, 3].map(|index| Input::<T>::new(registers, op.sources[index]).get(lane));
-        let (place, mut bytes) = (&mut place[..size_of::<T>()], [0; 8]);
-        bytes[..size_of::<T>()].copy_from_slice(place);
-        let old = u64::from_le_bytes(bytes).to_words();
+    let wide = T::STORAGE == Storage::TwoRows;
+    // Returns the old value as words, so that a NaN keeps its bits.
+    let apply = |place: &mut [u8], b, c, target| {
+        let place = &mut place[..size_of::<T>()];
+        let old = Words { low: word_of(place), high: if wide { word_of(&place[4..]) } else { 0 } };
         let new = update(T::from_words(old), b, c, target == Target::Shared).to_words();
-        place.copy_from_slice(&u64::from_words(new).to_le_bytes()[..size_of::<T>()]);
-        // As words, so that a NaN keeps its bits.
-        olds.set(lane, old);
+        set_word(place, new.low);
+        if wide {
+            set_word(&mut place[4..], new.high);
+        }
+        old
     };
+    let [_, _, b, c] = op.sources;
+    let mut olds = Output::new();
     if let Some(span) = locate(&mut warp.spaces, &warp.registers, op, lanes) {
+        let (b, c) = (Input::new(&warp.registers, b), Input::new(&warp.registers, c));
         for lane in set_bits(lanes) {
-            apply(&warp.registers, lane, op.target, &mut span.bytes[span.offsets[lane] as usize..]);
+            let place = &mut span.bytes[span.offsets[lane] as usize..];
+            olds.set(lane, apply(place, b.get(lane), c.get(lane), op.target));
         }
     } else {
         by_lane::visit(
@@ -75,11 +80,12 @@ fn run<T: Value>(
             lanes,
             AccessKind::Atomic,
             &mut |registers, lane, target, place| {
-                apply(registers, lane, target, place);
+                let (b, c) = (Input::new(registers, b), Input::new(registers, c));
+                olds.set(lane, apply(place, b.get(lane), c.get(lane), target));
             },
         );
     }
-    if T::STORAGE == Storage::TwoRows {
+    if wide {
         olds.write::<Portable>(&mut warp.registers, op.dests[0], lanes);
     } else {
         warp.registers.set_row::<Portable>(op.dests[0], lanes, olds.low_words());

@@ -1,6 +1,6 @@
 //! Any access, one lane after another. This is where faults are found.
 
-use super::{address_of, record, word_of};
+use super::{address_of, record, set_word, word_of};
 use crate::exec::fault::{Cause, LaneFault};
 use crate::exec::warp::{Op, Registers, Target, Warp};
 use crate::lanes::{LaneMask, set_bits};
@@ -19,7 +19,7 @@ pub(super) fn load(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
 pub(super) fn store(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     visit(warp, op, lanes, AccessKind::Store, &mut |registers, lane, _, bytes| {
         for (&source, word) in op.dests.iter().zip(bytes.chunks_mut(4)) {
-            word.copy_from_slice(&registers.row(source)[lane].to_le_bytes()[..word.len()]);
+            set_word(word, registers.row(source)[lane]);
         }
     });
 }

@@ -1,6 +1,6 @@
 //! Accesses whose lanes all lie in one run of bytes: a buffer, a variable, or shared memory.
 
-use super::{by_lane, record, word_of};
+use super::{by_lane, record, set_word, word_of};
 use crate::exec::simd::{Body, Simd};
 use crate::exec::warp::{Op, Registers, Row, Spaces, Target, Warp};
 use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
@@ -74,7 +74,8 @@ pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
 
 #[inline(always)]
 fn row_of(bytes: &[u8; ROW_BYTES]) -> Row {
-    row!(|lane| word_of(&bytes[4 * lane..][..4]))
+    let words: [u32; WARP_SIZE] = bytemuck::cast(*bytes);
+    row!(|lane| u32::from_le(words[lane]))
 }
 
 /// Loads `SIZE` bytes a lane: a row for each word, or part of one extended with zeros.
@@ -111,16 +112,11 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
                 &span.bytes[span.first as usize..][..SIZE],
             );
         }
-        let mut rows = [Row::ZERO; 4];
-        for lane in 0..WARP_SIZE {
-            let offset = span.offsets[lane] as usize;
-            let value = &span.bytes[offset..offset + SIZE];
-            for word in 0..SIZE.div_ceil(4) {
-                rows[word][lane] = word_of(&value[4 * word..][..SIZE.min(4)]);
-            }
-        }
-        for (&dest, row) in op.dests.iter().zip(&rows[..SIZE.div_ceil(4)]) {
-            registers.set_row::<S>(dest, lanes, row);
+        let (values, _) = span.bytes.as_chunks::<SIZE>();
+        let indices = row!(|lane| span.offsets[lane] / SIZE as u32);
+        for word in 0..SIZE.div_ceil(4) {
+            let row = row!(|lane| word_of(&values[indices[lane] as usize][4 * word..]));
+            registers.set_row::<S>(op.dests[word], lanes, &row);
         }
     }
 }
@@ -128,7 +124,7 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
 #[inline(always)]
 fn broadcast<S: Simd>(registers: &mut Registers<'_>, op: &Op, lanes: LaneMask, value: &[u8]) {
     for word in 0..value.len().div_ceil(4) {
-        let row = Row::splat(word_of(&value[4 * word..][..value.len().min(4)]));
+        let row = Row::splat(word_of(&value[4 * word..]));
         registers.set_row::<S>(op.dests[word], lanes, &row);
     }
 }
@@ -158,10 +154,6 @@ impl<const SHARED: bool, const SIZE: usize> Body for Store<SHARED, SIZE> {
         else {
             return by_lane::store(warp, op, lanes);
         };
-        let mut rows = [&Row::ZERO; 4];
-        for (row, &slot) in rows.iter_mut().zip(&op.dests[..SIZE.div_ceil(4)]) {
-            *row = registers.row(slot);
-        }
         if SIZE == 4
             && let Some(start) = span.first.checked_sub(4 * lanes.trailing_zeros())
             && lanes
@@ -169,18 +161,15 @@ impl<const SHARED: bool, const SIZE: usize> Body for Store<SHARED, SIZE> {
                 == 0
             && let Some(window) = span.bytes[start as usize..].first_chunk_mut()
         {
-            let merged = S::select(lanes, rows[0], &row_of(window));
-            for lane in 0..WARP_SIZE {
-                window[4 * lane..][..4].copy_from_slice(&merged[lane].to_le_bytes());
-            }
+            let merged = S::select(lanes, registers.row(op.dests[0]), &row_of(window));
+            *window = bytemuck::cast(row!(|lane| merged[lane].to_le()).0);
             return;
         }
-        for lane in set_bits(lanes) {
-            let offset = span.offsets[lane] as usize;
-            let place = &mut span.bytes[offset..offset + SIZE];
-            for word in 0..SIZE.div_ceil(4) {
-                let value = rows[word][lane].to_le_bytes();
-                place[4 * word..][..SIZE.min(4)].copy_from_slice(&value[..SIZE.min(4)]);
+        let (places, _) = span.bytes.as_chunks_mut::<SIZE>();
+        for word in 0..SIZE.div_ceil(4) {
+            let values = registers.row(op.dests[word]);
+            for lane in set_bits(lanes) {
+                set_word(&mut places[span.offsets[lane] as usize / SIZE][4 * word..], values[lane]);
             }
         }
     }

@@ -46,10 +46,24 @@ fn record(access: &mut Access, target: Target, lanes: LaneMask, uniform: bool) {
     access.uniform = uniform;
 }
 
-/// The little-endian value of up to four bytes.
+/// The first word of `bytes`, or the value of its one or two bytes if it has no more.
 #[inline(always)]
 fn word_of(bytes: &[u8]) -> u32 {
-    let mut word = [0; 4];
-    word[..bytes.len()].copy_from_slice(bytes);
-    u32::from_le_bytes(word)
+    match (bytes.first_chunk(), bytes.first_chunk()) {
+        (Some(&word), _) => u32::from_le_bytes(word),
+        (_, Some(&half)) => u16::from_le_bytes(half).into(),
+        _ => bytes[0].into(),
+    }
+}
+
+/// The reverse of [`word_of`].
+#[inline(always)]
+fn set_word(bytes: &mut [u8], word: u32) {
+    if let Some(place) = bytes.first_chunk_mut() {
+        *place = word.to_le_bytes();
+    } else if let Some(place) = bytes.first_chunk_mut() {
+        *place = (word as u16).to_le_bytes();
+    } else {
+        bytes[0] = word as u8;
+    }
 }

@@ -1,21 +1,8 @@
 //! Logic, shifts and bit fields.
 
+use crate::exec::lanewise::Words;
 use crate::exec::simd::Code;
 use warpsim_isa::{IntOp, PermuteMode, Type};
-
-/// `a << amount`, where an amount past the width shifts everything out.
-macro_rules! shift_left {
-    ($a:expr, $amount:expr) => {
-        if $amount < T::BITS { T::wrapping_shl($a, $amount) } else { 0 }
-    };
-}
-
-/// `a >> amount`, where an amount past the width leaves only copies of the sign.
-macro_rules! shift_right {
-    ($a:expr, $amount:expr) => {
-        if $amount < T::BITS { T::wrapping_shr($a, $amount) } else { $a >> (T::BITS - 1) >> 1 }
-    };
-}
 
 /// `prmt` with a fixed pattern: the selector for each value of the low two bits of `c`.
 macro_rules! fixed_permute {
@@ -33,8 +20,13 @@ pub(super) fn code(op: IntOp, ty: Type) -> Option<Code> {
         IntOp::Cnot => {
             typed!(ty, [B16 => u16, B32 => u32, B64 => u64], scalar!(|a: T| T::from(a == 0)))
         }
-        IntOp::Shl => each_width!(ty, vector!(|a: T, b: u32| shift_left!(a, b))),
-        IntOp::Shr => each_integer!(ty, vector!(|a: T, b: u32| shift_right!(a, b))),
+        IntOp::Shl if ty.bits() == 64 => vector!(|a: Words, b: u32| {
+            let carried = a.low.unbounded_shr(32_u32.wrapping_sub(b))
+                | a.low.unbounded_shl(b.wrapping_sub(32));
+            Words { low: a.low.unbounded_shl(b), high: a.high.unbounded_shl(b) | carried }
+        }),
+        IntOp::Shl => vector!(|a: u32, b: u32| a.unbounded_shl(b)),
+        IntOp::Shr => each_integer!(ty, vector!(|a: T, b: u32| a.unbounded_shr(b))),
         IntOp::FunnelShift { left, clamp } => match (left, clamp) {
             (true, true) => scalar!(|a: u32, b: u32, c: u32| funnel(a, b, 32 - c.min(32))),
             (true, false) => vector!(|a: u32, b: u32, c: u32| funnel(a, b, 32 - c % 32)),
@@ -47,12 +39,12 @@ pub(super) fn code(op: IntOp, ty: Type) -> Option<Code> {
         IntOp::Bfind { shift_amount: false } => typed!(
             ty,
             [U32 => u32, S32 => i32, U64 => u64, S64 => i64],
-            scalar!(|a: T| (a ^ shift_right!(a, u32::MAX)).checked_ilog2().unwrap_or(u32::MAX))
+            scalar!(|a: T| (a ^ a.unbounded_shr(u32::MAX)).checked_ilog2().unwrap_or(u32::MAX))
         ),
         IntOp::Bfind { shift_amount: true } => typed!(
             ty,
             [U32 => u32, S32 => i32, U64 => u64, S64 => i64],
-            scalar!(|a: T| match a ^ shift_right!(a, u32::MAX) {
+            scalar!(|a: T| match a ^ a.unbounded_shr(u32::MAX) {
                 0 => u32::MAX,
                 magnitude => magnitude.leading_zeros(),
             })
@@ -62,14 +54,14 @@ pub(super) fn code(op: IntOp, ty: Type) -> Option<Code> {
             [U32 => u32, S32 => i32, U64 => u64, S64 => i64],
             vector!(|a: T, position: u8, length: u8| {
                 let above = T::BITS.saturating_sub(u32::from(position) + u32::from(length));
-                let field = shift_right!(a.wrapping_shl(above), above + u32::from(position));
+                let field = a.wrapping_shl(above).unbounded_shr(above + u32::from(position));
                 if length == 0 { 0 } else { field }
             })
         ),
         IntOp::Bfi => each_width!(
             ty,
             vector!(|field: T, base: T, position: u8, length: u8| {
-                let mask = shift_left!(!shift_left!(!0, u32::from(length)), u32::from(position));
+                let mask = (!T::MAX.unbounded_shl(length.into())).unbounded_shl(position.into());
                 field.wrapping_shl(position.into()) & mask | base & !mask
             })
         ),

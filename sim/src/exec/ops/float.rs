@@ -81,6 +81,13 @@ macro_rules! each_float_as_bits {
     };
 }
 
+/// LLVM drops a test for NaN that directly follows a square root, which would leave the host's NaN.
+macro_rules! sqrt {
+    ($a:expr) => {
+        if $a < 0.0 { T::NAN } else { $a.abs().sqrt().copysign($a) }
+    };
+}
+
 /// The operations that are exact, round to nearest or approximate.
 fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
     let single = ty == Type::F32;
@@ -112,8 +119,8 @@ fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
                 if (a > b) | b.is_nan() | (a == b) & a.is_sign_positive() { a } else { b }
             })
         ),
-        FloatOp::Sqrt => each_float!(ty, vector!(|a: T| a.sqrt())),
-        FloatOp::Rsqrt => each_float!(ty, vector!(|a: T| 1.0 / a.sqrt())),
+        FloatOp::Sqrt => each_float!(ty, vector!(|a: T| sqrt!(a))),
+        FloatOp::Rsqrt => each_float!(ty, vector!(|a: T| 1.0 / sqrt!(a))),
         FloatOp::Rcp => each_float!(ty, vector!(|a: T| 1.0 / a)),
         FloatOp::Sin if single => vector!(|a: f32| approximate::sin(a)),
         FloatOp::Cos if single => vector!(|a: f32| approximate::cos(a)),
