@@ -47,29 +47,31 @@ pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
         // high word.
         let lowest_base = region.address.wrapping_sub(i64::from(op.detail) as u64);
         let window = (lowest_base >> 32) as u32;
-        if (lowest_base as u32).checked_add(u32::try_from(region.bytes.len()).ok()?).is_none() {
-            return None;
-        }
+        (lowest_base as u32).checked_add(u32::try_from(region.bytes.len()).ok()?)?;
         strays = lanes_where!(S, |lane| high[lane] != window);
         (start, end, bytes) = (region.address, region.bytes.len(), &mut region.bytes[..]);
     }
     let last = u32::try_from(end).ok()?.checked_sub(size)?;
     let shift = (op.detail as u32).wrapping_sub(start as u32);
     let offsets = row!(|lane| low[lane].wrapping_add(shift));
-    let addresses = row!(|lane| low[lane].wrapping_add_signed(op.detail));
-    strays |= lanes_where!(S, |lane| (offsets[lane] > last) | (addresses[lane] & (size - 1) != 0));
+    strays |= lanes_where!(S, |lane| (offsets[lane] > last) | (offsets[lane] & (size - 1) != 0));
     if strays & lanes != 0 {
         return None;
     }
 
     let first = (address - start) as u32;
     let offsets = S::select(lanes, &offsets, &Row::splat(first));
-    let uniform = lanes_where!(S, |lane| offsets[lane] != first) == 0;
     for lane in 0..WARP_SIZE {
         spaces.access.addresses[lane] = start + u64::from(offsets[lane]);
     }
+    let uniform = is_uniform::<S>(&offsets, first);
     record(spaces.access, if SHARED { Target::Shared } else { op.target }, lanes, uniform);
     Some(Span { bytes, offsets, first, uniform })
+}
+
+#[inline(always)]
+pub(super) fn is_uniform<S: Simd>(offsets: &Row, first: u32) -> bool {
+    lanes_where!(S, |lane| offsets[lane] != first) == 0
 }
 
 #[inline(always)]
@@ -89,43 +91,35 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
         else {
             return by_lane::load(warp, op, lanes);
         };
-        if SIZE <= 4 {
-            // Uniform, consecutive and most tiled accesses stay within one row's worth of bytes.
-            let start = span.first & !3;
-            let within = row!(|lane| span.offsets[lane].wrapping_sub(start));
-            if lanes_where!(S, |lane| within[lane] >= ROW_BYTES as u32) == 0
-                && let Some(window) = span.bytes[start as usize..].first_chunk()
-            {
-                let mut row = S::permute(&row_of(window), &row!(|lane| within[lane] / 4));
-                if SIZE < 4 {
-                    let low_bits = u32::MAX >> (32 - 8 * SIZE.min(4));
-                    row = row!(|lane| row[lane] >> (within[lane] % 4 * 8) & low_bits);
-                }
-                return registers.set_row::<S>(op.dests[0], lanes, &row);
-            }
-        }
-        if span.uniform {
-            return broadcast::<S>(
-                registers,
-                op,
-                lanes,
-                &span.bytes[span.first as usize..][..SIZE],
-            );
-        }
-        let (values, _) = span.bytes.as_chunks::<SIZE>();
-        let indices = row!(|lane| span.offsets[lane] / SIZE as u32);
+        let (words, _) = span.bytes.as_chunks::<4>();
+        let (first, indices) = (span.first / 4, row!(|lane| span.offsets[lane] / 4));
+        // Uniform, consecutive and most tiled accesses stay within a row's worth of bytes.
+        let within = row!(|lane| indices[lane].wrapping_sub(first));
+        let is_near = lanes_where!(S, |lane| within[lane] >= WARP_SIZE as u32) == 0;
+        let mut rows = [Row::ZERO; 4];
         for word in 0..SIZE.div_ceil(4) {
-            let row = row!(|lane| word_of(&values[indices[lane] as usize][4 * word..]));
-            registers.set_row::<S>(op.dests[word], lanes, &row);
+            rows[word] = if is_near
+                && let Some(window) = span.bytes[4 * (first as usize + word)..].first_chunk()
+            {
+                S::permute(&row_of(window), &within)
+            } else if span.uniform
+                && let Some(&bytes) = words.get(first as usize + word)
+            {
+                Row::splat(u32::from_le_bytes(bytes))
+            } else if let Some(row) = S::gather(&words[word..], &indices) {
+                row
+            } else {
+                // The last bytes of a buffer may be less than a word.
+                return by_lane::load(warp, op, lanes);
+            };
         }
-    }
-}
-
-#[inline(always)]
-fn broadcast<S: Simd>(registers: &mut Registers<'_>, op: &Op, lanes: LaneMask, value: &[u8]) {
-    for word in 0..value.len().div_ceil(4) {
-        let row = Row::splat(word_of(&value[4 * word..]));
-        registers.set_row::<S>(op.dests[word], lanes, &row);
+        if SIZE < 4 {
+            let low_bits = u32::MAX >> (32 - 8 * SIZE.min(4));
+            rows[0] = row!(|lane| rows[0][lane] >> (span.offsets[lane] % 4 * 8) & low_bits);
+        }
+        for (word, row) in rows[..SIZE.div_ceil(4)].iter().enumerate() {
+            registers.set_row::<S>(op.dests[word], lanes, row);
+        }
     }
 }
 
@@ -137,7 +131,13 @@ impl<const SIZE: usize> Body for LoadParameter<SIZE> {
     fn run<S: Simd>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
         let offset = op.detail as u32 as usize;
         let value = &warp.invocation.parameters[offset..offset + SIZE];
-        broadcast::<S>(&mut warp.registers, op, lanes, value);
+        for word in 0..SIZE.div_ceil(4) {
+            warp.registers.set_row::<S>(
+                op.dests[word],
+                lanes,
+                &Row::splat(word_of(&value[4 * word..])),
+            );
+        }
         record(warp.spaces.access, Target::KernelParameter, lanes, true);
         warp.spaces.access.addresses[0] = offset as u64;
     }

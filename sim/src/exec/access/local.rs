@@ -1,5 +1,6 @@
 //! Accesses to local memory, which is the first rows of a warp: a row for each word.
 
+use super::flat::is_uniform;
 use super::{by_lane, record};
 use crate::exec::simd::{Code, Simd};
 use crate::exec::warp::{Op, Row, Slot, Target, Warp};
@@ -19,7 +20,7 @@ fn locate<S: Simd>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) -> Option<Row>
         return None;
     }
     let access = &mut *warp.spaces.access;
-    record(access, Target::Local, lanes, lanes_where!(S, |lane| offsets[lane] != first) == 0);
+    record(access, Target::Local, lanes, is_uniform::<S>(&offsets, first));
     for lane in 0..WARP_SIZE {
         access.addresses[lane] = offsets[lane].into();
     }

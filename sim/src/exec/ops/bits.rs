@@ -25,8 +25,12 @@ pub(super) fn code(op: IntOp, ty: Type) -> Option<Code> {
                 | a.low.unbounded_shl(b.wrapping_sub(32));
             Words { low: a.low.unbounded_shl(b), high: a.high.unbounded_shl(b) | carried }
         }),
-        IntOp::Shl => vector!(|a: u32, b: u32| a.unbounded_shl(b)),
-        IntOp::Shr => each_integer!(ty, vector!(|a: T, b: u32| a.unbounded_shr(b))),
+        // Alone, an unbounded shift would be compiled to a branch for each lane.
+        IntOp::Shl => vector!(|a: u32, b: u32| a << b.min(31) << u32::from(b > 31)),
+        IntOp::Shr => each_integer!(
+            ty,
+            vector!(|a: T, b: u32| a >> b.min(T::BITS - 1) >> u32::from(b >= T::BITS))
+        ),
         IntOp::FunnelShift { left, clamp } => match (left, clamp) {
             (true, true) => scalar!(|a: u32, b: u32, c: u32| funnel(a, b, 32 - c.min(32))),
             (true, false) => vector!(|a: u32, b: u32, c: u32| funnel(a, b, 32 - c % 32)),

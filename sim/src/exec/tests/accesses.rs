@@ -44,6 +44,14 @@ fn every_address_shape_moves_the_right_bytes_in_every_space() {
 }
 
 #[test]
+fn the_last_bytes_of_a_variable_need_not_fill_a_word() {
+    let body = "rem.u32 %r0, %t, 6; mov.u64 %d0, odd; mad.wide.u32 %d0, %r0, 1, %d0;
+        ld.global.u8 %r0, [%d0]; st.global.u32 [%yt], %r0;";
+    let variables = ".global .b8 before;\n.global .b8 odd[6] = {1, 2, 3, 4, 5, 6};";
+    assert_eq!(Bench::new(variables, body).output(32), each_thread(|t| t % 6 + 1));
+}
+
+#[test]
 fn a_store_leaves_the_words_of_inactive_lanes_alone() {
     let mut bench = Bench::new("", "setp.gt.u32 %p0, %t, 2; @%p0 st.global.u32 [%xt], %t;");
     bench.run().unwrap();

@@ -1,0 +1,190 @@
+//! AVX2 and AVX-512.
+//!
+//! Safety, for the whole file: `Avx2` and `Avx512` reach only the bodies that `run_avx2` and
+//! `run_avx512` call, which run on hosts with those features. Rows and vectors are plain integers of
+//! equal total size, so every bit pattern is valid as either. Gathers check their indices first.
+
+use super::{Body, LANE_BITS, LaneMask, Op, Row, Simd, Warp};
+use std::arch::x86_64::*;
+use std::mem::transmute;
+
+pub fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("fma")
+        && is_x86_feature_detected!("bmi1")
+        && is_x86_feature_detected!("popcnt")
+}
+
+pub fn has_avx512() -> bool {
+    has_avx2()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512vl")
+}
+
+#[target_feature(enable = "avx2,fma,bmi1,popcnt")]
+pub fn run_avx2<B: Body>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+    B::run::<Avx2>(warp, op, lanes);
+}
+
+#[target_feature(enable = "avx2,fma,bmi1,popcnt,avx512f,avx512bw,avx512dq,avx512vl")]
+pub fn run_avx512<B: Body>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+    B::run::<Avx512>(warp, op, lanes);
+}
+
+/// Keeps the compiler from turning a blend into a masked store, which is several times slower
+/// on AMD's processors.
+#[inline(always)]
+fn opaque_copy<Vector: Copy, const PARTS: usize>(row: &Row) -> Row {
+    let mut copy = Row::ZERO;
+    const { assert!(PARTS * size_of::<Vector>() == size_of::<Row>()) };
+    for part in 0..PARTS {
+        unsafe {
+            let vector = (&raw const *row).cast::<Vector>().add(part).read_volatile();
+            (&raw mut copy).cast::<Vector>().add(part).write(vector);
+        }
+    }
+    copy
+}
+
+/// Whether all `indices` are below `len`, also when a gather reads them as signed.
+#[inline(always)]
+fn are_below<S: Simd>(indices: &Row, len: usize) -> bool {
+    let len = len.min(i32::MAX as usize) as u32;
+    lanes_where!(S, |lane| indices[lane] >= len) == 0
+}
+
+struct Avx2;
+
+#[inline(always)]
+fn quarters(row: &Row) -> [__m256i; 4] {
+    unsafe { transmute(*row) }
+}
+
+/// `set` where the top bit of `top` is set.
+#[inline(always)]
+unsafe fn blend(top: __m256i, set: __m256i, clear: __m256i) -> __m256i {
+    unsafe {
+        let (set, clear) = (_mm256_castsi256_ps(set), _mm256_castsi256_ps(clear));
+        _mm256_castps_si256(_mm256_blendv_ps(clear, set, _mm256_castsi256_ps(top)))
+    }
+}
+
+impl Simd for Avx2 {
+    #[inline(always)]
+    fn gather(words: &[[u8; 4]], indices: &Row) -> Option<Row> {
+        if !are_below::<Self>(indices, words.len()) {
+            return None;
+        }
+        let mut parts = quarters(indices);
+        unsafe {
+            for part in &mut parts {
+                *part = _mm256_i32gather_epi32::<4>(words.as_ptr().cast(), *part);
+            }
+            Some(transmute::<[__m256i; 4], Row>(parts))
+        }
+    }
+
+    #[inline(always)]
+    fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
+        *dest = Self::select(mask, value, &opaque_copy::<__m256i, 4>(dest));
+    }
+
+    #[inline(always)]
+    fn select(mask: LaneMask, set: &Row, clear: &Row) -> Row {
+        let (set, bits, mut result) = (quarters(set), quarters(&LANE_BITS), quarters(clear));
+        unsafe {
+            let mask = _mm256_set1_epi32(mask as i32);
+            for part in 0..4 {
+                let chosen = _mm256_cmpeq_epi32(_mm256_and_si256(mask, bits[part]), bits[part]);
+                result[part] = blend(chosen, set[part], result[part]);
+            }
+            transmute(result)
+        }
+    }
+
+    #[inline(always)]
+    fn mask(row: &Row) -> LaneMask {
+        let mut mask = 0;
+        for part in quarters(row).into_iter().rev() {
+            mask = mask << 8 | unsafe { _mm256_movemask_ps(_mm256_castsi256_ps(part)) } as u32;
+        }
+        mask
+    }
+
+    #[inline(always)]
+    fn permute(table: &Row, indices: &Row) -> Row {
+        let (table, mut result) = (quarters(table), quarters(indices));
+        unsafe {
+            for index in &mut result {
+                let mut found = table;
+                for quarter in &mut found {
+                    *quarter = _mm256_permutevar8x32_epi32(*quarter, *index);
+                }
+                let odd = _mm256_slli_epi32::<28>(*index);
+                let (low, high) = (blend(odd, found[1], found[0]), blend(odd, found[3], found[2]));
+                *index = blend(_mm256_slli_epi32::<27>(*index), high, low);
+            }
+            transmute(result)
+        }
+    }
+}
+
+struct Avx512;
+
+#[inline(always)]
+fn halves(row: &Row) -> [__m512i; 2] {
+    unsafe { transmute(*row) }
+}
+
+impl Simd for Avx512 {
+    #[inline(always)]
+    fn gather(words: &[[u8; 4]], indices: &Row) -> Option<Row> {
+        if !are_below::<Self>(indices, words.len()) {
+            return None;
+        }
+        let mut parts = halves(indices);
+        unsafe {
+            for part in &mut parts {
+                *part = _mm512_i32gather_epi32::<4>(*part, words.as_ptr().cast());
+            }
+            Some(transmute::<[__m512i; 2], Row>(parts))
+        }
+    }
+
+    #[inline(always)]
+    fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
+        *dest = Self::select(mask, value, &opaque_copy::<__m512i, 2>(dest));
+    }
+
+    #[inline(always)]
+    fn select(mask: LaneMask, set: &Row, clear: &Row) -> Row {
+        let (set, clear) = (halves(set), halves(clear));
+        unsafe {
+            transmute([
+                _mm512_mask_blend_epi32(mask as u16, clear[0], set[0]),
+                _mm512_mask_blend_epi32((mask >> 16) as u16, clear[1], set[1]),
+            ])
+        }
+    }
+
+    #[inline(always)]
+    fn mask(row: &Row) -> LaneMask {
+        let [low, high] = halves(row);
+        unsafe {
+            u32::from(_mm512_movepi32_mask(low)) | u32::from(_mm512_movepi32_mask(high)) << 16
+        }
+    }
+
+    #[inline(always)]
+    fn permute(table: &Row, indices: &Row) -> Row {
+        let ([low, high], indices) = (halves(table), halves(indices));
+        unsafe {
+            transmute([
+                _mm512_permutex2var_epi32(low, indices[0], high),
+                _mm512_permutex2var_epi32(low, indices[1], high),
+            ])
+        }
+    }
+}
