@@ -45,7 +45,7 @@ impl serde::de::Error for FileError {
     }
 }
 
-/// The UTF-8 text of a file, without its byte order mark.
+/// The UTF-8 text of a file, without its byte order mark and with `\n` line ends.
 pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
     let fail =
         |cause: &dyn Display| FileError::new(format!("cannot read {}: {cause}", path.display()));
@@ -63,6 +63,10 @@ pub fn read_text(path: &Path, max_bytes: u64) -> Result<String, FileError> {
     })?;
     if text.starts_with('\u{feff}') {
         text.remove(0);
+    }
+    // A comment that ended in a lone `\r` would swallow the next line.
+    if text.contains('\r') {
+        text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
     Ok(text)
 }
@@ -217,8 +221,10 @@ impl RonFile {
             }
             InvalidIntegerDigit { .. } | ExpectedInteger => (next_word, WHOLE_NUMBER.to_owned()),
             _ if in_number => (last_word, WHOLE_NUMBER.to_owned()),
-            ExpectedComma if after.is_empty() => (&before[read.len()..], CUT_SHORT.to_owned()),
-            Eof => (&before[read.len()..], CUT_SHORT.to_owned()),
+            _ if self.text.trim().is_empty() => (before, "the file is empty".to_owned()),
+            Eof | ExpectedComma | ExpectedStructLikeEnd | ExpectedArrayEnd if after.is_empty() => {
+                (&before[read.len()..], "the text ends too early".to_owned())
+            }
             ExpectedString => (next_word, "expected a string in double quotes".to_owned()),
             InvalidEscape(_) => (next_word, "invalid escape; write `/` in a path".to_owned()),
             Message(_) | InvalidValueForType { .. } | ExpectedDifferentStructName { .. } => {
@@ -231,7 +237,6 @@ impl RonFile {
 }
 
 const WHOLE_NUMBER: &str = "expected a whole number";
-const CUT_SHORT: &str = "the text ends too early";
 
 pub(crate) fn given_twice(field: &str) -> String {
     format!("field `{field}` is given twice")
@@ -342,15 +347,17 @@ mod tests {
     }
 
     #[test]
-    fn files_may_have_a_byte_order_mark_but_must_be_utf8_and_small() {
+    fn files_may_have_a_byte_order_mark_and_any_line_ends_but_must_be_utf8_and_small() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a b é.ron");
         let read = |bytes: &[u8]| {
             std::fs::write(&path, bytes).unwrap();
             RonFile::read(&path)?.parse::<Sample>()
         };
-        let marked = read("\u{feff}(count: 1,\r\nshapes: [])".as_bytes());
+        let marked = read("\u{feff}(\r\ncount: 1, // one\rshapes: [])".as_bytes());
         assert_eq!(marked, Ok(Sample { count: 1, shapes: vec![] }));
+        assert!(read(b"\n").unwrap_err().to_string().contains("the file is empty"));
+        assert!(read(b"(count: 1").unwrap_err().to_string().contains("ends too early"));
         assert!(read(b"\n\xff").unwrap_err().to_string().contains("line 2 is not UTF-8"));
         let large = vec![b' '; MAX_BYTES as usize + 1];
         assert!(read(&large).unwrap_err().to_string().contains("limit of 8 MiB"));
