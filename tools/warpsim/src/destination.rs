@@ -50,7 +50,7 @@ impl Destination {
 
     pub fn write(
         self,
-        contents: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+        contents: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>,
     ) -> Result<(), Failure> {
         let fill = |sink: &mut dyn Write| {
             let mut buffered = BufWriter::with_capacity(1 << 16, sink);

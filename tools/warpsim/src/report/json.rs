@@ -41,7 +41,7 @@ struct Host {
     vector_path: &'static str,
 }
 
-pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
+pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     let launches = report.outcome.launches.iter().map(|launch| Launch {
         kernel: &launch.kernel,
         blocks_per_sm: launch.blocks_per_sm,
