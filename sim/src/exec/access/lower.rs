@@ -230,6 +230,9 @@ pub(in crate::exec) fn cvta(
 }
 
 pub(in crate::exec) fn is_space(builder: &mut Builder<'_>, space: Space) -> Option<()> {
+    if matches!(builder.operand(0), Operand::Reg(register) if builder.register_bits(register) < 64) {
+        return None;
+    }
     let (dest, address) = (builder.predicate_dest(0), builder.source(0, Type::B64));
     if let Some(window) = window_of(space) {
         let window = builder.constant(window.into(), Type::B32);

@@ -102,6 +102,8 @@ struct Pool {
 impl Pool {
     /// The first of `width` adjacent places, where `width` is 1 or 2.
     fn take(&mut self, width: usize, lifetime: Lifetime) -> usize {
+        /// Keeps the time linear, at the cost of a few rows where free ones are scattered.
+        const SEARCHED: usize = 64;
         while let Some(&Reverse((end, place))) = self.taken.peek()
             && end < lifetime.start
         {
@@ -111,7 +113,7 @@ impl Pool {
         let fits = |&first: &usize| {
             (first + 1..first + width).all(|next| next == self.size || self.free.contains(&next))
         };
-        let first = self.free.iter().copied().find(fits).unwrap_or(self.size);
+        let first = self.free.iter().copied().take(SEARCHED).find(fits).unwrap_or(self.size);
         for place in first..first + width {
             self.free.remove(&place);
             self.taken.push(Reverse((lifetime.end, place)));
