@@ -230,7 +230,8 @@ pub(in crate::exec) fn cvta(
 }
 
 pub(in crate::exec) fn is_space(builder: &mut Builder<'_>, space: Space) -> Option<()> {
-    if matches!(builder.operand(0), Operand::Reg(register) if builder.register_bits(register) < 64) {
+    if matches!(builder.operand(0), Operand::Reg(register) if builder.register_bits(register) < 64)
+    {
         return None;
     }
     let (dest, address) = (builder.predicate_dest(0), builder.source(0, Type::B64));
