@@ -1,0 +1,141 @@
+//! What an instruction computes for one thread, written for clarity.
+//!
+//! A value is the low bits of a `u64`, with zeros above its type's width.
+
+mod float;
+mod integer;
+
+use std::cmp::Ordering;
+
+use warpsim_isa::{BoolOp, Compare, FloatMode, FloatOp, Op, Rounding, Type};
+
+pub use float::{from_f64, to_f64};
+pub use integer::{number, wrap};
+
+/// The results of an operation that needs only its sources' values, in the order of its
+/// destinations, of which there are `dests`. `None` where PTX leaves them unspecified.
+///
+/// Approximate operations give the exact result; see [`is_acceptable`].
+pub fn evaluate(op: Op, sources: &[u64], dests: usize) -> Option<[u64; 4]> {
+    let [a, b, c, d] = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(0));
+    let result = match op {
+        Op::Int { op, ty } => integer::arithmetic(op, ty, [a, b, c, d])?,
+        Op::Float { op, ty, mode } => float::arithmetic(op, ty, mode, [a, b, c])?,
+        Op::Setp { compare, ty, ftz, combine } => {
+            let holds = holds(compare, ty, ftz, a, b);
+            let [p, q] = [holds, !holds].map(|holds| combined(combine, holds, c).into());
+            return Some([p, q, 0, 0]);
+        }
+        Op::Set { compare, to, ty, ftz, combine } => {
+            match combined(combine, holds(compare, ty, ftz, a, b), c) {
+                true if to.is_float() => from_f64(1.0, to),
+                true => wrap(-1, to),
+                false => 0,
+            }
+        }
+        Op::Selp { .. } => [b, a][c as usize],
+        Op::Slct { by, ftz, .. } => [b, a][usize::from(holds(Compare::Ge, by, ftz, c, 0))],
+        Op::Testp { class, ty } => float::is_in_class(class, ty, a).into(),
+        Op::Mov { ty } => wrap(a.into(), ty),
+        Op::Pack { ty } => {
+            let width = ty.bits() as usize / sources.len();
+            sources.iter().enumerate().map(|(index, part)| part << (index * width)).sum()
+        }
+        Op::Unpack { ty } => {
+            let width = ty.bits() as usize / dests;
+            let part = |index| (u128::from(a) >> (index * width)) as u64 & ((1 << width) - 1);
+            return Some(std::array::from_fn(part));
+        }
+        Op::Cvt { to, from, mode } => convert(to, from, mode, a),
+        _ => panic!("{op:?} is not a function of its sources"),
+    };
+    Some([result, 0, 0, 0])
+}
+
+/// The result of `ld` or `cvt` in a register that may be wider than its type.
+pub fn extend(value: u64, ty: Type, register: Type) -> u64 {
+    wrap(number(value, ty), register)
+}
+
+/// Whether PTX allows `got` where [`evaluate`] gives `exact`: any NaN for a NaN, and for an
+/// approximate operation, the error that the ISA states.
+pub fn is_acceptable(op: Op, got: u64, exact: u64) -> bool {
+    let (ty, approximation) = match op {
+        _ if got == exact => return true,
+        Op::Float { op: FloatOp::Copysign, .. } => return false,
+        Op::Float { op, ty, mode } => {
+            let is_approximate = matches!(mode.rounding, Some(Rounding::Approx | Rounding::Full));
+            (ty, is_approximate.then_some((op, mode.ftz)))
+        }
+        Op::Cvt { to, .. } if to.is_float() => (to, None),
+        _ => return false,
+    };
+    let (got, exact) = (to_f64(got, ty), to_f64(exact, ty));
+    if exact.is_nan() {
+        return got.is_nan();
+    }
+    let Some((op, ftz)) = approximation else { return false };
+    if exact.is_infinite() || exact == 0.0 && got == 0.0 {
+        return false;
+    }
+    let allowed = match op {
+        FloatOp::Sin | FloatOp::Cos => 2f64.powf(-14.7),
+        FloatOp::Lg2 => exact.abs().max(1.0) * 2f64.powi(-22),
+        // These have only the upper word of an f64.
+        _ if ty == Type::F64 && ftz => exact.abs() * 2f64.powi(-19),
+        _ => exact.abs() * 2f64.powi(-22),
+    };
+    let least = to_f64(if ftz && ty == Type::F32 { 1 << 23 } else { 2 }, ty);
+    (got - exact).abs() <= allowed.max(least)
+}
+
+fn holds(compare: Compare, ty: Type, ftz: bool, a: u64, b: u64) -> bool {
+    use Ordering::{Equal, Greater, Less};
+    let order = if ty.is_float() {
+        float::input(a, ty, ftz).partial_cmp(&float::input(b, ty, ftz))
+    } else {
+        Some(number(a, ty).cmp(&number(b, ty)))
+    };
+    let accepted: &[Option<Ordering>] = match compare {
+        Compare::Eq => &[Some(Equal)],
+        Compare::Ne => &[Some(Less), Some(Greater)],
+        Compare::Lt => &[Some(Less)],
+        Compare::Le => &[Some(Less), Some(Equal)],
+        Compare::Gt => &[Some(Greater)],
+        Compare::Ge => &[Some(Greater), Some(Equal)],
+        Compare::Equ => &[None, Some(Equal)],
+        Compare::Neu => &[None, Some(Less), Some(Greater)],
+        Compare::Ltu => &[None, Some(Less)],
+        Compare::Leu => &[None, Some(Less), Some(Equal)],
+        Compare::Gtu => &[None, Some(Greater)],
+        Compare::Geu => &[None, Some(Greater), Some(Equal)],
+        Compare::Num => &[Some(Less), Some(Equal), Some(Greater)],
+        Compare::Nan => &[None],
+        _ => panic!("no model of {compare:?}"),
+    };
+    accepted.contains(&order)
+}
+
+fn combined(combine: Option<BoolOp>, holds: bool, predicate: u64) -> bool {
+    match combine {
+        None => holds,
+        Some(BoolOp::And) => holds & (predicate == 1),
+        Some(BoolOp::Or) => holds | (predicate == 1),
+        Some(BoolOp::Xor) => holds ^ (predicate == 1),
+        Some(other) => panic!("no model of {other:?}"),
+    }
+}
+
+fn convert(to: Type, from: Type, mode: FloatMode, bits: u64) -> u64 {
+    match (to.is_float(), from.is_float()) {
+        (false, false) if mode.saturate => integer::clamp(number(bits, from), to),
+        (false, false) => wrap(number(bits, from), to),
+        (true, false) => float::from_integer(number(bits, from), to, mode),
+        (true, true) => float::resize(bits, from, to, mode),
+        (false, true) => match float::whole(bits, from, mode) {
+            value if !value.is_nan() => integer::clamp(value as i128, to),
+            _ if from == Type::F64 || to.bits() == 64 => 1 << (to.bits() - 1),
+            _ => 0,
+        },
+    }
+}
