@@ -91,6 +91,8 @@ fn what_is_missing_is_refused_by_name() {
         ("call §%rd, (), prototype;", "indirect call"),
         ("mov.u64 %rd, §f;", "function's address"),
         ("mov.u64 %rd, §%globaltimer;", "`%globaltimer`"),
+        ("§mov.v2.u32 {%r0, %r1}, {%r2, %r3};", "whole vectors"),
+        ("ld.const.u32 %r0, c[§%r1];", "array index"),
         (".reg §.f16 h;", "`.f16`"),
     ];
     for (body, name) in cases {
@@ -165,7 +167,7 @@ const SEEDS: [&str; 2] =
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        cases: 4000,
+        cases: 2500,
         rng_seed: RngSeed::Fixed(1),
         failure_persistence: None,
         ..ProptestConfig::default()

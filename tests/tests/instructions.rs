@@ -113,6 +113,7 @@ fn addresses_of_every_kind() {
         &[
             "ld{.const,}.u32 %r0, [table+20];",
             "st{.local,}.u32 [frame+4], %r0;",
+            "st.local.u8 frame[3], %r0;",
             "mov.u64 %generic, table+32; ld.const.u32 %r0, [%generic+-8];",
             "cvt.u32.u64 %i, %shared; st.shared.u32 [%i+4], %r0;",
             "mov.u32 %i, block; mad.lo.u32 %i, %t, 16, %i; ld.shared.u32 %r0, [%i+8];",
@@ -146,6 +147,8 @@ fn atomics_of_every_kind() {
             format!("st.SPACE.{ty} [ADDRESS], {r}0; atom.SPACE.add.{ty} {r}0, [ADDRESS], {r}1;");
         check_in(&spaces, &format!("{numbers} {add}"));
     }
+    let subnormal = "shr.u32 %r0, %r0, 8; shr.u32 %r1, %r1, 9; st.SPACE.b32 [ADDRESS], %r0;";
+    check_in(&spaces, &format!("{subnormal} red.SPACE.add.f32 [ADDRESS], %r1;"));
     let small = "and.b32 %r0, %r0, 3; and.b32 %r1, %r1, 3; st.SPACE.u32 [ADDRESS], %r0;";
     check_in(&spaces, &format!("{small} atom.SPACE.{{inc,dec}}.u32 %r0, [ADDRESS], %r1;"));
 }

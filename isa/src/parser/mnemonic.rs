@@ -70,17 +70,18 @@ impl<'a> Mnemonic<'a> {
         found.map_or_else(|| self.needs(allowed().map(|ty| ty.name())), Ok)
     }
 
-    /// Refuses it for want of one of these modifiers.
+    /// Refuses it for want of one of these modifiers, unless one that no instruction has is the
+    /// likelier cause.
     pub fn needs<'b, T>(&self, choices: impl IntoIterator<Item = &'b str>) -> Result<T> {
+        self.check_vocabulary()?;
         let choices: Vec<_> = choices.into_iter().map(|choice| format!(".{choice}")).collect();
         let one_of = if choices.len() > 1 { "one of " } else { "" };
-        self.refuse(&format!("needs {one_of}{}", choices.join(" ")))
+        let whole = abridged(self.token.text);
+        invalid(self.token.span(), format!("`{whole}` needs {one_of}{}", choices.join(" ")))
     }
 
-    /// Refuses it for `reason`, unless a modifier that no instruction has is the likelier cause.
-    pub fn refuse<T>(&self, reason: &str) -> Result<T> {
-        self.check_vocabulary()?;
-        invalid(self.token.span(), format!("`{}` {reason}", abridged(self.token.text)))
+    pub fn unsupported<T>(&self, what: &str) -> Result<T> {
+        unsupported(self.token.span(), what)
     }
 
     pub fn refuse_opcode<T>(&self) -> Result<T> {

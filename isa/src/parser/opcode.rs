@@ -60,7 +60,12 @@ fn operation(m: &mut Mnemonic) -> Result<Op> {
             Op::Slct { ty, by, ftz: ftz(by, m) }
         }
         "testp" => Op::Testp { class: m.required()?, ty: m.ty(&[FLOATS])? },
-        "mov" => Op::Mov { ty: m.ty(&[&[Pred], BITS, INTEGERS, FLOATS])? },
+        "mov" => {
+            if m.flag("v2") || m.flag("v4") {
+                return m.unsupported("`mov` of whole vectors");
+            }
+            Op::Mov { ty: m.ty(&[&[Pred], BITS, INTEGERS, FLOATS])? }
+        }
         "cvt" => conversion(m)?,
         "cvta" => {
             let to_generic = !m.flag("to");
@@ -272,7 +277,7 @@ fn access(spaces: &[Space], orders: &[MemoryOrder], m: &mut Mnemonic) -> Result<
     let mut access = Access::new(space(spaces, m), m.ty(&[&[B8, U8, S8], BITS, INTEGERS, FLOATS])?);
     access.elements = if m.flag("v4") { 4 } else { 1 + u8::from(m.flag("v2")) };
     if access.bytes() > 16 {
-        return m.refuse("moves more than 16 bytes");
+        return m.unsupported("an access of more than 16 bytes");
     }
     access.order = m.optional_of(orders);
     if !matches!(access.order, None | Some(MemoryOrder::Weak | MemoryOrder::Volatile)) {

@@ -159,14 +159,20 @@ impl<'a> Parser<'a> {
             return invalid(name.span(), format!("an address cannot be a {ty}"));
         }
         self.check_space(name, id, space)?;
-        let offset = if self.tokens.eat("[") {
-            let index = self.tokens.constant_of(Type::S64)? as i64;
-            self.tokens.expect("]")?;
-            index.wrapping_mul(self.module[id].ty.bytes().into())
-        } else {
-            self.tokens.offset()?
-        };
+        let offset =
+            if self.tokens.at("[") { self.subscript(id)? } else { self.tokens.offset()? };
         Ok(Some(Operand::Var(id, offset)))
+    }
+
+    /// The `[2]` after an array's name, in bytes.
+    fn subscript(&mut self, array: VarId) -> Result<i64> {
+        self.tokens.take();
+        if self.tokens.next.kind == Kind::Word && !self.tokens.at_constant() {
+            return unsupported(self.tokens.next.span(), "a register as an array index");
+        }
+        let index = self.tokens.constant_of(Type::S64)? as i64;
+        self.tokens.expect("]")?;
+        Ok(index.wrapping_mul(self.module[array].ty.bytes().into()))
     }
 
     fn check_space(&self, name: Token, id: VarId, wanted: Option<Space>) -> Result<()> {
@@ -180,17 +186,21 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// `[base+offset]`. Gives the base, and puts the offset in `access`.
+    /// `[base+offset]` or `table[2]`. Gives the base, and puts the offset in `access`.
     pub(super) fn address(&mut self, access: &mut Access, writes: bool) -> Result<Operand> {
         let start = self.tokens.next.start;
-        self.tokens.expect("[")?;
+        let is_bracketed = self.tokens.eat("[");
         let variable = self.eat_variable()?;
-        let base = match variable {
-            Some((_, id)) => Operand::Var(id, 0),
-            None => self.value(Fit::Address)?,
+        let base;
+        (base, access.offset) = match variable {
+            Some((_, id)) if is_bracketed => (Operand::Var(id, 0), self.tokens.offset()?),
+            Some((_, id)) if self.tokens.at("[") => (Operand::Var(id, 0), self.subscript(id)?),
+            None if is_bracketed => (self.value(Fit::Address)?, self.tokens.offset()?),
+            _ => return self.tokens.expected("`[`"),
         };
-        access.offset = self.tokens.offset()?;
-        self.tokens.expect("]")?;
+        if is_bracketed {
+            self.tokens.expect("]")?;
+        }
 
         let Some((name, id)) = variable else { return Ok(base) };
         let (variable, function) = (&self.module[id], &self.body.function);

@@ -91,15 +91,13 @@ impl Memories {
         address as u64
     }
 
-    /// `count` bytes at an address in `space`, or at a generic one, for the thread with `stack`.
+    /// `count` bytes at a generic address, for the thread with `stack`.
     pub fn bytes<'a>(
         &'a mut self,
         stack: &'a mut [u8],
-        space: Option<Space>,
-        address: u64,
+        generic: u64,
         count: usize,
     ) -> &'a mut [u8] {
-        let generic = address + space.map_or(0, window);
         let bytes = match space_of(generic) {
             Space::Global => &mut self.global[..],
             Space::Shared => &mut self.shared[..],

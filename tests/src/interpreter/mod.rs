@@ -7,8 +7,6 @@ mod memory;
 mod rendezvous;
 mod thread;
 
-use warpsim_isa::Space;
-
 use crate::Case;
 use memory::{Layout, Memories};
 use thread::{Place, Thread};
@@ -48,7 +46,7 @@ pub fn interpret(case: &Case) -> Interpreted {
     }
 
     let contents = |(&address, before): (&u64, &Vec<u8>)| {
-        memories.bytes(&mut [], Some(Space::Global), address, before.len()).to_vec()
+        memories.bytes(&mut [], address, before.len()).to_vec()
     };
     let buffers = addresses.iter().zip(&case.buffers).map(contents).collect();
     Interpreted { buffers, thread_instructions }

@@ -116,7 +116,9 @@ impl<'a> Thread<'a> {
 
     fn execute(&mut self, instruction: &'a Instruction, memories: &mut Memories) {
         let Instruction { op, dests, sources, .. } = instruction;
-        let values: Vec<_> = sources.iter().map(|&source| self.read(source)).collect();
+        let mut values = [0; 5];
+        values.iter_mut().zip(sources).for_each(|(value, &source)| *value = self.read(source));
+        let values = &values[..sources.len().min(values.len())];
         match *op {
             Op::Load(access) => {
                 let bytes = self.accessed(memories, access, sources[0]).to_vec();
@@ -133,9 +135,10 @@ impl<'a> Thread<'a> {
                 }
             }
             Op::Atomic { op, access } => {
+                let space = space_of(self.generic_address(access, sources[0]));
                 let bytes = self.accessed(memories, access, sources[0]);
                 let old = load(bytes);
-                store(bytes, updated(op, access.ty, old, &values[1..]));
+                store(bytes, updated(op, access.ty, space, old, &values[1..]));
                 dests.iter().for_each(|&dest| self.write(dest, old, access.ty));
             }
             Op::Cvta { space, to_generic: true, ty } => {
@@ -161,7 +164,7 @@ impl<'a> Thread<'a> {
             Op::Return => self.leave(),
             Op::Exit => self.frames.clear(),
             op => {
-                let results = scalar::evaluate(op, &values, dests.len());
+                let results = scalar::evaluate(op, values, dests.len());
                 let results = results.unwrap_or_else(|| panic!("{instruction:?} is unspecified"));
                 let ty = if let Op::Cvt { to, .. } = op { to } else { Type::B64 };
                 dests.iter().zip(results).for_each(|(&dest, value)| self.write(dest, value, ty));
@@ -175,13 +178,17 @@ impl<'a> Thread<'a> {
         access: Access,
         base: Operand,
     ) -> &'m mut [u8] {
+        let address = self.generic_address(access, base);
+        assert!(address.is_multiple_of(access.bytes().into()), "misaligned: {address:#x}");
+        memories.bytes(&mut self.stack, address, access.bytes() as usize)
+    }
+
+    fn generic_address(&self, access: Access, base: Operand) -> u64 {
         let space = match base {
             Operand::Var(variable, _) => Some(self.layout.module[variable].space),
             _ => access.space,
         };
-        let address = self.read(base).wrapping_add_signed(access.offset);
-        assert!(address.is_multiple_of(access.bytes().into()), "misaligned: {address:#x}");
-        memories.bytes(&mut self.stack, space, address, access.bytes() as usize)
+        self.read(base).wrapping_add_signed(access.offset) + space.map_or(0, window)
     }
 
     fn param(&mut self, variable: VarId) -> &mut [u8] {
@@ -237,7 +244,7 @@ impl<'a> Thread<'a> {
 }
 
 /// What an atomic leaves in memory.
-fn updated(op: AtomicOp, ty: Type, old: u64, operands: &[u64]) -> u64 {
+fn updated(op: AtomicOp, ty: Type, space: Space, old: u64, operands: &[u64]) -> u64 {
     let b = operands[0];
     let op = match op {
         AtomicOp::Exchange => return b,
@@ -246,7 +253,7 @@ fn updated(op: AtomicOp, ty: Type, old: u64, operands: &[u64]) -> u64 {
         AtomicOp::Dec => return if old == 0 || old > b { b } else { old - 1 },
         AtomicOp::Add if ty.is_float() => {
             let mut mode = FloatMode::default();
-            mode.ftz = ty == Type::F32;
+            mode.ftz = ty == Type::F32 && space == Space::Global;
             Op::Float { op: FloatOp::Add, ty, mode }
         }
         AtomicOp::Add => Op::Int { op: IntOp::Add, ty },
