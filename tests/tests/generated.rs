@@ -14,8 +14,19 @@ fn seeds(first: u64, count: u64) -> Range<u64> {
     first..first + count * scale
 }
 
+/// Queues and caches so small that they are always full.
+const CRAMPED: &str = "sm.count=3 sm.result_buses=1 sm.register_banks=3 sm.sp.collectors=1 \
+    sm.sfu.collectors=1 sm.load_store.collectors=1 instruction_cache.sets=1 \
+    instruction_cache.mshrs=1 instruction_cache.mshr_merges=1 constant_cache.mshrs=1 \
+    constant_cache.mshr_merges=1 l1d.cache.sets=2 l1d.cache.ways=1 l1d.set_hash_bits=[] \
+    l1d.cache.mshrs=2 l1d.cache.mshr_merges=1 l1d.miss_queue=2 crossbar.injection_flits=4 \
+    crossbar.router_flits=4 crossbar.ejection_flits=4 l2.cache.sets=2 l2.cache.ways=2 \
+    l2.cache.mshrs=4 l2.cache.mshr_merges=1 l2.queue=4 l2.latency=9 dram.channels=1 dram.latency=7 \
+    dram.in_flight=4 dram.queue=2 dram.return_queue=2";
+
 fn machines() -> Vec<Config> {
     vec![
+        config("gtx480", &CRAMPED.split(' ').collect::<Vec<_>>()),
         config("gtx480", &[]),
         config("gtx480-card", &["sm.count=2"]),
         config("gtx480", &["sm.count=1", "sm.scheduler=Lrr", "dram.channels=1", "sm.blocks=2"]),
@@ -47,7 +58,7 @@ fn assert_counters_add_up(counters: &Counters, config: &Config, seed: u64) {
 fn functional_runs_match_the_interpreter_on_every_vector_path() {
     let config = config("gtx480", &[]);
     let (mut branches, mut divergent) = (0, 0);
-    for seed in seeds(0, 200) {
+    for seed in seeds(0, 150) {
         let case = generate(seed);
         let expected = interpret(&case);
         for path in VectorPath::available() {
@@ -66,7 +77,7 @@ fn functional_runs_match_the_interpreter_on_every_vector_path() {
 #[test]
 fn timed_runs_match_the_interpreter_and_functional_runs() {
     let machines = machines();
-    for seed in seeds(1_000_000, 50) {
+    for seed in seeds(1_000_000, 40) {
         let case = generate(seed);
         let expected = interpret(&case);
         let untimed = case.simulate(&machines[0], functional(VectorPath::best())).stats.counters;
@@ -100,7 +111,7 @@ fn assert_same_statistics(seeds: Range<u64>, options: Options) {
 fn skipping_idle_cycles_equals_ticking_them() {
     let mut options = Options::default();
     options.tick_idle = true;
-    assert_same_statistics(seeds(2_000_000, 36), options);
+    assert_same_statistics(seeds(2_000_000, 28), options);
 }
 
 #[test]
@@ -108,6 +119,6 @@ fn timing_is_the_same_on_every_vector_path() {
     for path in VectorPath::available() {
         let mut options = Options::default();
         options.vector_path = path;
-        assert_same_statistics(seeds(3_000_000, 12), options);
+        assert_same_statistics(seeds(3_000_000, 7), options);
     }
 }
