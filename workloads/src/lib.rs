@@ -7,7 +7,7 @@
 //! let mut gpu = Gpu::new(Config::preset("gtx480")?)?;
 //! let outcome = Loaded::load("mandelbrot")?.prepare(&mut gpu)?.run()?;
 //! let escape: Vec<i32> = gpu.memory().read(outcome.outputs[0].buffer);
-//! assert_eq!(escape.len(), 96 * 64);
+//! assert_eq!(escape.len(), 320 * 240);
 //! println!("{} cycles", outcome.total.cycles);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```

@@ -7,19 +7,20 @@ use crate::Case;
 #[test]
 fn bfs() {
     let case = Case::run("bfs");
-    let [offsets, neighbours, mut level] =
-        ["offsets", "neighbours", "level"].map(|it| case.input::<i32>(it));
+    let [neighbours, mut level] = ["neighbours", "level"].map(|it| case.input::<i32>(it));
+    let offsets = case.repeated_offsets(level.len());
+    assert_eq!(offsets.last(), Some(&neighbours.len()));
     let mut queue: VecDeque<usize> =
         (0..level.len()).filter(|&vertex| level[vertex] == 0).collect();
     while let Some(vertex) = queue.pop_front() {
-        for &next in &neighbours[offsets[vertex] as usize..offsets[vertex + 1] as usize] {
+        for &next in &neighbours[offsets[vertex]..offsets[vertex + 1]] {
             if level[next as usize] < 0 {
                 level[next as usize] = level[vertex] + 1;
                 queue.push_back(next as usize);
             }
         }
     }
-    assert_eq!(level.iter().max(), Some(&4));
+    assert!(level.contains(&4));
     assert_eq!(case.output::<i32>("level"), level);
 }
 
@@ -54,8 +55,8 @@ fn reduce() {
 
 #[test]
 fn sobel() {
-    const WIDTH: usize = 256;
-    const HEIGHT: usize = 160;
+    const WIDTH: usize = 768;
+    const HEIGHT: usize = 512;
     let case = Case::run("sobel");
     let image = case.input::<u8>("image");
     let (mut strength, mut direction) = (vec![0_u8; image.len()], vec![0_u8; image.len()]);
@@ -66,7 +67,7 @@ fn sobel() {
             (0..9).map(|at| down[at / 3] * across[at % 3] * pixel(at / 3, at % 3)).sum()
         };
         let (gx, gy) = (filter(smooth, slope), filter(slope, smooth));
-        if gx.abs() + gy.abs() > 96 {
+        if gx.abs() + gy.abs() > 48 {
             strength[y * WIDTH + x] = ((gx.abs() + gy.abs()) / 2).min(255) as u8;
             direction[y * WIDTH + x] = match () {
                 () if 128 * gy.abs() < 53 * gx.abs() => 1,
@@ -79,4 +80,16 @@ fn sobel() {
     assert!((0..=4).all(|sector| direction.contains(&sector)));
     assert_eq!(case.output::<u8>("strength"), strength);
     assert_eq!(case.output::<u8>("direction"), direction);
+}
+
+#[test]
+fn strings() {
+    let case = Case::run("strings");
+    let [text, pattern] = ["text", "pattern"].map(|name| case.input::<u8>(name));
+    let mut matches = vec![0; text.len() / 24];
+    for (at, window) in text.windows(pattern.len()).enumerate() {
+        matches[at / 24] += i32::from(window == pattern);
+    }
+    assert!(matches.iter().sum::<i32>() > 100);
+    assert_eq!(case.output::<i32>("matches"), matches);
 }

@@ -1,25 +1,11 @@
-//! Workloads in three dimensions, against models that use other formulas than the kernels.
+//! Workloads in the plane and in space, against models that use other formulas than the kernels.
 
 use std::array::from_fn;
 
 use crate::Case;
-
-type Vector = [f64; 3];
+use crate::vector::{Vector, cross, dot, mix};
 
 const DT: f64 = 0.05;
-
-fn dot(a: Vector, b: Vector) -> f64 {
-    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
-}
-
-fn cross(a: Vector, b: Vector) -> Vector {
-    from_fn(|i| a[(i + 1) % 3] * b[(i + 2) % 3] - a[(i + 2) % 3] * b[(i + 1) % 3])
-}
-
-/// A weighted sum.
-fn mix<const N: usize>(terms: [(f64, Vector); N]) -> Vector {
-    from_fn(|i| terms.iter().map(|(weight, vector)| weight * vector[i]).sum())
-}
 
 /// Rodrigues' formula for the rotation that the Boris scheme performs.
 fn charge([x, y, z]: Vector, v: Vector) -> Vector {
@@ -58,7 +44,7 @@ fn particles() {
     for (particle, &kind) in kinds.iter().enumerate() {
         let planes: [usize; 3] = from_fn(|axis| axis * kinds.len() + particle);
         let (mut p, mut v) = (planes.map(|at| position[at]), planes.map(|at| velocity[at]));
-        for _ in 0..4 {
+        for _ in 0..3 {
             v = [charge, planet, bead, tracer][kind as usize](p, v);
             p = mix([(1.0, p), (DT, v)]);
         }
@@ -94,4 +80,80 @@ fn triangles() {
     };
     let hit = |pair| u8::from(intersect(triangle(&first, pair), triangle(&second, pair)));
     case.assert_nearly_all("hit", &(0..pairs).map(hit).collect::<Vec<_>>(), 1000);
+}
+
+/// The angles must bring the tip to the target.
+#[test]
+fn kinematics() {
+    let case = Case::run("kinematics");
+    let ([xs, ys], angles) =
+        (["x", "y"].map(|name| case.reals(name)), case.output::<f32>("angles"));
+    for (i, (x, y)) in xs.iter().zip(ys).enumerate() {
+        // From the tip inwards: move out along each link, then turn about its joint.
+        let mut tip = (0.0, 0.0);
+        for (joint, length) in [0.45, 0.35, 0.2].into_iter().enumerate().rev() {
+            let (sin, cos) = f64::from(angles[joint * xs.len() + i]).sin_cos();
+            tip = ((tip.0 + length) * cos - tip.1 * sin, (tip.0 + length) * sin + tip.1 * cos);
+        }
+        let miss = (tip.0 - x).hypot(tip.1 - y);
+        assert!(miss < 1.01e-3, "target {i} is missed by {miss}");
+    }
+}
+
+/// Takes each pair of discs once, by their lattice sites rather than their cells.
+#[test]
+fn collide() {
+    const WIDTH: usize = 320;
+    let case = Case::run("collide");
+    let [offsets, velocities] = ["offsets", "velocities"].map(|name| case.points(name));
+    // Rounded as on the device, since the direction between close centres is sensitive.
+    let centre = |(i, [x, y]): (usize, &[f64; 2])| {
+        [(i % WIDTH) as f64 + x, (i / WIDTH) as f64 + y, 0.0].map(|it| f64::from(it as f32))
+    };
+    let centres: Vec<Vector> = offsets.iter().enumerate().map(centre).collect();
+    let mut forces = vec![[0.0; 2]; centres.len()];
+    for i in 0..centres.len() {
+        // Offsets span 1.6, so discs in contact are at most two sites apart.
+        let later =
+            (0..3).flat_map(|down| (i + down * WIDTH).saturating_sub(2)..i + down * WIDTH + 3);
+        for j in later.filter(|&j| j > i && j < centres.len()) {
+            let apart = mix([(1.0, centres[j]), (-1.0, centres[i])]);
+            let distance = dot(apart, apart).sqrt();
+            if distance < 1.0 {
+                let (v, w) = (velocities[i], velocities[j]);
+                let relative = [w[0] - v[0], w[1] - v[1], 0.0];
+                let parting = dot(relative, apart) / distance;
+                // Friction of 0.25 on all of the velocity leaves 0.25 of the damping.
+                let force = mix([((0.25 * parting - 8.0) / distance, apart), (0.25, relative)]);
+                for axis in 0..2 {
+                    forces[i][axis] += (1.0 - distance) * force[axis];
+                    forces[j][axis] -= (1.0 - distance) * force[axis];
+                }
+            }
+        }
+    }
+    case.assert_close("forces", forces.into_flattened(), 1e-4);
+}
+
+#[test]
+fn kdtree() {
+    fn plant(points: &mut [[f64; 2]], node: usize, axis: usize, low: [f64; 2], high: [f64; 2]) {
+        let Some(fractions) = points.get(node) else { return };
+        points[node] = from_fn(|i| low[i] + fractions[i] * (high[i] - low[i]));
+        let (mut left_high, mut right_low) = (high, low);
+        (left_high[axis], right_low[axis]) = (points[node][axis], points[node][axis]);
+        plant(points, 2 * node, 1 - axis, low, left_high);
+        plant(points, 2 * node + 1, 1 - axis, right_low, high);
+    }
+    let case = Case::run("kdtree");
+    let mut points = case.points("fractions");
+    plant(&mut points, 1, 0, [0.0; 2], [1.0; 2]);
+    let (mut distances, nearest) = (Vec::new(), case.output::<i32>("nearest"));
+    for (query, nearest) in case.points("queries").into_iter().zip(nearest) {
+        let square = |[x, y]: &[f64; 2]| (x - query[0]).powi(2) + (y - query[1]).powi(2);
+        let least = points[1..].iter().map(square).fold(f64::MAX, f64::min).sqrt();
+        assert!(square(&points[nearest as usize]).sqrt() < least + 1e-6, "{query:?}");
+        distances.push(least);
+    }
+    case.assert_close("distances", distances, 1e-6);
 }

@@ -3,6 +3,9 @@
 mod exact;
 mod geometry;
 mod numeric;
+mod pictures;
+mod raytrace;
+mod vector;
 
 use warpsim_sim::{Config, Element, Gpu, Options};
 use warpsim_workloads::{BUILTINS, Loaded, Outcome, Workload};
@@ -40,6 +43,21 @@ impl Case {
         self.input::<f32>(name).into_iter().map(f64::from).collect()
     }
 
+    /// The points of a buffer of `float2`.
+    fn points(&self, name: &str) -> Vec<[f64; 2]> {
+        self.reals(name).as_chunks().0.to_vec()
+    }
+
+    /// The CSR offsets of `rows` rows whose lengths repeat those in the buffer `first`.
+    fn repeated_offsets(&self, rows: usize) -> Vec<usize> {
+        let first = self.input::<i32>("first");
+        let mut offsets = vec![0];
+        for pair in first.windows(2).cycle().take(rows) {
+            offsets.push(offsets[offsets.len() - 1] + (pair[1] - pair[0]) as usize);
+        }
+        offsets
+    }
+
     #[track_caller]
     fn assert_close(&self, name: &str, expected: impl IntoIterator<Item = f64>, tolerance: f64) {
         let (got, expected) = (self.output::<f32>(name), Vec::from_iter(expected));
@@ -57,6 +75,26 @@ impl Case {
         let wrong = got.iter().zip(expected).filter(|(got, expected)| got != expected).count();
         assert_eq!(got.len(), expected.len());
         assert!(wrong <= got.len() / rarity, "{wrong} elements of {name} differ");
+    }
+
+    /// Compares an RGB picture with a model of its pixels, in which 1 is white. Channels may be off
+    /// by a level; `outliers` pixels, where rounding steered a branch, by any amount.
+    #[track_caller]
+    fn assert_picture(
+        &self,
+        name: &str,
+        [width, height]: [usize; 2],
+        outliers: usize,
+        model: impl Fn(usize, usize) -> [f64; 3],
+    ) {
+        let got = self.output::<u8>(name);
+        assert_eq!(got.len(), 3 * width * height);
+        let differs = |&(at, pixel): &(usize, &[u8])| {
+            let expected = model(at % width, at / width).map(|it| 255.0 * it.clamp(0.0, 1.0));
+            !(0..3).all(|channel| (f64::from(pixel[channel]) - expected[channel]).abs() < 1.5)
+        };
+        let wrong = got.chunks(3).enumerate().filter(differs).count();
+        assert!(wrong <= outliers, "{wrong} pixels of {name} differ");
     }
 }
 

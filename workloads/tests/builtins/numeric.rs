@@ -1,5 +1,7 @@
 //! Workloads of `f32` arithmetic, against models in `f64`.
 
+use std::f64::consts::TAU;
+
 use crate::Case;
 
 #[test]
@@ -24,19 +26,21 @@ fn blackscholes() {
 
 #[test]
 fn mandelbrot() {
+    const PITCH: f64 = 10.0 / 4096.0;
     let escape = |pixel: i32| {
-        let c = (-0.5 + f64::from(pixel % 96) / 128.0, 0.578125 + f64::from(pixel / 96) / 128.0);
+        let c =
+            (-0.53125 + f64::from(pixel % 320) * PITCH, -1.15625 + f64::from(pixel / 320) * PITCH);
         let next = |&(re, im): &(f64, f64)| Some((re * re - im * im + c.0, 2.0 * re * im + c.1));
         let orbit = std::iter::successors(Some((0.0, 0.0)), next);
         orbit.take(96).take_while(|(re, im)| re.hypot(*im) <= 2.0).count() as i32
     };
-    let expected: Vec<i32> = (0..96 * 64).map(escape).collect();
+    let expected: Vec<i32> = (0..320 * 240).map(escape).collect();
     Case::run("mandelbrot").assert_nearly_all("escape", &expected, 200);
 }
 
 #[test]
 fn matmul() {
-    let (rows, inner, columns) = (80, 96, 144);
+    let (rows, inner, columns) = (256, 128, 320);
     let case = Case::run("matmul");
     let [a, b] = ["a", "b"].map(|name| case.reals(name));
     let element = |at: usize| {
@@ -77,18 +81,19 @@ fn saxpy() {
 #[test]
 fn spmv() {
     let case = Case::run("spmv");
-    let [offsets, columns] = ["offsets", "columns"].map(|name| case.input::<i32>(name));
+    let (offsets, columns) = (case.repeated_offsets(96000), case.input::<i32>("columns"));
+    assert_eq!(offsets.last(), Some(&columns.len()));
     let [values, x] = ["values", "x"].map(|name| case.reals(name));
-    let product = |entry: i32| values[entry as usize] * x[columns[entry as usize] as usize];
+    let product = |entry: usize| values[entry] * x[columns[entry] as usize];
     case.assert_close("y", offsets.windows(2).map(|row| (row[0]..row[1]).map(product).sum()), 1e-5);
 }
 
 #[test]
 fn stencil() {
-    const WIDTH: usize = 150;
+    const WIDTH: usize = 400;
     let case = Case::run("stencil");
     let mut plate = case.reals("ping");
-    for _ in 0..4 {
+    for _ in 0..6 {
         let old = plate.clone();
         for (at, cell) in plate[..old.len() - WIDTH].iter_mut().enumerate().skip(WIDTH) {
             let west = if at % WIDTH == 0 { at } else { at - 1 };
@@ -99,4 +104,63 @@ fn stencil() {
         }
     }
     case.assert_close("ping", plate, 1e-4);
+}
+
+#[test]
+fn montecarlo() {
+    const DATES: f64 = 24.0;
+    let case = Case::run("montecarlo");
+    let [spots, volatilities] = ["spots", "volatilities"].map(|name| case.reals(name));
+    let payoff = |spot: f64, volatility: f64, mut state: u32| {
+        let mut uniform = || {
+            state ^= state << 13;
+            state ^= state >> 17;
+            state ^= state << 5;
+            f64::from(state / 256 + 1) / f64::from(1 << 24)
+        };
+        let (mut brownian, mut price) = (0.0, spot);
+        for date in 1..=DATES as u32 {
+            brownian += (-2.0 * uniform().ln() / DATES).sqrt() * (TAU * uniform()).cos();
+            let trend = (0.03 - volatility * volatility / 2.0) * f64::from(date) / DATES;
+            price = spot * (trend + volatility * brownian).exp();
+            if !(80.0..130.0).contains(&price) {
+                return 0.0;
+            }
+        }
+        (price - 95.0).max(0.0) * (-0.03_f64).exp()
+    };
+    let (seeds, prices) = (case.input::<u32>("seeds"), case.output::<f32>("prices"));
+    let mut grazed = 0;
+    for (option, seeds) in seeds.chunks(128).enumerate() {
+        let payoffs = seeds.iter().map(|&seed| payoff(spots[option], volatilities[option], seed));
+        let error = (payoffs.sum::<f64>() / 128.0 - f64::from(prices[option])).abs();
+        // Rounding decides the fate of a path that grazes a barrier, and a path pays under 35.
+        assert!(error < 35.0 / 128.0, "prices[{option}] is off by {error}");
+        grazed += usize::from(error > 1e-4);
+    }
+    assert!(grazed <= 3, "{grazed} prices differ");
+}
+
+/// The product of the linear factors must be the polynomial.
+#[test]
+fn polyroots() {
+    let case = Case::run("polyroots");
+    let (coefficients, roots) = (case.reals("coefficients"), case.output::<f32>("roots"));
+    let n = coefficients.len() / 4;
+    for i in 0..n {
+        let roots =
+            [0, 1, 2, 3].map(|k| [0, 1].map(|part| f64::from(roots[2 * (k * n + i) + part])));
+        assert!(roots.windows(2).all(|z| z[0][0] - z[1][0] <= (z[1][1] - z[0][1]) / 8.0 + 1e-6));
+        let mut product = [[1.0, 0.0], [0.0; 2], [0.0; 2], [0.0; 2], [0.0; 2]];
+        for [re, im] in roots {
+            for k in (1..5).rev() {
+                let ([a, b], [c, d]) = (product[k], product[k - 1]);
+                product[k] = [a - (c * re - d * im), b - (c * im + d * re)];
+            }
+        }
+        for (k, [re, im]) in product[1..].iter().enumerate() {
+            let error = (re - coefficients[k * n + i]).hypot(*im);
+            assert!(error < 5e-3, "the roots of quartic {i} miss a coefficient by {error}");
+        }
+    }
 }

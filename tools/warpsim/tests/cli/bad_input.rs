@@ -35,19 +35,19 @@ fn mistakes_in_files_are_found_by_run_and_by_check() {
             "workload.ron",
             "\"spmv\"",
             "\"spvm\"",
-            &["workload.ron:12:", "did you mean `spmv`?", "^"],
+            &["workload.ron:16:", "did you mean `spmv`?", "^"],
         ),
-        ("workload.ron", ", I32(9600)", "", &["workload.ron:12:", "argument"]),
+        ("workload.ron", "Buffer(\"y\"), ", "", &["workload.ron:16:", "argument"]),
         (
             "workload.ron",
-            "len: 9601",
-            "len: 9600",
-            &["offsets.npy", "expected 9600 elements, found 9601"],
+            "len: 1201",
+            "len: 1200",
+            &["offsets.npy", "expected 1200 elements, found 1201"],
         ),
         (
             "workload.ron",
-            "I32, len: 9601",
-            "U32, len: 9601",
+            "I32, len: 1201",
+            "U32, len: 1201",
             &["expected U32 elements, found '<i4'"],
         ),
     ] {
@@ -69,7 +69,7 @@ fn ptx_that_parses_but_cannot_run_is_shown() {
 
 #[test]
 fn a_bad_address_names_the_line_the_thread_and_the_nearest_buffer() {
-    let sandbox = Sandbox::with("mandelbrot");
+    let sandbox = Sandbox::small("mandelbrot");
     sandbox.edit("workload.ron", "len: 6144", "len: 6048");
     sandbox.edit("workload.ron", "height: 64", "height: 63");
     for mode in ["", "--functional"] {
@@ -81,7 +81,7 @@ fn a_bad_address_names_the_line_the_thread_and_the_nearest_buffer() {
 
 #[test]
 fn a_loop_that_does_not_end_is_a_failure_of_the_program() {
-    let sandbox = Sandbox::with("bfs");
+    let sandbox = Sandbox::small("bfs");
     sandbox.edit(
         "workload.ron",
         "Repeat(times: 4",

@@ -28,9 +28,9 @@ fn a_printed_config_reads_back() {
 
 #[test]
 fn check_tells_files_apart_by_content() {
-    let sandbox = Sandbox::with("bfs");
+    let sandbox = Sandbox::small("bfs");
     for (contents, verdict) in [
-        (sandbox.text("kernel.ptx"), "valid PTX with 2 kernels"),
+        (sandbox.text("kernel.ptx"), "valid PTX with 3 kernels"),
         (sandbox.text("workload.ron"), "valid workload"),
         ("(sm: (count: 3))".to_owned(), "valid config"),
     ] {
@@ -38,5 +38,5 @@ fn check_tells_files_apart_by_content() {
         assert!(sandbox.succeeds("check file.txt").contains(verdict));
     }
     sandbox.fails("check kernel.cu", 2, &["not PTX, a workload or a config"]);
-    sandbox.fails("check . --set sm.registers=1024", 2, &["cannot fit an SM", "workload.ron:12:"]);
+    sandbox.fails("check . --set sm.registers=1024", 2, &["cannot fit an SM", "workload.ron:11:"]);
 }

@@ -28,6 +28,14 @@ impl Sandbox {
         sandbox
     }
 
+    /// The same with a small `workload.ron`, which is quick to run in a debug build.
+    fn small(builtin: &str) -> Self {
+        let sandbox = Self::with(builtin);
+        let path = format!("{}/tests/cli/small/{builtin}.ron", env!("CARGO_MANIFEST_DIR"));
+        sandbox.write("workload.ron", std::fs::read(path).unwrap());
+        sandbox
+    }
+
     fn path(&self, name: &str) -> PathBuf {
         self.0.path().join(name)
     }

@@ -10,7 +10,7 @@ fn a_dump_holds_the_outputs_and_can_be_an_input() {
     assert_eq!(sandbox.list("a/b"), files);
     for extension in ["npy", "png"] {
         let buffer = format!(
-            r#"name: "copy", dtype: U8, len: 40960, init: File("a/b/strength.{extension}")"#
+            r#"name: "copy", dtype: U8, len: 393216, init: File("a/b/strength.{extension}")"#
         );
         let text = format!(
             r#"Workload(ptx: "kernel.ptx", buffers: [({buffer}, output: true)], steps: [])"#
@@ -37,11 +37,10 @@ fn an_unwritable_destination_is_found_before_the_run() {
 
 #[test]
 fn a_closed_pipe_ends_quietly() {
-    for arguments in
-        ["list", "config", "run mandelbrot --functional", "run mandelbrot --functional --json -"]
-    {
+    let sandbox = Sandbox::small("mandelbrot");
+    for arguments in ["list", "config", "run . --functional", "run . --functional --json -"] {
         let (_, writer) = std::io::pipe().unwrap();
-        let done = Sandbox::new().process(arguments).stdout(writer).output().unwrap();
+        let done = sandbox.process(arguments).stdout(writer).output().unwrap();
         assert_eq!((done.status.code(), &done.stderr[..]), (Some(0), &[][..]), "{arguments}");
     }
 }
@@ -49,8 +48,8 @@ fn a_closed_pipe_ends_quietly() {
 #[cfg(target_os = "linux")]
 #[test]
 fn json_goes_to_devices_and_through_links() {
-    let sandbox = Sandbox::new();
-    let run = |destination| format!("run mandelbrot --functional --json {destination}");
+    let sandbox = Sandbox::small("mandelbrot");
+    let run = |destination| format!("run . --functional --json {destination}");
     let is_json = |bytes: &[u8]| serde_json::from_slice::<serde_json::Value>(bytes).is_ok();
     assert!(is_json(sandbox.succeeds(&run("/dev/stdout")).as_bytes()));
     assert!(is_json(&sandbox.command(&run("/dev/stderr")).assert().success().get_output().stderr));

@@ -4,11 +4,11 @@ use crate::Sandbox;
 
 #[test]
 fn the_summary_fits_a_screen_and_explains_the_run() {
-    let sandbox = Sandbox::new();
-    let summary = sandbox.succeeds("run bfs");
+    let sandbox = Sandbox::small("bfs");
+    let summary = sandbox.succeeds("run .");
     assert!(summary.lines().count() <= 36, "{summary}");
     assert!(summary.lines().all(|line| line.chars().count() <= 100), "{summary}");
-    let cycles = indicatif::HumanCount(sandbox.result("bfs")["total"]["cycles"].as_u64().unwrap());
+    let cycles = indicatif::HumanCount(sandbox.result(".")["total"]["cycles"].as_u64().unwrap());
     let cycles = format!("{cycles} cycles");
     for part in [&cycles, "8 launches", "data hazard", "29-32", "DRAM", "commit", "%r", "a second"]
     {
@@ -18,7 +18,7 @@ fn the_summary_fits_a_screen_and_explains_the_run() {
 
 #[test]
 fn the_result_has_the_documented_shape_and_adds_up() {
-    let result = Sandbox::new().result("reduce --seed 7 --set sm.scheduler=Lrr");
+    let result = Sandbox::small("reduce").result(". --seed 7 --set sm.scheduler=Lrr");
     assert_eq!((&result["format"], &result["seed"]), (&1.into(), &7.into()));
     assert_eq!(result["config"]["sm"]["scheduler"], "Lrr");
     let sum = |list: &serde_json::Value, key: &str| -> u64 {
@@ -40,7 +40,9 @@ fn only_the_host_part_depends_on_how_it_was_run() {
         let json = sandbox.succeeds(&format!("run {arguments} --json -"));
         json.split_once("\"host\"").unwrap().0.to_owned()
     };
-    let expected = stable("reduce");
+    assert_eq!(stable(". --functional"), stable("reduce --functional"));
+    sandbox.write("workload.ron", Sandbox::small("reduce").read("workload.ron"));
+    let expected = stable(".");
     assert_eq!(stable(". --threads 4"), expected);
     assert_eq!(stable("workload.ron --vector-path portable"), expected);
     for name in ["workload.ron", "kernel.ptx"] {
@@ -51,36 +53,36 @@ fn only_the_host_part_depends_on_how_it_was_run() {
 
 #[test]
 fn a_functional_run_has_the_same_outputs_and_counts_but_no_cycles() {
-    let sandbox = Sandbox::new();
-    let timed = sandbox.result("mandelbrot --dump timed");
-    let functional = sandbox.result("mandelbrot --functional --dump functional");
+    let sandbox = Sandbox::small("mandelbrot");
+    let timed = sandbox.result(". --dump timed");
+    let functional = sandbox.result(". --functional --dump functional");
     assert_eq!(sandbox.read("timed/escape.npy"), sandbox.read("functional/escape.npy"));
     assert_eq!(functional["total"]["thread_instructions"], timed["total"]["thread_instructions"]);
     assert!(functional["total"].get("cycles").is_none());
-    assert!(!sandbox.succeeds("run mandelbrot --functional --profile").contains("data hazard"));
+    assert!(!sandbox.succeeds("run . --functional --profile").contains("data hazard"));
 }
 
 #[test]
 fn the_machine_changes_the_cycles_and_the_limit_stops_them() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::small("reduce");
     let cycles =
-        |options| sandbox.result(&format!("reduce {options}"))["total"]["cycles"].as_u64().unwrap();
+        |options| sandbox.result(&format!(". {options}"))["total"]["cycles"].as_u64().unwrap();
     let (full, small) = (cycles(""), cycles("--set sm.count=2"));
     assert!(small > full);
     sandbox.write("small.ron", "Config(sm: (count: 2))");
     assert_eq!(cycles("--config small.ron"), small);
-    sandbox.succeeds(&format!("run reduce --max-cycles {full}"));
+    sandbox.succeeds(&format!("run . --max-cycles {full}"));
     sandbox.fails(
-        &format!("run reduce --max-cycles {} --json out.json", full - 50),
+        &format!("run . --max-cycles {} --json out.json", full - 50),
         3,
         &["reduce", "launch 2"],
     );
-    assert_eq!(sandbox.list(""), ["small.ron"]);
+    assert_eq!(sandbox.list(""), ["kernel.cu", "kernel.ptx", "small.ron", "workload.ron"]);
 }
 
 #[test]
 fn the_profile_lists_every_instruction_with_its_issues() {
-    let sandbox = Sandbox::with("mandelbrot");
+    let sandbox = Sandbox::small("mandelbrot");
     let output = sandbox.succeeds("run . --profile");
     let (_, profile) = output.split_once("a second").unwrap();
     let ptx = sandbox.text("kernel.ptx");
@@ -93,16 +95,17 @@ fn the_profile_lists_every_instruction_with_its_issues() {
 
 #[test]
 fn the_log_shows_the_chosen_components_alone() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::small("mandelbrot");
     let log = |command: &mut assert_cmd::Command| {
         String::from_utf8(command.assert().success().get_output().stderr.clone()).unwrap()
     };
-    let dram = log(&mut sandbox.command("run mandelbrot --log dram"));
+    let dram = log(&mut sandbox.command("run . --log dram"));
     assert!(!dram.is_empty() && dram.lines().all(|line| line.contains("warpsim::dram")), "{dram}");
-    assert_eq!(log(sandbox.command("run mandelbrot").env("WARPSIM_LOG", "dram")), dram);
-    assert_eq!(log(sandbox.command("run mandelbrot").env("WARPSIM_LOG", "")), "");
+    assert_eq!(log(sandbox.command("run .").env("WARPSIM_LOG", "dram")), dram);
+    assert_eq!(log(sandbox.command("run .").env("WARPSIM_LOG", "")), "");
+    let sandbox = Sandbox::small("bitonic");
     for component in ["dispatch", "issue", "l1d", "crossbar", "l2"] {
-        let lines = log(&mut sandbox.command(&format!("run bitonic --log {component}")));
+        let lines = log(&mut sandbox.command(&format!("run . --log {component}")));
         assert!(lines.contains(&format!("warpsim::{component}")), "{component}");
     }
 }
