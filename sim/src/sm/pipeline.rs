@@ -159,6 +159,11 @@ impl Units {
                 day.units |= 1 << unit;
                 day.buses += 1;
                 day.banks |= write_banks;
+                // The units look at the latch in order, so those before have had their turn.
+                for other in units {
+                    let passed = if other < unit { start + 1 } else { 0 };
+                    self.free[other % 16] = self.free[other % 16].max(passed);
+                }
                 self.free[unit % 16] = start + u64::from(op.interval);
                 return start;
             }
