@@ -26,4 +26,9 @@ macro_rules! preset {
 pub const PRESETS: &[Preset] = &[
     preset!("gtx480", "the baseline: GPGPU-Sim's GTX 480 with a post-dominator stack"),
     preset!("gtx480-card", "the baseline, with the card's behaviour where that model is simpler"),
+    preset!("gtx480-pwr", "the baseline with partial warp regrouping"),
+    preset!("gtx480-dwf", "the baseline with dynamic warp formation"),
+    preset!("gtx480-tbc", "the baseline with thread block compaction"),
+    preset!("gtx480-dual-path", "the baseline with dual-path execution"),
+    preset!("gtx480-its", "the baseline with independent thread scheduling"),
 ];

@@ -9,7 +9,7 @@ use crate::cycle::Cycle;
 use crate::error::Error;
 use crate::job::{Job, Progress};
 use crate::memory::MemorySystem;
-use crate::sm::{Caches, Code, Outside, Sm};
+use crate::sm::{Caches, MAX_WORDS, Outside, Plan, Sm};
 use crate::source::Source;
 use crate::stats::Tally;
 use crate::stuck;
@@ -42,13 +42,29 @@ impl Chip {
         tally: &mut Tally,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<(), Error> {
+        let plan = Plan::new(job);
+        if plan.slots() <= 64 {
+            self.run_with::<S, 1>(job, &plan, source, device, tally, progress)
+        } else {
+            self.run_with::<S, MAX_WORDS>(job, &plan, source, device, tally, progress)
+        }
+    }
+
+    fn run_with<S: Source<Fault = Error>, const N: usize>(
+        &mut self,
+        job: &Job<'_>,
+        plan: &Plan<'_>,
+        source: impl Fn(u32) -> S,
+        device: &mut S::Device,
+        tally: &mut Tally,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(), Error> {
         let (start, blocks) = (self.clock, job.blocks());
         let limit = start.saturating_add(job.cycle_budget());
-        let code = Code::new(&job.config.sm, job.program);
-        let new_sm =
-            |(index, caches)| Sm::new(index, job, &code, source(index as u32), caches, start);
-        let mut sms: Vec<Sm<'_, S>> = self.caches.drain(..).enumerate().map(new_sm).collect();
-        let describe = |sms: &[Sm<'_, S>]| sms.iter().flat_map(Sm::describe_blocks).collect();
+
+        let new_sm = |(index, caches)| Sm::new(index, plan, source(index as u32), caches, start);
+        let mut sms: Vec<Sm<'_, S, N>> = self.caches.drain(..).enumerate().map(new_sm).collect();
+        let describe = |sms: &[Sm<'_, S, N>]| sms.iter().flat_map(Sm::describe_blocks).collect();
         self.memory.start(start + 1, job.options.tick_idle);
 
         // Every SM has come to `now`, and the replies are known up to `window_end`.
@@ -99,9 +115,9 @@ impl Chip {
     }
 
     /// Gives one block to each SM that has room at `now`, in rotation.
-    fn dispatch<S: Source>(
+    fn dispatch<S: Source, const N: usize>(
         &mut self,
-        sms: &mut [Sm<'_, S>],
+        sms: &mut [Sm<'_, S, N>],
         now: Cycle,
         next_block: &mut u64,
         blocks: u64,

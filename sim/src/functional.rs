@@ -1,30 +1,24 @@
 //! Runs a launch without timing: the same execution and the same SIMT stack, as fast as they go.
 
 use crate::barriers::Barriers;
-use crate::divergence::{Event, SimtStack};
+use crate::divergence::{NOWHERE, SimtStack, Threads};
 use crate::error::Error;
 use crate::job::{Job, Progress};
-use crate::lanes::{LaneMask, Threads};
+use crate::lanes::LaneMask;
 use crate::program::{Flow, Pc, Program};
 use crate::source::{Access, Run, Source};
 use crate::stats::Tally;
-use crate::stuck::{self, LaneState, StuckBlock};
+use crate::stuck::{self, StuckBlock};
 
 /// A warp gives way after so many instructions, and a block after so many more, so that one
 /// which spins on a flag lets the one that sets it run.
 const WARP_TURN: u64 = 4096;
 const BLOCK_TURN: u64 = 1 << 16;
 
-#[derive(Clone, Default)]
-struct Warp {
-    stack: SimtStack,
-    at_barrier: bool,
-}
-
 struct Block {
     index: u64,
     slot: usize,
-    warps: Vec<Warp>,
+    stacks: Vec<SimtStack>,
     barriers: Barriers,
 }
 
@@ -69,8 +63,8 @@ pub(crate) fn run<S: Source<Fault = Error>>(
             return Err(stuck::deadlock(job, vec![block.describe()]));
         }
         // Old and new blocks take turns, so that neither kind starves.
-        add_block = block.barriers.all_exited() || !add_block;
-        if block.barriers.all_exited() {
+        add_block = block.is_done() || !add_block;
+        if block.is_done() {
             spare.push(block)
         } else {
             resident.push_back(block)
@@ -96,28 +90,36 @@ fn run_ends(program: &Program) -> Vec<Pc> {
 
 impl Block {
     fn new(slot: usize, warps: usize) -> Self {
-        Self { index: 0, slot, warps: vec![Warp::default(); warps], barriers: Barriers::default() }
+        Self {
+            index: 0,
+            slot,
+            stacks: vec![SimtStack::default(); warps],
+            barriers: Barriers::default(),
+        }
     }
 
     fn start(&mut self, index: u64, lanes: &[LaneMask]) {
         self.index = index;
         self.barriers.reset(lanes);
-        self.warps.iter_mut().zip(lanes).for_each(|(warp, &lanes)| warp.stack.reset(lanes));
+        self.stacks
+            .iter_mut()
+            .zip(lanes)
+            .for_each(|(stack, &lanes)| stack.reset(lanes, 0, NOWHERE));
     }
 
     fn describe(&self) -> StuckBlock {
-        let mut states = Vec::new();
-        for (warp, state) in self.warps.iter().enumerate() {
-            if let Some(group) = state.stack.group(warp) {
-                let (pc, doing) = self
-                    .barriers
-                    .describe_wait(warp)
-                    .unwrap_or_else(|| (group.pc, "runs".to_owned()));
-                states.push(LaneState { warp, lanes: group.threads.mask, pc, doing });
+        let mut stuck = StuckBlock::new(self.index);
+        for (warp, stack) in self.stacks.iter().enumerate() {
+            if let Some(top) = stack.top() {
+                stuck.add_running(warp, top.threads, top.pc, "runs", &self.barriers);
             }
-            states.extend(state.stack.parked().into_iter().map(|at| LaneState::parked(warp, at)));
+            stuck.add_waiting(warp, &stack.lane_positions());
         }
-        StuckBlock { index: self.index, lanes: states }
+        stuck
+    }
+
+    fn is_done(&self) -> bool {
+        self.barriers.live() == 0
     }
 }
 
@@ -125,9 +127,9 @@ impl<S: Source> Runner<'_, S> {
     /// Runs a block for a while. Returns false if it is deadlocked.
     fn block_turn(&mut self, block: &mut Block) -> Result<bool, S::Fault> {
         let end = self.issued + BLOCK_TURN;
-        while !block.barriers.all_exited() && self.issued < end {
+        while !block.is_done() && self.issued < end {
             let before = self.issued;
-            for warp in 0..block.warps.len() {
+            for warp in 0..block.stacks.len() {
                 self.warp_turn(block, warp)?;
             }
             if self.issued == before {
@@ -139,37 +141,30 @@ impl<S: Source> Runner<'_, S> {
 
     fn warp_turn(&mut self, block: &mut Block, warp: usize) -> Result<(), S::Fault> {
         let end = self.issued + WARP_TURN;
-        while !block.warps[warp].at_barrier
+        while block.barriers.waiting() & 1 << warp == 0
             && self.issued < end
-            && let Some(group) = block.warps[warp].stack.group(warp)
+            && let Some(&top) = block.stacks[warp].top()
         {
-            let mut pc = self.run_ends[group.pc as usize];
-            if group.stop > group.pc {
-                pc = pc.min(group.stop - 1);
+            let mut pc = self.run_ends[top.pc as usize];
+            if top.stop > top.pc {
+                pc = pc.min(top.stop - 1);
             }
-            let (threads, pcs) = (&group.threads, group.pc..=pc);
-            let run = Run { block_slot: block.slot, threads, pcs, clock: self.issued };
+            let (lanes, clock) = (top.threads, self.issued);
+            let run = Run { block_slot: block.slot, warp, lanes, pcs: top.pc..=pc, clock };
             let taken = self.source.advance(self.device, run, &mut self.access)?;
-            self.tally.run(group.pc, pc, threads.mask, taken);
-            self.issued += u64::from(pc - group.pc + 1);
+            self.tally.run(top.pc, pc, lanes, taken);
+            self.issued += u64::from(pc - top.pc + 1);
 
             let flow = self.program.ops[pc as usize].flow;
-            let opened = match flow {
-                Flow::Branch { .. } => {
-                    self.tally.branch(pc, threads.mask, taken);
-                    false
-                }
+            match flow {
+                Flow::Branch { .. } => self.tally.branch(pc, lanes, taken),
                 Flow::Barrier(barrier) if taken != 0 => {
-                    block.warps[warp].at_barrier = true;
-                    block.barriers.arrive(barrier, warp, pc)
+                    _ = block.barriers.arrive(barrier, 1 << warp, pc)
                 }
-                Flow::Exit => block.barriers.exit(&Threads::of_warp(warp, taken)),
-                _ => false,
-            };
-            if opened {
-                block.warps.iter_mut().for_each(|warp| warp.at_barrier = false);
+                Flow::Exit => _ = block.barriers.exit(&Threads::of_warp(warp, taken)),
+                _ => {}
             }
-            block.warps[warp].stack.apply(Event { pc, flow, taken });
+            block.stacks[warp].apply(pc, flow, &taken);
         }
         Ok(())
     }

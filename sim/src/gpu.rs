@@ -2,6 +2,8 @@
 
 use crate::chip::Chip;
 use crate::config::{Config, InvalidField};
+use crate::divergence::Divergence;
+use crate::energy;
 use crate::error::Error;
 use crate::exec::{Executor, Invocation, LoadedModule, Memory, VectorPath};
 use crate::functional;
@@ -43,6 +45,7 @@ pub struct Gpu {
     config: Config,
     options: Options,
     memory: Memory,
+    divergence: Box<dyn Fn() -> Box<dyn Divergence> + Send + Sync>,
     /// Built by the first timed launch, and dropped by one that fails midway.
     chip: Option<Chip>,
     /// What the launches so far have used of `max_cycles`.
@@ -58,7 +61,18 @@ impl Gpu {
     /// As [`Gpu::new`], with a choice of how to simulate.
     pub fn with_options(config: Config, options: Options) -> Result<Self, InvalidField> {
         config.validate()?;
-        Ok(Self { config, options, memory: Memory::default(), chip: None, cycles: 0 })
+        let chosen = config.divergence.clone();
+        let divergence = Box::new(move || chosen.build());
+        Ok(Self { config, options, memory: Memory::default(), divergence, chip: None, cycles: 0 })
+    }
+
+    /// Replaces the config's divergence mechanism. `make` is called once for each block that an SM
+    /// can hold.
+    pub fn set_divergence<D: Divergence + 'static>(
+        &mut self,
+        make: impl Fn() -> D + Send + Sync + 'static,
+    ) {
+        self.divergence = Box::new(move || Box::new(make()));
     }
 
     /// The machine.
@@ -121,6 +135,7 @@ impl Gpu {
             program,
             launch,
             occupancy,
+            divergence: &*self.divergence,
             cycles_before: self.cycles,
         };
         let sm_count = self.config.sm.count;
@@ -136,11 +151,15 @@ impl Gpu {
             tally.counters.cycles
         };
         tally.counters.blocks = job.blocks();
-        let (counters, lines) = tally.finish(program);
+        let (mut counters, lines) = tally.finish(program);
+        if counters.is_timed() {
+            energy::account(&self.config, &mut counters);
+        }
         Ok(LaunchStats {
             kernel: launch.kernel.clone(),
             blocks_per_sm: occupancy.blocks as u32,
             registers: occupancy.registers,
+            table_bits: (self.divergence)().table_bits(occupancy.warps) * occupancy.blocks as u64,
             counters,
             lines,
         })

@@ -1,6 +1,7 @@
 //! A checked launch, as the timed and the functional driver both take it.
 
 use crate::config::Config;
+use crate::divergence::Divergence;
 use crate::gpu::Options;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::launch::Launch;
@@ -27,6 +28,8 @@ pub(crate) struct Job<'a> {
     pub program: &'a Program,
     pub launch: &'a Launch,
     pub occupancy: Occupancy,
+    /// Makes the divergence mechanism of a block slot.
+    pub divergence: &'a (dyn Fn() -> Box<dyn Divergence> + Sync),
     /// The cycles of earlier launches.
     pub cycles_before: u64,
 }

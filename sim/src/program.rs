@@ -1,7 +1,7 @@
 //! A kernel as the timing model sees it: what each instruction needs, and nothing of what it
 //! computes.
 
-/// An index into [`Program::ops`].
+/// The number of an instruction, in a kernel that is followed by the functions that it calls.
 pub type Pc = u32;
 
 /// A kernel followed by the device functions that it can reach. It starts at pc 0, and every
@@ -36,6 +36,8 @@ pub(crate) struct OpInfo {
     /// It has no guard, cannot fault, goes on to the next instruction, and touches only the
     /// registers of its own threads. Nobody can tell when it is computed, so that can wait.
     pub silent: bool,
+    /// A barrier, vote, shuffle or `activemask`: it matters which lanes issue it together.
+    pub collective: bool,
 }
 
 /// A register as the PTX names it. Hazards and banks follow these names, not the slots in which
@@ -86,8 +88,16 @@ pub(crate) struct MemoryOp {
     pub kind: AccessKind,
     /// Bytes that each lane moves, all vector elements together.
     pub bytes: u8,
-    /// A `.cg`, `.cv` or `.volatile` access, which does not use L1D.
-    pub bypasses_l1: bool,
+    pub caching: Caching,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Caching {
+    Normal,
+    /// `.cg`: in L2 only.
+    GlobalLevel,
+    /// `.volatile`, `.cv`, or with a memory order: other threads are meant to change the value.
+    Volatile,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -100,15 +110,20 @@ pub(crate) enum AccessKind {
 
 /// Where the lanes whose guard holds go next. The others go on to the next instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Flow {
+#[non_exhaustive]
+pub enum Flow {
+    /// The next instruction too.
     Next,
-    /// `reconvergence` is the immediate post-dominator, or `None` where the paths meet only by
-    /// leaving the function.
+    /// `bra`.
     Branch {
+        /// Where it goes.
         target: Pc,
+        /// The immediate post-dominator, or `None` where the paths meet only by leaving the function.
         reconvergence: Option<Pc>,
     },
+    /// `call`.
     Call {
+        /// The function's first instruction.
         target: Pc,
     },
     /// `ret` in a device function.

@@ -1,6 +1,6 @@
 //! The seam between what instructions compute and when they do.
 
-use crate::lanes::{LaneMask, Threads, WARP_SIZE};
+use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::Pc;
 use std::ops::RangeInclusive;
 
@@ -15,20 +15,22 @@ pub(crate) trait Source {
     /// Starts block number `block` of the grid (x fastest) in `block_slot`, replacing what was there.
     fn start_block(&mut self, block_slot: usize, block: u64);
 
-    /// Runs `run.pcs` for `run.threads`, and returns the lanes whose guard held for the last
+    /// Runs `run.pcs` for `run.lanes`, and returns the lanes whose guard held for the last
     /// instruction. If that one is a memory instruction, `access` describes it afterwards.
     fn advance(
         &mut self,
         device: &mut Self::Device,
-        run: Run<'_>,
+        run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Self::Fault>;
 }
 
-/// Consecutive instructions of one group of threads. All but the last are silent.
-pub(crate) struct Run<'a> {
+/// Consecutive instructions for some lanes of one home warp. All but the last are silent. A
+/// regrouped warp is a run for each home warp, so votes and shuffles see only that.
+pub(crate) struct Run {
     pub block_slot: usize,
-    pub threads: &'a Threads,
+    pub warp: usize,
+    pub lanes: LaneMask,
     pub pcs: RangeInclusive<Pc>,
     /// What `%clock` reads.
     pub clock: u64,
@@ -51,4 +53,12 @@ pub(crate) struct Access {
     /// Every lane in the masks has the address of `addresses[0]`; the other entries mean nothing.
     pub uniform: bool,
     pub addresses: [u64; WARP_SIZE],
+}
+
+impl Access {
+    /// Puts no lane in any space.
+    #[inline]
+    pub fn clear(&mut self) {
+        (self.global, self.shared, self.local, self.constant, self.uniform) = (0, 0, 0, 0, false);
+    }
 }

@@ -1,5 +1,6 @@
 //! The message for a launch that cannot end, or may not go on: what each warp is waiting for.
 
+use crate::barriers::Barriers;
 use crate::error::{Error, FaultKind};
 use crate::job::Job;
 use crate::lanes::{LaneMask, set_bits};
@@ -10,25 +11,53 @@ use std::fmt::Write;
 const BLOCKS_SHOWN: usize = 2;
 
 /// Some lanes of a warp, and what they are doing.
-#[derive(Clone, Debug)]
-pub(crate) struct LaneState {
-    pub warp: usize,
-    pub lanes: LaneMask,
-    pub pc: Pc,
+struct LaneState {
+    warp: usize,
+    lanes: LaneMask,
+    pc: Pc,
     /// Continues a sentence whose subject is the warp.
-    pub doing: String,
-}
-
-impl LaneState {
-    pub fn parked(warp: usize, (pc, lanes): (Pc, LaneMask)) -> Self {
-        Self { warp, lanes, pc, doing: "is set aside until its other lanes come".to_owned() }
-    }
+    doing: String,
 }
 
 /// A block that has not ended.
 pub(crate) struct StuckBlock {
-    pub index: u64,
-    pub lanes: Vec<LaneState>,
+    index: u64,
+    lanes: Vec<LaneState>,
+}
+
+impl StuckBlock {
+    pub fn new(index: u64) -> Self {
+        Self { index, lanes: Vec::new() }
+    }
+
+    /// Adds lanes that can issue at `pc`, unless their warp is at a barrier.
+    pub fn add_running(
+        &mut self,
+        warp: usize,
+        lanes: LaneMask,
+        pc: Pc,
+        doing: &str,
+        barriers: &Barriers,
+    ) {
+        let (pc, doing) = barriers.describe_wait(warp).unwrap_or_else(|| (pc, doing.to_owned()));
+        self.lanes.push(LaneState { warp, lanes, pc, doing });
+    }
+
+    /// Adds the other lanes of a warp, each at the first of `positions` that has it.
+    pub fn add_waiting(&mut self, warp: usize, positions: &[(Pc, LaneMask)]) {
+        for &(pc, lanes) in positions {
+            let known = self.lanes.iter().filter(|state| state.warp == warp);
+            let lanes = known.fold(lanes, |lanes, state| lanes & !state.lanes);
+            if lanes != 0 {
+                self.lanes.push(LaneState {
+                    warp,
+                    lanes,
+                    pc,
+                    doing: "waits for other lanes".to_owned(),
+                });
+            }
+        }
+    }
 }
 
 /// The set bits of `mask`, as in `0-3, 7`.

@@ -52,6 +52,7 @@ impl OpInfo {
             reads: names(reads),
             writes: names(writes),
             silent: true,
+            collective: false,
         }
     }
 }

@@ -1,19 +1,10 @@
 //! The fields of a config. Their values and defaults are in `configs/gtx480.ron`.
 
-use crate::divergence::Mechanism;
+use super::sections;
+use crate::divergence::{DwfConfig, ItsConfig, LanePermutation, Mechanism, PwrConfig};
+use crate::energy::EnergyConfig;
 use crate::memory::{DramPolicy, Replacement};
 use crate::sm::SchedulerPolicy;
-use serde::{Deserialize, Serialize};
-
-/// Makes each struct a strict section of the config file, to which fields can be added.
-macro_rules! sections {
-    ($($section:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-        #[serde(deny_unknown_fields)]
-        #[non_exhaustive]
-        $section
-    )*};
-}
 
 sections! {
     /// A whole machine. The `gtx480` preset has a comment on each field.
@@ -38,6 +29,8 @@ sections! {
         pub l2: L2Config,
         /// The memory channels.
         pub dram: DramConfig,
+        /// What each event costs.
+        pub energy: EnergyConfig,
     }
 
     /// The streaming multiprocessors.
@@ -134,6 +127,14 @@ sections! {
     pub struct DivergenceConfig {
         /// The mechanism in use.
         pub mechanism: Mechanism,
+        /// Where threads have their home lanes, for the mechanisms that regroup them.
+        pub lane_permutation: LanePermutation,
+        /// The settings of partial warp regrouping.
+        pub pwr: PwrConfig,
+        /// The settings of dynamic warp formation.
+        pub dwf: DwfConfig,
+        /// The settings of independent thread scheduling.
+        pub its: ItsConfig,
     }
 
     /// The tags and miss registers of a cache.
@@ -176,6 +177,8 @@ sections! {
         pub latency: u32,
         /// Requests between the tags and the crossbar.
         pub miss_queue: u32,
+        /// Whether volatile accesses go past it, as `.cg` ones do.
+        pub volatile_bypasses: bool,
     }
 
     /// A network between SMs and L2 slices.

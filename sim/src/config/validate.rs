@@ -1,6 +1,6 @@
 //! Which values a config may hold. The upper limits lie well above any real machine.
 
-use super::{ArithmeticTiming, CacheConfig, Config, UnitTiming};
+use super::{ArithmeticTiming, CacheConfig, Config, DivergenceConfig, UnitTiming};
 use crate::memory::MAX_REQUEST_BYTES;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -81,6 +81,8 @@ impl Config {
     pub fn validate(&self) -> Result<(), InvalidField> {
         within("clock_mhz", self.clock_mhz, 10..=20_000)?;
         self.validate_sm()?;
+        self.validate_divergence()?;
+        self.validate_energy()?;
         self.validate_sm_memories()?;
         self.validate_crossbar()?;
         self.validate_dram()?;
@@ -115,6 +117,26 @@ impl Config {
         unit_timing("transcendental", &sm.timing.transcendental)?;
         unit_timing("shuffle", &sm.timing.shuffle)?;
         unit_timing("simple", &sm.timing.simple)
+    }
+
+    fn validate_divergence(&self) -> Checked {
+        let DivergenceConfig { pwr, dwf, its, .. } = &self.divergence;
+        within("divergence.pwr.threshold", pwr.threshold, 0..=32)?;
+        within("divergence.pwr.min_path_length", pwr.min_path_length, 0..=1_000_000)?;
+        within("divergence.pwr.table_entries", pwr.table_entries, 1..=256)?;
+        within("divergence.pwr.timeout", pwr.timeout, 0..=1_000_000)?;
+        within("divergence.pwr.extra_slots", pwr.extra_slots, 0..=32)?;
+        within("divergence.dwf.lookup_entries", dwf.lookup_entries, 1..=1024)?;
+        within("divergence.its.yield_after", its.yield_after, 1..=1_000_000)
+    }
+
+    fn validate_energy(&self) -> Checked {
+        self.energy.entries().into_iter().try_for_each(|(name, value)| {
+            let most = if name.ends_with("_watts") { 1e3 } else { 1e6 };
+            require((0.0..=most).contains(&value), format_args!("energy.{name}"), || {
+                format!("is {value}, but must be from 0 to {most}")
+            })
+        })
     }
 
     fn validate_sm_memories(&self) -> Checked {

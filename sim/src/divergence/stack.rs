@@ -1,92 +1,210 @@
-//! The SIMT stack of one warp.
+//! The SIMT stack, for the lanes of one warp or for any threads of a block.
 
-use super::{Event, Group, NOWHERE};
-use crate::lanes::{LaneMask, Threads};
+use super::{NOWHERE, Threads};
+use crate::lanes::LaneMask;
 use crate::program::{Flow, Pc};
 
-#[derive(Clone, Copy, Debug)]
-struct Entry {
-    pc: Pc,
-    /// The entry is popped when `pc` gets here; one below it holds its lanes too.
-    stop: Pc,
-    lanes: LaneMask,
-    /// The entries above are those of a function that this one called.
+/// What a [`SimtStack`] can hold: a [`LaneMask`] or [`Threads`].
+pub trait ThreadSet: sealed::Set {}
+
+impl<T: sealed::Set> ThreadSet for T {}
+
+mod sealed {
+    use super::{LaneMask, Threads};
+    use std::ops::{BitAnd, BitOr};
+
+    pub trait Set: Copy + Default + Eq + BitOr<Output = Self> + BitAnd<Output = Self> {
+        fn is_none(&self) -> bool;
+        fn meets(&self, other: &Self) -> bool;
+        fn without(self, other: &Self) -> Self;
+    }
+
+    impl Set for LaneMask {
+        fn is_none(&self) -> bool {
+            *self == 0
+        }
+
+        fn meets(&self, other: &Self) -> bool {
+            self & other != 0
+        }
+
+        fn without(self, other: &Self) -> Self {
+            self & !other
+        }
+    }
+
+    impl Set for Threads {
+        fn is_none(&self) -> bool {
+            self.is_empty()
+        }
+
+        fn meets(&self, other: &Self) -> bool {
+            self.intersects(other)
+        }
+
+        fn without(self, other: &Self) -> Self {
+            self - *other
+        }
+    }
+}
+
+/// Threads on their way from `pc` to `stop`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StackEntry<T> {
+    /// Where they go on, once those of them that are in later entries have come back.
+    pub pc: Pc,
+    /// Where they leave this entry, for an earlier one that holds them too.
+    pub stop: Pc,
+    /// The threads.
+    pub threads: T,
+    /// Those of its threads that are in later entries are in a function that it called.
     calling: bool,
 }
 
-/// Runs one path of a warp at a time, the taken side first, and joins the paths at the immediate
-/// post-dominator of their branch.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct SimtStack {
-    entries: Vec<Entry>,
+impl<T: ThreadSet> StackEntry<T> {
+    #[inline]
+    fn is_over(&self) -> bool {
+        self.threads.is_none() || self.pc == self.stop
+    }
 }
 
-impl SimtStack {
-    /// Starts `lanes` at pc 0.
-    pub fn reset(&mut self, lanes: LaneMask) {
+/// Runs one path at a time, the taken side first, and joins the paths at the immediate
+/// post-dominator of their branch.
+#[derive(Clone, Debug, Default)]
+pub struct SimtStack<T = LaneMask> {
+    entries: Vec<StackEntry<T>>,
+}
+
+impl<T: ThreadSet> SimtStack<T> {
+    /// Empties the stack, and starts `threads` on their way from `pc` to `stop`.
+    pub fn reset(&mut self, threads: T, pc: Pc, stop: Pc) {
         self.entries.clear();
-        self.push(0, NOWHERE, lanes);
+        self.push(threads, pc, stop);
     }
 
-    /// What home warp `warp` runs now, or `None` if all its lanes have exited.
+    /// The path that runs now, or `None` once all threads have exited or come to the last stop.
     #[inline]
-    pub fn group(&self, warp: usize) -> Option<Group> {
-        let top = self.entries.last()?;
-        Some(Group { threads: Threads::of_warp(warp, top.lanes), pc: top.pc, stop: top.stop })
+    pub fn top(&self) -> Option<&StackEntry<T>> {
+        self.entries.last()
     }
 
-    /// Moves on from an event of the top entry.
+    /// Moves the top path on from the instruction at `pc`, where `taken` followed `flow`.
     #[inline]
-    pub fn apply(&mut self, Event { pc, flow, taken }: Event) {
+    pub fn apply(&mut self, pc: Pc, flow: Flow, taken: &T) {
         let Some(top) = self.entries.last_mut() else { return };
         top.pc = pc + 1;
         top.calling = false;
         match flow {
-            _ if taken == 0 => {}
+            _ if taken.is_none() => {}
             Flow::Next | Flow::Barrier(_) => {}
-            Flow::Branch { target, .. } if taken == top.lanes => top.pc = target,
+            Flow::Branch { target, .. } if *taken == top.threads => top.pc = target,
             Flow::Branch { target, reconvergence } => {
-                let (stop, others) = (reconvergence.unwrap_or(top.stop), top.lanes & !taken);
+                let (stop, others) =
+                    (reconvergence.unwrap_or(top.stop), top.threads.without(taken));
                 top.pc = stop;
                 // An entry that would only wait to be popped goes now, so that a loop whose lanes
                 // leave one by one does not deepen the stack.
                 if stop == top.stop {
                     self.entries.pop();
                 }
-                self.push(pc + 1, stop, others);
-                self.push(target, stop, taken);
+                self.push(others, pc + 1, stop);
+                self.push(*taken, target, stop);
             }
             Flow::Call { target } => {
                 top.calling = true;
-                self.push(target, NOWHERE, taken);
+                self.push(*taken, target, NOWHERE);
             }
             Flow::Return => {
-                let callee = self.entries.iter_mut().rev().take_while(|entry| !entry.calling);
-                callee.for_each(|entry| entry.lanes &= !taken);
+                let holders =
+                    self.entries.iter_mut().rev().filter(|entry| entry.threads.meets(taken));
+                let callee = holders.take_while(|entry| !entry.calling);
+                callee.for_each(|entry| entry.threads = entry.threads.without(taken));
             }
-            Flow::Exit => self.entries.iter_mut().for_each(|entry| entry.lanes &= !taken),
+            Flow::Exit => self.remove(taken),
         }
-        while self.entries.pop_if(|top| top.lanes == 0 || top.pc == top.stop).is_some() {}
+        self.settle();
     }
 
-    /// The lanes below the top entry, with the pc where they wait.
-    pub fn parked(&self) -> Vec<(Pc, LaneMask)> {
-        let mut above = self.entries.last().map_or(0, |top| top.lanes);
-        let mut parked = Vec::new();
-        for entry in self.entries.iter().rev().filter(|entry| entry.lanes != 0) {
-            if entry.lanes & !above != 0 {
-                parked.push((entry.pc, entry.lanes & !above));
-            }
-            above |= entry.lanes;
+    /// Takes threads out of every entry, as if they had exited.
+    #[inline]
+    pub fn remove(&mut self, threads: &T) {
+        self.entries.iter_mut().for_each(|entry| entry.threads = entry.threads.without(threads));
+        self.settle();
+    }
+
+    /// Puts the threads of the top path at `pc`: something else takes them there.
+    pub(super) fn skip_to(&mut self, pc: Pc) {
+        if let Some(top) = self.entries.last_mut() {
+            (top.pc, top.calling) = (pc, false);
         }
-        parked
+        self.settle();
+    }
+
+    /// Drops the path of exactly these threads, so that they wait at its stop: something else
+    /// takes them there.
+    pub fn drop_path(&mut self, threads: &T) {
+        if let Some(index) = self.entries.iter().rposition(|entry| entry.threads == *threads) {
+            self.entries.remove(index);
+        }
+        self.settle();
+    }
+
+    /// Every thread that it holds.
+    pub fn threads(&self) -> T {
+        self.entries.iter().fold(T::default(), |all, entry| all | entry.threads)
+    }
+
+    /// Whether the top path is neither nested in another nor in a call, so that it ends where the
+    /// whole stack does.
+    pub fn top_is_outermost(&self) -> bool {
+        let mut below = self.entries.iter().rev().skip(1);
+        self.top().is_some_and(|top| !below.any(|entry| entry.threads.meets(&top.threads)))
+    }
+
+    /// Each entry with those of its threads that are in no later one, the top first. Where that is
+    /// all of them, the entry is a path that could run.
+    pub fn positions(&self) -> impl Iterator<Item = (&StackEntry<T>, T)> {
+        let mut later = T::default();
+        self.entries.iter().rev().filter(|entry| !entry.is_over()).filter_map(move |entry| {
+            let here = entry.threads.without(&later);
+            later = later | entry.threads;
+            (!here.is_none()).then_some((entry, here))
+        })
+    }
+
+    /// Makes a path of `threads`, which are together at one of the [`Self::positions`], and puts
+    /// it on top. They go ahead of the rest of their entry, which they will next meet at `stop`:
+    /// the entry's own stop, or a post-dominator before it.
+    pub fn raise(&mut self, threads: &T, stop: Pc) {
+        let holds = |entry: &StackEntry<T>| !entry.is_over() && entry.threads.meets(threads);
+        let Some(index) = self.entries.iter().rposition(holds) else { return };
+        let entry = self.entries[index];
+        let rest = StackEntry { threads: entry.threads.without(threads), stop, ..entry };
+        let meeting = StackEntry { pc: stop, calling: false, ..entry };
+        self.entries
+            .splice(index..=index, [meeting, rest].into_iter().filter(|entry| !entry.is_over()));
+        self.push(*threads, entry.pc, stop);
     }
 
     #[inline]
-    fn push(&mut self, pc: Pc, stop: Pc, lanes: LaneMask) {
+    fn push(&mut self, threads: T, pc: Pc, stop: Pc) {
         if pc != stop {
-            self.entries.push(Entry { pc, stop, lanes, calling: false });
+            self.entries.push(StackEntry { pc, stop, threads, calling: false });
         }
+    }
+
+    #[inline]
+    fn settle(&mut self) {
+        while self.entries.last().is_some_and(StackEntry::is_over) {
+            self.entries.pop();
+        }
+    }
+}
+
+impl SimtStack {
+    pub(crate) fn lane_positions(&self) -> Vec<(Pc, LaneMask)> {
+        self.positions().map(|(entry, lanes)| (entry.pc, lanes)).collect()
     }
 }
 
@@ -96,14 +214,14 @@ mod tests {
 
     fn stack() -> SimtStack {
         let mut stack = SimtStack::default();
-        stack.reset(0xf);
+        stack.reset(0xf, 0, NOWHERE);
         stack
     }
 
     /// Applies an event, and gives the pc and lanes that run next.
     fn step(stack: &mut SimtStack, pc: Pc, flow: Flow, taken: LaneMask) -> Option<(Pc, LaneMask)> {
-        stack.apply(Event { pc, flow, taken });
-        stack.group(0).map(|group| (group.pc, group.threads.mask))
+        stack.apply(pc, flow, &taken);
+        stack.top().map(|top| (top.pc, top.threads))
     }
 
     fn branch(target: Pc, reconvergence: impl Into<Option<Pc>>) -> Flow {
@@ -114,9 +232,9 @@ mod tests {
     fn the_taken_side_runs_first_and_both_join() {
         let mut stack = stack();
         assert_eq!(step(&mut stack, 2, branch(6, 9), 0b0011), Some((6, 0b0011)));
-        assert_eq!(stack.parked(), [(3, 0b1100)]);
+        assert_eq!(stack.lane_positions(), [(6, 0b0011), (3, 0b1100)]);
         assert_eq!(step(&mut stack, 8, Flow::Next, 0b0011), Some((3, 0b1100)));
-        assert_eq!(stack.parked(), [(9, 0b0011)]);
+        assert_eq!(stack.lane_positions(), [(3, 0b1100), (9, 0b0011)]);
         assert_eq!(step(&mut stack, 5, branch(9, 9), 0b1100), Some((9, 0b1111)));
         assert_eq!(step(&mut stack, 9, Flow::Exit, 0b1111), None);
     }
@@ -139,5 +257,16 @@ mod tests {
         assert_eq!(step(&mut stack, 13, Flow::Return, 0b0001), Some((11, 0b0110)));
         assert_eq!(step(&mut stack, 11, Flow::Exit, 0b0010), Some((12, 0b0100)));
         assert_eq!(step(&mut stack, 12, Flow::Return, 0b0100), Some((2, 0b1101)));
+    }
+
+    #[test]
+    fn raised_lanes_go_ahead_and_are_met_later() {
+        let mut stack = stack();
+        assert_eq!(step(&mut stack, 4, branch(1, 5), 0b0111), Some((1, 0b0111)));
+        stack.raise(&0b1000, 8);
+        assert_eq!(stack.lane_positions(), [(5, 0b1000), (1, 0b0111)]);
+        assert_eq!(step(&mut stack, 7, Flow::Next, 0b1000), Some((1, 0b0111)));
+        assert_eq!(step(&mut stack, 4, branch(1, 5), 0), Some((5, 0b0111)));
+        assert_eq!(step(&mut stack, 7, Flow::Next, 0b0111), Some((8, 0b1111)));
     }
 }

@@ -4,8 +4,7 @@ use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
 use crate::error::Error;
-use crate::lanes::{Homes, LaneMask, WARP_SIZE, set_bits};
-use crate::program::OpClass;
+use crate::lanes::LaneMask;
 use crate::source::{Access, Run, Source};
 
 /// A block slot. It has no storage until a block starts in it.
@@ -38,78 +37,6 @@ impl<'a> Executor<'a> {
         };
         Self { invocation, blocks: (0..block_slots).map(empty).collect() }
     }
-
-    /// Runs `run` for the lanes `mask` of one home warp.
-    #[inline(always)]
-    fn advance_warp(
-        &mut self,
-        device: &mut Memory,
-        run: &Run<'_>,
-        (index, mask): (usize, LaneMask),
-        access: &mut Access,
-    ) -> Result<LaneMask, Error> {
-        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[run.block_slot]);
-        let mut warp = Warp {
-            registers: Registers {
-                rows: &mut block.rows[index * kernel.rows..],
-                predicates: &mut block.predicates[index * kernel.predicates..],
-                constants: &kernel.constants,
-            },
-            spaces: Spaces { device, block: &mut block.state, access },
-            invocation: self.invocation,
-            index,
-            clock: run.clock,
-            fault: None,
-        };
-        let (first, last) = (*run.pcs.start(), *run.pcs.end());
-        let mut lanes = mask;
-        for op in &kernel.ops[first as usize..last as usize + 1] {
-            lanes = mask & warp.registers.predicate(op.guard);
-            op.handler.call(&mut warp, op, lanes);
-        }
-        match warp.fault {
-            None => Ok(lanes),
-            Some(fault) => Err(fault.report(&mut warp, last)),
-        }
-    }
-
-    /// Runs a regrouped warp, one home warp after another.
-    #[inline(never)]
-    fn advance_mixed(
-        &mut self,
-        device: &mut Memory,
-        run: &Run<'_>,
-        homes: &[u8; WARP_SIZE],
-        access: &mut Access,
-    ) -> Result<LaneMask, Error> {
-        let last = &self.invocation.kernel.program().ops[*run.pcs.end() as usize];
-        let accesses_memory = matches!(last.class, OpClass::Memory(_));
-        let (mut rest, mut held, mut merged) = (run.threads.mask, 0, Access::default());
-        while let Some(&home) = homes.get(rest.trailing_zeros() as usize) {
-            let mask = rest
-                & (0..WARP_SIZE)
-                    .fold(0, |mask, lane| mask | u32::from(homes[lane] == home) << lane);
-            rest &= !mask;
-            held |= self.advance_warp(device, run, (home.into(), mask), access)?;
-            if accesses_memory {
-                merge(&mut merged, access);
-            }
-        }
-        if accesses_memory {
-            *access = merged;
-        }
-        Ok(held)
-    }
-}
-
-fn merge(whole: &mut Access, part: &Access) {
-    for lane in set_bits(part.global | part.shared | part.local | part.constant) {
-        whole.addresses[lane] = part.addresses[if part.uniform { 0 } else { lane }];
-    }
-    whole.global |= part.global;
-    whole.shared |= part.shared;
-    whole.local |= part.local;
-    whole.constant |= part.constant;
 }
 
 impl Source for Executor<'_> {
@@ -144,14 +71,32 @@ impl Source for Executor<'_> {
     fn advance(
         &mut self,
         device: &mut Memory,
-        run: Run<'_>,
+        run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Error> {
-        match &run.threads.homes {
-            Homes::Whole(warp) => {
-                self.advance_warp(device, &run, ((*warp).into(), run.threads.mask), access)
-            }
-            Homes::Mixed(homes) => self.advance_mixed(device, &run, homes, access),
+        let (index, mask) = (run.warp, run.lanes);
+        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[run.block_slot]);
+        let mut warp = Warp {
+            registers: Registers {
+                rows: &mut block.rows[index * kernel.rows..],
+                predicates: &mut block.predicates[index * kernel.predicates..],
+                constants: &kernel.constants,
+            },
+            spaces: Spaces { device, block: &mut block.state, access },
+            invocation: self.invocation,
+            index,
+            clock: run.clock,
+            fault: None,
+        };
+        let (first, last) = (*run.pcs.start(), *run.pcs.end());
+        let mut lanes = mask;
+        for op in &kernel.ops[first as usize..last as usize + 1] {
+            lanes = mask & warp.registers.predicate(op.guard);
+            op.handler.call(&mut warp, op, lanes);
+        }
+        match warp.fault {
+            None => Ok(lanes),
+            Some(fault) => Err(fault.report(&mut warp, last)),
         }
     }
 }

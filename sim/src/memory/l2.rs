@@ -9,6 +9,9 @@ use crate::stats::Counters;
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 
+/// Cycles besides `l2.latency` on the way to the tags: the port's boundary buffer, and the queue.
+const INTAKE: Cycle = 2;
+
 /// One sector of a request, on its way to the tags.
 #[derive(Clone, Copy, Debug)]
 struct SectorAccess {
@@ -107,7 +110,7 @@ impl Slice {
             (map.within_slice(footprint.segment), self.tags.line_bytes().ilog2());
         for sector in set_bits(footprint.sectors) {
             let offset = sector as u64 * u64::from(SECTOR_BYTES);
-            self.last_ready = self.last_ready.max(now + self.latency) + 1;
+            self.last_ready = (self.last_ready + 1).max(now + self.latency + INTAKE);
             self.wake = self.wake.min(self.last_ready);
             self.input.push_back(SectorAccess {
                 ready: self.last_ready,
@@ -225,7 +228,7 @@ impl Slice {
                 line.pending |= bit;
                 line.mshrs[sector] = self.mshrs.allocate(1, access.reply);
                 self.to_dram
-                    .push_back((now + 2, DramRequest::read(access.address, bit, index as u32)));
+                    .push_back((now + 1, DramRequest::read(access.address, bit, index as u32)));
                 counters.l2_read_misses += 1;
             }
             line.dirty |= u8::from(purpose == Purpose::Atomic) << sector;
@@ -242,7 +245,7 @@ impl Slice {
     fn evict(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let dirty = std::mem::take(&mut self.lines[index]).dirty;
         if dirty != 0 {
-            self.to_dram.push_back((now + 2, DramRequest::write(self.tags.address(index), dirty)));
+            self.to_dram.push_back((now + 1, DramRequest::write(self.tags.address(index), dirty)));
             self.data_port_free = now + u64::from(dirty.count_ones());
             counters.l2_write_backs += 1;
         }

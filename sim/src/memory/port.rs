@@ -5,6 +5,9 @@ use super::{AddressMap, Footprint, Purpose, Reply, Request, SECTOR_BYTES, SEGMEN
 use crate::config::CrossbarConfig;
 use crate::cycle::Cycle;
 
+/// Cycles from the crossbar into an SM: the port's boundary buffer, and two queues of the SM.
+const EJECTION: Cycle = 3;
+
 /// The flits of a packet with so many bytes of data.
 pub(super) fn flits(config: &CrossbarConfig, data_bytes: u32) -> u32 {
     (config.header_bytes + data_bytes).div_ceil(config.flit_bytes)
@@ -28,7 +31,7 @@ pub(crate) struct Port<'a> {
     pub(super) sizes: PacketSizes,
     /// The cycle that the request crossbar simulates next.
     pub(super) crossbar_clock: Cycle,
-    pub replies: &'a mut Receiver<Reply>,
+    pub(super) replies: &'a mut Receiver<Reply>,
 }
 
 impl Port<'_> {
@@ -39,6 +42,23 @@ impl Port<'_> {
         // Two fills of read-only caches, one request from L1D and one past it.
         let most_in_a_cycle = 2 * self.sizes.0[0] + 2 * self.sizes.0[SEGMENT_SECTORS];
         self.sender.has_credit(most_in_a_cycle) || now <= self.crossbar_clock
+    }
+
+    /// When the next reply can be taken, as far as the memory system has been simulated.
+    #[inline]
+    pub fn next_reply(&self) -> Cycle {
+        self.replies.next_arrival().saturating_add(EJECTION)
+    }
+
+    /// The reply that can be taken in cycle `now`.
+    #[inline]
+    pub fn reply(&self, now: Cycle) -> Option<Reply> {
+        self.replies.peek(now.checked_sub(EJECTION)?)
+    }
+
+    #[inline]
+    pub fn take_reply(&mut self) {
+        self.replies.pop();
     }
 
     /// Sends a request, unless the injection queue is too full for it.

@@ -58,8 +58,8 @@ fn a_sector_for_each_burst_halves_the_bandwidth_that_the_card_has() {
 fn a_written_line_is_read_back_without_dram() {
     let script = [[lines(Purpose::Store, 0..1), lines(Purpose::GlobalFill, 0..1)].concat()];
     let (replies, counters) = run(&Config::gtx480(), false, &script);
-    // Four flits there, 121 cycles to the tags and one more to the crossbar, one flit back.
-    assert_eq!(replies, Vec::from_iter((8 + 122 + 5..).take(8)));
+    // Four flits there, 122 cycles to the tags and one more to the crossbar, one flit back.
+    assert_eq!(replies, Vec::from_iter((8 + 123 + 5..).take(8)));
     assert_eq!((counters.dram_read_sectors, counters.l2_global_read_sectors), (0, 4));
 }
 

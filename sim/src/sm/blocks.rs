@@ -1,34 +1,38 @@
-//! The blocks of an SM: their start and end, their barriers, and their divergence mechanism.
+//! The blocks of an SM, from their start to their end.
 
+use super::handover::Handover;
 use super::{SlotSet, Sm};
 use crate::barriers::Barriers;
 use crate::cycle::{Cycle, NEVER};
-use crate::divergence::{Divergence, Event, Group};
-use crate::lanes::{Threads, set_bits};
-use crate::program::Flow;
+use crate::divergence::{Divergence, Threads};
+use crate::lanes::set_bits;
 use crate::source::Source;
 use crate::stats::{Stall, Tally};
-use crate::stuck::{LaneState, StuckBlock};
+use crate::stuck::StuckBlock;
 
-/// A block slot. It is made when first needed, and serves one block after another.
-pub(super) struct Block {
+/// The place of a block. It is made when first needed, and serves one block after another.
+pub(super) struct BlockSlot<const N: usize> {
     /// The block's number in the grid.
     index: u64,
-    first_slot: usize,
-    slots: SlotSet,
-    divergence: Box<dyn Divergence>,
-    barriers: Barriers,
+    pub slots: SlotSet<N>,
+    /// The empty ones, as its mechanism numbers them.
+    pub free_slots: u64,
+    pub mechanism: Box<dyn Divergence>,
+    /// When the mechanism wants to be woken.
+    pub timer: Cycle,
+    pub handover: Handover,
+    pub barriers: Barriers,
     /// Once all threads have exited: when the last arithmetic instruction has written back.
     drained: Cycle,
 }
 
-impl<S: Source> Sm<'_, S> {
+impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub fn is_empty(&self) -> bool {
         self.resident == 0
     }
 
     pub fn has_room(&self) -> bool {
-        (self.resident.trailing_ones() as usize) < self.job.occupancy.blocks
+        (self.resident.trailing_ones() as usize) < self.plan.job.occupancy.blocks
     }
 
     /// Starts block `index` of the grid in the next cycle.
@@ -37,106 +41,60 @@ impl<S: Source> Sm<'_, S> {
         if self.is_empty() {
             self.count_empty_cycles(self.clock, tally);
         }
-        let (block_slot, warps) =
-            (self.resident.trailing_ones() as usize, self.job.occupancy.warps);
+        let block_slot = self.resident.trailing_ones() as usize;
         if block_slot == self.blocks.len() {
-            let first_slot = block_slot * warps;
-            self.scoreboard.make_room(first_slot + warps);
-            self.blocks.push(Block {
-                index,
-                first_slot,
-                slots: SlotSet::MAX >> (SlotSet::BITS as usize - warps) << first_slot,
-                divergence: self.job.config.divergence.mechanism.for_block(),
-                barriers: Barriers::default(),
-                drained: 0,
-            });
+            self.add_block_slot();
         }
         self.source.start_block(block_slot, index);
         self.resident |= 1 << block_slot;
         let block = &mut self.blocks[block_slot];
-        block.index = index;
-        block.barriers.reset(&self.warp_lanes);
-        block.divergence.start(&self.warp_lanes, &mut self.assignments);
+        (block.index, block.timer) = (index, NEVER);
+        block.barriers.reset(&self.plan.warp_lanes);
         self.block_ages.push(block.slots);
-        let first_slot = block.first_slot;
-        while let Some((slot, group)) = self.assignments.pop() {
-            self.place(first_slot + slot, &group);
-            self.flush(first_slot + slot);
-        }
+        self.consult(block_slot, self.clock, tally, |mechanism, block, _| mechanism.start(block));
+        self.place_assignments(block_slot);
     }
 
-    #[inline]
-    fn place(&mut self, slot: usize, group: &Group) {
-        self.live |= 1 << slot;
-        let state = self.slot(slot);
-        (state.pc, state.uncomputed, state.stop, state.threads) =
-            (group.pc, group.pc, group.stop, group.threads);
+    fn add_block_slot(&mut self) {
+        let (block_slot, count) =
+            (self.blocks.len(), self.plan.warp_lanes.len() + self.plan.extra_slots);
+        let mut slots = SlotSet::NONE;
+        for index in 0..count {
+            let (slot, row) = (self.plan.slot(block_slot, index), self.scoreboard.add_row());
+            let state = self.slot_mut(slot);
+            (state.block, state.index, state.row) = (block_slot as u8, index as u8, row);
+            slots.insert(slot);
+            self.threads.resize(self.threads.len().max(slot + 1), Threads::default());
+        }
+        self.blocks.push(BlockSlot {
+            index: 0,
+            slots,
+            free_slots: u64::MAX >> (64 - count),
+            mechanism: (self.plan.job.divergence)(),
+            timer: NEVER,
+            handover: Handover::default(),
+            barriers: Barriers::default(),
+            drained: 0,
+        });
     }
 
-    /// Takes a slot on from the instruction that it has just issued and computed.
-    #[inline]
-    pub(super) fn follow(&mut self, slot: usize, event: Event, now: Cycle, tally: &mut Tally) {
-        let state = &self.slots[slot];
-        let block = &mut self.blocks[usize::from(state.block)];
-        let (jumps, barrier_opens) = match event.flow {
-            Flow::Next => (false, false),
-            Flow::Branch { .. } => {
-                tally.branch(event.pc, state.threads.mask, event.taken);
-                (true, false)
-            }
-            Flow::Call { .. } | Flow::Return => (true, false),
-            Flow::Exit => {
-                (true, block.barriers.exit(&Threads { mask: event.taken, ..state.threads }))
-            }
-            Flow::Barrier(_) if event.taken == 0 => (false, false),
-            Flow::Barrier(barrier) => {
-                self.at_barrier |= 1 << slot;
-                let warp = state.threads.home(event.taken.trailing_zeros() as usize);
-                (false, block.barriers.arrive(barrier, warp, event.pc))
-            }
-        };
-        if barrier_opens {
-            self.at_barrier &= !block.slots;
-        }
-        if jumps || state.pc == state.stop {
-            self.resolve(slot, event, now);
-        } else {
-            self.go_on(slot, now);
-        }
-    }
-
-    /// Asks the divergence mechanism who runs next.
-    fn resolve(&mut self, slot: usize, event: Event, now: Cycle) {
-        let block_slot = usize::from(self.slot(slot).block);
-        let block = &mut self.blocks[block_slot];
-        let first_slot = block.first_slot;
-        block.divergence.resolve(slot - first_slot, event, &mut self.assignments);
-        if block.barriers.all_exited() {
+    /// Some threads of a block have exited.
+    pub(super) fn note_exit(&mut self, block_slot: usize) {
+        let block = &self.blocks[block_slot];
+        if block.barriers.live() == 0 {
             self.exited |= 1 << block_slot;
-            block.drained =
-                set_bits(block.slots).map(|slot| self.slots[slot].drained).fold(0, Cycle::max);
-        }
-        self.live &= !(1 << slot);
-        while let Some((target, group)) = self.assignments.pop() {
-            let target = first_slot + target;
-            self.place(target, &group);
-            if target != slot {
-                self.flush(target);
-                continue;
-            }
-            self.wrong_path |= u64::from(group.pc != event.pc + 1) << slot;
-            self.slot(slot).wrong_index = self.code.ops[event.pc as usize].code_index + 1;
-            self.go_on(slot, now);
+            self.blocks[block_slot].drained =
+                block.slots.iter().map(|slot| self.slot(slot).drained).fold(0, Cycle::max);
         }
     }
 
     /// Block slots whose threads have exited and whose memory accesses are over.
-    fn ending_blocks(&self) -> impl Iterator<Item = usize> + use<S> {
-        set_bits(self.exited & !self.load_store.busy_blocks)
+    fn ending_blocks(&self) -> u64 {
+        self.exited & !self.load_store.busy_blocks
     }
 
     pub(super) fn next_block_end(&self) -> Cycle {
-        self.ending_blocks()
+        set_bits(self.ending_blocks())
             .map(|block_slot| self.blocks[block_slot].drained)
             .fold(NEVER, Cycle::min)
     }
@@ -145,7 +103,7 @@ impl<S: Source> Sm<'_, S> {
     #[inline]
     pub(super) fn end_blocks(&mut self, now: Cycle) -> bool {
         let before = self.blocks_done;
-        for block_slot in self.ending_blocks() {
+        for block_slot in set_bits(self.ending_blocks()) {
             if self.blocks[block_slot].drained <= now {
                 self.end_block(block_slot, now);
             }
@@ -161,7 +119,7 @@ impl<S: Source> Sm<'_, S> {
         self.resident &= !(1 << block_slot);
         self.blocks_done += 1;
         if self.is_empty() {
-            self.empty_since = now + 1;
+            (self.empty_since, self.next_timer) = (now + 1, NEVER);
             self.load_store.invalidate_l1d();
         }
     }
@@ -170,30 +128,21 @@ impl<S: Source> Sm<'_, S> {
     pub fn describe_blocks(&self) -> impl Iterator<Item = StuckBlock> {
         set_bits(self.resident).map(|block_slot| {
             let block = &self.blocks[block_slot];
-            let mut states = Vec::new();
-            for slot in set_bits(self.live & block.slots) {
-                let state = &self.slots[slot];
-                for (warp, lanes) in state.threads.by_home() {
-                    let (pc, doing) = block
-                        .barriers
-                        .describe_wait(warp)
-                        .unwrap_or_else(|| (state.pc, self.describe_slot(slot).to_owned()));
-                    states.push(LaneState { warp, lanes, pc, doing });
+            let mut stuck = StuckBlock::new(block.index);
+            for slot in (self.live & block.slots).iter() {
+                let doing = if self.stall(slot) == Stall::Memory {
+                    "runs, and waits for memory"
+                } else {
+                    "runs"
+                };
+                for (warp, lanes) in self.threads[slot].by_warp() {
+                    stuck.add_running(warp, lanes, self.slot(slot).pc, doing, &block.barriers);
                 }
             }
-            for warp in 0..self.warp_lanes.len() {
-                states.extend(
-                    block.divergence.parked(warp).into_iter().map(|at| LaneState::parked(warp, at)),
-                );
+            for warp in 0..self.plan.warp_lanes.len() {
+                stuck.add_waiting(warp, &block.mechanism.positions(warp));
             }
-            StuckBlock { index: block.index, lanes: states }
+            stuck
         })
-    }
-
-    fn describe_slot(&self, slot: usize) -> &'static str {
-        match self.stall(slot) {
-            Stall::Memory => "runs, and waits for memory",
-            _ => "runs",
-        }
     }
 }

@@ -6,9 +6,9 @@ use crate::cycle::Cycle;
 
 /// The bookings of one cycle.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Day {
+pub(super) struct Day<const N: usize> {
     /// Slots whose next instruction becomes ready.
-    pub ready: SlotSet,
+    pub ready: SlotSet<N>,
     /// Register banks whose port is taken.
     pub banks: Banks,
     /// Units that deliver a result, and how many result buses they take.
@@ -18,19 +18,19 @@ pub(super) struct Day {
 
 /// A ring of days that grows to reach as far ahead as anything is booked.
 #[derive(Clone, Debug)]
-pub(super) struct Calendar {
-    days: Vec<Day>,
+pub(super) struct Calendar<const N: usize> {
+    days: Vec<Day<N>>,
     /// Earlier days have been taken, and are blank.
     today: Cycle,
 }
 
-impl Calendar {
+impl<const N: usize> Calendar<N> {
     pub fn new(today: Cycle) -> Self {
         Self { days: vec![Day::default(); 64], today }
     }
 
     #[inline]
-    pub fn at(&mut self, cycle: Cycle) -> &mut Day {
+    pub fn at(&mut self, cycle: Cycle) -> &mut Day<N> {
         if cycle - self.today >= self.days.len() as u64 {
             self.grow(cycle);
         }
@@ -50,7 +50,7 @@ impl Calendar {
 
     /// Ends today, and returns the slots that became ready.
     #[inline]
-    pub fn take_today(&mut self) -> SlotSet {
+    pub fn take_today(&mut self) -> SlotSet<N> {
         let index = self.today as usize & (self.days.len() - 1);
         self.today += 1;
         std::mem::take(&mut self.days[index]).ready
@@ -58,7 +58,7 @@ impl Calendar {
 
     /// Whether no slot is booked to become ready.
     pub fn is_blank(&self) -> bool {
-        self.days.iter().all(|day| day.ready == 0)
+        self.days.iter().all(|day| day.ready.is_empty())
     }
 
     /// Moves on to the first day when a slot becomes ready, or else to `limit`, and returns it.
@@ -67,7 +67,7 @@ impl Calendar {
         let mask = self.days.len() - 1;
         for cycle in (self.today..limit).take(self.days.len()) {
             let day = &mut self.days[cycle as usize & mask];
-            if day.ready != 0 {
+            if !day.ready.is_empty() {
                 self.today = cycle;
                 return cycle;
             }
@@ -84,14 +84,14 @@ mod tests {
 
     #[test]
     fn bookings_survive_growth_and_are_gone_once_passed() {
-        let mut calendar = Calendar::new(1000);
+        let mut calendar = Calendar::<1>::new(1000);
         calendar.at(1003).banks = 7;
-        calendar.at(1060).ready = 1;
-        calendar.at(1900).ready = 2;
+        calendar.at(1060).ready = SlotSet::of(1);
+        calendar.at(1900).ready = SlotSet::of(2);
         assert_eq!((calendar.skip(1002), calendar.at(1003).banks), (1002, 7));
-        assert_eq!((calendar.skip(5000), calendar.take_today()), (1060, 1));
-        assert_eq!((calendar.skip(5000), calendar.take_today()), (1900, 2));
+        assert_eq!((calendar.skip(5000), calendar.take_today()), (1060, SlotSet::of(1)));
+        assert_eq!((calendar.skip(5000), calendar.take_today()), (1900, SlotSet::of(2)));
         assert_eq!(calendar.skip(5000), 5000);
-        assert!(calendar.days.iter().all(|day| day.banks == 0 && day.ready == 0));
+        assert!(calendar.days.iter().all(|day| day.banks == 0 && day.ready.is_empty()));
     }
 }

@@ -1,7 +1,7 @@
 //! Decoding, done once a launch: each instruction's pipeline, latency, hazards and banks.
 
 use crate::config::{SmConfig, UnitTiming};
-use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Pc, Program, RegisterName};
+use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Program, RegisterName};
 
 /// The pipelines that an instruction can issue to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,7 @@ pub(super) type Banks = u32;
 /// Scoreboard entries that fill unused places: nothing writes the first, or reads the second.
 const NEVER_WRITTEN: u32 = 0;
 const NEVER_READ: u32 = 1;
+pub(super) const FIRST_REGISTER: u32 = 2;
 
 /// What the issue stage needs of an instruction. It covers the usual instruction; one that is
 /// `wide` has the rest in [`Code::wide`].
@@ -48,29 +49,18 @@ pub(super) struct WideOp {
 }
 
 /// A kernel, decoded for a machine. All its SMs share it.
-pub(crate) struct Code<'a> {
-    pub(super) program: &'a Program,
-    pub(super) ops: Vec<Op>,
-    pub(super) wide: Vec<WideOp>,
+pub(super) struct Code {
+    pub ops: Vec<Op>,
+    pub wide: Vec<WideOp>,
     /// Entries of one slot's scoreboard.
-    pub(super) entries: usize,
+    pub entries: usize,
 }
 
-impl<'a> Code<'a> {
-    pub fn new(config: &SmConfig, program: &'a Program) -> Self {
+impl Code {
+    pub fn new(config: &SmConfig, program: &Program) -> Self {
         let (entry_of, entries) = scoreboard_entries(program);
         let (ops, wide) = program.ops.iter().map(|info| decode(config, info, &entry_of)).unzip();
-        Self { program, ops, wide, entries }
-    }
-
-    /// Every scoreboard entry that the instruction at `pc` writes.
-    #[inline]
-    pub(super) fn for_each_result(&self, pc: Pc, mut visit: impl FnMut(usize)) {
-        let op = &self.ops[pc as usize];
-        visit(op.result as usize);
-        if op.wide {
-            self.wide[pc as usize].results.iter().for_each(|&entry| visit(entry as usize));
-        }
+        Self { ops, wide, entries }
     }
 }
 
@@ -171,7 +161,7 @@ fn scoreboard_entries(program: &Program) -> (Vec<u32>, usize) {
     }
 
     let mut entry_of = vec![NEVER_WRITTEN; program.register_names];
-    let (mut entries, mut free) = (NEVER_READ + 1, Vec::new());
+    let (mut entries, mut free) = (FIRST_REGISTER, Vec::new());
     let end_of = |register: &RegisterName| lives[register.id as usize].and_then(|(_, end)| end);
     for (pc, info) in program.ops.iter().enumerate() {
         for register in registers(info) {

@@ -1,49 +1,50 @@
 //! The issue stage: schedulers choose slots, and their instructions enter the pipelines.
 
 use super::decode::{Op, Pipe};
-use super::load_store::{Issued, LocalLayout};
+use super::load_store::{Issued, LaneThreads, LocalLayout};
 use super::pipeline::{Units, book_reads};
 use super::scheduler::{Candidates, Scheduler};
+use super::scoreboard::Load;
 use super::{Outside, SlotSet, Sm};
 use crate::config::SmConfig;
 use crate::cycle::{Cycle, NEVER};
-use crate::divergence::Event;
 use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::program::{AccessKind, Flow, MemoryOp, OpClass, Pc};
-use crate::source::{Run, Source};
+use crate::program::{AccessKind, Caching, Flow, MemoryOp, OpClass, Pc};
+use crate::source::Source;
 use crate::stats::{Stall, Tally};
 use std::hint::select_unpredictable;
 
 /// One of an SM's warp schedulers, with the slots that it serves.
-pub(super) struct IssuePort {
-    scheduler: Box<dyn Scheduler>,
-    pub slots: SlotSet,
+pub(super) struct IssuePort<const N: usize> {
+    scheduler: Box<dyn Scheduler<N>>,
+    pub slots: SlotSet<N>,
     last: usize,
     /// The slot that lost issue slots are charged to, and whether to move on from it.
     pub witness: usize,
     pub has_issued: bool,
 }
 
-impl IssuePort {
+impl<const N: usize> IssuePort<N> {
     pub fn new(config: &SmConfig, index: u32) -> Self {
-        let slots = (index..SlotSet::BITS).step_by(config.schedulers as usize);
         Self {
             scheduler: config.scheduler.build(config),
-            slots: slots.fold(0, |slots, slot| slots | 1 << slot),
-            last: SlotSet::BITS as usize - 1,
+            slots: (index as usize..SlotSet::<N>::CAPACITY)
+                .step_by(config.schedulers as usize)
+                .collect(),
+            last: index as usize,
             witness: 0,
             has_issued: false,
         }
     }
 }
 
-impl<S: Source> Sm<'_, S> {
-    /// From when each pipe takes an instruction.
-    #[inline]
-    fn pipes_open(&self) -> [(SlotSet, Cycle); 3] {
+impl<S: Source, const N: usize> Sm<'_, S, N> {
+    /// The slots that want each pipe, and from when it takes an instruction.
+    #[inline(always)]
+    fn pipes(&self) -> [(SlotSet<N>, Cycle); 3] {
         let [sp, sfu, load_store] = &self.collectors;
         [
-            (!(self.for_sfu | self.for_load_store), sp.accepts_from),
+            (SlotSet::ALL - (self.for_sfu | self.for_load_store), sp.accepts_from),
             (self.for_sfu, sfu.accepts_from),
             (
                 self.for_load_store,
@@ -52,26 +53,18 @@ impl<S: Source> Sm<'_, S> {
         ]
     }
 
-    /// Slots that a scheduler can choose in this cycle.
-    #[inline]
-    fn eligible(&self, now: Cycle) -> SlotSet {
-        let open =
-            self.pipes_open().map(|(slots, from)| select_unpredictable(from <= now, slots, 0));
-        self.ready & !self.held() & (open[0] | open[1] | open[2] | self.wrong_path)
-    }
-
     /// When one of the slots that are ready now can be chosen.
     #[inline]
     pub(super) fn next_issue(&self) -> Cycle {
-        let ready = self.ready & !self.held();
-        let pipes = self.pipes_open().into_iter().chain([(self.wrong_path, 0)]);
+        let ready = self.ready - self.held();
+        let pipes = self.pipes().into_iter().chain([(self.wrong_path, 0)]);
         pipes
-            .map(|(slots, from)| select_unpredictable(ready & slots != 0, from, NEVER))
+            .map(|(slots, from)| select_unpredictable((ready & slots).is_empty(), NEVER, from))
             .fold(NEVER, Cycle::min)
     }
 
     /// Returns whether anything issued.
-    #[inline]
+    #[inline(always)]
     pub(super) fn tick_issue(
         &mut self,
         now: Cycle,
@@ -97,11 +90,15 @@ impl<S: Source> Sm<'_, S> {
         Ok(issued)
     }
 
-    #[inline]
+    #[inline(always)]
     fn choose(&mut self, port: usize, now: Cycle) -> Option<usize> {
-        let mut ready = self.eligible(now) & self.issue_ports[port].slots;
-        while ready != 0 {
-            let unblocked = self.live & !(self.held() | self.wait_for_load);
+        let open = self
+            .pipes()
+            .into_iter()
+            .fold(self.wrong_path, |open, (slots, from)| open | slots.only_if(from <= now));
+        let mut ready = (self.ready - self.held()) & open & self.issue_ports[port].slots;
+        while !ready.is_empty() {
+            let unblocked = self.live - (self.held() | self.wait_for_load);
             let port = &mut self.issue_ports[port];
             let candidates = Candidates {
                 ready,
@@ -110,37 +107,32 @@ impl<S: Source> Sm<'_, S> {
                 blocks: &self.block_ages,
             };
             let slot = port.scheduler.choose(&candidates)?;
-            if self.wrong_path & 1 << slot == 0 {
+            if !self.wrong_path.contains(slot) {
                 (port.last, port.has_issued) = (slot, true);
                 return Some(slot);
             }
             self.flush(slot);
-            ready &= !(1 << slot);
+            ready.remove(slot);
         }
         None
     }
 
-    #[inline]
+    #[inline(always)]
     fn issue(
         &mut self,
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
     ) -> Result<(), S::Fault> {
-        let (code, state) = (self.code, self.slot(slot));
-        let (pc, op) = (state.pc, &code.ops[state.pc as usize]);
+        let (ops, state) = (self.ops, self.slot_mut(slot));
+        let (pc, op) = (state.pc, &ops[state.pc as usize]);
         state.pc += 1;
         state.buffered -= 1;
         let at_stop = state.pc == state.stop;
-        tracing::trace!(
-            target: "warpsim::issue",
-            now,
-            sm = self.index,
-            slot,
-            line = code.program.ops[pc as usize].line,
-            lanes = format_args!("{:08x}", self.slots[slot].threads.mask),
-        );
-        self.ready &= !(1 << slot);
+        self.ready.remove(slot);
+        if tracing::level_enabled!(tracing::Level::TRACE) {
+            self.log_issue(slot, pc, now);
+        }
 
         let (collector, operands) = self.read_operands(slot, pc, op, now, outside.tally);
         if op.pipe == Pipe::LoadStore {
@@ -149,26 +141,23 @@ impl<S: Source> Sm<'_, S> {
                 self.collectors[Pipe::LoadStore as usize]
                     .pass(collector, operands, |earliest| earliest);
             self.issue_to_load_store(slot, pc, enabled, in_unit + 1, outside.tally);
-            self.follow(slot, Event { pc, flow: Flow::Next, taken: enabled }, now, outside.tally);
+            self.follow(slot, pc, Flow::Next, enabled, now, outside.tally);
             return Ok(());
         }
 
         let write_banks = self.slot(slot).banks.apply(op.write_banks);
         let book = |earliest| self.units.book(&mut self.calendar, op, write_banks, earliest);
-        let written = Units::write_back(
-            self.collectors[op.pipe as usize].pass(collector, operands, book),
-            op,
-        );
-        self.scoreboard.write_at(slot, code, pc, written);
-        let state = self.slot(slot);
-        state.drained = state.drained.max(written);
+        let start = self.collectors[op.pipe as usize].pass(collector, operands, book);
+        self.write_results_at(slot, pc, op, Units::write_back(start, op));
         if op.silent & !at_stop {
             self.go_on(slot, now);
         } else {
             let taken = self.compute(slot, pc, now, outside)?;
             self.follow(
                 slot,
-                Event { pc, flow: code.program.ops[pc as usize].flow, taken },
+                pc,
+                self.plan.job.program.ops[pc as usize].flow,
+                taken,
                 now,
                 outside.tally,
             );
@@ -176,8 +165,14 @@ impl<S: Source> Sm<'_, S> {
         Ok(())
     }
 
+    #[cold]
+    fn log_issue(&self, slot: usize, pc: Pc, now: Cycle) {
+        let (line, threads) = (self.plan.job.program.ops[pc as usize].line, &self.threads[slot]);
+        tracing::trace!(target: "warpsim::issue", now, sm = self.index, slot, line, ?threads);
+    }
+
     /// Books the register reads. Returns when it gets a collector, and when it has its operands.
-    #[inline]
+    #[inline(always)]
     fn read_operands(
         &mut self,
         slot: usize,
@@ -186,46 +181,22 @@ impl<S: Source> Sm<'_, S> {
         now: Cycle,
         tally: &mut Tally,
     ) -> (Cycle, Cycle) {
-        let (collector, rotation) =
+        let (collector, map) =
             (self.collectors[op.pipe as usize].collector_free(now), self.slot(slot).banks);
         let mut operands =
-            book_reads(&mut self.calendar, rotation.apply(op.read_banks[0]), collector + 1);
+            book_reads(&mut self.calendar, map.apply(op.read_banks[0]), collector + 1);
         if op.read_banks[1] != 0 {
-            for &banks in [op.read_banks[1]].iter().chain(&self.code.wide[pc as usize].read_banks) {
-                operands = operands.max(book_reads(
-                    &mut self.calendar,
-                    rotation.apply(banks),
-                    collector + 1,
-                ));
+            for &banks in
+                [op.read_banks[1]].iter().chain(&self.plan.code.wide[pc as usize].read_banks)
+            {
+                operands =
+                    operands.max(book_reads(&mut self.calendar, map.apply(banks), collector + 1));
             }
         }
         tally.counters.register_bank_conflicts += operands.saturating_sub(collector + 2);
         (collector, operands)
     }
 
-    /// Computes the instruction at `pc` and the silent ones before it. Returns its enabled lanes.
-    #[inline]
-    fn compute(
-        &mut self,
-        slot: usize,
-        pc: Pc,
-        now: Cycle,
-        outside: &mut Outside<'_, S::Device>,
-    ) -> Result<LaneMask, S::Fault> {
-        let state = &mut self.slots[slot];
-        let first = std::mem::replace(&mut state.uncomputed, pc + 1);
-        let run = Run {
-            block_slot: state.block.into(),
-            threads: &state.threads,
-            pcs: first..=pc,
-            clock: now,
-        };
-        let enabled = self.source.advance(outside.device, run, &mut self.access)?;
-        outside.tally.run(first, pc, state.threads.mask, enabled);
-        Ok(enabled)
-    }
-
-    #[inline]
     fn issue_to_load_store(
         &mut self,
         slot: usize,
@@ -234,51 +205,48 @@ impl<S: Source> Sm<'_, S> {
         earliest: Cycle,
         tally: &mut Tally,
     ) {
-        let op = match self.code.program.ops[pc as usize].class {
+        let job = self.plan.job;
+        let op = match job.program.ops[pc as usize].class {
             OpClass::Memory(op) => op,
             _ => {
                 // A fence passes through the unit like a store of nothing.
-                self.at_fence |= u64::from(enabled != 0) << slot;
-                self.access = Default::default();
-                MemoryOp { kind: AccessKind::Store, bytes: 0, bypasses_l1: false }
+                self.at_fence.set(slot, enabled != 0);
+                self.computed.access.clear();
+                MemoryOp { kind: AccessKind::Store, bytes: 0, caching: Caching::Normal }
             }
         };
-        let state = &mut self.slots[slot];
-        if op.kind != AccessKind::Store {
-            self.scoreboard.start_load(slot, self.code, pc);
-            state.loads += 1;
-            self.at_atomic |= u64::from(op.kind == AccessKind::Atomic) << slot;
-        }
-        let (block, sms) = (usize::from(state.block), self.job.config.sm.count as usize);
-        let block_threads = self.job.occupancy.warps * WARP_SIZE;
+        let (block, home) = (self.slot(slot).block, self.slot(slot).home);
+        let block_threads = job.occupancy.warps * WARP_SIZE;
         let local = LocalLayout {
-            chip_threads: (block_threads * self.job.resident_blocks()) as u64,
-            first_thread: (block_threads * (self.index + sms * block)) as u64,
+            chip_threads: (block_threads * job.resident_blocks()) as u64,
+            first_thread: (block_threads
+                * (self.index + job.config.sm.count as usize * usize::from(block)))
+                as u64,
+            threads: home
+                .map_or(LaneThreads::Regrouped(&self.computed.lane_threads), LaneThreads::Warp),
         };
-        let issued = Issued {
-            pc,
-            slot,
-            block,
-            op,
-            access: &self.access,
-            threads: &state.threads,
-            local,
-            earliest,
-        };
-        let requests = self.load_store.issue(issued, &mut tally.counters);
+        let issued =
+            Issued { block: block.into(), op, access: &self.computed.access, local, earliest };
+        let (requests, load) = self.load_store.issue(issued, &mut tally.counters);
         tally.memory_requests(pc, requests);
+        if let Some(number) = load {
+            if self.loads.len() <= number as usize {
+                self.loads.resize(number as usize + 1, Load::default());
+            }
+            self.loads[number as usize] =
+                Load { pc, block, is_atomic: op.kind == AccessKind::Atomic, slots: SlotSet::NONE };
+            self.await_load(slot, number);
+        }
     }
 
     /// The slot goes on with what its buffer holds next.
-    #[inline]
+    #[inline(always)]
     pub(super) fn go_on(&mut self, slot: usize, now: Cycle) {
         if self.slot(slot).buffered == 0 {
-            self.fetch.wanting |= 1 << slot;
-            self.slot(slot).stall = Stall::Fetch;
-        } else if self.wrong_path & 1 << slot == 0 {
-            self.await_operands(slot, now + 1);
+            self.fetch.wanting.insert(slot);
+            self.slot_mut(slot).stall = Stall::Fetch;
         } else {
-            self.await_flush(slot, now + 1);
+            self.await_buffer(slot, now + 1);
         }
     }
 }

@@ -6,38 +6,43 @@
 
 mod blocks;
 mod calendar;
+mod compute;
+mod control;
 mod decode;
 mod fetch;
+mod handover;
 mod issue;
 mod load_store;
 mod pipeline;
+mod plan;
 mod read_only_cache;
 mod scheduler;
 mod scoreboard;
+mod slot_set;
 mod stalls;
 
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
-use crate::divergence::{Assignments, NOWHERE};
-use crate::job::Job;
-use crate::lanes::{LaneMask, Threads};
+use crate::divergence::{Assignment, NOWHERE, Threads};
+use crate::lanes::LaneMask;
 use crate::memory::{Port, Purpose};
 use crate::program::Pc;
-use crate::source::{Access, Source};
+use crate::source::Source;
 use crate::stats::{Stall, Tally};
-use blocks::Block;
+use blocks::BlockSlot;
 use calendar::Calendar;
-pub(crate) use decode::Code;
+use compute::Computed;
+use decode::Op;
 use fetch::Fetch;
 use issue::IssuePort;
 use load_store::LoadStore;
-use pipeline::{BankRotation, Collectors, Units};
+use pipeline::{BankMap, Collectors, Units};
+pub(crate) use plan::Plan;
 use read_only_cache::ReadOnlyCache;
 pub use scheduler::SchedulerPolicy;
-use scoreboard::Scoreboard;
-
-/// A set of slots: bit `i` stands for slot `i`.
-type SlotSet = u64;
+use scoreboard::{Load, Scoreboard};
+pub(crate) use slot_set::MAX_WORDS;
+use slot_set::SlotSet;
 
 /// The parts of an SM that last from launch to launch, for the sake of their caches.
 #[derive(Clone, Debug)]
@@ -62,127 +67,147 @@ pub(crate) struct Outside<'a, D> {
     pub tally: &'a mut Tally,
 }
 
+/// It fills one line of the host's cache.
 #[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 struct Slot {
     /// The next instruction to issue.
     pc: Pc,
     stop: Pc,
     /// The first instruction that has issued and is not yet computed, since it is silent.
     uncomputed: Pc,
+    /// The code index that it fetches while it is in [`Sm::wrong_path`].
+    wrong_index: u32,
     /// Instructions in the buffer.
     buffered: u8,
     /// What it waits for while it is neither ready nor held.
     stall: Stall,
+    /// Its block slot, and its number within that.
     block: u8,
-    banks: BankRotation,
+    index: u8,
+    /// The home warp of its threads, if they have only one.
+    home: Option<u8>,
+    /// Their lanes in that warp, or else in the hardware.
+    lanes: LaneMask,
+    banks: BankMap,
+    /// Where its entries of the scoreboard start.
+    row: u32,
     /// Loads and atomics that have not returned.
     loads: u32,
     /// When the buffer has been decoded.
     decoded: Cycle,
     /// When its last arithmetic instruction has written back.
     drained: Cycle,
-    /// The code index that it fetches while it is in [`Sm::wrong_path`].
-    wrong_index: u32,
-    threads: Threads,
 }
 
-/// One SM, for the time of one launch.
-pub(crate) struct Sm<'a, S> {
+impl Slot {
+    const UNUSED: Self = Self {
+        pc: 0,
+        stop: NOWHERE,
+        uncomputed: 0,
+        wrong_index: 0,
+        buffered: 0,
+        stall: Stall::Fetch,
+        block: 0,
+        index: 0,
+        home: None,
+        lanes: 0,
+        banks: BankMap::NONE,
+        row: 0,
+        loads: 0,
+        decoded: 0,
+        drained: 0,
+    };
+}
+
+/// One SM, for the time of one launch. It has up to `64 * N` slots.
+pub(crate) struct Sm<'a, S, const N: usize> {
     /// The cycle that it simulates next.
     pub clock: Cycle,
     index: usize,
-    job: &'a Job<'a>,
-    code: &'a Code<'a>,
+    plan: &'a Plan<'a>,
+    ops: &'a [Op],
+    tick_idle: bool,
     source: S,
 
-    slots: [Slot; SlotSet::BITS as usize],
-    /// Slots that hold a group of threads.
-    live: SlotSet,
+    slots: [[Slot; 64]; N],
+    /// The threads in each slot.
+    threads: Vec<Threads>,
+    /// Slots that hold threads.
+    live: SlotSet<N>,
+    /// Empty slots of warps that have not exited: their threads wait, or run elsewhere.
+    vacant: SlotSet<N>,
     /// Slots whose next instruction is decoded and has its operands.
-    ready: SlotSet,
+    ready: SlotSet<N>,
     /// Slots whose next instruction is for the SFU, and for the load/store unit.
-    for_sfu: SlotSet,
-    for_load_store: SlotSet,
+    for_sfu: SlotSet<N>,
+    for_load_store: SlotSet<N>,
     /// Slots that went on fetching straight ahead while their threads jumped. The scheduler finds
     /// that out when it chooses one, and empties its buffer.
-    wrong_path: SlotSet,
+    wrong_path: SlotSet<N>,
     /// Slots whose next instruction waits for a load.
-    wait_for_load: SlotSet,
+    wait_for_load: SlotSet<N>,
     /// Slots that are held, whether ready or not.
-    at_barrier: SlotSet,
-    at_atomic: SlotSet,
-    at_fence: SlotSet,
+    at_barrier: SlotSet<N>,
+    at_atomic: SlotSet<N>,
+    at_fence: SlotSet<N>,
 
-    fetch: Fetch,
-    issue_ports: Vec<IssuePort>,
+    fetch: Fetch<N>,
+    issue_ports: Vec<IssuePort<N>>,
     scoreboard: Scoreboard,
-    calendar: Calendar,
+    /// By the number that the load/store unit gave them.
+    loads: Vec<Load<N>>,
+    calendar: Calendar<N>,
     /// By [`decode::Pipe`].
     collectors: [Collectors; 3],
     units: Units,
     load_store: LoadStore,
 
-    blocks: Vec<Block>,
-    warp_lanes: Vec<LaneMask>,
+    blocks: Vec<BlockSlot<N>>,
     /// Block slots that hold a block, and those among them whose threads have all exited.
     resident: u64,
     exited: u64,
     /// The slots of each resident block, oldest first.
-    block_ages: Vec<SlotSet>,
+    block_ages: Vec<SlotSet<N>>,
+    /// No divergence mechanism wants to be woken before this.
+    next_timer: Cycle,
     pub blocks_done: u64,
     /// Since when it has had no block, if it has none.
     pub empty_since: Cycle,
 
-    access: Access,
-    assignments: Assignments,
+    computed: Computed,
+    assignments: Vec<Assignment>,
 }
 
-impl<'a, S: Source> Sm<'a, S> {
+impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
     /// An empty SM in cycle `start`.
-    pub fn new(
-        index: usize,
-        job: &'a Job<'a>,
-        code: &'a Code<'a>,
-        source: S,
-        caches: Caches,
-        start: Cycle,
-    ) -> Self {
-        let config = &job.config.sm;
-        let slots = std::array::from_fn(|slot| Slot {
-            pc: 0,
-            stop: NOWHERE,
-            uncomputed: 0,
-            buffered: 0,
-            stall: Stall::Fetch,
-            block: (slot / job.occupancy.warps) as u8,
-            banks: BankRotation::new(slot, config.register_banks),
-            loads: 0,
-            decoded: 0,
-            drained: 0,
-            wrong_index: 0,
-            threads: Threads::of_warp(0, 0),
-        });
+    pub fn new(index: usize, plan: &'a Plan<'a>, source: S, caches: Caches, start: Cycle) -> Self {
+        let config = &plan.job.config.sm;
         Self {
             clock: start + 1,
             index,
-            job,
-            code,
+            plan,
+            ops: &plan.code.ops,
+            tick_idle: plan.job.options.tick_idle,
             source,
-            slots,
-            live: 0,
-            ready: 0,
-            for_sfu: 0,
-            for_load_store: 0,
-            wrong_path: 0,
-            wait_for_load: 0,
-            at_barrier: 0,
-            at_atomic: 0,
-            at_fence: 0,
+            slots: [[Slot::UNUSED; 64]; N],
+            threads: Vec::new(),
+            live: SlotSet::NONE,
+            vacant: SlotSet::NONE,
+            ready: SlotSet::NONE,
+            for_sfu: SlotSet::NONE,
+            for_load_store: SlotSet::NONE,
+            wrong_path: SlotSet::NONE,
+            wait_for_load: SlotSet::NONE,
+            at_barrier: SlotSet::NONE,
+            at_atomic: SlotSet::NONE,
+            at_fence: SlotSet::NONE,
             fetch: Fetch::new(config, caches.instructions),
             issue_ports: (0..config.schedulers)
                 .map(|index| IssuePort::new(config, index))
                 .collect(),
-            scoreboard: Scoreboard::new(code.entries),
+            scoreboard: Scoreboard::new(plan.code.entries),
+            loads: Vec::new(),
             calendar: Calendar::new(start + 1),
             collectors: [
                 Collectors::new(config.sp.collectors, config.sp.latch),
@@ -192,13 +217,13 @@ impl<'a, S: Source> Sm<'a, S> {
             units: Units::new(config),
             load_store: caches.load_store,
             blocks: Vec::new(),
-            warp_lanes: job.warp_lanes(),
             resident: 0,
             exited: 0,
             block_ages: Vec::new(),
+            next_timer: NEVER,
             blocks_done: 0,
             empty_since: start,
-            access: Access::default(),
+            computed: Computed::default(),
             assignments: Vec::new(),
         }
     }
@@ -219,7 +244,7 @@ impl<'a, S: Source> Sm<'a, S> {
     ) -> Result<(), S::Fault> {
         let mut may_sleep = true;
         while self.resident != 0 {
-            if may_sleep && !self.job.options.tick_idle {
+            if may_sleep && !self.tick_idle {
                 self.sleep(until, outside);
             }
             if self.clock >= until || !outside.port.can_run(self.clock) {
@@ -227,8 +252,9 @@ impl<'a, S: Source> Sm<'a, S> {
             }
             let now = self.clock;
             self.tick_memory(now, outside);
-            if self.at_fence != 0 {
+            if !self.at_fence.is_empty() | (self.next_timer <= now) {
                 self.pass_fences(now);
+                self.wake_mechanisms(now, outside.tally);
             }
             self.ready |= self.calendar.take_today();
             let issued = self.tick_issue(now, outside)?;
@@ -246,28 +272,26 @@ impl<'a, S: Source> Sm<'a, S> {
     /// Hands on a reply, and ticks the load/store unit.
     #[inline]
     fn tick_memory(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) {
-        // A reply spends a cycle in the SM's ejection queue.
-        let mut reply = outside.port.replies.peek(now - 1);
-        if reply.is_none() && self.load_store.wake > now && !self.job.options.tick_idle {
+        let mut reply = outside.port.reply(now);
+        if reply.is_none() && self.load_store.wake > now && !self.tick_idle {
             return;
         }
         if let Some(fill) = reply.take_if(|reply| reply.purpose == Purpose::InstructionFill) {
             self.fetch.cache.fill_sector(fill.tag as u16);
-            outside.port.replies.pop();
+            outside.port.take_reply();
         }
         if self.load_store.tick(now, reply, &mut outside.port, &mut outside.tally.counters) {
-            outside.port.replies.pop();
+            outside.port.take_reply();
         }
         while let Some(load) = self.load_store.returned.pop() {
-            self.return_load(now, &load);
+            self.return_load(now, load);
         }
     }
 
     /// Skips the cycles in which nothing would happen, up to `until` at most.
     #[inline]
     fn sleep(&mut self, until: Cycle, outside: &mut Outside<'_, S::Device>) {
-        let limit =
-            self.next_event().min(outside.port.replies.next_arrival().saturating_add(1)).min(until);
+        let limit = self.next_event().min(outside.port.next_reply()).min(until);
         if limit > self.clock {
             let wake = self.calendar.skip(limit);
             self.fetch.sleep(wake - self.clock);
@@ -282,8 +306,8 @@ impl<'a, S: Source> Sm<'a, S> {
         if self.fetch.is_busy() {
             return self.clock;
         }
-        let mut next = self.load_store.wake.min(self.next_issue());
-        if self.exited | self.at_fence != 0 {
+        let mut next = self.load_store.wake.min(self.next_issue()).min(self.next_timer);
+        if self.exited != 0 || !self.at_fence.is_empty() {
             next = next.min(self.next_block_end()).min(self.next_fence());
         }
         next
@@ -295,12 +319,17 @@ impl<'a, S: Source> Sm<'a, S> {
     }
 
     #[inline]
-    fn slot(&mut self, slot: usize) -> &mut Slot {
-        &mut self.slots[slot % SlotSet::BITS as usize]
+    fn slot(&self, slot: usize) -> &Slot {
+        &self.slots[slot / 64 % N][slot % 64]
     }
 
     #[inline]
-    fn held(&self) -> SlotSet {
+    fn slot_mut(&mut self, slot: usize) -> &mut Slot {
+        &mut self.slots[slot / 64 % N][slot % 64]
+    }
+
+    #[inline]
+    fn held(&self) -> SlotSet<N> {
         self.at_barrier | self.at_atomic | self.at_fence
     }
 }

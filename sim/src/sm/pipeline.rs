@@ -16,37 +16,54 @@ use super::calendar::Calendar;
 use super::decode::{Banks, Op};
 use crate::config::SmConfig;
 use crate::cycle::Cycle;
+use crate::divergence::WarpMask;
+use crate::lanes::set_bits;
 
 /// Cycles from a unit's last stage to the register file: the result latch, and the write.
 const WRITE_BACK: Cycle = 2;
 /// Instructions remembered; no fewer than the config allows collectors.
 const HISTORY: usize = 32;
 
-/// Turns the banks of warp 0 into those of another warp.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct BankRotation {
-    left: u8,
-    right: u8,
-    all: Banks,
+/// Turns the banks of warp 0 into those of a slot's threads. A register lies in the bank of its
+/// number plus its home warp's, so a regrouped warp needs a bank for each of its home warps.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct BankMap {
+    /// The banks of register 0.
+    first: Banks,
+    count: u8,
 }
 
-impl BankRotation {
-    pub fn new(warp: usize, banks: u32) -> Self {
-        let left = warp as u32 % banks;
-        Self { left: left as u8, right: (banks - left) as u8, all: Banks::MAX >> (32 - banks) }
+impl BankMap {
+    pub const NONE: Self = Self { first: 1, count: 1 };
+
+    /// For threads of `warps`, in a block whose warp 0 is the SM's warp `first_warp`.
+    pub fn new(first_warp: usize, warps: WarpMask, count: u32) -> Self {
+        let first = set_bits(warps)
+            .fold(0, |banks, warp| banks | 1 << ((first_warp + warp) as u32 % count));
+        Self { first, count: count as u8 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn apply(self, banks: Banks) -> Banks {
-        let banks = u64::from(banks);
-        (banks << (self.left % 64) | banks >> (self.right % 64)) as Banks & self.all
+        // A shift by each home warp's first bank, with what passes the last bank wrapped round.
+        let shifted = if self.first.is_power_of_two() {
+            u64::from(banks) * u64::from(self.first)
+        } else {
+            set_bits(banks).fold(0, |shifted, bank| shifted | u64::from(self.first) << bank)
+        };
+        let wrapped = shifted >> (self.count % 64);
+        (shifted ^ wrapped << (self.count % 64) | wrapped) as Banks
     }
 }
 
 /// Books a read of each bank for the first cycle from `first` on in which its port is free.
 /// Returns the cycle after the last read.
 #[inline]
-pub(super) fn book_reads(calendar: &mut Calendar, mut banks: Banks, first: Cycle) -> Cycle {
+pub(super) fn book_reads<const N: usize>(
+    calendar: &mut Calendar<N>,
+    mut banks: Banks,
+    first: Cycle,
+) -> Cycle {
     let (mut cycle, any) = (first, banks != 0);
     loop {
         let day = calendar.at(cycle);
@@ -136,9 +153,9 @@ impl Units {
     /// Books the first start from `earliest` on at which a unit is free, and its result will meet
     /// neither another of that unit nor taken result buses.
     #[inline]
-    pub fn book(
+    pub fn book<const N: usize>(
         &mut self,
-        calendar: &mut Calendar,
+        calendar: &mut Calendar<N>,
         op: &Op,
         write_banks: Banks,
         earliest: Cycle,
@@ -185,7 +202,7 @@ mod tests {
     }
 
     fn starts(ops: &[(Op, Cycle)]) -> Vec<Cycle> {
-        let (mut units, mut calendar) = (Units::new(&Config::gtx480().sm), Calendar::new(0));
+        let (mut units, mut calendar) = (Units::new(&Config::gtx480().sm), Calendar::<1>::new(0));
         ops.iter().map(|(op, earliest)| units.book(&mut calendar, op, 0, *earliest)).collect()
     }
 
@@ -203,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_read_waits_for_a_write_and_for_an_older_read() {
-        let mut calendar = Calendar::new(0);
+        let mut calendar = Calendar::<1>::new(0);
         calendar.at(2).banks = 0b01;
         assert_eq!(book_reads(&mut calendar, 0b11, 2), 4);
         assert_eq!(book_reads(&mut calendar, 0b10, 2), 4);
@@ -227,8 +244,13 @@ mod tests {
 
     #[test]
     fn banks_turn_with_the_warp_for_any_number_of_banks() {
-        assert_eq!(BankRotation::new(18, 16).apply(0x8001), 0b110);
-        assert_eq!(BankRotation::new(1, 3).apply(0b101), 0b011);
-        assert_eq!(BankRotation::new(0, 32).apply(1 << 31), 1 << 31);
+        assert_eq!(BankMap::new(18, 1, 16).apply(0x8001), 0b110);
+        assert_eq!(BankMap::new(0, 0b10, 3).apply(0b101), 0b011);
+        assert_eq!(BankMap::new(0, 1, 32).apply(1 << 31), 1 << 31);
+    }
+
+    #[test]
+    fn a_regrouped_warp_reads_the_bank_of_each_home_warp() {
+        assert_eq!(BankMap::new(8, 0b1000_0011, 16).apply(0b110), 0b1110_0000_0011);
     }
 }

@@ -1,19 +1,28 @@
 //! When each slot's registers are ready, and so when its next instruction is.
 
-use super::Sm;
-use super::decode::{Code, Pipe};
-use super::load_store::Load;
+use super::decode::{FIRST_REGISTER, Op, Pipe};
+use super::{SlotSet, Sm};
 use crate::cycle::{Cycle, NEVER};
-use crate::lanes::set_bits;
 use crate::program::Pc;
 use crate::source::Source;
 use crate::stats::Stall;
 use std::hint::select_unpredictable;
 
 /// Added to an entry for each load that will write it, whose time nobody knows yet.
-const PENDING_LOAD: Cycle = 1 << 56;
+const PENDING_LOAD: Cycle = 1 << 52;
 
-/// For each slot and register, the cycle of its last write. An entry needs no release: it expires.
+/// A load or an atomic that has issued and not returned.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Load<const N: usize> {
+    pub pc: Pc,
+    pub block: u8,
+    pub is_atomic: bool,
+    /// The slots whose scoreboards wait for it.
+    pub slots: SlotSet<N>,
+}
+
+/// A row for each slot, with the cycle of each register's last write. An entry needs no release:
+/// it expires.
 #[derive(Clone, Debug)]
 pub(super) struct Scoreboard {
     written: Vec<Cycle>,
@@ -25,89 +34,129 @@ impl Scoreboard {
         Self { written: Vec::new(), entries }
     }
 
-    pub fn make_room(&mut self, slots: usize) {
-        self.written.resize(self.written.len().max(slots * self.entries), 0);
+    /// Adds a row, and returns where it starts.
+    pub fn add_row(&mut self) -> u32 {
+        self.written.resize(self.written.len() + self.entries, 0);
+        (self.written.len() - self.entries) as u32
     }
 
-    /// When the instruction at `pc` has no hazard left.
-    #[inline]
-    fn clear_at(&self, slot: usize, code: &Code<'_>, pc: Pc) -> Cycle {
-        let (op, row) = (&code.ops[pc as usize], slot * self.entries);
-        let latest = |entries: &[u32]| {
-            entries.iter().map(|&entry| self.written[row + entry as usize]).fold(0, Cycle::max)
-        };
-        let clear = latest(&op.hazards);
-        if op.wide { clear.max(latest(&code.wide[pc as usize].hazards)) } else { clear }
+    pub fn clear_row(&mut self, row: u32) {
+        self.written[row as usize..][..self.entries].fill(0);
     }
 
-    /// The instruction at `pc` writes its results in `cycle`.
-    #[inline]
-    pub fn write_at(&mut self, slot: usize, code: &Code<'_>, pc: Pc, cycle: Cycle) {
-        code.for_each_result(pc, |entry| self.written[slot * self.entries + entry] = cycle);
+    /// The entries of a row that arithmetic writes after `cycle`, and when.
+    pub fn writes_after(&self, row: u32, cycle: Cycle) -> impl Iterator<Item = (u32, Cycle)> {
+        let entries =
+            (0..).zip(&self.written[row as usize..][..self.entries]).skip(FIRST_REGISTER as usize);
+        entries
+            .map(|(entry, written)| (entry, written % PENDING_LOAD))
+            .filter(move |&(_, written)| written > cycle)
     }
 
-    #[inline]
-    pub fn start_load(&mut self, slot: usize, code: &Code<'_>, pc: Pc) {
-        self.write_at(slot, code, pc, PENDING_LOAD);
+    /// Makes an entry wait for a write in `cycle`, besides what it waits for already.
+    pub fn add_write(&mut self, row: u32, entry: u32, cycle: Cycle) {
+        let written = &mut self.written[(row + entry) as usize];
+        *written += cycle.saturating_sub(*written % PENDING_LOAD);
     }
 
     #[inline]
-    fn end_load(&mut self, slot: usize, code: &Code<'_>, pc: Pc) {
-        self.write_at(slot, code, pc, 0);
+    fn latest(&self, row: u32, entries: &[u32]) -> Cycle {
+        entries.iter().map(|&entry| self.written[(row + entry) as usize]).fold(0, Cycle::max)
     }
 }
 
-impl<S: Source> Sm<'_, S> {
+impl<S: Source, const N: usize> Sm<'_, S, N> {
+    /// Changes each entry of a slot that the instruction at `pc` writes.
+    #[inline(always)]
+    fn update_results(&mut self, slot: usize, pc: Pc, op: &Op, update: impl Fn(Cycle) -> Cycle) {
+        let row = self.slot(slot).row;
+        let mut change = |entry: u32| {
+            let written = &mut self.scoreboard.written[(row + entry) as usize];
+            *written = update(*written);
+        };
+        change(op.result);
+        if op.wide {
+            self.plan.code.wide[pc as usize].results.iter().for_each(|&entry| change(entry));
+        }
+    }
+
+    /// The arithmetic instruction at `pc` writes its results in `cycle`.
+    #[inline(always)]
+    pub(super) fn write_results_at(&mut self, slot: usize, pc: Pc, op: &Op, cycle: Cycle) {
+        self.update_results(slot, pc, op, |_| cycle);
+        let state = self.slot_mut(slot);
+        state.drained = state.drained.max(cycle);
+    }
+
     /// Books the cycle, `earliest` or later, in which the buffered instruction of a slot is ready.
-    #[inline]
+    #[inline(always)]
     pub(super) fn await_operands(&mut self, slot: usize, earliest: Cycle) {
-        let (bit, pc) = (1 << slot, self.slot(slot).pc);
-        let pipe = self.code.ops[pc as usize].pipe;
-        self.for_sfu = self.for_sfu & !bit | u64::from(pipe == Pipe::Sfu) << slot;
-        self.for_load_store =
-            self.for_load_store & !bit | u64::from(pipe == Pipe::LoadStore) << slot;
-        let clear = self.scoreboard.clear_at(slot, self.code, pc);
+        let (pc, row) = (self.slot(slot).pc as usize, self.slot(slot).row);
+        let op = &self.ops[pc];
+        self.for_sfu.set(slot, op.pipe == Pipe::Sfu);
+        self.for_load_store.set(slot, op.pipe == Pipe::LoadStore);
+        let mut clear = self.scoreboard.latest(row, &op.hazards);
+        if op.wide {
+            clear = clear.max(self.scoreboard.latest(row, &self.plan.code.wide[pc].hazards));
+        }
         if clear >= PENDING_LOAD {
-            self.wait_for_load |= bit;
-            self.slot(slot).stall = Stall::Memory;
+            self.wait_for_load.insert(slot);
+            self.slot_mut(slot).stall = Stall::Memory;
         } else {
-            self.calendar.at(clear.max(earliest)).ready |= bit;
-            self.slot(slot).stall =
+            self.calendar.at(clear.max(earliest)).ready.insert(slot);
+            self.slot_mut(slot).stall =
                 select_unpredictable(clear > earliest, Stall::DataHazard, Stall::Fetch);
         }
     }
 
+    /// Makes a slot wait for a load. An atomic holds it until then.
     #[inline]
-    pub(super) fn return_load(&mut self, now: Cycle, load: &Load) {
-        if load.is_atomic {
-            self.at_atomic &= !load.slots;
+    pub(super) fn await_load(&mut self, slot: usize, number: u32) {
+        let load = &mut self.loads[number as usize];
+        load.slots.insert(slot);
+        let Load { pc, is_atomic, .. } = *load;
+        self.at_atomic |= SlotSet::of(slot).only_if(is_atomic);
+        self.slot_mut(slot).loads += 1;
+        // An instruction without a result changes an entry that nobody reads, and so may wrap.
+        self.update_results(slot, pc, &self.ops[pc as usize], |written| {
+            written.wrapping_add(PENDING_LOAD)
+        });
+    }
+
+    #[inline]
+    pub(super) fn return_load(&mut self, now: Cycle, number: u32) {
+        let load = std::mem::take(&mut self.loads[number as usize]);
+        self.at_atomic -= load.slots.only_if(load.is_atomic);
+        if self.plan.moves_threads {
+            self.blocks[usize::from(load.block)].handover.forget_load(number);
         }
-        for slot in set_bits(load.slots) {
-            self.scoreboard.end_load(slot, self.code, load.pc);
-            self.slot(slot).loads -= 1;
-            if self.wait_for_load & 1 << slot != 0 {
-                self.wait_for_load &= !(1 << slot);
-                let decoded = self.slot(slot).decoded;
-                self.await_operands(slot, now.max(decoded));
+        for slot in load.slots.iter() {
+            self.update_results(slot, load.pc, &self.ops[load.pc as usize], |written| {
+                written.wrapping_sub(PENDING_LOAD)
+            });
+            self.slot_mut(slot).loads -= 1;
+            if self.wait_for_load.contains(slot) {
+                self.wait_for_load.remove(slot);
+                self.await_operands(slot, now.max(self.slot(slot).decoded));
             }
         }
     }
 
     /// When a slot at a fence has no write pending.
     fn fence_clear(&self, slot: usize) -> Cycle {
-        let slot = &self.slots[slot];
+        let slot = self.slot(slot);
         if slot.loads == 0 { slot.drained } else { NEVER }
     }
 
     pub(super) fn next_fence(&self) -> Cycle {
-        set_bits(self.at_fence).map(|slot| self.fence_clear(slot)).fold(NEVER, Cycle::min)
+        self.at_fence.iter().map(|slot| self.fence_clear(slot)).fold(NEVER, Cycle::min)
     }
 
     #[cold]
     pub(super) fn pass_fences(&mut self, now: Cycle) {
-        for slot in set_bits(self.at_fence) {
+        for slot in self.at_fence.iter() {
             if self.fence_clear(slot) <= now {
-                self.at_fence &= !(1 << slot);
+                self.at_fence.remove(slot);
                 self.load_store.invalidate_l1d();
             }
         }

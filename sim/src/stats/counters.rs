@@ -100,10 +100,18 @@ counters! {
         false branches "issues" "Branches issued."
         false divergent_branches "issues" "Branches whose active lanes went both ways."
 
+        false integer_ops "lanes" "Integer additions, multiplications, minima and maxima."
+        false f32_ops "lanes" "The same in single precision."
+        false f64_ops "lanes" "The same in double precision."
+        false special_ops "lanes" "Transcendentals and divisions."
+        false simple_ops "lanes" "All else. The five add up to `lane_instructions`."
+        false register_reads "lanes" "Source registers read, guards aside."
+        false register_writes "lanes" "Destination registers written."
+
         true issue_slots "slots" "Cycles times the chip's schedulers: `warp_instructions` plus the six `slots_` counters."
         true slots_data_hazard "slots" "Lost to a wait for an arithmetic result."
         true slots_memory "slots" "Lost to a wait for a load, an atomic or a fence, or to a full load/store unit."
-        true slots_barrier "slots" "Lost to a wait for other warps."
+        true slots_barrier "slots" "Lost to a wait for other warps: at a barrier, or to be regrouped."
         true slots_unit_busy "slots" "Lost because the arithmetic pipeline of a ready warp was full."
         true slots_fetch "slots" "Lost to an empty instruction buffer: a taken branch, or a miss."
         true slots_idle "slots" "Lost because the scheduler had no unfinished warp."
@@ -143,8 +151,35 @@ counters! {
         true dram_activates "rows" "Rows opened."
         true dram_busy_clocks "DRAM clocks" "Clocks in which a data bus moved a burst, summed over channels."
         true dram_clocks "DRAM clocks" "Clocks until the last write-back ended, summed over channels."
+
+        true regroup_paths "paths" "Parts of a warp that were handed over to be regrouped."
+        true regroup_declined_wide "paths" "Sides of divergent branches with more threads than the threshold."
+        true regroup_declined_short "paths" "Those with too few instructions."
+        true regroup_declined_full "paths" "Those that found the table full."
+        true regroup_declined_synchronising "branches" "Divergent branches left to the stack, since their region is not free."
+        true regroup_warps "warps" "Warps that were formed."
+        true regroup_wait_cycles "cycles" "Cycles that warps waited for company, summed over warps."
+        true regroup_lane_conflicts "lanes" "Lanes left empty in a forming warp, although a thread whose own lane was taken could have filled them."
+        true dual_paths "paths" "Paths that started while another of their warp was running."
+        true yields "yields" "Times that a polling path let other lanes of its warp run."
+        true table_accesses "accesses" "Look-ups and updates of the divergence mechanism's tables."
+
+        true energy_fetch "pJ" "Fetch and decode."
+        true energy_issue "pJ" "Schedulers, scoreboards and pipeline control."
+        true energy_registers "pJ" "The register files."
+        true energy_operations "pJ" "The execution units."
+        true energy_shared "pJ" "Shared memory."
+        true energy_constant "pJ" "The constant caches."
+        true energy_l1d "pJ" "The data caches."
+        true energy_crossbar "pJ" "Both crossbars."
+        true energy_l2 "pJ" "L2."
+        true energy_dram "pJ" "DRAM bursts and rows."
+        true energy_mechanism "pJ" "The divergence mechanism's tables."
+        true energy_static "pJ" "Static power over `cycles`."
     }
     ratios {
+        true energy_joules "J" "The sum of the `energy_` counters."
+            |c| (c.energy_picojoules(), 1_000_000_000_000_u64)
         true ipc "lanes a cycle" "`thread_instructions / cycles`."
             |c| (c.thread_instructions, c.cycles)
         false simd_efficiency "share" "`lane_instructions / (32 * warp_instructions)`."
@@ -168,6 +203,18 @@ impl Counters {
             .iter()
             .filter(|counter| self.is_timed() || !counter.timed)
             .map(|counter| (counter, (counter.read)(self)))
+    }
+
+    /// Each component of the energy, with its picojoules.
+    pub fn energy_by_component(&self) -> impl Iterator<Item = (&'static str, u64)> {
+        Self::ALL.iter().filter(|counter| counter.unit == "pJ").filter_map(|counter| {
+            let Value::Count(picojoules) = (counter.read)(self) else { return None };
+            Some((counter.name.strip_prefix("energy_")?, picojoules))
+        })
+    }
+
+    fn energy_picojoules(&self) -> u64 {
+        self.energy_by_component().map(|(_, picojoules)| picojoules).sum()
     }
 
     /// The issue slots that were lost to `cause`.

@@ -18,6 +18,8 @@ pub struct LaunchStats {
     pub blocks_per_sm: u32,
     /// The registers of a thread, as given or estimated.
     pub registers: u32,
+    /// The bits of the tables that the divergence mechanism adds to an SM, for those blocks.
+    pub table_bits: u64,
     /// The launch as a whole.
     pub counters: Counters,
     /// Each PTX line that issued or stalled, in order.

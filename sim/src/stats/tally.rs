@@ -2,7 +2,7 @@
 
 use super::{Counters, LineStats, Stall};
 use crate::lanes::LaneMask;
-use crate::program::{Pc, Program};
+use crate::program::{Arithmetic, Number, OpClass, OpInfo, Pc, Program};
 
 /// The running counts of a launch.
 pub(crate) struct Tally {
@@ -61,6 +61,7 @@ impl Tally {
             lanes = lanes.wrapping_add(op.lanes);
             (op.line, op.issues, op.lanes) = (info.line, issues, lanes);
             total += op;
+            count_work(&mut counters, info, lanes);
         }
         ops.retain(|op| op.cost() > 0);
         ops.sort_by_key(|op| op.line);
@@ -82,4 +83,21 @@ impl Tally {
         counters.slots_fetch = total.lost_slots(Stall::Fetch);
         (counters, ops)
     }
+}
+
+/// Counts what an instruction did in so many lanes.
+fn count_work(counters: &mut Counters, info: &OpInfo, lanes: u64) {
+    counters.register_reads += lanes * info.reads.len() as u64;
+    counters.register_writes += lanes * info.writes.len() as u64;
+    *match info.class {
+        OpClass::Arithmetic(_, Arithmetic::Div) | OpClass::Transcendental => {
+            &mut counters.special_ops
+        }
+        OpClass::Arithmetic(Number::Integer, _) => &mut counters.integer_ops,
+        OpClass::Arithmetic(Number::F32, _) => &mut counters.f32_ops,
+        OpClass::Arithmetic(Number::F64, _) => &mut counters.f64_ops,
+        OpClass::Shuffle | OpClass::Simple | OpClass::Memory(_) | OpClass::Fence => {
+            &mut counters.simple_ops
+        }
+    } += lanes;
 }

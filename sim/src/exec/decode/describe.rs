@@ -1,7 +1,7 @@
 //! What the timing model needs to know of an instruction.
 
 use crate::program::{
-    AccessKind, Arithmetic, Flow, MemoryOp, Number, OpClass, OpInfo, Pc, RegisterName,
+    AccessKind, Arithmetic, Caching, Flow, MemoryOp, Number, OpClass, OpInfo, Pc, RegisterName,
 };
 use warpsim_isa::{
     Access, CacheOp, Cfg, FloatOp, FuncId, Function, Instruction, IntOp, MemoryOrder, Module, Op,
@@ -79,6 +79,14 @@ impl<'a> Describer<'a> {
             reads: self.names(instruction.reads()),
             writes: self.names(instruction.writes()),
             silent: is_silent(instruction),
+            collective: matches!(
+                instruction.op,
+                Op::Barrier { .. }
+                    | Op::WarpBarrier
+                    | Op::Vote { .. }
+                    | Op::Shuffle { .. }
+                    | Op::ActiveMask
+            ),
         }
     }
 
@@ -156,9 +164,13 @@ fn class(op: Op) -> OpClass {
 }
 
 fn memory(kind: AccessKind, access: Access) -> OpClass {
-    let bypasses_l1 = matches!(access.cache, Some(CacheOp::GlobalLevel | CacheOp::Volatile))
-        || access.order.is_some_and(|order| order != MemoryOrder::Weak);
-    OpClass::Memory(MemoryOp { kind, bytes: access.bytes() as u8, bypasses_l1 })
+    let caching = match access.cache {
+        _ if access.order.is_some_and(|order| order != MemoryOrder::Weak) => Caching::Volatile,
+        Some(CacheOp::Volatile) => Caching::Volatile,
+        Some(CacheOp::GlobalLevel) => Caching::GlobalLevel,
+        _ => Caching::Normal,
+    };
+    OpClass::Memory(MemoryOp { kind, bytes: access.bytes() as u8, caching })
 }
 
 fn is_silent(instruction: &Instruction) -> bool {

@@ -66,7 +66,11 @@ fn the_program_describes_classes_registers_and_flow() {
     assert_eq!((numbers(&fma.reads), numbers(&fma.writes)), (vec![7, 12], vec![5]));
     assert_eq!(
         load.class,
-        OpClass::Memory(MemoryOp { kind: AccessKind::Load, bytes: 8, bypasses_l1: true })
+        OpClass::Memory(MemoryOp {
+            kind: AccessKind::Load,
+            bytes: 8,
+            caching: crate::program::Caching::GlobalLevel
+        })
     );
     assert!(!load.silent && !clock.silent && !barrier.silent);
     assert_eq!((barrier.flow, exit.flow), (Flow::Barrier(2), Flow::Exit));

@@ -2,13 +2,12 @@
 
 mod accesses;
 mod decoding;
-mod groups;
 mod paths;
 
 use super::decode::Kernel;
 use super::{Buffer, Executor, Invocation, LoadedModule, Memory, VectorPath};
 use crate::error::Error;
-use crate::lanes::{LaneMask, Threads, WARP_SIZE, set_bits};
+use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
 use crate::launch::{Arg, Launch};
 use crate::program::{Flow, OpClass, Pc};
 use crate::source::{Access, Run, Source};
@@ -69,8 +68,7 @@ impl Bench {
                 let mut stacks = vec![vec![0 as Pc]; lanes];
                 while let Some(&pc) = stacks.iter().filter_map(|stack| stack.last()).min() {
                     let mask = mask_of(lanes, |lane| stacks[lane].last() == Some(&pc));
-                    let threads = &Threads::of_warp(warp, mask);
-                    let run = Run { block_slot: 0, threads, pcs: pc..=pc, clock: 0 };
+                    let run = Run { block_slot: 0, warp, lanes: mask, pcs: pc..=pc, clock: 0 };
                     let mut access = Access::default();
                     let held = executor.advance(&mut self.memory, run, &mut access)?;
                     let info = &self.kernel.program().ops[pc as usize];

@@ -281,8 +281,8 @@ mod tests {
             for now in start..start + 1000 {
                 let port = &mut self.memory.port();
                 let served = self.l1d.serve();
-                if let Some(reply) = port.replies.peek(now) {
-                    port.replies.pop();
+                if let Some(reply) = port.reply(now) {
+                    port.take_reply();
                     if reply.purpose != Purpose::Store {
                         self.l1d.fill_sector(reply.tag as u16);
                     }
@@ -318,7 +318,7 @@ mod tests {
     fn a_miss_fetches_once_and_a_hit_takes_the_queue_alone() {
         let mut bench = Bench::new();
         // The queue, the miss queue, there, the mock, back with four sectors, and the MSHR.
-        assert_eq!(bench.load(&[0, 64]), [35 + 1 + 5 + 100 + 8 + 1, 151]);
+        assert_eq!(bench.load(&[0, 64]), [35 + 1 + 5 + 100 + 11 + 1, 154]);
         assert_eq!(bench.load(&[32]), [35]);
         assert_eq!(
             (bench.counters.l1d_global_reads, bench.counters.l1d_global_read_misses),
@@ -331,8 +331,8 @@ mod tests {
         let mut bench = Bench::new();
         bench.load(&[128]);
         let answered = bench.load(&[0, SAME_SET, 2 * SAME_SET, 3 * SAME_SET, 4 * SAME_SET, 128]);
-        assert_eq!((answered[0], answered[5]), (150, 150));
-        assert_eq!(bench.counters.l1d_blocked_cycles, 149 - 39);
+        assert_eq!((answered[0], answered[5]), (153, 153));
+        assert_eq!(bench.counters.l1d_blocked_cycles, 152 - 39);
     }
 
     #[test]

@@ -3,44 +3,37 @@
 
 mod coalescer;
 mod l1d;
-mod plan;
+mod requests;
 mod shared;
 
-use super::SlotSet;
 use super::read_only_cache::{Lookup, ReadOnlyCache};
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
-use crate::lanes::Threads;
+
 use crate::memory::{Footprint, Port, Purpose, Reply};
-use crate::program::{AccessKind, MemoryOp, Pc};
+use crate::program::{AccessKind, MemoryOp};
 use crate::source::Access;
 use crate::stats::Counters;
 use l1d::{Hit, L1d};
-pub(super) use plan::LocalLayout;
-use plan::{Planner, Route};
+pub(super) use requests::{LaneThreads, LocalLayout};
+use requests::{Planner, Route};
 use std::collections::VecDeque;
 
 /// A load or an atomic that has issued and not returned.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Load {
-    pub pc: Pc,
-    pub block: u32,
-    /// The slots whose scoreboards wait for it.
-    pub slots: SlotSet,
-    pub is_atomic: bool,
+struct Load {
+    block: u32,
     /// Its requests that have not returned.
     parts: u32,
 }
 
 /// A memory instruction as it issues.
 pub(super) struct Issued<'a> {
-    pub pc: Pc,
-    pub slot: usize,
     pub block: usize,
     pub op: MemoryOp,
     pub access: &'a Access,
-    pub threads: &'a Threads,
-    pub local: LocalLayout,
+
+    pub local: LocalLayout<'a>,
     /// The first cycle in which the unit can work on it.
     pub earliest: Cycle,
 }
@@ -93,8 +86,8 @@ pub(super) struct LoadStore {
     first_return: u32,
     loads: Vec<Load>,
     free_loads: Vec<u32>,
-    /// Loads that have returned whole. The SM takes them after each tick.
-    pub returned: Vec<Load>,
+    /// The numbers of loads that have returned whole. The SM takes them after each tick.
+    pub returned: Vec<u32>,
     /// For each block slot: loads that have not returned, and stores that are not acknowledged.
     outstanding: Vec<u32>,
     /// Block slots for which that is not zero.
@@ -134,15 +127,16 @@ impl LoadStore {
         self.l1d.invalidate();
     }
 
-    /// Takes an instruction, and returns its requests and passes over shared memory.
+    /// Takes an instruction. Returns the count of its requests and passes over shared memory and,
+    /// unless it is a store, the number by which it will return.
     #[inline]
-    pub fn issue(&mut self, issued: Issued<'_>, counters: &mut Counters) -> u32 {
-        let Issued { pc, slot, block, op, access, threads, local, earliest } = issued;
+    pub fn issue(&mut self, issued: Issued<'_>, counters: &mut Counters) -> (u32, Option<u32>) {
+        let Issued { block, op, access, local, earliest } = issued;
         let shared_passes = self.planner.shared_passes(op, access);
         counters.shared_accesses += u64::from(shared_passes > 0);
         counters.shared_bank_conflicts += u64::from(shared_passes.saturating_sub(1));
         let (mut requests, mut sectors) = (0, 0);
-        self.planner.requests(op, access, threads, local, |route, footprint| {
+        self.planner.requests(op, access, local, |route, footprint| {
             requests += 1;
             sectors += footprint.sector_count();
             self.requests.push_back((route, footprint));
@@ -155,8 +149,7 @@ impl LoadStore {
         } else {
             self.outstanding[block] += 1;
             let parts = (requests + u32::from(shared_passes > 0)).max(1);
-            let is_atomic = op.kind == AccessKind::Atomic;
-            self.add_load(Load { pc, block: block as u32, slots: 1 << slot, is_atomic, parts })
+            self.add_load(Load { block: block as u32, parts })
         };
         self.busy_blocks |= 1 << block;
         let is_empty = requests + shared_passes == 0;
@@ -169,7 +162,7 @@ impl LoadStore {
             is_empty,
         });
         self.wake = self.wake.min(earliest);
-        requests + shared_passes
+        (requests + shared_passes, (op.kind != AccessKind::Store).then_some(owner))
     }
 
     #[inline]
@@ -187,10 +180,10 @@ impl LoadStore {
         let load = &mut self.loads[index as usize];
         load.parts -= 1;
         if load.parts == 0 {
-            let load = *load;
-            self.returned.push(load);
+            let block = load.block;
+            self.returned.push(index);
             self.free_loads.push(index);
-            self.settle(load.block, 1);
+            self.settle(block, 1);
         }
     }
 

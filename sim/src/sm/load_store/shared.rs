@@ -71,7 +71,12 @@ mod tests {
         let mut config = Config::gtx480().shared_memory;
         (config.split_wide_accesses, config.serial_atomics) = (card, card);
         let addresses = std::array::from_fn(|lane| lane as u64 * stride);
-        passes(&config, MemoryOp { kind, bytes, bypasses_l1: false }, LaneMask::MAX, &addresses)
+        passes(
+            &config,
+            MemoryOp { kind, bytes, caching: crate::program::Caching::Normal },
+            LaneMask::MAX,
+            &addresses,
+        )
     }
 
     #[test]

@@ -1,20 +1,17 @@
 //! Greedy then oldest.
 
-use super::{Candidates, Scheduler};
-use std::hint::select_unpredictable;
+use super::{Candidates, Scheduler, SlotSet};
 
 pub(super) struct Gto;
 
-impl Scheduler for Gto {
+impl<const N: usize> Scheduler<N> for Gto {
     fn choose(
         &mut self,
-        &Candidates { ready, last, blocks, .. }: &Candidates<'_>,
+        &Candidates { ready, last, blocks, .. }: &Candidates<'_, N>,
     ) -> Option<usize> {
         // From the youngest to the greedy one, each overrules the choice so far. That takes no
         // branch, which the host would mispredict.
-        let prefer =
-            |choice, slots| select_unpredictable(ready & slots != 0, ready & slots, choice);
-        let oldest = blocks.iter().copied().rfold(0, prefer);
-        Some(prefer(oldest, 1 << last).trailing_zeros() as usize)
+        let oldest = blocks.iter().rfold(ready, |choice, &block| (ready & block).or_else(choice));
+        Some((ready & SlotSet::of(last)).or_else(oldest).first())
     }
 }

@@ -1,12 +1,11 @@
 //! Loose round robin.
 
 use super::{Candidates, Scheduler};
-use crate::lanes::first_from;
 
 pub(super) struct Lrr;
 
-impl Scheduler for Lrr {
-    fn choose(&mut self, candidates: &Candidates<'_>) -> Option<usize> {
-        Some(first_from(candidates.ready, candidates.last + 1))
+impl<const N: usize> Scheduler<N> for Lrr {
+    fn choose(&mut self, candidates: &Candidates<'_, N>) -> Option<usize> {
+        Some(candidates.ready.first_from(candidates.last + 1))
     }
 }

@@ -21,7 +21,7 @@ pub enum SchedulerPolicy {
 }
 
 impl SchedulerPolicy {
-    pub(super) fn build(self, config: &SmConfig) -> Box<dyn Scheduler> {
+    pub(super) fn build<const N: usize>(self, config: &SmConfig) -> Box<dyn Scheduler<N>> {
         match self {
             Self::Gto => Box::new(gto::Gto),
             Self::Lrr => Box::new(lrr::Lrr),
@@ -31,20 +31,20 @@ impl SchedulerPolicy {
 }
 
 /// What one scheduler sees of its own slots.
-pub(super) struct Candidates<'a> {
+pub(super) struct Candidates<'a, const N: usize> {
     /// Slots that can issue now. It is never empty.
-    pub ready: SlotSet,
+    pub ready: SlotSet<N>,
     /// Slots with a warp that waits neither for memory nor at a barrier. `ready` is among them.
-    pub unblocked: SlotSet,
+    pub unblocked: SlotSet<N>,
     /// The slot that issued last.
     pub last: usize,
     /// The slots of each resident block, oldest block first.
-    pub blocks: &'a [SlotSet],
+    pub blocks: &'a [SlotSet<N>],
 }
 
-pub(super) trait Scheduler {
+pub(super) trait Scheduler<const N: usize> {
     /// One of the ready slots, or `None` to let the cycle pass.
-    fn choose(&mut self, candidates: &Candidates<'_>) -> Option<usize>;
+    fn choose(&mut self, candidates: &Candidates<'_, N>) -> Option<usize>;
 }
 
 #[cfg(test)]
@@ -54,12 +54,14 @@ mod tests {
 
     /// What a policy issues, given the ready and unblocked slots of each cycle. The block in slots
     /// 4 to 7 is older than that in 0 to 3.
-    fn issues(policy: SchedulerPolicy, cycles: &[(SlotSet, SlotSet)]) -> Vec<Option<usize>> {
+    fn issues(policy: SchedulerPolicy, cycles: &[(u64, u64)]) -> Vec<Option<usize>> {
         let mut scheduler = policy.build(&SmConfig { two_level_active: 2, ..Config::gtx480().sm });
         let mut last = 63;
         let cycle = |&(ready, unblocked)| {
+            let [ready, unblocked, old, young] =
+                [ready, unblocked, 0xf0, 0x0f].map(SlotSet::<1>::from_bits);
             let choice =
-                scheduler.choose(&Candidates { ready, unblocked, last, blocks: &[0xf0, 0x0f] });
+                scheduler.choose(&Candidates { ready, unblocked, last, blocks: &[old, young] });
             last = choice.unwrap_or(last);
             choice
         };

@@ -1,34 +1,33 @@
 //! The two-level scheduler of Gebhart et al. (ISCA 2011).
 
-use super::{Candidates, Scheduler};
+use super::{Candidates, Scheduler, SlotSet};
 use crate::config::SmConfig;
-use crate::lanes::first_from;
-use crate::sm::SlotSet;
 
-pub(super) struct TwoLevel {
+pub(super) struct TwoLevel<const N: usize> {
     capacity: u32,
-    active: SlotSet,
+    active: SlotSet<N>,
     /// Waiting warps join the active set in rotation, from here.
     next_to_join: usize,
 }
 
-impl TwoLevel {
+impl<const N: usize> TwoLevel<N> {
     pub fn new(config: &SmConfig) -> Self {
-        Self { capacity: config.two_level_active, active: 0, next_to_join: 0 }
+        Self { capacity: config.two_level_active, active: SlotSet::NONE, next_to_join: 0 }
     }
 }
 
-impl Scheduler for TwoLevel {
+impl<const N: usize> Scheduler<N> for TwoLevel<N> {
     fn choose(
         &mut self,
-        &Candidates { ready, unblocked, last, .. }: &Candidates<'_>,
+        &Candidates { ready, unblocked, last, .. }: &Candidates<'_, N>,
     ) -> Option<usize> {
-        self.active &= unblocked;
-        while self.active != unblocked && self.active.count_ones() < self.capacity {
-            let joining = first_from(unblocked & !self.active, self.next_to_join);
-            self.active |= 1 << joining;
+        self.active = self.active & unblocked;
+        while self.active != unblocked && self.active.count() < self.capacity {
+            let joining = (unblocked - self.active).first_from(self.next_to_join);
+            self.active.insert(joining);
             self.next_to_join = joining + 1;
         }
-        (ready & self.active != 0).then(|| first_from(ready & self.active, last + 1))
+        let ready = ready & self.active;
+        (!ready.is_empty()).then(|| ready.first_from(last + 1))
     }
 }

@@ -28,6 +28,7 @@ struct Result<'a> {
 struct Launch<'a> {
     kernel: &'a str,
     blocks_per_sm: u32,
+    table_bits: u64,
     registers: u32,
     #[serde(flatten)]
     counters: &'a Counters,
@@ -45,6 +46,7 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
     let launches = report.outcome.launches.iter().map(|launch| Launch {
         kernel: &launch.kernel,
         blocks_per_sm: launch.blocks_per_sm,
+        table_bits: launch.table_bits,
         registers: launch.registers,
         counters: &launch.counters,
     });

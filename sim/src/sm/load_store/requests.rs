@@ -3,9 +3,9 @@
 use super::coalescer::{Rule, Sharing, coalesce};
 use super::shared;
 use crate::config::{Config, SharedMemoryConfig};
-use crate::lanes::{LaneMask, Threads, WARP_SIZE};
+use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::memory::{Footprint, SECTOR_BYTES};
-use crate::program::{AccessKind, MemoryOp};
+use crate::program::{AccessKind, Caching, MemoryOp};
 use crate::source::Access;
 
 /// Where local memory lies as the caches see it: above all that a program can allocate.
@@ -24,10 +24,18 @@ pub(super) enum Route {
 
 /// Local memory is interleaved by word over all threads that the chip can hold.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::sm) struct LocalLayout {
+pub(in crate::sm) struct LocalLayout<'a> {
     pub chip_threads: u64,
     /// The number, among those, of the block's first thread.
     pub first_thread: u64,
+    pub threads: LaneThreads<'a>,
+}
+
+/// Which thread of its block each lane of an access belongs to.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::sm) enum LaneThreads<'a> {
+    Warp(u8),
+    Regrouped(&'a [u16; WARP_SIZE]),
 }
 
 #[derive(Clone, Debug)]
@@ -35,6 +43,7 @@ pub(super) struct Planner {
     shared: SharedMemoryConfig,
     constant_line_bytes: u32,
     l1d_line_bytes: u32,
+    volatile_bypasses: bool,
     scratch: Vec<Footprint>,
 }
 
@@ -44,6 +53,7 @@ impl Planner {
             shared: config.shared_memory.clone(),
             constant_line_bytes: config.constant_cache.line_bytes,
             l1d_line_bytes: config.l1d.cache.line_bytes,
+            volatile_bypasses: config.l1d.volatile_bypasses,
             scratch: Vec::new(),
         }
     }
@@ -66,8 +76,7 @@ impl Planner {
         &mut self,
         op: MemoryOp,
         access: &Access,
-        threads: &Threads,
-        local: LocalLayout,
+        local: LocalLayout<'_>,
         mut emit: impl FnMut(Route, Footprint),
     ) {
         if access.constant != 0 {
@@ -81,7 +90,12 @@ impl Planner {
             });
         }
         if access.global != 0 {
-            let route = if op.bypasses_l1 || op.kind == AccessKind::Atomic {
+            let bypasses = match op.caching {
+                Caching::Normal => false,
+                Caching::GlobalLevel => true,
+                Caching::Volatile => self.volatile_bypasses,
+            };
+            let route = if bypasses || op.kind == AccessKind::Atomic {
                 Route::Uncached
             } else {
                 Route::Global
@@ -90,7 +104,7 @@ impl Planner {
             self.coalesce(rule, access.global, access, |footprint| emit(route, footprint));
         }
         if access.local != 0 {
-            self.local_requests(op, access, threads, local);
+            self.local_requests(op, access, local);
             self.scratch.drain(..).for_each(|footprint| emit(Route::Local, footprint));
         }
     }
@@ -113,13 +127,7 @@ impl Planner {
         self.scratch.drain(..).for_each(emit);
     }
 
-    fn local_requests(
-        &mut self,
-        op: MemoryOp,
-        access: &Access,
-        threads: &Threads,
-        local: LocalLayout,
-    ) {
+    fn local_requests(&mut self, op: MemoryOp, access: &Access, local: LocalLayout<'_>) {
         let bytes = u64::from(op.bytes);
         let rule = self.rule(op.kind, bytes.min(WORD_BYTES) as u32, Route::Local);
         for word in 0..bytes.div_ceil(WORD_BYTES) {
@@ -127,7 +135,11 @@ impl Planner {
                 // Lanes that are not local hold anything, so nothing here may overflow.
                 let offset =
                     u64::from(access.addresses[if access.uniform { 0 } else { lane }] as u32);
-                let thread = local.first_thread + (threads.home(lane) * WARP_SIZE + lane) as u64;
+                let thread = local.first_thread
+                    + match local.threads {
+                        LaneThreads::Warp(warp) => (usize::from(warp) * WARP_SIZE + lane) as u64,
+                        LaneThreads::Regrouped(threads) => threads[lane].into(),
+                    };
                 LOCAL_BASE
                     + WORD_BYTES * ((offset / WORD_BYTES + word) * local.chip_threads + thread)
                     + offset % WORD_BYTES
@@ -156,15 +168,16 @@ mod tests {
     use super::*;
 
     fn plan(op: MemoryOp, access: &Access) -> Vec<(Route, u64)> {
-        let (mut requests, threads) = (Vec::new(), Threads::of_warp(1, LaneMask::MAX));
-        let local = LocalLayout { chip_threads: 1024, first_thread: 64 };
+        let mut requests = Vec::new();
+        let local =
+            LocalLayout { chip_threads: 1024, first_thread: 64, threads: LaneThreads::Warp(1) };
         let emit = |route, footprint: Footprint| requests.push((route, footprint.address()));
-        Planner::new(&Config::gtx480()).requests(op, access, &threads, local, emit);
+        Planner::new(&Config::gtx480()).requests(op, access, local, emit);
         requests
     }
 
     fn load(bytes: u8) -> MemoryOp {
-        MemoryOp { kind: AccessKind::Load, bytes, bypasses_l1: false }
+        MemoryOp { kind: AccessKind::Load, bytes, caching: Caching::Normal }
     }
 
     #[test]
@@ -172,7 +185,7 @@ mod tests {
         let addresses = std::array::from_fn(|lane| lane as u64 * 4);
         let access = Access { global: LaneMask::MAX, addresses, ..Access::default() };
         assert_eq!([4, 2, 1].map(|bytes| plan(load(bytes), &access).len()), [1, 2, 4]);
-        let uncached = plan(MemoryOp { bypasses_l1: true, ..load(4) }, &access);
+        let uncached = plan(MemoryOp { caching: Caching::GlobalLevel, ..load(4) }, &access);
         assert_eq!(uncached, [0, 32, 64, 96].map(|address| (Route::Uncached, address)));
     }
 

@@ -1,0 +1,172 @@
+//! What a mechanism sees of the SM, and what it can tell it.
+
+use super::{ControlFlow, LanePermutation, Threads, WarpMask};
+use crate::cycle::Cycle;
+use crate::lanes::LaneMask;
+use crate::program::{Flow, Pc};
+use crate::stats::Counters;
+
+/// The `stop` of a group that has nowhere to reconverge.
+pub const NOWHERE: Pc = Pc::MAX;
+
+/// A divergence mechanism. One value looks after one block at a time, and then the next.
+pub trait Divergence: Send {
+    /// A block starts, with all its threads at pc 0 and all its slots empty.
+    fn start(&mut self, block: &mut Block<'_>);
+
+    /// The group in `slot` has met `event`, and has left the slot.
+    fn resolve(&mut self, slot: usize, event: &Event<'_>, block: &mut Block<'_>);
+
+    /// The cycle given to [`Block::wake_at`] has come, or a warp has begun to wait at a barrier.
+    fn wake(&mut self, block: &mut Block<'_>) {
+        let _ = block;
+    }
+
+    /// Where the lanes of a home warp will go on, for the message of a run that has to stop.
+    fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {
+        let _ = warp;
+        Vec::new()
+    }
+
+    /// The slots that a block of so many warps gets beyond one for each, at most as many again.
+    fn extra_slots(&self, warps: usize) -> usize {
+        let _ = warps;
+        0
+    }
+
+    /// `false` promises that the threads of warp `w` only ever run in slot `w`, which spares the
+    /// SM from making their pending writes follow them.
+    fn moves_threads(&self) -> bool {
+        true
+    }
+
+    /// The bits of the tables that it adds for a block of so many warps.
+    fn table_bits(&self, warps: usize) -> u64 {
+        let _ = warps;
+        0
+    }
+}
+
+/// A group has issued the instruction at `pc`, which is a branch, call, return or exit, or is the
+/// last before its `stop`.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Event<'a> {
+    /// The instruction.
+    pub pc: Pc,
+    /// What it does.
+    pub flow: Flow,
+    /// The group.
+    pub threads: &'a Threads,
+    /// Those of its threads that follow `flow`. The others go on to `pc + 1`.
+    pub taken: &'a Threads,
+}
+
+impl Event<'_> {
+    /// Whether it is a branch whose threads go both ways.
+    #[inline]
+    pub fn diverges(&self) -> bool {
+        matches!(self.flow, Flow::Branch { .. })
+            && !self.taken.is_empty()
+            && self.threads.by_warp().any(|(warp, lanes)| lanes != self.taken.lanes(warp))
+    }
+}
+
+/// Threads that a mechanism has put in a slot.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Assignment {
+    pub slot: usize,
+    pub pc: Pc,
+    pub stop: Pc,
+    pub threads: Threads,
+}
+
+/// A block, during one call of its mechanism.
+#[derive(Debug)]
+pub struct Block<'a> {
+    pub(crate) now: Cycle,
+    pub(crate) warps: &'a [LaneMask],
+    pub(crate) at_barrier: WarpMask,
+    pub(crate) control_flow: &'a ControlFlow<'a>,
+    pub(crate) permutation: LanePermutation,
+    pub(crate) free_slots: u64,
+    pub(crate) timer: &'a mut Cycle,
+    pub(crate) assignments: &'a mut Vec<Assignment>,
+    pub(crate) counters: &'a mut Counters,
+}
+
+impl<'a> Block<'a> {
+    /// The cycle.
+    pub fn now(&self) -> Cycle {
+        self.now
+    }
+
+    /// The lanes that each warp starts with: all, except perhaps in the last.
+    pub fn warps(&self) -> &'a [LaneMask] {
+        self.warps
+    }
+
+    /// The warps that wait at a barrier. They keep their slots meanwhile.
+    pub fn at_barrier(&self) -> WarpMask {
+        self.at_barrier
+    }
+
+    /// The kernel's branches and their regions.
+    pub fn control_flow(&self) -> &'a ControlFlow<'a> {
+        self.control_flow
+    }
+
+    /// Where the threads' home lanes are.
+    pub fn permutation(&self) -> LanePermutation {
+        self.permutation
+    }
+
+    /// The empty slots: bit `i` stands for slot `i`. The extra slots follow those of the warps.
+    pub fn free_slots(&self) -> u64 {
+        self.free_slots
+    }
+
+    /// An empty slot: one of `preferred` if there is one.
+    #[inline]
+    pub fn free_slot(&self, preferred: u64) -> Option<usize> {
+        let slots = if self.free_slots & preferred != 0 {
+            self.free_slots & preferred
+        } else {
+            self.free_slots
+        };
+        (slots != 0).then_some(slots.trailing_zeros() as usize)
+    }
+
+    /// The counters of the launch, for those that describe mechanisms.
+    pub fn counters(&mut self) -> &mut Counters {
+        self.counters
+    }
+
+    /// Runs `threads` in `slot` from `pc` on. They come back with an [`Event`] at the next branch,
+    /// call, return or exit, or before they issue `stop`.
+    ///
+    /// # Panics
+    ///
+    /// If the slot is not empty, there is no thread, or two threads have the same home lane.
+    #[inline]
+    pub fn run(&mut self, slot: usize, threads: Threads, pc: Pc, stop: Pc) {
+        assert!(slot < 64 && self.free_slots >> slot & 1 != 0, "slot {slot} is not free");
+        if !threads.warps().is_power_of_two() {
+            self.check_lanes(&threads);
+        }
+        self.free_slots &= !(1 << slot);
+        self.assignments.push(Assignment { slot, pc, stop, threads });
+    }
+
+    fn check_lanes(&self, threads: &Threads) {
+        let lanes = || threads.by_warp().map(|(warp, lanes)| self.permutation.apply(warp, lanes));
+        let apart =
+            lanes().try_fold(0, |taken, lanes| (taken & lanes == 0).then_some(taken | lanes));
+        assert!(apart.is_some_and(|lanes| lanes != 0), "{threads:?} is not a warp");
+    }
+
+    /// Asks for a call of [`Divergence::wake`] in `cycle`, in place of any asked for before.
+    pub fn wake_at(&mut self, cycle: Option<Cycle>) {
+        *self.timer = cycle.map_or(crate::cycle::NEVER, |cycle| cycle.max(self.now + 1));
+    }
+}

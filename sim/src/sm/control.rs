@@ -1,0 +1,202 @@
+//! Control flow: takes a slot on after an instruction, with the help of its block's mechanism.
+
+use super::pipeline::BankMap;
+use super::{SlotSet, Sm};
+use crate::cycle::{Cycle, NEVER};
+use crate::divergence::{Assignment, Block, Divergence, Event, Threads};
+use crate::lanes::{LaneMask, set_bits};
+use crate::program::{Flow, Pc};
+use crate::source::Source;
+use crate::stats::Tally;
+
+impl<S: Source, const N: usize> Sm<'_, S, N> {
+    /// The slot has issued and computed the instruction at `pc`, whose guard held in `taken`.
+    #[inline(always)]
+    pub(super) fn follow(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        flow: Flow,
+        taken: LaneMask,
+        now: Cycle,
+        tally: &mut Tally,
+    ) {
+        if flow == Flow::Next && pc + 1 != self.slot(slot).stop {
+            self.go_on(slot, now);
+        } else {
+            self.follow_control(slot, pc, flow, taken, now, tally);
+        }
+    }
+
+    fn follow_control(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        flow: Flow,
+        taken: LaneMask,
+        now: Cycle,
+        tally: &mut Tally,
+    ) {
+        let state = *self.slot(slot);
+        if let Some(warp) = state.home {
+            self.computed.taken = Threads::of_warp(warp.into(), taken);
+        }
+        let block_slot = usize::from(state.block);
+        let block = &mut self.blocks[block_slot];
+        let barrier_opens = match flow {
+            Flow::Branch { .. } => {
+                tally.branch(pc, state.lanes, taken);
+                false
+            }
+            Flow::Exit => block.barriers.exit(&self.computed.taken),
+            Flow::Barrier(barrier) if taken != 0 => {
+                self.at_barrier.insert(slot);
+                block.barriers.arrive(barrier, self.computed.taken.warps(), pc)
+            }
+            _ => false,
+        };
+        if barrier_opens {
+            self.at_barrier -= block.slots;
+        }
+        if matches!(flow, Flow::Barrier(_)) && state.pc != state.stop {
+            self.go_on(slot, now);
+            if self.plan.moves_threads {
+                self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.wake(block));
+                self.place_assignments(block_slot);
+            }
+            return;
+        }
+
+        block.free_slots |= 1 << state.index;
+        self.consult(block_slot, now, tally, |mechanism, block, (threads, taken)| {
+            mechanism.resolve(
+                state.index.into(),
+                &Event { pc, flow, threads: &threads[slot], taken },
+                block,
+            );
+        });
+        self.refill(slot, pc, now);
+        self.place_assignments(block_slot);
+        if flow == Flow::Exit {
+            self.note_exit(block_slot);
+        }
+    }
+
+    /// Calls a block's mechanism, and leaves its answer in `assignments`. `call` also gets the
+    /// threads of each slot, and those that took the last instruction.
+    #[inline(always)]
+    pub(super) fn consult(
+        &mut self,
+        block_slot: usize,
+        now: Cycle,
+        tally: &mut Tally,
+        call: impl FnOnce(&mut dyn Divergence, &mut Block<'_>, (&[Threads], &Threads)),
+    ) {
+        let block = &mut self.blocks[block_slot];
+        let mut view = Block {
+            now,
+            warps: &self.plan.warp_lanes,
+            at_barrier: block.barriers.waiting(),
+            control_flow: &self.plan.control_flow,
+            permutation: self.plan.job.config.divergence.lane_permutation,
+            free_slots: block.free_slots,
+            timer: &mut block.timer,
+            assignments: &mut self.assignments,
+            counters: &mut tally.counters,
+        };
+        call(&mut *block.mechanism, &mut view, (&self.threads, &self.computed.taken));
+        block.free_slots = view.free_slots;
+        self.next_timer = self.next_timer.min(block.timer);
+    }
+
+    /// Deals with the slot whose threads met an event at `pc`. Only it has a buffer to go on with.
+    #[inline(always)]
+    fn refill(&mut self, slot: usize, pc: Pc, now: Cycle) {
+        let index = usize::from(self.slot(slot).index);
+        let position = self.assignments.iter().position(|assignment| assignment.slot == index);
+        let Some(position) = position else {
+            if self.plan.moves_threads {
+                self.hand_over(slot, now);
+            }
+            self.live.remove(slot);
+            self.slot_mut(slot).pc = pc;
+            return;
+        };
+        let next = self.assignments.swap_remove(position);
+        if next.threads != self.threads[slot] {
+            if self.plan.moves_threads {
+                self.hand_over(slot, now);
+            }
+            self.seat(slot, &next.threads);
+        }
+        self.wrong_path.set(slot, next.pc != pc + 1);
+        let wrong_index = self.ops[pc as usize].code_index + 1;
+        let state = self.slot_mut(slot);
+        (state.pc, state.uncomputed, state.stop, state.wrong_index) =
+            (next.pc, next.pc, next.stop, wrong_index);
+        self.go_on(slot, now);
+    }
+
+    /// Starts the threads that a mechanism has put in empty slots.
+    #[inline(always)]
+    pub(super) fn place_assignments(&mut self, block_slot: usize) {
+        while let Some(Assignment { slot, pc, stop, threads }) = self.assignments.pop() {
+            let slot = self.plan.slot(block_slot, slot);
+            self.seat(slot, &threads);
+            let state = self.slot_mut(slot);
+            (state.pc, state.uncomputed, state.stop) = (pc, pc, stop);
+            self.live.insert(slot);
+            self.flush(slot);
+        }
+        if self.plan.moves_threads {
+            let block = &self.blocks[block_slot];
+            let unfinished = u64::from(block.barriers.live()) << self.plan.slot(block_slot, 0);
+            self.vacant =
+                (self.vacant - block.slots) | (SlotSet::from_bits(unfinished) - self.live);
+        }
+    }
+
+    /// Gives a slot other threads.
+    fn seat(&mut self, slot: usize, threads: &Threads) {
+        let (config, block_slot) = (self.plan.job.config, usize::from(self.slot(slot).block));
+        let home =
+            threads.warps().is_power_of_two().then_some(threads.warps().trailing_zeros() as u8);
+        let lanes = match home {
+            Some(warp) => threads.lanes(warp.into()),
+            None => threads.by_warp().fold(0, |all, (warp, lanes)| {
+                all | config.divergence.lane_permutation.apply(warp, lanes)
+            }),
+        };
+        self.threads[slot] = *threads;
+        self.slot_mut(slot).lanes = lanes;
+        // The paths of one warp share its scoreboard, as they do in the baseline.
+        if home.is_none() || home != self.slot(slot).home {
+            let banks = BankMap::new(
+                self.plan.slot(block_slot, 0),
+                threads.warps(),
+                config.sm.register_banks,
+            );
+            let state = self.slot_mut(slot);
+            (state.home, state.banks) = (home, banks);
+            self.clear_scoreboard(slot);
+        }
+        if self.plan.moves_threads {
+            self.take_over(slot);
+            self.at_barrier
+                .set(slot, self.blocks[block_slot].barriers.waiting() & threads.warps() != 0);
+        }
+    }
+
+    #[cold]
+    pub(super) fn wake_mechanisms(&mut self, now: Cycle, tally: &mut Tally) {
+        self.next_timer = NEVER;
+        for block_slot in set_bits(self.resident & !self.exited) {
+            if self.blocks[block_slot].timer <= now {
+                self.blocks[block_slot].timer = NEVER;
+                self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.wake(block));
+                self.place_assignments(block_slot);
+            }
+            self.next_timer = self.next_timer.min(self.blocks[block_slot].timer);
+        }
+    }
+}

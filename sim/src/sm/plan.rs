@@ -1,0 +1,51 @@
+//! What all SMs of a launch have in common.
+
+use super::decode::Code;
+use super::slot_set::MAX_WORDS;
+use crate::divergence::ControlFlow;
+use crate::job::Job;
+use crate::lanes::LaneMask;
+
+pub(crate) struct Plan<'a> {
+    pub(super) job: &'a Job<'a>,
+    pub(super) code: Code,
+    pub(super) control_flow: ControlFlow<'a>,
+    pub(super) warp_lanes: Vec<LaneMask>,
+    /// See [`crate::divergence::Divergence::moves_threads`].
+    pub(super) moves_threads: bool,
+    /// The extra slots of a block. They lie after the slots of all warps, which so keep their
+    /// schedulers and banks under every mechanism.
+    pub(super) extra_slots: usize,
+    first_extra_slot: usize,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(job: &'a Job<'a>) -> Self {
+        let (mechanism, warps) = ((job.divergence)(), job.occupancy.warps);
+        Self {
+            job,
+            code: Code::new(&job.config.sm, job.program),
+            control_flow: ControlFlow::new(job.program),
+            warp_lanes: job.warp_lanes(),
+            moves_threads: mechanism.moves_threads(),
+            extra_slots: mechanism.extra_slots(warps).min(warps),
+            first_extra_slot: job.occupancy.blocks * warps,
+        }
+    }
+
+    /// The slots that an SM needs.
+    pub fn slots(&self) -> usize {
+        let slots = self.first_extra_slot + self.job.occupancy.blocks * self.extra_slots;
+        debug_assert!(slots <= 64 * MAX_WORDS);
+        slots
+    }
+
+    /// The SM's slot for the one that a block's mechanism calls `index`.
+    #[inline]
+    pub(super) fn slot(&self, block_slot: usize, index: usize) -> usize {
+        match index.checked_sub(self.warp_lanes.len()) {
+            None => block_slot * self.warp_lanes.len() + index,
+            Some(extra) => self.first_extra_slot + block_slot * self.extra_slots + extra,
+        }
+    }
+}

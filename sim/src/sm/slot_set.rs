@@ -1,0 +1,176 @@
+//! Sets of an SM's slots, as bit masks.
+
+use crate::lanes::{first_from, set_bits};
+use std::array::from_fn;
+use std::hint::select_unpredictable;
+use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
+
+/// The most words that an SM needs.
+pub(crate) const MAX_WORDS: usize = 2;
+
+/// A set of up to `64 * N` slots; it combines with `|`, `&` and `-`. One word is enough unless a
+/// divergence mechanism adds many slots, and is much faster, so an SM is compiled for both.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct SlotSet<const N: usize>([u64; N]);
+
+impl<const N: usize> SlotSet<N> {
+    pub const CAPACITY: usize = 64 * N;
+    pub const NONE: Self = Self([0; N]);
+    pub const ALL: Self = Self([u64::MAX; N]);
+
+    /// Slot `i` for each bit `i`.
+    #[inline]
+    pub fn from_bits(bits: u64) -> Self {
+        Self(from_fn(|word| if word == 0 { bits } else { 0 }))
+    }
+
+    #[inline]
+    pub fn of(slot: usize) -> Self {
+        Self::of_if(slot, true)
+    }
+
+    #[inline]
+    fn of_if(slot: usize, wanted: bool) -> Self {
+        Self(from_fn(|word| u64::from(wanted & (slot / 64 % N == word)) << (slot % 64)))
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.0.iter().fold(0, |any, word| any | word) == 0
+    }
+
+    #[inline]
+    pub fn contains(self, slot: usize) -> bool {
+        self.0[slot / 64 % N] >> (slot % 64) & 1 != 0
+    }
+
+    #[inline]
+    pub fn insert(&mut self, slot: usize) {
+        *self |= Self::of(slot);
+    }
+
+    #[inline]
+    pub fn remove(&mut self, slot: usize) {
+        *self -= Self::of(slot);
+    }
+
+    #[inline]
+    pub fn set(&mut self, slot: usize, present: bool) {
+        *self = (*self - Self::of(slot)) | Self::of_if(slot, present);
+    }
+
+    /// The set itself or, unless `condition` holds, none. It takes no branch.
+    #[inline]
+    pub fn only_if(self, condition: bool) -> Self {
+        Self(self.0.map(|word| select_unpredictable(condition, word, 0)))
+    }
+
+    /// Those of its slots that are `preferred` or, if none is, all.
+    #[inline]
+    pub fn preferring(self, preferred: Self) -> Self {
+        (self & preferred).or_else(self)
+    }
+
+    /// The set itself or, if it is empty, `other`. It takes no branch.
+    #[inline]
+    pub fn or_else(self, other: Self) -> Self {
+        Self(from_fn(|word| select_unpredictable(self.is_empty(), other.0[word], self.0[word])))
+    }
+
+    pub fn count(self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
+    /// Its lowest slot. There must be one.
+    #[inline]
+    pub fn first(self) -> usize {
+        let word = self.0.iter().position(|&word| word != 0).unwrap_or(0);
+        (64 * word + self.0[word].trailing_zeros() as usize) % Self::CAPACITY
+    }
+
+    /// Its first slot at or after `start`, going round. There must be one.
+    #[inline]
+    pub fn first_from(self, start: usize) -> usize {
+        if N == 1 {
+            return first_from(self.0[0], start);
+        }
+        let from_start =
+            |word: usize| u64::MAX.checked_shl(start.saturating_sub(64 * word) as u32).unwrap_or(0);
+        self.preferring(Self(from_fn(from_start))).first()
+    }
+
+    #[inline]
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..N).flat_map(move |word| set_bits(self.0[word]).map(move |bit| 64 * word + bit))
+    }
+}
+
+impl<const N: usize> Default for SlotSet<N> {
+    fn default() -> Self {
+        Self::NONE
+    }
+}
+
+impl<const N: usize> FromIterator<usize> for SlotSet<N> {
+    fn from_iter<I: IntoIterator<Item = usize>>(slots: I) -> Self {
+        slots.into_iter().fold(Self::NONE, |set, slot| set | Self::of(slot))
+    }
+}
+
+impl<const N: usize> BitOr for SlotSet<N> {
+    type Output = Self;
+
+    #[inline]
+    fn bitor(self, other: Self) -> Self {
+        Self(from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl<const N: usize> BitAnd for SlotSet<N> {
+    type Output = Self;
+
+    #[inline]
+    fn bitand(self, other: Self) -> Self {
+        Self(from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl<const N: usize> Sub for SlotSet<N> {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        Self(from_fn(|word| self.0[word] & !other.0[word]))
+    }
+}
+
+impl<const N: usize> BitOrAssign for SlotSet<N> {
+    #[inline]
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl<const N: usize> SubAssign for SlotSet<N> {
+    #[inline]
+    fn sub_assign(&mut self, other: Self) {
+        *self = *self - other;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rotation_goes_round_both_widths() {
+        let wide: SlotSet<2> = [3, 63, 64, 100].into_iter().collect();
+        assert_eq!(
+            [0, 4, 64, 65, 101, 128].map(|start| wide.first_from(start)),
+            [3, 63, 64, 100, 3, 3]
+        );
+        assert_eq!((wide - SlotSet::of(64)).iter().collect::<Vec<_>>(), [3, 63, 100]);
+        let narrow = SlotSet::<1>::from_bits(1 << 3 | 1 << 63);
+        assert_eq!([0, 4, 64].map(|start| narrow.first_from(start)), [3, 63, 3]);
+    }
+}
