@@ -31,4 +31,7 @@ pub const PRESETS: &[Preset] = &[
     preset!("gtx480-tbc", "the baseline with thread block compaction"),
     preset!("gtx480-dual-path", "the baseline with dual-path execution"),
     preset!("gtx480-its", "the baseline with independent thread scheduling"),
+    preset!("gtx480-branch-herding", "approximate: all lanes of a branch follow their majority"),
+    preset!("gtx480-data-herding", "approximate: all lanes of a load go to one block"),
+    preset!("gtx480-termination", "approximate: the minority of a branch is cut short"),
 ];

@@ -27,6 +27,8 @@ pub struct Options {
     /// Tick every part in every cycle, rather than let it sleep until its next event. The results
     /// are the same: this is there to test that a part wakes when it should.
     pub tick_idle: bool,
+    /// Seeds the random choices of the termination unit.
+    pub seed: u64,
 }
 
 impl Default for Options {
@@ -36,6 +38,7 @@ impl Default for Options {
             max_cycles: None,
             vector_path: VectorPath::best(),
             tick_idle: false,
+            seed: 0,
         }
     }
 }
@@ -127,6 +130,9 @@ impl Gpu {
         let kernel = module.kernel(&launch.kernel, self.options.vector_path)?;
         let invocation = Invocation::new(&kernel, launch)?;
         let program = kernel.program();
+        if self.config.approximates() {
+            return Err(Error::Input("the approximating units cannot run yet".to_owned()));
+        }
         let occupancy = Occupancy::new(&self.config, program, launch)?;
         let job = Job {
             config: &self.config,

@@ -1,5 +1,6 @@
 //! A cycle-level GPU simulator that runs PTX.
 
+pub mod approx;
 mod barriers;
 mod chip;
 pub mod config;

@@ -1,6 +1,7 @@
 //! The fields of a config. Their values and defaults are in `configs/gtx480.ron`.
 
 use super::sections;
+use crate::approx::ApproxConfig;
 use crate::divergence::{DwfConfig, ItsConfig, LanePermutation, Mechanism, PwrConfig};
 use crate::energy::EnergyConfig;
 use crate::memory::{DramPolicy, Replacement};
@@ -15,6 +16,8 @@ sections! {
         pub sm: SmConfig,
         /// What happens at a divergent branch.
         pub divergence: DivergenceConfig,
+        /// The units that trade exact results for speed.
+        pub approx: ApproxConfig,
         /// The instruction cache of each SM.
         pub instruction_cache: CacheConfig,
         /// The constant cache of each SM.

@@ -1,6 +1,7 @@
 //! Which values a config may hold. The upper limits lie well above any real machine.
 
 use super::{ArithmeticTiming, CacheConfig, Config, DivergenceConfig, UnitTiming};
+use crate::approx::{ApproxConfig, TerminationTarget};
 use crate::memory::MAX_REQUEST_BYTES;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
@@ -27,7 +28,11 @@ fn require(holds: bool, path: impl Display, reason: impl FnOnce() -> String) -> 
     if holds { Ok(()) } else { Err(InvalidField { path: path.to_string(), reason: reason() }) }
 }
 
-fn within(path: impl Display, value: u32, range: RangeInclusive<u32>) -> Checked {
+fn within<T: PartialOrd + Display>(
+    path: impl Display,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Checked {
     require(range.contains(&value), path, || {
         format!("is {value}, but must be from {} to {}", range.start(), range.end())
     })
@@ -82,6 +87,7 @@ impl Config {
         within("clock_mhz", self.clock_mhz, 10..=20_000)?;
         self.validate_sm()?;
         self.validate_divergence()?;
+        self.validate_approx()?;
         self.validate_energy()?;
         self.validate_sm_memories()?;
         self.validate_crossbar()?;
@@ -128,6 +134,23 @@ impl Config {
         within("divergence.pwr.extra_slots", pwr.extra_slots, 0..=32)?;
         within("divergence.dwf.lookup_entries", dwf.lookup_entries, 1..=1024)?;
         within("divergence.its.yield_after", its.yield_after, 1..=1_000_000)
+    }
+
+    fn validate_approx(&self) -> Checked {
+        let ApproxConfig { branch_herding, data_herding, termination, loop_cap, .. } = &self.approx;
+        within("approx.branch_herding.threshold", branch_herding.threshold, 0.5..=1.0)?;
+        within("approx.data_herding.blocks", data_herding.blocks, 1..=32)?;
+        within("approx.termination.probability", termination.probability, 0.0..=1.0)?;
+        within("approx.termination.instructions", termination.instructions, 0..=1_000_000)?;
+        within("approx.termination.max_lanes", termination.max_lanes, 1..=31)?;
+        let target = "approx.termination.target";
+        match termination.target {
+            TerminationTarget::Fixed => {}
+            TerminationTarget::SimdEfficiency(share) => within(target, share, 0.0..=1.0)?,
+            TerminationTarget::Budget(each) => within(target, each, 0.0..=1000.0)?,
+        }
+        within("approx.termination.epoch", termination.epoch, 1..=1_000_000_000)?;
+        within("approx.loop_cap", *loop_cap, 1..=1_000_000_000)
     }
 
     fn validate_energy(&self) -> Checked {

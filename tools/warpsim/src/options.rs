@@ -45,7 +45,7 @@ pub struct SimulationOptions {
     /// Stop with status 3 once all launches together take more than N cycles
     #[arg(long, value_name = "N")]
     max_cycles: Option<u64>,
-    /// Seeds the random choices of mechanisms. The baseline makes none, so it is only recorded
+    /// Seeds the random choices of the termination unit and of tools
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     /// An upper bound on host threads, of which a run uses one
@@ -64,6 +64,7 @@ impl SimulationOptions {
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.max_cycles = self.max_cycles;
+        options.seed = self.seed;
         options.vector_path = self.vector_path.unwrap_or(options.vector_path);
         options
     }
