@@ -8,6 +8,7 @@ mod modifiers;
 mod module;
 mod op;
 mod parser;
+pub mod safety;
 mod types;
 
 pub use analysis::{Block, BlockId, Cfg, Liveness, PostDominators, RegisterSet};

@@ -1,4 +1,4 @@
-//! The sizes past which [`parse`](crate::parse) refuses a text.
+//! The sizes past which [`parse`](crate::parse) refuses a text, or an analysis gives up.
 
 /// Bytes of text.
 pub const TEXT_BYTES: usize = 64 << 20;
@@ -20,3 +20,9 @@ pub const INITIALISED_BYTES: u64 = 256 << 20;
 
 /// The alignment of a variable.
 pub const ALIGNMENT: u32 = 1 << 16;
+
+/// The safeguards of one site. A site that needs more is unsafe.
+pub const SAFEGUARDS: usize = 256;
+
+/// The steps of the safety analysis of a module. Past them, all its sites are unsafe.
+pub const SAFETY_STEPS: usize = 1 << 24;
