@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use warpsim_sim::FileError;
 use warpsim_sim::ron_file::{RonFile, read_text, unknown_name};
 
-const MAIN_FILE: &str = "workload.ron";
+pub(crate) const MAIN_FILE: &str = "workload.ron";
 
 /// A workload that is compiled in.
 #[derive(Debug)]
@@ -34,7 +34,7 @@ impl Builtin {
 }
 
 /// What the paths in a workload are relative to.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum Folder {
     Builtin(&'static Builtin),
     Disk(PathBuf),

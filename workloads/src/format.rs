@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use warpsim_sim::ron_file::dialect;
 
 use crate::number::{DType, Number, finite_f32};
+use crate::quality::Metric;
 
 /// The newest version of the workload format.
 pub(crate) const FORMAT: u32 = 1;
@@ -55,6 +56,9 @@ pub struct BufferSpec {
     /// How to see it as a picture.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub image: Option<Image>,
+    /// How its loss of quality is measured, if not by [`Metric::RelativeL1`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub metric: Option<Metric>,
 }
 
 /// The first contents of a variable of the module.

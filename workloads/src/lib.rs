@@ -13,22 +13,28 @@
 //! ```
 
 mod contents;
+mod export;
 mod folder;
 mod format;
 mod loaded;
+mod measure;
 mod npy;
 mod number;
 mod outcome;
 mod picture;
 mod plan;
 mod ptx;
+mod quality;
 mod run;
 mod uniform;
+mod variant;
 
 pub use folder::{BUILTINS, Builtin};
 pub use format::{Argument, BufferSpec, Image, Init, Step, Symbol, Workload};
 pub use loaded::Loaded;
+pub use measure::{Measurement, Outputs, Picture};
 pub use number::{DType, Number};
 pub use outcome::{KernelStats, Outcome, Output};
 pub use ptx::PtxFile;
+pub use quality::{BufferQuality, Metric, Quality};
 pub use run::{Prepared, Progress, RunError};

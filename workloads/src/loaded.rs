@@ -17,7 +17,7 @@ use crate::run::Prepared;
 #[derive(Debug)]
 pub struct Loaded {
     workload: Workload,
-    folder: Folder,
+    pub(crate) folder: Folder,
     ptx: PtxFile,
     pub(crate) file: RonFile,
     pub(crate) actions: Vec<Action>,
@@ -31,6 +31,16 @@ impl Loaded {
         let text = folder.text(&workload.ptx, PtxFile::MAX_BYTES);
         let text = text.map_err(|error| file.error_at(&[Key::Field("ptx")], error.to_string()))?;
         let ptx = PtxFile::parse(folder.display(&workload.ptx), &text)?;
+        Self::new(workload, folder, ptx, file)
+    }
+
+    /// `workload` must have the shape of what `file` holds, so that errors can point into it.
+    pub(crate) fn new(
+        workload: Workload,
+        folder: Folder,
+        ptx: PtxFile,
+        file: RonFile,
+    ) -> Result<Self, FileError> {
         let actions = plan(&workload, &file, ptx.module())?;
         Ok(Self { workload, folder, ptx, file, actions })
     }

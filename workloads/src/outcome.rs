@@ -7,6 +7,7 @@ use warpsim_sim::{Buffer, Memory};
 
 use crate::format::Image;
 use crate::number::DType;
+use crate::quality::Metric;
 use crate::{npy, picture};
 
 /// The result of a run.
@@ -78,6 +79,8 @@ pub struct Output {
     pub dtype: DType,
     /// How to see it as a picture.
     pub image: Option<Image>,
+    /// How its loss of quality is measured.
+    pub metric: Metric,
     /// What that name stood for after the last step.
     pub buffer: Buffer,
 }

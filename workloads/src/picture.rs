@@ -113,15 +113,25 @@ fn element_table(dtype: DType, full: u32, range: Option<(f64, f64)>) -> Result<V
 
 /// Writes `bytes` as a picture of 8 bits a channel.
 pub(crate) fn write(file: impl Write, dtype: DType, image: Image, bytes: &[u8]) -> io::Result<()> {
-    let values = dtype.decode(bytes);
-    let (black, white) = image.range.unwrap_or_else(|| match dtype {
-        DType::U8 => (0.0, 255.0),
-        _ => (values.clone().filter(|value| value.is_finite()))
-            .fold((f64::MAX, f64::MIN), |(min, max), value| (min.min(value), max.max(value))),
-    });
-    // The cast clamps, and turns NaN into black.
-    let samples = values.map(|value| ((value - black) / (white - black) * 255.0).round() as u8);
+    encode(file, image, &samples(dtype, bytes, black_and_white(dtype, image, bytes)))
+}
 
+/// The values that a picture of `bytes` shows as black and as white.
+pub(crate) fn black_and_white(dtype: DType, image: Image, bytes: &[u8]) -> (f64, f64) {
+    image.range.unwrap_or_else(|| match dtype {
+        DType::U8 => (0.0, 255.0),
+        _ => (dtype.decode(bytes).filter(|value| value.is_finite()))
+            .fold((f64::MAX, f64::MIN), |(min, max), value| (min.min(value), max.max(value))),
+    })
+}
+
+pub(crate) fn samples(dtype: DType, bytes: &[u8], (black, white): (f64, f64)) -> Vec<u8> {
+    // The cast clamps, and turns NaN into black.
+    let sample = |value: f64| ((value - black) / (white - black) * 255.0).round() as u8;
+    dtype.decode(bytes).map(sample).collect()
+}
+
+pub(crate) fn encode(file: impl Write, image: Image, samples: &[u8]) -> io::Result<()> {
     let mut encoder = png::Encoder::new(file, image.width, image.height);
     encoder.set_color(match image.channels {
         1 => ColorType::Grayscale,
@@ -129,7 +139,7 @@ pub(crate) fn write(file: impl Write, dtype: DType, image: Image, bytes: &[u8]) 
         _ => ColorType::Rgba,
     });
     let mut writer = encoder.write_header()?;
-    writer.write_image_data(&samples.collect::<Vec<_>>())?;
+    writer.write_image_data(samples)?;
     Ok(writer.finish()?)
 }
 

@@ -129,6 +129,9 @@ impl<'a> Planner<'a> {
             let message = format!("device memory is limited to {} GiB", Memory::MAX_BYTES >> 30);
             return Err(self.error(&at("len"), message));
         }
+        if buffer.metric.is_some() && !buffer.output {
+            return Err(self.error(&at("metric"), "a `metric` needs `output: true`"));
+        }
         let image = buffer.image.map_or(Ok(()), |image| picture::check(image, buffer.len));
         image.map_err(|message| self.error(&at("image"), message))
     }

@@ -30,6 +30,12 @@ pub enum RunError {
     LoopLimit(FileError),
 }
 
+impl From<FileError> for RunError {
+    fn from(error: FileError) -> Self {
+        Self::Input(error)
+    }
+}
+
 /// How far a workload has come.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -93,6 +99,7 @@ impl<'a> Prepared<'a> {
             name: spec.name.clone(),
             dtype: spec.dtype,
             image: spec.image,
+            metric: spec.metric.unwrap_or_default(),
             buffer,
         });
         Ok(Outcome { outputs: outputs.collect(), ..self.outcome })
