@@ -32,7 +32,7 @@ mod variant;
 pub use folder::{BUILTINS, Builtin};
 pub use format::{Argument, BufferSpec, Image, Init, Step, Symbol, Workload};
 pub use loaded::Loaded;
-pub use measure::{Measurement, Outputs, Picture};
+pub use measure::{Measurement, Outputs, Picture, exact_config};
 pub use number::{DType, Number};
 pub use outcome::{KernelStats, Outcome, Output};
 pub use ptx::PtxFile;
