@@ -25,6 +25,14 @@ impl Failure {
         }
     }
 
+    /// Says which of several runs it was.
+    pub fn during(mut self, run: impl Display) -> Self {
+        if let Self::Host(message) | Self::Input(message) | Self::Program(message) = &mut self {
+            *message = format!("{run}: {message}");
+        }
+        self
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,

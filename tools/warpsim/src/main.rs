@@ -1,12 +1,14 @@
 //! The `warpsim` command.
 
 mod commands;
+mod comparison;
 mod destination;
 mod failure;
 mod logging;
 mod options;
 mod progress;
 mod report;
+mod workers;
 
 use std::process::ExitCode;
 

@@ -9,6 +9,7 @@ use warpsim_sim::{Config, Options, VectorPath};
 
 use crate::failure::Failure;
 use crate::logging;
+use crate::workers::Workers;
 
 /// Which machine.
 #[derive(clap::Args)]
@@ -48,7 +49,7 @@ pub struct SimulationOptions {
     /// Seeds the random choices of the termination unit and of tools
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// An upper bound on host threads, of which a run uses one
+    /// The most host threads, of which each run uses one [default: RAYON_NUM_THREADS, or all cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU32>,
     /// The host's vector instructions; all give the same results [default: the best it has]
@@ -73,6 +74,15 @@ impl SimulationOptions {
     pub fn start_log(&self) -> bool {
         let filter = self.log.clone().filter(|filter| filter.iter().next().is_some());
         filter.map(logging::start).is_some()
+    }
+
+    /// Starts the log and the threads for many runs. Logged runs take turns, or their lines would mix.
+    pub fn start_workers(&self) -> Result<Workers, Failure> {
+        if self.start_log() {
+            Workers::new(Some(NonZeroU32::MIN), false)
+        } else {
+            Workers::new(self.threads, true)
+        }
     }
 }
 

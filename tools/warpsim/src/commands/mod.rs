@@ -1,6 +1,7 @@
 //! The subcommands, one in each file.
 
 mod check;
+mod compare;
 mod config;
 mod list;
 mod run;
@@ -10,6 +11,7 @@ use crate::failure::Failure;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Run),
+    Compare(compare::Compare),
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
@@ -19,6 +21,7 @@ impl Command {
     pub fn execute(self) -> Result<(), Failure> {
         match self {
             Self::Run(command) => command.execute(),
+            Self::Compare(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),

@@ -1,11 +1,13 @@
 //! `warpsim run`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use warpsim_sim::Gpu;
-use warpsim_workloads::{Loaded, Workload};
+use warpsim_workloads::{Loaded, Outputs, Workload};
 
+use crate::comparison::exact_outputs;
 use crate::destination::Destination;
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
@@ -21,7 +23,8 @@ pub struct Run {
     /// Write the result as JSON; with - nothing else goes to standard output
     #[arg(long, value_name = "FILE|-")]
     json: Option<PathBuf>,
-    /// Write each output buffer as DIR/NAME.npy, and as DIR/NAME.png if it is an image
+    /// Write each output buffer as DIR/NAME.npy, and as DIR/NAME.png if it is an image; an
+    /// approximated image also as DIR/NAME.exact.png and DIR/NAME.difference.png
     #[arg(long, value_name = "DIR")]
     dump: Option<PathBuf>,
     /// After the summary, list the PTX that ran with the statistics of each line
@@ -60,6 +63,12 @@ impl Run {
             Some(mut display) => prepared.run_with_progress(&mut |it| display.update(it))?,
             None => prepared.run()?,
         };
+        let host_time = start.elapsed();
+        let exact = (gpu.config().approximates())
+            .then(|| exact_outputs(&loaded, gpu.config(), gpu.options()))
+            .transpose()?;
+        let compared = exact.map(|exact| (Outputs::new(&outcome, gpu.memory()), exact));
+        let quality = compared.as_ref().map(|(got, exact)| got.quality(exact));
         let report = Report {
             workload: &self.workload.to_string_lossy(),
             machine: &self.machine.describe(),
@@ -67,12 +76,24 @@ impl Run {
             gpu: &gpu,
             module: loaded.ptx().module(),
             outcome: &outcome,
-            host_time: start.elapsed(),
+            quality: quality.as_ref(),
+            host_time,
         };
 
         for (output, (npy, png)) in outcome.outputs.iter().zip(dump.unwrap_or_default()) {
             npy.write(|file| output.write_npy(gpu.memory(), file))?;
-            png.map(|png| png.write(|file| output.write_png(gpu.memory(), file))).transpose()?;
+            if let (Some(png), None) = (png, &compared) {
+                png.write(|file| output.write_png(gpu.memory(), file))?;
+            }
+        }
+        if let (Some(folder), Some((got, exact))) = (&self.dump, &compared) {
+            for picture in got.pictures(exact) {
+                let path = match picture.view {
+                    "approximate" => folder.join(format!("{}.png", picture.buffer)),
+                    _ => folder.join(picture.file_name()),
+                };
+                Destination::open(&path)?.write(|file| file.write_all(&picture.png))?;
+            }
         }
         if let Some(json) = json {
             json.write(|out| report::json::write(out, &report))?;

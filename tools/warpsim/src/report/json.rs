@@ -5,11 +5,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use warpsim_sim::Config;
 use warpsim_sim::stats::Counters;
-use warpsim_workloads::KernelStats;
+use warpsim_workloads::{KernelStats, Quality};
 
 use super::Report;
 
-const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 1;
 
 #[derive(Serialize)]
 struct Result<'a> {
@@ -17,6 +17,8 @@ struct Result<'a> {
     functional: bool,
     seed: u64,
     total: &'a Counters,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quality: Option<&'a Quality>,
     launch_count: u64,
     launches: Vec<Launch<'a>>,
     kernels: &'a [KernelStats],
@@ -55,6 +57,7 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         functional: report.gpu.options().functional,
         seed: report.seed,
         total: &report.outcome.total,
+        quality: report.quality,
         launch_count: report.outcome.launch_count,
         launches: launches.collect(),
         kernels: &report.outcome.kernels,

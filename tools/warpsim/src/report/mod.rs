@@ -1,5 +1,6 @@
 //! The forms in which a run is shown.
 
+pub mod comparison;
 pub mod json;
 pub mod profile;
 pub mod summary;
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
-use warpsim_workloads::Outcome;
+use warpsim_workloads::{Outcome, Quality};
 
 /// A finished run.
 pub struct Report<'a> {
@@ -20,6 +21,8 @@ pub struct Report<'a> {
     pub gpu: &'a Gpu,
     pub module: &'a Module,
     pub outcome: &'a Outcome,
+    /// Against an exact run, if the machine approximates.
+    pub quality: Option<&'a Quality>,
     /// From reading the inputs to the end of the last launch.
     pub host_time: Duration,
 }

@@ -3,12 +3,15 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use warpsim_sim::config::Mechanism;
 use warpsim_sim::stats::{Counters, LineStats, Stall};
 use warpsim_workloads::KernelStats;
 
 use super::Report;
 use super::text::*;
 
+const ROWS: usize = 36;
+const COMPONENTS_SHOWN: usize = 4;
 const KERNELS_SHOWN: usize = 3;
 const LINES_SHOWN: usize = 5;
 const BAR_WIDTH: usize = 26;
@@ -21,14 +24,13 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     } else {
         active_lanes(total)
     };
-    let sections = [
-        headline(report),
-        charts,
-        memory(total),
-        kernels(report),
-        costliest_lines(report),
-        speed(report),
-    ];
+    let headline = [headline(report), energy_use(total), mechanism(report), quality(report)];
+    let mut sections = vec![headline.concat(), charts, memory(total), kernels(report)];
+    sections.retain(|section| !section.is_empty());
+    // The list of lines gives way to the rest. It has a title, and two rows come after it.
+    let used: usize = sections.iter().map(|section| section.len() + 1).sum();
+    let room = ROWS.saturating_sub(used + 3).clamp(1, LINES_SHOWN);
+    sections.extend([costliest_lines(report, room), speed(report)]);
     for (index, section) in sections.iter().filter(|section| !section.is_empty()).enumerate() {
         if index > 0 {
             writeln!(out)?;
@@ -65,6 +67,68 @@ fn headline(report: &Report<'_>) -> Vec<String> {
             percent(ratio(total.divergent_branches, total.branches)),
         ),
     ]
+}
+
+fn energy_use(total: &Counters) -> Vec<String> {
+    if !total.is_timed() {
+        return Vec::new();
+    }
+    let mut components: Vec<_> = total.energy_by_component().collect();
+    let whole = components.iter().map(|&(_, picojoules)| picojoules).sum();
+    components.sort_by_key(|&(_, picojoules)| Reverse(picojoules));
+    let shares = components.iter().take(COMPONENTS_SHOWN);
+    let shares: Vec<_> =
+        shares.map(|&(name, it)| format!("{name} {}", percent(ratio(it, whole)))).collect();
+    vec![format!("  energy {}: {}", energy(total.energy_joules()), shares.join(", "))]
+}
+
+fn mechanism(report: &Report<'_>) -> Vec<String> {
+    let (total, mechanism) = (&report.outcome.total, report.gpu.config().divergence.mechanism);
+    let work = match mechanism {
+        Mechanism::Pdom => return Vec::new(),
+        Mechanism::DualPath => format!("{} ran beside another", counted(total.dual_paths, "path")),
+        Mechanism::Its => counted(total.yields, "yield"),
+        _ => format!(
+            "{} regrouped into {}, {}",
+            counted(total.regroup_paths, "path"),
+            counted(total.regroup_warps, "warp"),
+            counted(total.regroup_lane_conflicts, "lane conflict"),
+        ),
+    };
+    let bits = report.outcome.launches.iter().map(|launch| launch.table_bits).max().unwrap_or(0);
+    let mut lines = vec![format!("  {mechanism:?}: {work}, {} an SM", counted(bits, "table bit"))];
+    let declined = [
+        (total.regroup_declined_wide, "wide"),
+        (total.regroup_declined_short, "short"),
+        (total.regroup_declined_full, "table full"),
+        (total.regroup_declined_synchronising, "synchronising"),
+    ];
+    let declined = declined.iter().filter(|(count, _)| *count > 0);
+    let declined: Vec<_> =
+        declined.map(|(count, cause)| format!("{} {cause}", grouped(*count))).collect();
+    let costs = [
+        (total.is_timed() && total.regroup_wait_cycles > 0)
+            .then(|| format!("waited {}", counted(total.regroup_wait_cycles, "cycle"))),
+        (!declined.is_empty()).then(|| format!("declined {}", declined.join(", "))),
+    ];
+    let costs: Vec<_> = costs.into_iter().flatten().collect();
+    lines.extend((!costs.is_empty()).then(|| format!("    {}", costs.join("; "))));
+    lines
+}
+
+fn quality(report: &Report<'_>) -> Vec<String> {
+    let Some(quality) = report.quality else { return Vec::new() };
+    let Some(worst) = quality.worst() else {
+        return vec!["  quality unknown: the workload has no output buffer".to_owned()];
+    };
+    let psnr = worst.psnr_db.map(|db| format!(", PSNR {db:.1} dB")).unwrap_or_default();
+    vec![format!(
+        "  quality loss {} ({:?} of `{}`), {} of its elements differ{psnr}",
+        loss(worst.loss),
+        worst.metric,
+        clipped(&worst.name, 16),
+        percent(worst.miss_rate),
+    )]
 }
 
 fn chart(title: &str, rows: impl IntoIterator<Item = (String, u64)>, whole: u64) -> Vec<String> {
@@ -173,7 +237,7 @@ fn kernels(report: &Report<'_>) -> Vec<String> {
     lines
 }
 
-fn costliest_lines(report: &Report<'_>) -> Vec<String> {
+fn costliest_lines(report: &Report<'_>, shown: usize) -> Vec<String> {
     let mut lines: Vec<&LineStats> =
         report.outcome.kernels.iter().flat_map(|it| &it.lines).collect();
     if lines.is_empty() {
@@ -189,7 +253,7 @@ fn costliest_lines(report: &Report<'_>) -> Vec<String> {
     let title = "Costliest PTX lines";
     let header = row("", "", "slots", "issues", "lanes", "mostly");
     let mut rows = vec![format!("{title}{}", &header[title.len()..])];
-    rows.extend(lines.iter().take(LINES_SHOWN).map(|line| {
+    rows.extend(lines.iter().take(shown).map(|line| {
         row(
             &line.line.to_string(),
             &clipped(&squeezed(report.module.line_text(line.line)), 50),

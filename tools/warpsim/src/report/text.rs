@@ -32,11 +32,46 @@ pub fn percent(share: f64) -> String {
 
 /// `1.23 ms`, in the unit that suits.
 pub fn duration(seconds: f64) -> String {
-    match seconds {
-        1.0.. => format!("{seconds:.2} s"),
-        1e-3.. => format!("{:.2} ms", seconds * 1e3),
-        _ => format!("{:.2} µs", seconds * 1e6),
+    scaled(seconds, "s")
+}
+
+/// `1.23 mJ`, in the unit that suits.
+pub fn energy(joules: f64) -> String {
+    scaled(joules, "J")
+}
+
+fn scaled(amount: f64, unit: &str) -> String {
+    match amount {
+        1.0.. => format!("{amount:.2} {unit}"),
+        1e-3.. => format!("{:.2} m{unit}", amount * 1e3),
+        _ => format!("{:.2} µ{unit}", amount * 1e6),
     }
+}
+
+/// A loss of quality, which reads as 0 only if there is none.
+pub fn loss(share: f64) -> String {
+    match share {
+        0.0 => "0%".to_owned(),
+        ..0.000_05 => "<0.01%".to_owned(),
+        1e4.. => format!("{:.1e}%", (100.0 * share).min(f64::MAX)),
+        _ => format!("{:.2}%", 100.0 * share),
+    }
+}
+
+/// `rows` as lines of aligned columns. Those for which `is_text` holds are set to the left.
+pub fn table(rows: &[Vec<String>], is_text: impl Fn(usize) -> bool) -> String {
+    let mut widths = vec![0; rows.iter().map(Vec::len).max().unwrap_or(0)];
+    for (column, cell) in rows.iter().flat_map(|row| row.iter().enumerate()) {
+        widths[column] = cell.chars().count().max(widths[column]);
+    }
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            let gap = " ".repeat(width - cell.chars().count());
+            if is_text(column) { format!("{cell}{gap}  ") } else { format!("{gap}{cell}  ") }
+        });
+        format!("{}\n", cells.collect::<String>().trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 /// A bar that is `width` characters long for a share of 1.
@@ -77,6 +112,7 @@ mod tests {
     fn figures_read_well() {
         assert_eq!([counted(1, "launch"), counted(1200, "launch")], ["1 launch", "1,200 launches"]);
         assert_eq!([duration(2.5), duration(0.0000243)], ["2.50 s", "24.30 µs"]);
+        assert_eq!([0.0, 1e-9, 0.0123, 2e7].map(loss), ["0%", "<0.01%", "1.23%", "2.0e9%"]);
         assert_eq!([bar(0.0, 4), bar(0.375, 4), bar(1.0, 4)], ["", "█▌", "████"]);
         assert_eq!([clipped("ééé", 3), clipped("éééé", 3)], ["ééé", "éé…"]);
     }

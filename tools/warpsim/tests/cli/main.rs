@@ -1,6 +1,7 @@
 //! The command, as a user meets it.
 
 mod bad_input;
+mod compare;
 mod docs;
 mod inspect;
 mod outputs;

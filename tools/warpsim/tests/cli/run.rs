@@ -17,6 +17,18 @@ fn the_summary_fits_a_screen_and_explains_the_run() {
 }
 
 #[test]
+fn the_summary_shows_energy_and_the_work_of_a_mechanism() {
+    let sandbox = Sandbox::small("bfs");
+    let summary = sandbox.succeeds("run . --config gtx480-pwr");
+    assert!(summary.lines().count() <= 36, "{summary}");
+    let total = &sandbox.result(". --config gtx480-pwr")["total"];
+    let paths = indicatif::HumanCount(total["regroup_paths"].as_u64().unwrap());
+    for part in [&format!("Pwr: {paths} paths regrouped"), "declined", "table bits", "J: static"] {
+        assert!(summary.contains(part), "{part}: {summary}");
+    }
+}
+
+#[test]
 fn the_result_has_the_documented_shape_and_adds_up() {
     let result = Sandbox::small("reduce").result(". --seed 7 --set sm.scheduler=Lrr");
     assert_eq!((&result["format"], &result["seed"]), (&1.into(), &7.into()));

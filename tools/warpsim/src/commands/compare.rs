@@ -1,0 +1,73 @@
+//! `warpsim compare`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use warpsim_sim::Config;
+use warpsim_workloads::Loaded;
+
+use crate::comparison::{Comparison, Machine};
+use crate::destination::{Destination, print};
+use crate::failure::Failure;
+use crate::options::SimulationOptions;
+use crate::report::comparison;
+
+/// Run workloads on several machines, and compare each machine with the first
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  warpsim compare bfs particles newton --configs gtx480,gtx480-pwr,gtx480-tbc"
+)]
+pub struct Compare {
+    /// Built-in names, .ron files, or folders that hold workload.ron
+    #[arg(required = true, value_name = "WORKLOAD")]
+    workloads: Vec<PathBuf>,
+    /// Presets or RON files; the first is the baseline
+    #[arg(long, alias = "config", required = true, value_name = "A,B,...", value_delimiter = ',')]
+    configs: Vec<PathBuf>,
+    /// Override one field of every config with a RON value, as in sm.count=8; repeatable
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    /// Write the result as JSON; with - nothing else goes to standard output
+    #[arg(long, value_name = "FILE|-")]
+    json: Option<PathBuf>,
+    /// Write the result as CSV; with - nothing else goes to standard output
+    #[arg(long, value_name = "FILE|-")]
+    csv: Option<PathBuf>,
+    #[command(flatten)]
+    simulation: SimulationOptions,
+}
+
+impl Compare {
+    pub fn execute(self) -> Result<(), Failure> {
+        let start = Instant::now();
+        let machines = self.configs.iter().map(|path| {
+            let name = path.display().to_string();
+            Ok(Machine { name, config: Config::load_with(path, &self.set)? })
+        });
+        let machines = machines.collect::<Result<_, Failure>>()?;
+        let workloads =
+            self.workloads.iter().map(|it| Ok((it.display().to_string(), Loaded::load(it)?)));
+        let workloads = workloads.collect::<Result<_, Failure>>()?;
+        let workers = self.simulation.start_workers()?;
+        let comparison = Comparison::new(workloads, machines, &workers)?;
+
+        let json = self.json.as_deref().map(Destination::open).transpose()?;
+        let csv = self.csv.as_deref().map(Destination::open).transpose()?;
+        let on_stdout = json.iter().chain(&csv).filter(|it| it.is_stdout()).count();
+        if on_stdout == 2 || self.json.is_some() && self.json == self.csv {
+            return Err(Failure::Input("--json and --csv cannot go to the same place".to_owned()));
+        }
+
+        let results = comparison.run(&self.simulation.options(), &workers)?;
+        if let Some(json) = json {
+            let (machines, seed) = (&comparison.machines, self.simulation.seed);
+            json.write(|out| {
+                comparison::write_json(out, &results, machines, seed, start.elapsed())
+            })?;
+        }
+        if let Some(csv) = csv {
+            csv.write(|out| comparison::write_csv(out, &results))?;
+        }
+        if on_stdout == 0 { print(&comparison::tables(&results)) } else { Ok(()) }
+    }
+}

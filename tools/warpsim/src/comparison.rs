@@ -1,0 +1,174 @@
+//! Every workload on every machine, measured against the first machine.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+use warpsim_sim::config::Mechanism;
+use warpsim_sim::stats::Counters;
+use warpsim_sim::{Config, Gpu, Options};
+use warpsim_workloads::{Loaded, Outputs, Quality, Step};
+
+use crate::failure::Failure;
+use crate::workers::Workers;
+
+/// A config, with the name that the user gave.
+#[derive(Serialize)]
+pub struct Machine {
+    pub name: String,
+    pub config: Config,
+}
+
+/// Workloads and machines of which every pair has been found to fit.
+pub struct Comparison {
+    workloads: Vec<(String, Loaded)>,
+    pub machines: Vec<Machine>,
+}
+
+/// One workload on one machine.
+#[derive(Serialize)]
+pub struct Run<'a> {
+    pub workload: &'a str,
+    pub config: &'a str,
+    pub speedup: f64,
+    pub energy_ratio: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quality: Option<Quality>,
+    pub total: Counters,
+}
+
+/// One machine over all workloads, by geometric means.
+#[derive(Serialize)]
+pub struct Mean<'a> {
+    pub config: &'a str,
+    pub speedup: f64,
+    pub energy_ratio: f64,
+    pub simd_efficiency: f64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worst_loss: Option<f64>,
+}
+
+#[derive(Serialize)]
+pub struct Results<'a> {
+    /// By workload, then by machine.
+    pub runs: Vec<Run<'a>>,
+    pub means: Vec<Mean<'a>>,
+}
+
+impl Comparison {
+    pub fn new(
+        workloads: Vec<(String, Loaded)>,
+        machines: Vec<Machine>,
+        workers: &Workers,
+    ) -> Result<Self, Failure> {
+        let comparison = Self { workloads, machines };
+        comparison.for_each_pair("checking", workers, |workload, config| {
+            workload.prepare(&mut Gpu::new(config.clone())?)?;
+            Ok(())
+        })?;
+        Ok(comparison)
+    }
+
+    pub fn run(&self, options: &Options, workers: &Workers) -> Result<Results<'_>, Failure> {
+        let measured = self.for_each_pair("simulating", workers, |workload, config| {
+            let run = workload.measure(config, options)?;
+            let exact = config.approximates().then(|| exact_outputs(workload, config, options));
+            let quality = exact.transpose()?.map(|exact| run.outputs.quality(&exact));
+            let seconds = run.outcome.total.cycles as f64 / (f64::from(config.clock_mhz) * 1e6);
+            Ok((run.outcome.total, seconds, quality))
+        })?;
+        let mut runs = Vec::new();
+        for ((workload, _), row) in self.workloads.iter().zip(measured.chunks(self.machines.len()))
+        {
+            let (baseline, baseline_seconds, _) = &row[0];
+            runs.extend(self.machines.iter().zip(row).map(
+                |(machine, (total, seconds, quality))| Run {
+                    workload,
+                    config: &machine.name,
+                    speedup: factor(*baseline_seconds, *seconds),
+                    energy_ratio: factor(total.energy_joules(), baseline.energy_joules()),
+                    quality: quality.clone(),
+                    total: total.clone(),
+                },
+            ));
+        }
+        let means = self.machines.iter().enumerate().map(|(index, machine)| {
+            let runs = || runs.iter().skip(index).step_by(self.machines.len());
+            Mean {
+                config: &machine.name,
+                speedup: geometric_mean(runs().map(|run| run.speedup)),
+                energy_ratio: geometric_mean(runs().map(|run| run.energy_ratio)),
+                simd_efficiency: geometric_mean(runs().map(|run| run.total.simd_efficiency())),
+                worst_loss: runs()
+                    .filter_map(|run| Some(run.quality.as_ref()?.loss))
+                    .reduce(f64::max),
+            }
+        });
+        Ok(Results { means: means.collect(), runs })
+    }
+
+    /// The results by workload, then by machine. The pairs that look longest start first.
+    fn for_each_pair<R: Send>(
+        &self,
+        task: &str,
+        workers: &Workers,
+        work: impl Fn(&Loaded, &Config) -> Result<R, Failure> + Sync,
+    ) -> Result<Vec<R>, Failure> {
+        let pairs =
+            self.workloads.iter().flat_map(|it| self.machines.iter().map(move |on| (it, on)));
+        let mut pairs: Vec<_> = pairs.enumerate().collect();
+        pairs.sort_by_cached_key(|(_, ((_, workload), machine))| {
+            let is_plain = machine.config.divergence.mechanism == Mechanism::Pdom;
+            (Reverse(size(workload, &workload.workload().steps)), is_plain)
+        });
+        let mut results = workers.map(task, &pairs, |&(index, ((name, workload), machine))| {
+            let result = work(workload, &machine.config);
+            Ok((index, result.map_err(|it| it.during(format!("{name} on {}", machine.name)))?))
+        })?;
+        results.sort_by_key(|&(index, _)| index);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+}
+
+/// What an approximated run is held against. It stays out of the log.
+pub fn exact_outputs(
+    workload: &Loaded,
+    config: &Config,
+    options: &Options,
+) -> Result<Outputs, Failure> {
+    let silence = tracing::subscriber::NoSubscriber::new();
+    tracing::subscriber::with_default(silence, || workload.exact_outputs(config, options))
+        .map_err(|error| Failure::from(error).during("in the exact run"))
+}
+
+/// A guess at the work of `steps`: each thread runs each instruction of its kernel once.
+fn size(workload: &Loaded, steps: &[Step]) -> u64 {
+    const LIKELY_ROUNDS: u32 = 8;
+    let repeated = |steps, times: u32| size(workload, steps).saturating_mul(times.into());
+    let sizes = steps.iter().map(|step| match step {
+        Step::Launch { kernel, grid, block, .. } => {
+            let code = workload.ptx().module().kernels().find(|it| it.name == *kernel);
+            let instructions = code.map_or(0, |code| code.body.len() as u64);
+            grid.iter().chain(block).fold(instructions, |size, &it| size.saturating_mul(it.into()))
+        }
+        Step::Repeat { times, steps, .. } => repeated(steps, *times),
+        Step::RepeatUntilClear { max_times, steps, .. } => {
+            repeated(steps, LIKELY_ROUNDS.min(*max_times))
+        }
+        _ => 0,
+    });
+    sizes.fold(0, u64::saturating_add)
+}
+
+/// `above / below`. A workload without a launch takes nothing anywhere, which gives 1.
+pub fn factor(above: f64, below: f64) -> f64 {
+    if below > 0.0 { above / below } else { 1.0 }
+}
+
+/// Leaves out zeros, which belong to workloads without a launch.
+fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let logarithms: Vec<f64> = values.filter(|&value| value > 0.0).map(libm::log).collect();
+    match logarithms.len() {
+        0 => 0.0,
+        count => libm::exp(logarithms.iter().sum::<f64>() / count as f64),
+    }
+}

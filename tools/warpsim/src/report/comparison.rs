@@ -1,0 +1,138 @@
+//! A comparison as tables, JSON and CSV.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use serde::Serialize;
+use warpsim_sim::stats::Counters;
+
+use super::json::FORMAT;
+use super::text::{counted, energy, loss, percent, table};
+use crate::comparison::{Machine, Mean, Results, Run};
+
+const MEAN: &str = "geometric mean";
+
+/// A table for each figure, with a row for each workload and a column for each machine.
+pub fn tables(results: &Results<'_>) -> String {
+    let times = |factor: f64| format!("{factor:.3}x");
+    let mut rows = Vec::new();
+    // The baseline's column has the amount that the others are a factor of.
+    let mut section =
+        |title: &str,
+         baseline: &dyn Fn(&Run<'_>) -> String,
+         other: &dyn Fn(&Run<'_>) -> String,
+         (last_row, mean): (&str, &dyn Fn(&Mean<'_>) -> String)| {
+            let row = |label: String, cells: Vec<String>| [vec![label], cells].concat();
+            rows.push(Vec::new());
+            rows.push(row(
+                title.to_owned(),
+                results.means.iter().map(|it| it.config.to_owned()).collect(),
+            ));
+            for runs in results.runs.chunks(results.means.len()) {
+                let cells = [baseline(&runs[0])].into_iter().chain(runs[1..].iter().map(other));
+                rows.push(row(format!("  {}", runs[0].workload), cells.collect()));
+            }
+            if results.runs.len() > results.means.len() {
+                rows.push(row(format!("  {last_row}"), results.means.iter().map(mean).collect()));
+            }
+        };
+    section(
+        "Speed-up",
+        &|run| counted(run.total.cycles, "cycle"),
+        &|run| times(run.speedup),
+        (MEAN, &|mean| times(mean.speedup)),
+    );
+    let efficiency = |run: &Run<'_>| percent(run.total.simd_efficiency());
+    section("SIMD efficiency", &efficiency, &efficiency, (MEAN, &|it| percent(it.simd_efficiency)));
+    section(
+        "Energy",
+        &|run| energy(run.total.energy_joules()),
+        &|run| times(run.energy_ratio),
+        (MEAN, &|mean| times(mean.energy_ratio)),
+    );
+    if results.means.iter().any(|mean| mean.worst_loss.is_some()) {
+        let lost = |run: &Run<'_>| match &run.quality {
+            None => "exact".to_owned(),
+            Some(quality) => quality.worst().map_or("no output".to_owned(), |it| loss(it.loss)),
+        };
+        let worst = |mean: &Mean<'_>| mean.worst_loss.map_or("exact".to_owned(), loss);
+        section("Quality loss", &lost, &lost, ("worst", &worst));
+    }
+    table(&rows[1..], |column| column == 0)
+}
+
+#[derive(Serialize)]
+struct Document<'a> {
+    format: u32,
+    seed: u64,
+    #[serde(flatten)]
+    results: &'a Results<'a>,
+    configs: &'a [Machine],
+    host: Host,
+}
+
+#[derive(Serialize)]
+struct Host {
+    version: &'static str,
+    seconds: f64,
+}
+
+pub fn write_json(
+    out: &mut impl Write,
+    results: &Results<'_>,
+    configs: &[Machine],
+    seed: u64,
+    host_time: Duration,
+) -> io::Result<()> {
+    let host = Host { version: env!("CARGO_PKG_VERSION"), seconds: host_time.as_secs_f64() };
+    let document = Document { format: FORMAT, seed, results, configs, host };
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}
+
+pub fn write_csv(out: &mut impl Write, results: &Results<'_>) -> io::Result<()> {
+    // In memory first, since the writer's errors would hide that a pipe was closed.
+    let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
+    let counters = || Counters::ALL.iter().map(|counter| counter.name);
+    let leading = ["workload", "config", "speedup", "energy_ratio", "loss", "metric"];
+    csv.write_record(leading.into_iter().chain(counters()))?;
+    for run in &results.runs {
+        let names = [run.workload, run.config].map(as_text);
+        let quality = run.quality.as_ref();
+        let quality = (quality.map(|it| it.loss), quality.map(|it| it.metric));
+        let value = |name| run.total.values().find(|(it, _)| it.name == name).map(|(_, it)| it);
+        let values: Vec<_> = counters().map(value).collect();
+        csv.serialize((names, run.speedup, run.energy_ratio, quality, values))?;
+    }
+    for mean in &results.means {
+        let value = |name| (name == "simd_efficiency").then_some(mean.simd_efficiency);
+        let values: Vec<_> = counters().map(value).collect();
+        let names = [MEAN, mean.config].map(as_text);
+        csv.serialize((names, mean.speedup, mean.energy_ratio, mean.worst_loss, "", values))?;
+    }
+    out.write_all(&csv.into_inner().map_err(|error| error.into_error())?)
+}
+
+/// Marks a name that a spreadsheet would take for a formula, a number or a date.
+fn as_text(name: &str) -> String {
+    let is_formula =
+        name.trim_start().starts_with(['=', '+', '-', '@']) || name.starts_with(['\t', '\r']);
+    let is_figure = name.contains(|c: char| c.is_ascii_digit())
+        && name.chars().all(|c| c.is_ascii_digit() || "eE+-.,/:% ".contains(c));
+    if is_formula || is_figure { format!("'{name}") } else { name.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::as_text;
+
+    #[test]
+    fn only_names_that_would_not_stay_text_are_marked() {
+        for name in ["=1+1", " @x", "-a", "+a", "007", "1e5", "2024-01-02"] {
+            assert_eq!(as_text(name), format!("'{name}"));
+        }
+        for name in ["gtx480-pwr", ".", "./7.ron", "a=b", "3d"] {
+            assert_eq!(as_text(name), name);
+        }
+    }
+}
