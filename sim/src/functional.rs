@@ -1,7 +1,8 @@
 //! Runs a launch without timing: the same execution and the same SIMT stack, as fast as they go.
 
+use crate::approx::{Approximation, Group, Herder};
 use crate::barriers::Barriers;
-use crate::divergence::{NOWHERE, SimtStack, Threads};
+use crate::divergence::{LanePermutation, NOWHERE, SimtStack, Threads};
 use crate::error::Error;
 use crate::job::{Job, Progress};
 use crate::lanes::LaneMask;
@@ -27,6 +28,7 @@ struct Runner<'a, S: Source> {
     /// For each pc, the first instruction from there on that is not silent.
     run_ends: Vec<Pc>,
     source: S,
+    herder: Option<Herder<'a>>,
     device: &'a mut S::Device,
     tally: &'a mut Tally,
     access: Access,
@@ -45,7 +47,8 @@ pub(crate) fn run<S: Source<Fault = Error>>(
     let (program, blocks, lanes) = (job.program, job.blocks(), job.warp_lanes());
     let budget = job.cycle_budget().saturating_mul(job.issue_width());
     let (run_ends, access) = (run_ends(program), Access::default());
-    let mut runner = Runner { program, run_ends, source, device, tally, access, issued: 0 };
+    let herder = job.approximation.map(Approximation::herder);
+    let mut runner = Runner { program, run_ends, source, herder, device, tally, access, issued: 0 };
     // Most blocks end within their first turn, so few are resident and the host's cache holds them.
     let (mut resident, mut spare) = (std::collections::VecDeque::<Block>::new(), Vec::new());
     let (mut started, mut reported) = (0, 0);
@@ -55,6 +58,9 @@ pub(crate) fn run<S: Source<Fault = Error>>(
             let mut block = spare.pop().unwrap_or_else(|| Block::new(resident.len(), lanes.len()));
             block.start(started, &lanes);
             runner.source.start_block(block.slot, started);
+            if let Some(herder) = &mut runner.herder {
+                herder.start_block(block.slot);
+            }
             resident.push_front(block);
             started += 1;
         }
@@ -151,7 +157,16 @@ impl<S: Source> Runner<'_, S> {
             }
             let (lanes, clock) = (top.threads, self.issued);
             let run = Run { block_slot: block.slot, warp, lanes, pcs: top.pc..=pc, clock };
-            let taken = self.source.advance(self.device, run, &mut self.access)?;
+            let mut taken = self.source.advance(self.device, run, &mut self.access)?;
+            if let Some(herder) = self.herder.as_mut().filter(|herder| herder.acts_at(pc)) {
+                let [threads, mut held] = [lanes, taken].map(|it| Threads::of_warp(warp, it));
+                let permutation = LanePermutation::Identity;
+                let group = Group { block_slot: block.slot, threads: &threads, permutation, pc };
+                let (source, counters) =
+                    ((&mut self.source, &mut *self.device), &mut self.tally.counters);
+                herder.apply(&group, source, &mut held, &mut self.access, counters)?;
+                taken = held.lanes(warp);
+            }
             self.tally.run(top.pc, pc, lanes, taken);
             self.issued += u64::from(pc - top.pc + 1);
 

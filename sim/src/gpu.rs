@@ -1,16 +1,19 @@
 //! The library's front door: a GPU that holds memory and runs kernels.
 
+use crate::approx::{self, Approximation};
 use crate::chip::Chip;
 use crate::config::{Config, InvalidField};
 use crate::divergence::Divergence;
 use crate::energy;
 use crate::error::Error;
-use crate::exec::{Executor, Invocation, LoadedModule, Memory, VectorPath};
+use crate::exec::{Decoding, Executor, Invocation, Kernel, LoadedModule, Memory, VectorPath};
 use crate::functional;
 use crate::job::{Job, Progress};
 use crate::launch::Launch;
 use crate::occupancy::Occupancy;
 use crate::stats::{LaunchStats, Tally};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use warpsim_isa::Module;
 
 /// How to simulate, as opposed to what machine.
@@ -49,6 +52,9 @@ pub struct Gpu {
     options: Options,
     memory: Memory,
     divergence: Box<dyn Fn() -> Box<dyn Divergence> + Send + Sync>,
+    /// Whether `set_divergence` has replaced the config's.
+    own_mechanism: bool,
+    controllers: approx::Lasting,
     /// Built by the first timed launch, and dropped by one that fails midway.
     chip: Option<Chip>,
     /// What the launches so far have used of `max_cycles`.
@@ -66,7 +72,16 @@ impl Gpu {
         config.validate()?;
         let chosen = config.divergence.clone();
         let divergence = Box::new(move || chosen.build());
-        Ok(Self { config, options, memory: Memory::default(), divergence, chip: None, cycles: 0 })
+        Ok(Self {
+            config,
+            options,
+            memory: Memory::default(),
+            divergence,
+            own_mechanism: false,
+            controllers: approx::Lasting::default(),
+            chip: None,
+            cycles: 0,
+        })
     }
 
     /// Replaces the config's divergence mechanism. `make` is called once for each block that an SM
@@ -76,6 +91,7 @@ impl Gpu {
         make: impl Fn() -> D + Send + Sync + 'static,
     ) {
         self.divergence = Box::new(move || Box::new(make()));
+        self.own_mechanism = true;
     }
 
     /// The machine.
@@ -105,12 +121,23 @@ impl Gpu {
 
     /// Finds what the simulator would refuse in a kernel, without running it.
     pub fn check_kernel(&self, module: &LoadedModule, kernel: &str) -> Result<(), Error> {
-        module.kernel(kernel, self.options.vector_path).map(drop)
+        let kernel = self.decode(module, kernel)?;
+        Approximation::new(&self.config.approx, module, &kernel, 0).map(drop)
+    }
+
+    fn decode(&self, module: &LoadedModule, kernel: &str) -> Result<Arc<Kernel>, Error> {
+        if self.options.functional {
+            approx::check_functional(&self.config, self.own_mechanism)?;
+        }
+        let decoding =
+            if self.config.approx.acts() { Decoding::Approximate } else { Decoding::Exact };
+        module.kernel(kernel, self.options.vector_path, decoding)
     }
 
     /// Finds what the simulator would refuse in a launch, without running it.
     pub fn check_launch(&self, module: &LoadedModule, launch: &Launch) -> Result<(), Error> {
-        let kernel = module.kernel(&launch.kernel, self.options.vector_path)?;
+        let kernel = self.decode(module, &launch.kernel)?;
+        Approximation::new(&self.config.approx, module, &kernel, 0)?;
         Invocation::new(&kernel, launch)?;
         Occupancy::new(&self.config, kernel.program(), launch).map(drop)
     }
@@ -127,13 +154,17 @@ impl Gpu {
         launch: &Launch,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<LaunchStats, Error> {
-        let kernel = module.kernel(&launch.kernel, self.options.vector_path)?;
-        let invocation = Invocation::new(&kernel, launch)?;
+        let kernel = self.decode(module, &launch.kernel)?;
+        let mut invocation = Invocation::new(&kernel, launch)?;
         let program = kernel.program();
-        if self.config.approximates() {
-            return Err(Error::Input("the approximating units cannot run yet".to_owned()));
-        }
         let occupancy = Occupancy::new(&self.config, program, launch)?;
+        let (approx, sm_count) = (&self.config.approx, self.config.sm.count);
+        let mut approximation = Approximation::new(approx, module, &kernel, occupancy.warps)?;
+        if let Some(approximation) = &mut approximation {
+            approximation.start(&mut self.controllers, sm_count, self.options.seed);
+        }
+        let approximation = approximation.as_ref();
+        invocation.clamped = approximation.map_or(&[], |it| &it.clamped);
         let job = Job {
             config: &self.config,
             options: &self.options,
@@ -142,21 +173,24 @@ impl Gpu {
             launch,
             occupancy,
             divergence: &*self.divergence,
+            approximation,
             cycles_before: self.cycles,
         };
-        let sm_count = self.config.sm.count;
+        let explain = |error| approx.explain(error);
         let mut tally = Tally::new(program);
         self.cycles += if self.options.functional {
             let source = Executor::new(&invocation, 0, sm_count, job.resident_blocks());
-            functional::run(&job, source, &mut self.memory, &mut tally, progress)?
+            functional::run(&job, source, &mut self.memory, &mut tally, progress)
+                .map_err(explain)?
         } else {
             let mut chip = self.chip.take().unwrap_or_else(|| Chip::new(&self.config));
             let source = |sm| Executor::new(&invocation, sm, sm_count, occupancy.blocks);
-            chip.run(&job, source, &mut self.memory, &mut tally, progress)?;
+            chip.run(&job, source, &mut self.memory, &mut tally, progress).map_err(explain)?;
             self.chip = Some(chip);
             tally.counters.cycles
         };
         tally.counters.blocks = job.blocks();
+        tally.counters.clamped_lanes = invocation.clamped_lanes.load(Ordering::Relaxed);
         let (mut counters, lines) = tally.finish(program);
         if counters.is_timed() {
             energy::account(&self.config, &mut counters);
@@ -168,6 +202,7 @@ impl Gpu {
             table_bits: (self.divergence)().table_bits(occupancy.warps) * occupancy.blocks as u64,
             counters,
             lines,
+            termination: approximation.and_then(|it| it.finish(&mut self.controllers)),
         })
     }
 }

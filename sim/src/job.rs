@@ -1,5 +1,6 @@
 //! A checked launch, as the timed and the functional driver both take it.
 
+use crate::approx::Approximation;
 use crate::config::Config;
 use crate::divergence::Divergence;
 use crate::gpu::Options;
@@ -30,6 +31,8 @@ pub(crate) struct Job<'a> {
     pub occupancy: Occupancy,
     /// Makes the divergence mechanism of a block slot.
     pub divergence: &'a (dyn Fn() -> Box<dyn Divergence> + Sync),
+    /// `None` if no approximating unit acts.
+    pub approximation: Option<&'a Approximation<'a>>,
     /// The cycles of earlier launches.
     pub cycles_before: u64,
 }
@@ -37,6 +40,15 @@ pub(crate) struct Job<'a> {
 impl Job<'_> {
     pub fn blocks(&self) -> u64 {
         self.launch.grid.iter().map(|&extent| u64::from(extent)).product()
+    }
+
+    /// The divergence mechanism of a block slot, within the termination unit of its SM.
+    pub fn mechanism(&self, sm: usize) -> Box<dyn Divergence> {
+        let mechanism = (self.divergence)();
+        match self.approximation {
+            Some(approximation) => approximation.around(sm, mechanism),
+            None => mechanism,
+        }
     }
 
     /// Blocks that the whole chip can hold at a time.

@@ -2,7 +2,7 @@
 
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::Pc;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 /// Where an SM draws its warp instructions from. Each SM has its own, which holds the state of
 /// the blocks that are resident there.
@@ -23,6 +23,17 @@ pub(crate) trait Source {
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Self::Fault>;
+
+    /// For data herding: the buffer or variable that holds a device address, if any does.
+    fn allocation(&self, device: &mut Self::Device, address: u64) -> Range<u64>;
+
+    /// For data herding: runs the load that has just run again, from these device addresses.
+    fn reload(
+        &mut self,
+        device: &mut Self::Device,
+        run: Run,
+        addresses: &[u64; WARP_SIZE],
+    ) -> Result<(), Self::Fault>;
 }
 
 /// Consecutive instructions for some lanes of one home warp. All but the last are silent. A

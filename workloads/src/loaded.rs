@@ -58,7 +58,10 @@ impl Loaded {
     /// Places the module and the buffers on `gpu`, checks every launch, and reads the inputs. What
     /// passes can only fail by a fault of the simulated program.
     pub fn prepare<'a>(&'a self, gpu: &'a mut Gpu) -> Result<Prepared<'a>, FileError> {
-        let module = gpu.load(self.ptx.module().clone()).map_err(|it| self.ptx.refusal(&it))?;
+        let mut module = gpu.load(self.ptx.module().clone()).map_err(|it| self.ptx.refusal(&it))?;
+        if gpu.config().approximates() {
+            module.declare_launches(self.bindings());
+        }
         let at = |index, field| [Key::Field("buffers"), Key::Index(index), Key::Field(field)];
         let mut buffers = Vec::new();
         for (index, spec) in self.workload.buffers.iter().enumerate() {

@@ -48,6 +48,18 @@ impl LaunchStep {
         }))
     }
 
+    pub fn kernel(&self) -> &str {
+        &self.launch.kernel
+    }
+
+    /// For each argument, the buffer that it names.
+    pub fn buffers(&self) -> impl Iterator<Item = Option<usize>> {
+        self.args.iter().map(|value| match *value {
+            Value::Buffer(index) => Some(index),
+            _ => None,
+        })
+    }
+
     pub fn blocks(&self) -> u64 {
         self.launch.grid.iter().fold(1, |blocks, &extent| blocks.saturating_mul(extent.into()))
     }

@@ -4,8 +4,9 @@ use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
 use crate::error::Error;
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::source::{Access, Run, Source};
+use std::ops::Range;
 
 /// A block slot. It has no storage until a block starts in it.
 struct Block {
@@ -36,6 +37,29 @@ impl<'a> Executor<'a> {
             state: BlockState { shared: Vec::new(), values },
         };
         Self { invocation, blocks: (0..block_slots).map(empty).collect() }
+    }
+
+    #[inline(always)]
+    fn warp<'w>(
+        &'w mut self,
+        device: &'w mut Memory,
+        run: &Run,
+        access: &'w mut Access,
+    ) -> Warp<'w> {
+        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[run.block_slot]);
+        Warp {
+            registers: Registers {
+                rows: &mut block.rows[run.warp * kernel.rows..],
+                predicates: &mut block.predicates[run.warp * kernel.predicates..],
+                constants: &kernel.constants,
+            },
+            spaces: Spaces { device, block: &mut block.state, access },
+            invocation: self.invocation,
+            index: run.warp,
+            clock: run.clock,
+            last_pc: *run.pcs.end(),
+            fault: None,
+        }
     }
 }
 
@@ -74,20 +98,8 @@ impl Source for Executor<'_> {
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Error> {
-        let (index, mask) = (run.warp, run.lanes);
-        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[run.block_slot]);
-        let mut warp = Warp {
-            registers: Registers {
-                rows: &mut block.rows[index * kernel.rows..],
-                predicates: &mut block.predicates[index * kernel.predicates..],
-                constants: &kernel.constants,
-            },
-            spaces: Spaces { device, block: &mut block.state, access },
-            invocation: self.invocation,
-            index,
-            clock: run.clock,
-            fault: None,
-        };
+        let (kernel, mask) = (self.invocation.kernel, run.lanes);
+        let mut warp = self.warp(device, &run, access);
         let (first, last) = (*run.pcs.start(), *run.pcs.end());
         let mut lanes = mask;
         for op in &kernel.ops[first as usize..last as usize + 1] {
@@ -98,5 +110,25 @@ impl Source for Executor<'_> {
             None => Ok(lanes),
             Some(fault) => Err(fault.report(&mut warp, last)),
         }
+    }
+
+    fn allocation(&self, device: &mut Memory, address: u64) -> Range<u64> {
+        let region = device.region_at(address).filter(|region| region.holds(address));
+        region.map_or(0..0, |region| region.address..region.end())
+    }
+
+    fn reload(
+        &mut self,
+        device: &mut Memory,
+        run: Run,
+        addresses: &[u64; WARP_SIZE],
+    ) -> Result<(), Error> {
+        let (pc, mut access) = (*run.pcs.end(), Access::default());
+        let (op, rows) = self.invocation.kernel.reloads[&pc];
+        let mut warp = self.warp(device, &run, &mut access);
+        *warp.registers.row_mut(rows) = Row(addresses.map(|address| address as u32));
+        *warp.registers.row_mut(rows.plus(1)) = Row(addresses.map(|it| (it >> 32) as u32));
+        op.handler.call(&mut warp, &op, run.lanes);
+        warp.fault.map_or(Ok(()), |fault| Err(fault.report(&mut warp, pc)))
     }
 }

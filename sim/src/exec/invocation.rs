@@ -5,6 +5,8 @@ use super::warp::Row;
 use crate::error::Error;
 use crate::lanes::WARP_SIZE;
 use crate::launch::{Arg, Launch};
+use crate::program::Pc;
+use std::sync::atomic::AtomicU64;
 use warpsim_isa::{Type, Variable};
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -21,6 +23,10 @@ pub(crate) struct Invocation<'a> {
     pub(super) parameters: Vec<u8>,
     /// `%tid` of each warp of a block.
     pub(super) thread_ids: Vec<[Row; 3]>,
+    /// The loads that read the nearest valid address rather than fault, in order, and how many
+    /// lanes did.
+    pub clamped: &'a [Pc],
+    pub clamped_lanes: AtomicU64,
 }
 
 impl<'a> Invocation<'a> {
@@ -42,6 +48,8 @@ impl<'a> Invocation<'a> {
             dynamic_shared_bytes: launch.shared_bytes,
             parameters,
             thread_ids: thread_ids.collect(),
+            clamped: &[],
+            clamped_lanes: AtomicU64::new(0),
         })
     }
 

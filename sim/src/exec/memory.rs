@@ -48,7 +48,7 @@ impl Region {
         (self.address..self.end()).contains(&address)
     }
 
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.address + self.bytes.len() as u64
     }
 }
@@ -148,6 +148,10 @@ impl Memory {
         let regions = self.regions_mut(address);
         let after = regions.partition_point(|region| region.address <= address);
         regions.get_mut(after.wrapping_sub(1))
+    }
+
+    pub(super) fn all_regions(&self) -> impl Iterator<Item = &Region> {
+        self.variables.iter().chain(&self.buffers)
     }
 
     /// Where an access that is not within one region lies, for a fault message.

@@ -18,6 +18,7 @@ mod ops;
 mod simd;
 mod warp;
 
+pub(crate) use decode::{Decoding, Kernel};
 pub(crate) use executor::Executor;
 pub(crate) use invocation::Invocation;
 pub use memory::{Buffer, Element, Memory};

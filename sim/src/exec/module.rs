@@ -1,19 +1,24 @@
 //! A module whose variables are in device memory.
 
-use super::decode::Kernel;
+use super::decode::{Decoding, Kernel};
 use super::memory::{Buffer, Memory};
 use super::simd::VectorPath;
 use crate::error::Error;
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use warpsim_isa::safety::{Binding, Safety};
 use warpsim_isa::{FuncId, Linkage, Module, Space, nearest_name};
+
+type KernelKey = (FuncId, VectorPath, Decoding);
 
 /// A PTX module that is ready to launch, on the GPU that loaded it.
 pub struct LoadedModule {
     module: Arc<Module>,
     /// By `VarId`: the `.global` and `.const` variables that it defines.
     symbols: Vec<Option<Buffer>>,
-    kernels: Mutex<HashMap<(FuncId, VectorPath), Arc<Kernel>>>,
+    kernels: Mutex<HashMap<KernelKey, Arc<Kernel>>>,
+    launches: Option<Vec<Binding>>,
+    safety: OnceLock<Safety>,
 }
 
 impl LoadedModule {
@@ -55,12 +60,43 @@ impl LoadedModule {
                 bytes[init.at as usize..][..part.len()].copy_from_slice(part);
             }
         }
-        Ok(Self { module: Arc::new(module), symbols, kernels: Mutex::default() })
+        Ok(Self {
+            module: Arc::new(module),
+            symbols,
+            kernels: Mutex::default(),
+            launches: None,
+            safety: OnceLock::new(),
+        })
     }
 
     /// The parsed PTX.
     pub fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// Promises that only these launches will be made. The safety analysis can then tell buffers
+    /// apart, and finds more sites safe.
+    pub fn declare_launches(&mut self, launches: Vec<Binding>) {
+        (self.launches, self.safety) = (Some(launches), OnceLock::new());
+    }
+
+    /// The sites at which the approximating units can act, with the verdicts that they go by.
+    pub fn safety(&self) -> &Safety {
+        self.safety.get_or_init(|| match &self.launches {
+            Some(launches) => Safety::of_launches(&self.module, launches),
+            None => Safety::new(&self.module),
+        })
+    }
+
+    /// Refuses a kernel that [`Self::safety`] has not reckoned with.
+    pub(crate) fn check_declared(&self, kernel: &Kernel) -> Result<(), Error> {
+        match &self.launches {
+            Some(launches) if launches.iter().all(|launch| launch.kernel != kernel.id) => {
+                let name = &kernel.program().name;
+                Err(Error::Input(format!("`{name}` is not among the declared launches")))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The `.global` or `.const` variable of this name, to read or write like any buffer.
@@ -77,7 +113,12 @@ impl LoadedModule {
     }
 
     /// The kernel of this name, which is decoded when it is first asked for.
-    pub(crate) fn kernel(&self, name: &str, path: VectorPath) -> Result<Arc<Kernel>, Error> {
+    pub(crate) fn kernel(
+        &self,
+        name: &str,
+        path: VectorPath,
+        decoding: Decoding,
+    ) -> Result<Arc<Kernel>, Error> {
         if !path.is_available() {
             return Err(Error::Input(format!(
                 "this host cannot run the {} vector path",
@@ -93,11 +134,11 @@ impl LoadedModule {
             ));
         };
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kernel) = kernels.get(&(id, path)) {
+        if let Some(kernel) = kernels.get(&(id, path, decoding)) {
             return Ok(Arc::clone(kernel));
         }
-        let kernel = Arc::new(Kernel::decode(&self.module, &self.symbols, id, path)?);
-        kernels.insert((id, path), Arc::clone(&kernel));
+        let kernel = Arc::new(Kernel::decode(&self.module, &self.symbols, id, path, decoding)?);
+        kernels.insert((id, path, decoding), Arc::clone(&kernel));
         Ok(kernel)
     }
 }

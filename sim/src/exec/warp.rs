@@ -5,6 +5,7 @@ use super::invocation::Invocation;
 use super::memory::Memory;
 use super::simd::{Handler, Simd};
 use crate::lanes::{LaneMask, WARP_SIZE};
+use crate::program::Pc;
 use crate::source::Access;
 use std::hint::select_unpredictable;
 use std::ops::{Index, IndexMut};
@@ -202,6 +203,8 @@ pub(super) struct Warp<'a> {
     /// Its number in the block.
     pub index: usize,
     pub clock: u64,
+    /// The last instruction of its run, the only one that can access memory.
+    pub last_pc: Pc,
     /// Set by an operation that fails.
     pub fault: Option<LaneFault>,
 }

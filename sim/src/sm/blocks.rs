@@ -46,6 +46,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.add_block_slot();
         }
         self.source.start_block(block_slot, index);
+        if let Some(herder) = &mut self.herder {
+            herder.start_block(block_slot);
+        }
         self.resident |= 1 << block_slot;
         let block = &mut self.blocks[block_slot];
         (block.index, block.timer) = (index, NEVER);
@@ -70,7 +73,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             index: 0,
             slots,
             free_slots: u64::MAX >> (64 - count),
-            mechanism: (self.plan.job.divergence)(),
+            mechanism: self.plan.job.mechanism(self.index),
             timer: NEVER,
             handover: Handover::default(),
             barriers: Barriers::default(),

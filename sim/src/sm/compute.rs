@@ -34,7 +34,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     ) -> Result<LaneMask, S::Fault> {
         let state = self.slot_mut(slot);
         let (first, lanes) = (std::mem::replace(&mut state.uncomputed, pc + 1), state.lanes);
-        let enabled = match state.home {
+        let mut enabled = match state.home {
             Some(warp) => {
                 let run = Run {
                     block_slot: state.block.into(),
@@ -47,6 +47,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             }
             None => self.compute_regrouped(slot, first..=pc, now, outside.device)?,
         };
+        if self.herder.is_some() {
+            enabled = self.herd(slot, pc, enabled, outside)?;
+        }
         outside.tally.run(first, pc, lanes, enabled);
         Ok(enabled)
     }

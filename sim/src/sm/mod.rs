@@ -11,6 +11,7 @@ mod control;
 mod decode;
 mod fetch;
 mod handover;
+mod herding;
 mod issue;
 mod load_store;
 mod pipeline;
@@ -21,6 +22,7 @@ mod scoreboard;
 mod slot_set;
 mod stalls;
 
+use crate::approx::{Approximation, Herder};
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, NOWHERE, Threads};
@@ -129,6 +131,7 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     ops: &'a [Op],
     tick_idle: bool,
     source: S,
+    herder: Option<Herder<'a>>,
 
     slots: [[Slot; 64]; N],
     /// The threads in each slot.
@@ -190,6 +193,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             ops: &plan.code.ops,
             tick_idle: plan.job.options.tick_idle,
             source,
+            herder: plan.job.approximation.map(Approximation::herder),
             slots: [[Slot::UNUSED; 64]; N],
             threads: Vec::new(),
             live: SlotSet::NONE,

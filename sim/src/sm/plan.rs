@@ -21,7 +21,7 @@ pub(crate) struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(job: &'a Job<'a>) -> Self {
-        let (mechanism, warps) = ((job.divergence)(), job.occupancy.warps);
+        let (mechanism, warps) = (job.mechanism(0), job.occupancy.warps);
         Self {
             job,
             code: Code::new(&job.config.sm, job.program),

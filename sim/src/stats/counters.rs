@@ -164,6 +164,15 @@ counters! {
         true yields "yields" "Times that a polling path let other lanes of its warp run."
         true table_accesses "accesses" "Look-ups and updates of the divergence mechanism's tables."
 
+        false herded_branches "issues" "Branches that would have diverged, and followed their majority."
+        false herded_branch_lanes "lanes" "Lanes that went the other way for that."
+        false herded_loads "issues" "Loads in which data herding moved a lane."
+        false herded_load_lanes "lanes" "Lanes that it moved."
+        true termination_chosen_threads "threads" "Times that a thread was given K more instructions."
+        true terminated_threads "threads" "Times that one ran out of them before its path ended."
+        false clamped_lanes "lanes" "Lanes of safeguarded loads whose address was not valid."
+        false capped_threads "threads" "Times that a thread was made to leave a safeguarded loop."
+
         true energy_fetch "pJ" "Fetch and decode."
         true energy_issue "pJ" "Schedulers, scoreboards and pipeline control."
         true energy_registers "pJ" "The register files."

@@ -24,4 +24,6 @@ pub struct LaunchStats {
     pub counters: Counters,
     /// Each PTX line that issued or stalled, in order.
     pub lines: Vec<LineStats>,
+    /// What the termination unit did, if it acted.
+    pub termination: Option<crate::approx::TerminationStats>,
 }

@@ -1,10 +1,11 @@
 //! Any access, one lane after another. This is where faults are found.
 
-use super::{address_of, record, set_word, word_of};
+use super::{address_of, clamp, record, set_word, word_of};
 use crate::exec::fault::{Cause, LaneFault};
 use crate::exec::warp::{Op, Registers, Target, Warp};
 use crate::lanes::{LaneMask, set_bits};
 use crate::program::AccessKind;
+use std::sync::atomic::Ordering;
 
 #[inline(never)]
 pub(super) fn load(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
@@ -37,8 +38,17 @@ pub(super) fn visit(
 ) {
     record(warp.spaces.access, op.target, 0, false);
     for lane in set_bits(lanes) {
-        let (target, address) = address_of(&warp.registers, op, lane);
-        let result = visit_lane(warp, lane, target, address, op.size.into(), kind, transfer);
+        let (target, mut address) = address_of(&warp.registers, op, lane);
+        let mut result = visit_lane(warp, lane, target, address, op.size.into(), kind, transfer);
+        if result.is_err() && warp.invocation.clamped.binary_search(&warp.last_pc).is_ok() {
+            warp.invocation.clamped_lanes.fetch_add(1, Ordering::Relaxed);
+            let Some(valid) = clamp::nearest_valid(warp, target, address, op.size.into()) else {
+                transfer(&mut warp.registers, lane, target, &mut [0; 16][..op.size.into()]);
+                continue;
+            };
+            address = valid;
+            result = visit_lane(warp, lane, target, address, op.size.into(), kind, transfer);
+        }
         let access = &mut *warp.spaces.access;
         access.addresses[lane] = address;
         match result {

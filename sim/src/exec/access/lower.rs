@@ -197,7 +197,10 @@ fn addressed(builder: &mut Builder<'_>, access: Access, code: Code, rows: &[Slot
         }
         _ => low.plus(1),
     };
-    let detail = access.offset.try_into().ok()?;
+    let (low, high, detail) = match builder.address_rows {
+        Some(rows) => (rows, rows.plus(1), 0),
+        None => (low, high, access.offset.try_into().ok()?),
+    };
     Some(Op { detail, target, size: access.bytes() as u8, ..builder.op(code, rows, &[low, high]) })
 }
 

@@ -5,6 +5,7 @@
 
 mod atomic;
 mod by_lane;
+mod clamp;
 mod flat;
 mod local;
 mod lower;

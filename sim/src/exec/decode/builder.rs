@@ -36,6 +36,8 @@ pub(in crate::exec) struct Builder<'a> {
     instruction: &'a Instruction,
     steps: Vec<Op>,
     temporary_rows: usize,
+    /// Rows that hold the address of a load, in place of its operand and offset.
+    pub address_rows: Option<Slot>,
 }
 
 impl<'a> Builder<'a> {
@@ -56,6 +58,7 @@ impl<'a> Builder<'a> {
             instruction,
             steps: Vec::new(),
             temporary_rows: 0,
+            address_rows: None,
         }
     }
 

@@ -14,28 +14,42 @@ use super::ops;
 use super::simd::VectorPath;
 use super::warp::{Op, Row, Slot};
 use crate::error::Error;
-use crate::program::Program;
+use crate::program::{Pc, Program};
 use builder::Tables;
 use describe::{Describer, Origin, implicit_return};
 use layout::Layout;
 use slots::Allocation;
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
-use warpsim_isa::{Cfg, FuncId, Function, Module, Parameter, VarId, Variable};
+use warpsim_isa::{Cfg, FuncId, Function, Module, Parameter, Type, VarId, Variable, safety};
 
 /// What `ptxas` gives a thread at most on the GTX 480; it spills the rest.
 const MAX_ESTIMATED_REGISTERS: u32 = 63;
 
+/// What a kernel is decoded for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Decoding {
+    Exact,
+    /// Loads can be run again from other addresses, and threads can skip to a reconvergence point.
+    Approximate,
+}
+
 /// A decoded kernel.
 pub(crate) struct Kernel {
     module: Arc<Module>,
-    id: FuncId,
+    pub(super) id: FuncId,
     program: Program,
+    /// It and its callees, in the order of their pcs.
+    functions: Vec<(FuncId, Range<Pc>)>,
     parameter_offsets: Vec<usize>,
     pub(super) parameter_bytes: u32,
     /// By pc.
     pub(super) ops: Vec<Op>,
     /// The steps that operations refer to by index.
     pub(super) steps: Vec<Op>,
+    /// For each load, a copy that takes its address from these two rows.
+    pub(super) reloads: BTreeMap<Pc, (Op, Slot)>,
     pub(super) constants: Vec<Row>,
     /// Of a warp.
     pub(super) rows: usize,
@@ -50,17 +64,26 @@ impl Kernel {
         symbols: &[Option<Buffer>],
         id: FuncId,
         path: VectorPath,
+        decoding: Decoding,
     ) -> Result<Self, Error> {
         let functions = calls::callers_first(module, id)?;
         let cfgs: Vec<_> = functions.iter().map(|&id| Cfg::new(&module[id])).collect();
-        let allocate = |(&id, cfg)| Allocation::new(&module[id], cfg);
-        let allocations: Vec<_> = functions.iter().zip(&cfgs).map(allocate).collect();
-        let layout = Layout::new(module, symbols, &functions, &allocations)?;
+        let lay_out = |decoding| {
+            let allocate = |(&id, cfg)| Allocation::new(&module[id], cfg, decoding);
+            let allocations: Vec<_> = functions.iter().zip(&cfgs).map(allocate).collect();
+            Layout::new(module, symbols, &functions, &allocations)
+        };
+        let mut layout = lay_out(decoding)?;
+        if decoding == Decoding::Approximate {
+            // Approximation must not change the occupancy.
+            layout.register_words = lay_out(Decoding::Exact)?.register_words;
+        }
         let origins = Origin::of_all(module, &functions);
 
         let (mut tables, mut ops, mut infos) = (Tables::default(), Vec::new(), Vec::new());
+        let (mut extents, mut reloads) = (Vec::new(), BTreeMap::new());
         for (&id, cfg) in functions.iter().zip(&cfgs) {
-            let function = &module[id];
+            let (function, first) = (&module[id], ops.len() as Pc);
             let describer = Describer::new(function, cfg, origins[id.index()], &origins);
             for (index, instruction) in
                 function.body.iter().chain(&implicit_return(function)).enumerate()
@@ -73,9 +96,20 @@ impl Kernel {
                     Error::Unsupported { line, what: format!("`{}`", words.join(" ")) }
                 })?;
                 ops.push(builder.finish());
+                if decoding == Decoding::Approximate
+                    && matches!(instruction.op, warpsim_isa::Op::Load(_))
+                {
+                    let mut builder =
+                        Builder::new(module, &layout, &mut tables, path, id, instruction);
+                    let rows = builder.temporary(Type::B64);
+                    builder.address_rows = Some(rows);
+                    ops::lower(&mut builder, instruction.op);
+                    reloads.insert(first + index as Pc, (builder.finish(), rows));
+                }
                 infos.push(describer.describe(index, instruction));
                 check_size(&layout, &tables, line)?;
             }
+            extents.push((id, first..ops.len() as Pc));
         }
 
         let kernel = &module[id];
@@ -93,10 +127,12 @@ impl Kernel {
             module: Arc::clone(module),
             id,
             program,
+            functions: extents,
             parameter_offsets: parameter_variables(kernel).map(offset).collect(),
             parameter_bytes: layout.parameter_bytes,
             ops,
             steps: tables.steps,
+            reloads,
             constants: tables.constants,
             rows: layout.rows + tables.temporary_rows,
             predicates: layout.predicates,
@@ -108,6 +144,17 @@ impl Kernel {
     #[inline]
     pub fn program(&self) -> &Program {
         &self.program
+    }
+
+    /// It and its callees, callers first, each with its pcs.
+    pub fn functions(&self) -> impl Iterator<Item = (&Function, Range<Pc>)> {
+        self.functions.iter().map(|(id, pcs)| (&self.module[*id], pcs.clone()))
+    }
+
+    /// The pc of an instruction of the module, if the kernel can reach its function.
+    pub fn pc_of(&self, place: safety::Place) -> Option<Pc> {
+        let (_, pcs) = self.functions.iter().find(|(id, _)| *id == place.function)?;
+        Some(pcs.start + place.instruction as Pc)
     }
 
     pub(super) fn function(&self) -> &Function {

@@ -2,10 +2,11 @@
 //!
 //! What holds for a thread holds for a warp, however it diverges: a write changes only its own lanes.
 
+use super::Decoding;
 use crate::exec::warp::Slot;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
-use warpsim_isa::{BlockId, Cfg, Function, Liveness, Parameter, RegId, Type};
+use warpsim_isa::{BlockId, Cfg, Function, Liveness, Parameter, PostDominators, RegId, Type};
 
 /// The places of one function's registers, counted from the start of its frame.
 #[derive(Debug, Default)]
@@ -26,8 +27,8 @@ struct Lifetime {
 }
 
 impl Allocation {
-    pub fn new(function: &Function, cfg: &Cfg) -> Self {
-        let lifetimes = lifetimes(function, cfg);
+    pub fn new(function: &Function, cfg: &Cfg, decoding: Decoding) -> Self {
+        let lifetimes = lifetimes(function, cfg, decoding);
         let mut order: Vec<_> = (0..lifetimes.len()).collect();
         order.sort_by_key(|&register| lifetimes[register].start);
 
@@ -63,7 +64,7 @@ impl Allocation {
     }
 }
 
-fn lifetimes(function: &Function, cfg: &Cfg) -> Vec<Lifetime> {
+fn lifetimes(function: &Function, cfg: &Cfg, decoding: Decoding) -> Vec<Lifetime> {
     let mut lifetimes = vec![Lifetime { start: usize::MAX, end: 0 }; function.registers.len()];
     let mut cover = |register: RegId, time: usize| {
         let it = &mut lifetimes[register.index()];
@@ -80,6 +81,17 @@ fn lifetimes(function: &Function, cfg: &Cfg) -> Vec<Lifetime> {
         let start = if range.start == 0 { 0 } else { 2 * range.start + 1 };
         liveness.live_in(block).iter().for_each(|register| cover(register, start));
         liveness.live_out(block).iter().for_each(|register| cover(register, 2 * range.end));
+    }
+    if decoding == Decoding::Approximate {
+        // A terminated thread brings what these held last, even if its path would not have read that.
+        let post_dominators = PostDominators::new(cfg);
+        let forks = (0..cfg.exit().0).map(BlockId).filter(|&it| cfg[it].successors.len() > 1);
+        for meeting in forks.filter_map(|fork| post_dominators.immediate(fork)) {
+            for register in liveness.live_in(meeting).iter() {
+                cover(register, 0);
+                cover(register, usize::MAX);
+            }
+        }
     }
     for parameter in function.params.iter().chain(&function.results) {
         if let Parameter::Reg(register) = *parameter {

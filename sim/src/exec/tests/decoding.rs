@@ -111,7 +111,8 @@ fn unknown_names_get_the_nearest() {
     let module = LoadedModule::new(warpsim_isa::parse(&text).unwrap(), &mut memory).unwrap();
     assert_eq!(memory.read::<u32>(module.symbol("weights").unwrap()), [3]);
     assert!(module.symbol("wieghts").unwrap_err().to_string().ends_with("did you mean `weights`?"));
-    let error = module.kernel("saxpy", VectorPath::Portable).err().unwrap();
+    let error =
+        module.kernel("saxpy", VectorPath::Portable, crate::exec::Decoding::Exact).err().unwrap();
     assert!(error.to_string().ends_with("did you mean `_Z5saxpyPf`?"), "{error}");
 }
 

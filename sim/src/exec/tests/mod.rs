@@ -43,7 +43,8 @@ impl Bench {
         let mut memory = Memory::new();
         let module = warpsim_isa::parse(text)
             .unwrap_or_else(|error| panic!("{}", error.render("test", text)));
-        let kernel = LoadedModule::new(module, &mut memory)?.kernel("k", path)?;
+        let kernel =
+            LoadedModule::new(module, &mut memory)?.kernel("k", path, super::Decoding::Exact)?;
         let (x, y) = (memory.allocate("x", 4 * WORDS)?, memory.allocate("y", 4 * WORDS)?);
         memory.write(x, &(1000..).take(WORDS).collect::<Vec<u32>>())?;
         let launch = Launch::new("k", [1; 3], [32, 1, 1]).args([Arg::Buffer(x), Arg::Buffer(y)]);

@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use warpsim_sim::Config;
+use warpsim_sim::approx::TerminationStats;
 use warpsim_sim::stats::Counters;
 use warpsim_workloads::{KernelStats, Quality};
 
@@ -34,6 +35,8 @@ struct Launch<'a> {
     registers: u32,
     #[serde(flatten)]
     counters: &'a Counters,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    termination: Option<&'a TerminationStats>,
 }
 
 #[derive(Serialize)]
@@ -51,6 +54,7 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         table_bits: launch.table_bits,
         registers: launch.registers,
         counters: &launch.counters,
+        termination: launch.termination.as_ref(),
     });
     let result = Result {
         format: FORMAT,

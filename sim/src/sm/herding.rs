@@ -1,0 +1,39 @@
+//! Lets the herding units change what an instruction did, before the SM acts on it.
+
+use super::{Outside, Sm};
+use crate::approx::Group;
+use crate::divergence::{LanePermutation, Threads};
+use crate::lanes::LaneMask;
+use crate::program::Pc;
+use crate::source::Source;
+
+impl<S: Source, const N: usize> Sm<'_, S, N> {
+    /// The instruction at `pc` was just computed, and its guard held in the slot's lanes `enabled`.
+    /// Returns those in which it is taken to hold.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn herd(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        enabled: LaneMask,
+        outside: &mut Outside<'_, S::Device>,
+    ) -> Result<LaneMask, S::Fault> {
+        let state = *self.slot(slot);
+        let Some(herder) = self.herder.as_mut().filter(|herder| herder.acts_at(pc)) else {
+            return Ok(enabled);
+        };
+        let mut permutation = self.plan.job.config.divergence.lane_permutation;
+        let mut threads = self.threads[slot];
+        if let Some(warp) = state.home {
+            permutation = LanePermutation::Identity;
+            threads = Threads::of_warp(warp.into(), state.lanes);
+            self.computed.taken = Threads::of_warp(warp.into(), enabled);
+        }
+        let group = Group { block_slot: state.block.into(), threads: &threads, permutation, pc };
+        let (taken, access) = (&mut self.computed.taken, &mut self.computed.access);
+        let source = (&mut self.source, &mut *outside.device);
+        herder.apply(&group, source, taken, access, &mut outside.tally.counters)?;
+        Ok(taken.by_warp().fold(0, |all, (warp, lanes)| all | permutation.apply(warp, lanes)))
+    }
+}
