@@ -7,6 +7,7 @@
 use crate::config::Config;
 use crate::cycle::Cycle;
 use crate::error::Error;
+use crate::host::Host;
 use crate::job::{Job, Progress};
 use crate::memory::MemorySystem;
 use crate::sm::{Caches, MAX_WORDS, Outside, Plan, Sm};
@@ -65,7 +66,7 @@ impl Chip {
         let new_sm = |(index, caches)| Sm::new(index, plan, source(index as u32), caches, start);
         let mut sms: Vec<Sm<'_, S, N>> = self.caches.drain(..).enumerate().map(new_sm).collect();
         let describe = |sms: &[Sm<'_, S, N>]| sms.iter().flat_map(Sm::describe_blocks).collect();
-        self.memory.start(start + 1, job.options.tick_idle);
+        self.memory.start(start + 1, job.options.tick_idle, Host::new(job.options.vector_path));
 
         // Every SM has come to `now`, and the replies are known up to `window_end`.
         let (mut now, mut window_end, mut next_block) = (start + 1, start + 1, 0);

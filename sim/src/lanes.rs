@@ -7,7 +7,7 @@ pub const WARP_SIZE: usize = 32;
 pub type LaneMask = u32;
 
 /// The indices of the set bits of `mask`, lowest first.
-#[inline]
+#[inline(always)]
 pub(crate) fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
     let mut rest = mask.into();
     std::iter::from_fn(move || {
@@ -20,7 +20,7 @@ pub(crate) fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
 }
 
 /// The first set bit of `mask` at or after `start`, going round. There must be one.
-#[inline]
+#[inline(always)]
 pub(crate) fn first_from(mask: u64, start: usize) -> usize {
     (start + mask.rotate_right(start as u32).trailing_zeros() as usize) % 64
 }

@@ -40,6 +40,12 @@ pub trait Divergence: Send {
         true
     }
 
+    /// `false` lets the SM take by itself a branch that all threads of a group take the same way,
+    /// unless it leads to their `stop`.
+    fn needs_uniform_branches(&self) -> bool {
+        true
+    }
+
     /// The bits of the tables that it adds for a block of so many warps.
     fn table_bits(&self, warps: usize) -> u64 {
         let _ = warps;

@@ -25,6 +25,10 @@ impl Divergence for Pdom {
         self.homes.positions(warp)
     }
 
+    fn needs_uniform_branches(&self) -> bool {
+        false
+    }
+
     fn moves_threads(&self) -> bool {
         false
     }

@@ -234,6 +234,10 @@ impl Divergence for Pwr {
         warps.min(self.config.extra_slots as usize)
     }
 
+    fn needs_uniform_branches(&self) -> bool {
+        self.config.threshold > 0
+    }
+
     fn table_bits(&self, _warps: usize) -> u64 {
         // Three pcs, a timer, and for each lane a valid bit and a home warp.
         let timer = u32::BITS - self.config.timeout.leading_zeros();

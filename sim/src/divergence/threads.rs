@@ -69,6 +69,11 @@ impl Threads {
         set_bits(self.warps & other.warps).any(|warp| self.lanes(warp) & other.lanes(warp) != 0)
     }
 
+    #[inline]
+    fn without(self, other: &Self) -> Self {
+        self.combine(other, self.warps & other.warps, |a, b| a & !b)
+    }
+
     /// Changes the lanes of `warps` to what `combine` makes of them and those of `other`.
     #[inline]
     fn combine(
@@ -107,7 +112,7 @@ impl Sub for Threads {
 
     #[inline]
     fn sub(self, other: Self) -> Self {
-        self.combine(&other, self.warps & other.warps, |a, b| a & !b)
+        self.without(&other)
     }
 }
 

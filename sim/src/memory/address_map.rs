@@ -22,7 +22,7 @@ impl BitField {
         Self { runs }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(&self, address: u64) -> u64 {
         self.runs.iter().fold(0, |field, &(shift, mask)| field | address >> shift & mask)
     }
@@ -59,7 +59,7 @@ impl AddressMap {
     }
 
     /// The L2 slice of a device address, counted over the chip, and the address within its channel.
-    #[inline]
+    #[inline(always)]
     pub fn route(&self, address: u64) -> (usize, u64) {
         let chunk = address >> self.interleave_shift;
         let offset = address - (chunk << self.interleave_shift);
@@ -69,17 +69,17 @@ impl AddressMap {
     }
 
     /// A channel's address without the bits that choose the slice. L2's set comes from it.
-    #[inline]
+    #[inline(always)]
     pub fn within_slice(&self, in_channel: u64) -> u64 {
         self.within_slice.of(in_channel)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bank(&self, in_channel: u64) -> usize {
         self.bank.of(in_channel) as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn row(&self, in_channel: u64) -> u64 {
         in_channel >> self.row_shift & self.row_mask
     }

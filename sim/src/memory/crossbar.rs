@@ -36,20 +36,33 @@ pub(crate) struct Sender<P> {
 
 impl<P> Sender<P> {
     /// Whether the buffer at the switch leaves room for so many flits, whatever the switch does.
-    #[inline]
+    #[inline(always)]
     pub fn has_credit(&self, flits: u32) -> bool {
         self.flits + flits <= self.capacity
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_send(&self, now: Cycle, flits: u32) -> bool {
         self.has_credit(flits)
             && self.link_free + u64::from(flits) <= now + u64::from(self.injection_flits)
     }
 
-    #[inline]
+    /// Flits that do not fit the injection queue in cycle `now`, and so are still the sender's.
+    #[inline(always)]
+    pub fn backlog(&self, now: Cycle) -> u32 {
+        let for_link = self.link_free.saturating_sub(now + u64::from(self.injection_flits)) as u32;
+        for_link.max(self.flits.saturating_sub(self.capacity))
+    }
+
+    /// Whether the backlog would stay within `limit` if the switch took nothing, links aside.
+    #[inline(always)]
+    pub fn has_credit_with_backlog(&self, flits: u32, limit: u32) -> bool {
+        self.flits + flits <= self.capacity + limit
+    }
+
+    /// What the injection queue has no room for becomes backlog, which the sender has to bound.
+    #[inline(always)]
     pub fn send(&mut self, now: Cycle, receiver: usize, flits: u32, payload: P) {
-        debug_assert!(self.can_send(now, flits));
         let at_switch = now.max(self.link_free);
         self.link_free = at_switch + u64::from(flits);
         self.flits += flits;
@@ -78,14 +91,20 @@ pub(crate) struct Receiver<P> {
 const NO_BID: u32 = u32::MAX;
 
 impl<P: Copy> Receiver<P> {
+    /// The next packet, which arrives at [`Self::next_arrival`].
+    #[inline(always)]
+    pub fn front(&self) -> Option<&P> {
+        self.queue.front().map(|(_, _, payload)| payload)
+    }
+
     /// When the next packet arrives, as far as the switch has been simulated.
-    #[inline]
+    #[inline(always)]
     pub fn next_arrival(&self) -> Cycle {
         self.head_arrival
     }
 
     /// The next packet, if it has arrived by `now`.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self, now: Cycle) -> Option<P> {
         if self.head_arrival > now {
             None
@@ -94,7 +113,7 @@ impl<P: Copy> Receiver<P> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop(&mut self) {
         if let Some((_, flits, _)) = self.queue.pop_front() {
             self.flits -= u32::from(flits);
@@ -160,7 +179,7 @@ impl<P: Copy> Crossbar<P> {
     }
 
     /// The first cycle in which a packet can compete.
-    #[inline]
+    #[inline(always)]
     pub fn next_ready(&self) -> Cycle {
         self.senders.iter().map(|sender| sender.head_ready).fold(NEVER, Cycle::min)
     }
@@ -170,14 +189,24 @@ impl<P: Copy> Crossbar<P> {
         self.ejection_flits - self.receivers.iter().map(|receiver| receiver.flits).fold(0, u32::max)
     }
 
+    /// Arbitrates the cycles from `start` up to `end`.
+    #[inline(always)]
+    pub fn run(&mut self, start: Cycle, end: Cycle) {
+        let mut now = start;
+        while now < end {
+            now = if self.tick(now) { now + 1 } else { self.next_ready() };
+        }
+    }
+
     /// Arbitrates one cycle, and returns whether any packet competed.
+    #[inline(always)]
     pub fn tick(&mut self, now: Cycle) -> bool {
         let (mut wanted, mut competed) = (0, false);
         for (chunk, senders) in self.senders.chunks(64).enumerate() {
-            let ready = senders
-                .iter()
-                .rev()
-                .fold(0, |ready, s| ready << 1 | u64::from(s.head_ready <= now));
+            let mut ready = 0;
+            for sender in senders.iter().rev() {
+                ready = 2 * ready + u64::from(sender.head_ready <= now);
+            }
             competed |= ready != 0;
             for index in set_bits(ready) {
                 let packet = &senders[index].queue[0];
@@ -199,7 +228,7 @@ impl<P: Copy> Crossbar<P> {
         competed
     }
 
-    #[inline]
+    #[inline(always)]
     fn grant(&mut self, now: Cycle, receiver: usize) {
         let receiver = &mut self.receivers[receiver];
         let winner = std::mem::replace(&mut receiver.bid, NO_BID) as u16;

@@ -1,8 +1,9 @@
 //! One slice of the sectored L2.
 
+use super::crossbar::Sender;
 use super::dram::DramRequest;
 use super::{AddressMap, Mshrs, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, Tags};
-use crate::config::L2Config;
+use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::set_bits;
 use crate::stats::Counters;
@@ -45,6 +46,8 @@ pub(crate) struct Slice {
     capacity: usize,
     /// Sectors in the latency pipeline and, once they are ready, in the queue before the tags.
     input: VecDeque<SectorAccess>,
+    /// The first cycle that has not been used to take a request, or to refuse one.
+    intake_free: Cycle,
     last_ready: Cycle,
     last_served: Cycle,
     /// Spans in which that queue was too full to take a request. The slice runs ahead of the
@@ -54,11 +57,16 @@ pub(crate) struct Slice {
     to_dram: VecDeque<(Cycle, DramRequest)>,
     /// Line and sector.
     fills: VecDeque<(u32, u8)>,
-    pub replies: VecDeque<Reply>,
+    /// Of a reply without data, and of one with.
+    reply_flits: [u32; 2],
+    /// The queue of replies is the backlog of the slice's port, up to so many flits.
+    reply_capacity: u32,
 }
 
 impl Slice {
-    pub fn new(config: &L2Config) -> Self {
+    pub fn new(config: &Config) -> Self {
+        let reply_flits = [0, SECTOR_BYTES].map(|bytes| super::flits(&config.crossbar, bytes));
+        let config = &config.l2;
         let tags = Tags::new(&config.cache);
         Self {
             wake: NEVER,
@@ -68,44 +76,61 @@ impl Slice {
             latency: config.latency.into(),
             capacity: config.queue as usize,
             input: VecDeque::new(),
+            intake_free: 0,
             last_ready: 0,
             last_served: 0,
             refusals: VecDeque::new(),
             data_port_free: 0,
             to_dram: VecDeque::new(),
             fills: VecDeque::new(),
-            replies: VecDeque::new(),
+            reply_flits,
+            reply_capacity: config.queue * reply_flits[1],
         }
     }
 
-    pub fn last_served(&self) -> Cycle {
-        self.last_served
-    }
-
     /// Since when the queue before the tags has had no room for a whole request.
-    #[inline]
+    #[inline(always)]
     fn full_since(&self) -> Cycle {
         let last_that_fits = self.input.get(self.capacity - SEGMENT_SECTORS);
         last_that_fits.map_or(NEVER, |access| access.ready.max(self.last_served + 1))
     }
 
-    /// Whether it took requests in cycle `now`. Must be asked in order of time.
-    #[inline]
-    pub fn accepts(&mut self, now: Cycle) -> bool {
-        self.forget_refusals_before(now);
-        now < self.refusals.front().map_or(self.full_since(), |span| *span.start())
+    /// Takes a request that has arrived, in the first cycle in which it can, if that is before `end`.
+    /// The request's segment is an address within the channel.
+    #[inline(always)]
+    pub fn take(
+        &mut self,
+        arrival: Cycle,
+        end: Cycle,
+        request: &Request,
+        map: &AddressMap,
+    ) -> bool {
+        self.intake_free = self.intake_free.max(arrival);
+        while self.intake_free < end {
+            let now = self.intake_free;
+            self.forget_refusals_before(now);
+            match self.refusals.front() {
+                Some(span) if *span.start() <= now => self.intake_free = end.min(span.end() + 1),
+                None if self.full_since() <= now => self.intake_free = end,
+                _ => {
+                    self.accept(now, request, map);
+                    self.intake_free = now + 1;
+                    return true;
+                }
+            }
+        }
+        false
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn forget_refusals_before(&mut self, now: Cycle) {
         while self.refusals.front().is_some_and(|span| *span.end() < now) {
             self.refusals.pop_front();
         }
     }
 
-    /// Takes a request whose segment is an address within the channel.
-    #[inline]
-    pub fn accept(&mut self, now: Cycle, Request { footprint, reply }: &Request, map: &AddressMap) {
+    #[inline(always)]
+    fn accept(&mut self, now: Cycle, Request { footprint, reply }: &Request, map: &AddressMap) {
         let (within_slice, line_shift) =
             (map.within_slice(footprint.segment), self.tags.line_bytes().ilog2());
         for sector in set_bits(footprint.sectors) {
@@ -123,12 +148,12 @@ impl Slice {
     }
 
     /// The request that is next for DRAM, and from when.
-    #[inline]
+    #[inline(always)]
     pub fn next_for_dram(&self) -> Option<&(Cycle, DramRequest)> {
         self.to_dram.front()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop_for_dram(&mut self, now: Cycle) {
         if self.to_dram.len() >= self.capacity {
             self.wake = self.wake.min(now);
@@ -136,13 +161,13 @@ impl Slice {
         self.to_dram.pop_front();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_fill(&self) -> bool {
         self.fills.len() < self.capacity
     }
 
     /// Takes the data of a read that it sent.
-    #[inline]
+    #[inline(always)]
     pub fn fill(&mut self, now: Cycle, read: &DramRequest) {
         for sector in set_bits(read.sectors) {
             self.fills.push_back((read.line, sector as u8));
@@ -150,12 +175,34 @@ impl Slice {
         self.wake = self.wake.min(now);
     }
 
-    #[inline]
-    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) {
-        if self.replies.len() < self.capacity
+    /// Whether it may matter to the next tick how many replies the crossbar has taken.
+    #[inline(always)]
+    pub fn is_crowded(&self, port: &Sender<Reply>) -> bool {
+        !port.has_credit_with_backlog(2 * self.reply_flits[1], self.reply_capacity)
+    }
+
+    #[inline(always)]
+    fn can_reply(&self, now: Cycle, port: &Sender<Reply>) -> bool {
+        port.backlog(now + 1) < self.reply_capacity
+    }
+
+    #[inline(always)]
+    fn reply(&self, now: Cycle, reply: Reply, port: &mut Sender<Reply>) {
+        port.send(
+            now + 1,
+            reply.sm.into(),
+            self.reply_flits[usize::from(reply.purpose != Purpose::Store)],
+            reply,
+        );
+    }
+
+    #[inline(always)]
+    pub fn tick(&mut self, now: Cycle, port: &mut Sender<Reply>, counters: &mut Counters) {
+        if self.mshrs.can_serve()
+            && self.can_reply(now, port)
             && let Some(reply) = self.mshrs.serve()
         {
-            self.replies.push_back(reply);
+            self.reply(now, reply, port);
         }
         if let Some((line, sector)) = self.fills.pop_front() {
             let line = &mut self.lines[line as usize];
@@ -163,26 +210,35 @@ impl Slice {
             line.readable |= 1 << sector;
             self.mshrs.fill_sector(line.mshrs[usize::from(sector) % SEGMENT_SECTORS]);
         }
-        let next_access = self.serve_head(now, counters);
-        let busy = self.mshrs.can_serve() | !self.fills.is_empty() | !self.replies.is_empty();
+        let next_access = self.serve_head(now, port, counters);
+        let busy = self.mshrs.can_serve() | !self.fills.is_empty();
         self.wake = if busy { now + 1 } else { next_access };
     }
 
     /// Returns when to try the head of the input again. What blocks it wakes the slice by itself.
-    #[inline]
-    fn serve_head(&mut self, now: Cycle, counters: &mut Counters) -> Cycle {
+    #[inline(always)]
+    fn serve_head(
+        &mut self,
+        now: Cycle,
+        port: &mut Sender<Reply>,
+        counters: &mut Counters,
+    ) -> Cycle {
         let Some(&access) = self.input.front() else { return NEVER };
         let ready = access.ready.max(self.data_port_free);
         if ready > now {
             return ready;
         }
-        if self.to_dram.len() >= self.capacity
-            || self.replies.len() >= self.capacity
-            || self.access(now, &access, counters).is_none()
-        {
+        if !self.can_reply(now, port) {
+            return now + 1;
+        }
+        if self.to_dram.len() >= self.capacity {
             return NEVER;
         }
-        tracing::trace!(target: "warpsim::l2", now, address = access.address, ?access.reply);
+        let Some(is_answered) = self.access(now, &access, counters) else { return NEVER };
+        if is_answered {
+            self.reply(now, access.reply, port);
+        }
+        crate::log::trace!(target: "warpsim::l2", now, address = access.address, ?access.reply);
         let full_since = self.full_since();
         if full_since <= now {
             self.refusals.push_back(full_since..=now);
@@ -192,9 +248,15 @@ impl Slice {
         self.input.front().map_or(NEVER, |next| next.ready.max(now + 1))
     }
 
-    /// Gives `None`, and changes nothing, if the access has to wait for a way or an MSHR.
-    #[inline]
-    fn access(&mut self, now: Cycle, access: &SectorAccess, counters: &mut Counters) -> Option<()> {
+    /// Whether the access is answered at once. Gives `None`, and changes nothing, if it has to wait
+    /// for a way or an MSHR.
+    #[inline(always)]
+    fn access(
+        &mut self,
+        now: Cycle,
+        access: &SectorAccess,
+        counters: &mut Counters,
+    ) -> Option<bool> {
         let purpose = access.reply.purpose;
         let sector = (access.address / u64::from(SECTOR_BYTES)) as usize % SEGMENT_SECTORS;
         let place = self.tags.place_in_set(access.address, access.set.into());
@@ -209,17 +271,17 @@ impl Slice {
             }
         };
         let (line, bit) = (&mut self.lines[index], 1 << sector);
+        let is_answered =
+            if purpose.is_write() { purpose == Purpose::Store } else { line.readable & bit != 0 };
         if purpose.is_write() {
             line.dirty |= bit;
             line.written[sector] |= access.bytes;
             line.readable |= u8::from(line.written[sector] == u32::MAX) << sector;
-            if purpose == Purpose::Store {
-                self.replies.push_back(access.reply);
-            }
+
             counters.l2_write_sectors += 1;
         } else {
-            if line.readable & bit != 0 {
-                self.replies.push_back(access.reply);
+            if is_answered {
+                // A hit.
             } else if line.pending & bit != 0 {
                 self.mshrs.merge(line.mshrs[sector], access.reply).then_some(())?;
             } else if self.mshrs.is_full() {
@@ -238,10 +300,10 @@ impl Slice {
             counters.l2_global_read_sectors += u64::from(global);
         }
         self.tags.touch(index);
-        Some(())
+        Some(is_answered)
     }
 
-    #[inline]
+    #[inline(always)]
     fn evict(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let dirty = std::mem::take(&mut self.lines[index]).dirty;
         if dirty != 0 {

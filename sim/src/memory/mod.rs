@@ -12,6 +12,7 @@ mod l2;
 pub(crate) mod mock;
 mod mshrs;
 mod packet;
+mod partition;
 mod port;
 mod tags;
 #[cfg(test)]
@@ -19,14 +20,15 @@ mod tests;
 
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
+use crate::host::Host;
 use crate::stats::Counters;
 pub(crate) use address_map::{AddressMap, BitField};
 use crossbar::Crossbar;
-use dram::Channel;
+
 pub use dram::DramPolicy;
-use l2::Slice;
 pub(crate) use mshrs::Mshrs;
 pub(crate) use packet::*;
+use partition::{ClockRatio, Partition, Surroundings};
 pub(crate) use port::Port;
 use port::{PacketSizes, flits};
 pub use tags::Replacement;
@@ -37,17 +39,14 @@ pub(crate) struct MemorySystem {
     sizes: PacketSizes,
     requests: Crossbar<Request>,
     replies: Crossbar<Reply>,
-    slices: Vec<Slice>,
-    channels: Vec<Channel>,
+    partitions: Vec<Partition>,
     l2_latency: u64,
-    core_mhz: u64,
-    dram_mhz: u64,
+    ratio: ClockRatio,
     /// The cycle that the request crossbar simulates next.
     request_clock: Cycle,
     /// The cycle that L2, DRAM and the reply crossbar simulate next. It is never the lower one.
     reply_clock: Cycle,
-    /// The last cycle in which any of those had work.
-    last_busy: Cycle,
+    host: Host,
     tick_idle: bool,
 }
 
@@ -60,20 +59,23 @@ impl MemorySystem {
             sizes: PacketSizes::new(&config.crossbar),
             requests: Crossbar::new(&config.crossbar, sms, slices),
             replies: Crossbar::new(&config.crossbar, slices, sms),
-            slices: vec![Slice::new(&config.l2); slices],
-            channels: vec![Channel::new(&config.dram); channels],
+            partitions: vec![Partition::new(config); channels],
             l2_latency: config.l2.latency.into(),
-            core_mhz: config.clock_mhz.into(),
-            dram_mhz: config.dram.clock_mhz.into(),
+            ratio: ClockRatio {
+                core_mhz: config.clock_mhz.into(),
+                dram_mhz: config.dram.clock_mhz.into(),
+            },
             request_clock: 0,
             reply_clock: 0,
-            last_busy: 0,
+            host: Host::default(),
             tick_idle: false,
         }
     }
 
     /// Goes on at `now`, which is after all that has happened.
-    pub fn start(&mut self, now: Cycle, tick_idle: bool) {
+    pub fn start(&mut self, now: Cycle, tick_idle: bool, host: Host) {
+        self.host = host;
+        self.partitions.iter_mut().for_each(|partition| partition.clock = now);
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
     }
 
@@ -95,82 +97,84 @@ impl MemorySystem {
         // Nor may the window be so long that an SM which took no replies would push back.
         let room = u64::from(self.replies.least_room() / self.sizes.0[1]);
         let length = if self.tick_idle { 1 } else { room.clamp(1, self.l2_latency) };
-        let (mut now, end) = (self.reply_clock, limit.min(self.reply_clock + length));
-        self.slices.iter_mut().for_each(|slice| slice.forget_refusals_before(now));
-        while now < end {
-            now = self.tick_partitions(now, counters);
+        let end = limit.min(self.reply_clock + length);
+        for slice in self.partitions.iter_mut().flat_map(|partition| &mut partition.slices) {
+            slice.forget_refusals_before(self.reply_clock);
         }
-        self.reply_clock = end;
+        self.host.run(
+            #[inline(always)]
+            || {
+                while self.reply_clock < end {
+                    let reached = self.run_partitions(end, counters);
+                    self.replies.run(self.reply_clock, reached);
+                    self.reply_clock = reached;
+                }
+            },
+        );
         end
     }
 
-    /// One cycle of L2, DRAM and the reply crossbar. Returns the next in which one of them is due.
-    #[inline]
-    fn tick_partitions(&mut self, now: Cycle, counters: &mut Counters) -> Cycle {
-        let clocks = self.dram_clock(now)..self.dram_clock(now + 1);
-        let due = if self.tick_idle { NEVER } else { now };
-        let per_channel = self.slices.len() / self.channels.len();
-        let slices = self.slices.chunks_exact_mut(per_channel);
-        let senders = self.replies.senders.chunks_exact_mut(per_channel);
-        let (mut next, mut busy) = (NEVER, false);
-        for ((channel, slices), senders) in self.channels.iter_mut().zip(slices).zip(senders) {
-            busy |= channel.wake <= now;
-            if channel.wake <= due {
-                channel.tick(now, clocks.clone(), slices, &self.map, counters);
+    /// Lets each partition run as far towards `end` as it can. Returns the cycle that all have reached.
+    #[inline(always)]
+    fn run_partitions(&mut self, end: Cycle, counters: &mut Counters) -> Cycle {
+        let (mut reached, mut ports) = (end, &mut self.replies.senders[..]);
+        for partition in &mut self.partitions {
+            let senders;
+            (senders, ports) = ports.split_at_mut(partition.slices.len());
+            if partition.clock < end {
+                let (crossbar_clock, ratio, tick_idle) =
+                    (self.reply_clock, self.ratio, self.tick_idle);
+                partition.run(
+                    end,
+                    Surroundings {
+                        senders,
+                        crossbar_clock,
+                        map: &self.map,
+                        ratio,
+                        tick_idle,
+                        counters,
+                    },
+                );
+                reached = reached.min(partition.clock);
             }
-            for (slice, sender) in slices.iter_mut().zip(senders) {
-                if slice.wake <= due {
-                    if let Some(&reply) = slice.replies.front() {
-                        let flits = self.sizes.0[usize::from(reply.purpose != Purpose::Store)];
-                        if sender.can_send(now, flits) {
-                            sender.send(now, reply.sm.into(), flits, reply);
-                            slice.replies.pop_front();
-                        }
-                    }
-                    slice.tick(now, counters);
-                    if let Some(&(ready, _)) = slice.next_for_dram() {
-                        channel.wake = channel.wake.min(ready);
-                    }
-                }
-                next = next.min(slice.wake);
-            }
-            next = next.min(channel.wake);
         }
-        if busy {
-            self.last_busy = now;
-        }
-        if self.replies.tick(now) {
-            now + 1
-        } else {
-            next.min(self.replies.next_ready()).max(now + 1)
-        }
-    }
-
-    /// The first DRAM clock of a core cycle.
-    #[inline]
-    fn dram_clock(&self, now: Cycle) -> Cycle {
-        now * self.dram_mhz / self.core_mhz
+        reached
     }
 
     /// Simulates the request crossbar up to `end`, which every SM has reached.
     pub fn run_requests(&mut self, end: Cycle) {
-        let mut now = self.request_clock;
-        while now < end {
-            for (receiver, slice) in self.requests.receivers.iter_mut().zip(&mut self.slices) {
-                if let Some(request) = receiver.peek(now)
-                    && slice.accepts(now)
+        self.host.run(
+            #[inline(always)]
+            || {
+                while self.request_clock < end {
+                    // As for replies: arbitration need not wait for the slices while they have room anyway.
+                    let now = self.request_clock;
+                    self.deliver_requests(now + 1);
+                    let room =
+                        u64::from(self.requests.least_room() / self.sizes.0[SEGMENT_SECTORS]);
+                    let first = self.requests.next_ready().max(now);
+                    self.request_clock = end.min(first.saturating_add(room).max(now + 1));
+                    self.requests.run(now, self.request_clock);
+                }
+                self.deliver_requests(end);
+            },
+        );
+    }
+
+    /// Hands the slices the requests that they take before `end`, each at most one a cycle.
+    #[inline(always)]
+    fn deliver_requests(&mut self, end: Cycle) {
+        let mut ports = self.requests.receivers.iter_mut();
+        for partition in &mut self.partitions {
+            for (slice, port) in partition.slices.iter_mut().zip(&mut ports) {
+                while port.next_arrival() < end
+                    && let Some(request) = port.front()
+                    && slice.take(port.next_arrival(), end, request, &self.map)
                 {
-                    slice.accept(now, &request, &self.map);
-                    receiver.pop();
+                    port.pop();
                 }
             }
-            now = if self.requests.tick(now) {
-                now + 1
-            } else {
-                self.next_request_event().max(now + 1)
-            };
         }
-        self.request_clock = end;
     }
 
     fn next_request_event(&self) -> Cycle {
@@ -181,8 +185,7 @@ impl MemorySystem {
     /// Whether no request or reply is anywhere.
     pub fn is_idle(&self) -> bool {
         self.next_request_event() == NEVER
-            && self.slices.iter().all(|slice| slice.wake == NEVER)
-            && self.channels.iter().all(|channel| channel.wake == NEVER)
+            && self.partitions.iter().all(|partition| partition.next_event() == NEVER)
             && self.replies.next_ready() == NEVER
             && self.replies.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
     }
@@ -195,8 +198,8 @@ impl MemorySystem {
             let window_end = self.run_replies(NEVER, counters);
             self.run_requests(window_end);
         }
-        let last_l2 = self.slices.iter().map(Slice::last_served).fold(0, Cycle::max);
-        let next_start = end.max(self.last_busy.max(last_l2) + 1);
+        let next_start =
+            self.partitions.iter().map(|partition| partition.last_busy + 1).fold(end, Cycle::max);
 
         let requests = std::mem::take(&mut self.requests.traffic);
         let replies = std::mem::take(&mut self.replies.traffic);
@@ -204,8 +207,8 @@ impl MemorySystem {
         counters.crossbar_reply_flits = replies.flits;
         counters.crossbar_packets = requests.packets + replies.packets;
         counters.crossbar_packet_cycles = requests.packet_cycles + replies.packet_cycles;
-        counters.dram_clocks =
-            (self.dram_clock(next_start) - self.dram_clock(start)) * self.channels.len() as u64;
+        counters.dram_clocks = (self.ratio.dram_clock(next_start) - self.ratio.dram_clock(start))
+            * self.partitions.len() as u64;
         next_start
     }
 }

@@ -36,13 +36,13 @@ impl<W: Copy> Mshrs<W> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.free.is_empty() && self.entries.len() == self.capacity
     }
 
     /// Takes an entry for a miss of so many sectors. There must be one.
-    #[inline]
+    #[inline(always)]
     pub fn allocate(&mut self, sectors: u32, waiter: W) -> u16 {
         debug_assert!(!self.is_full());
         let mshr = self.free.pop().unwrap_or_else(|| {
@@ -56,7 +56,7 @@ impl<W: Copy> Mshrs<W> {
     }
 
     /// Adds a waiter to a pending miss, unless the entry is full.
-    #[inline]
+    #[inline(always)]
     pub fn merge(&mut self, mshr: u16, waiter: W) -> bool {
         let entry = &mut self.entries[usize::from(mshr)];
         let has_room = usize::from(entry.waiters) < self.merges;
@@ -67,8 +67,14 @@ impl<W: Copy> Mshrs<W> {
         has_room
     }
 
+    /// Whether one sector of a miss is still to come, and no more.
+    #[inline(always)]
+    pub fn awaits_last_sector(&self, mshr: u16) -> bool {
+        self.entries[usize::from(mshr)].sectors == 1
+    }
+
     /// A sector has come back. Returns whether it was the last, so that the waiters can be served.
-    #[inline]
+    #[inline(always)]
     pub fn fill_sector(&mut self, mshr: u16) -> bool {
         let entry = &mut self.entries[usize::from(mshr)];
         entry.sectors -= 1;
@@ -78,13 +84,13 @@ impl<W: Copy> Mshrs<W> {
         entry.sectors == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_serve(&self) -> bool {
         !self.filled.is_empty()
     }
 
     /// The next waiter of a miss that has been filled.
-    #[inline]
+    #[inline(always)]
     pub fn serve(&mut self) -> Option<W> {
         let mshr = *self.filled.front()?;
         let entry = &mut self.entries[usize::from(mshr)];

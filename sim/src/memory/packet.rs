@@ -22,7 +22,7 @@ pub(crate) enum Purpose {
 }
 
 impl Purpose {
-    #[inline]
+    #[inline(always)]
     pub fn is_write(self) -> bool {
         matches!(self, Self::Store | Self::WriteBack)
     }
@@ -41,7 +41,7 @@ pub(crate) struct Footprint {
 
 impl Footprint {
     /// All of the line of `line_bytes` that holds `address`.
-    #[inline]
+    #[inline(always)]
     pub fn line(address: u64, line_bytes: u32) -> Self {
         let offset = address as u32 & (MAX_REQUEST_BYTES - line_bytes);
         Self {
@@ -52,12 +52,23 @@ impl Footprint {
     }
 
     /// The address of its first sector.
-    #[inline]
+    #[inline(always)]
     pub fn address(&self) -> u64 {
         self.segment + u64::from(self.sectors.trailing_zeros() * SECTOR_BYTES)
     }
 
-    #[inline]
+    /// `bytes` as one mask.
+    #[inline(always)]
+    pub fn byte_mask(&self) -> u128 {
+        self.bytes.iter().rfold(0, |mask, &bytes| mask << SECTOR_BYTES | u128::from(bytes))
+    }
+
+    #[inline(always)]
+    pub fn set_byte_mask(&mut self, mask: u128) {
+        self.bytes = std::array::from_fn(|sector| (mask >> (sector as u32 * SECTOR_BYTES)) as u32);
+    }
+
+    #[inline(always)]
     pub fn sector_count(&self) -> u32 {
         self.sectors.count_ones()
     }

@@ -37,32 +37,26 @@ pub(crate) struct Port<'a> {
 impl Port<'_> {
     /// Whether it is known which sends will succeed in cycle `now`. An SM runs ahead of the
     /// crossbar only while its sends have room whatever the crossbar has done meanwhile.
-    #[inline]
+    #[inline(always)]
     pub fn can_run(&self, now: Cycle) -> bool {
         // Two fills of read-only caches, one request from L1D and one past it.
         let most_in_a_cycle = 2 * self.sizes.0[0] + 2 * self.sizes.0[SEGMENT_SECTORS];
         self.sender.has_credit(most_in_a_cycle) || now <= self.crossbar_clock
     }
 
-    /// When the next reply can be taken, as far as the memory system has been simulated.
-    #[inline]
-    pub fn next_reply(&self) -> Cycle {
-        self.replies.next_arrival().saturating_add(EJECTION)
+    /// The next reply and from when it can be taken, as far as the memory system has been simulated.
+    #[inline(always)]
+    pub fn next_reply(&self) -> Option<(Cycle, Reply)> {
+        self.replies.front().map(|&reply| (self.replies.next_arrival() + EJECTION, reply))
     }
 
-    /// The reply that can be taken in cycle `now`.
-    #[inline]
-    pub fn reply(&self, now: Cycle) -> Option<Reply> {
-        self.replies.peek(now.checked_sub(EJECTION)?)
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn take_reply(&mut self) {
         self.replies.pop();
     }
 
     /// Sends a request, unless the injection queue is too full for it.
-    #[inline]
+    #[inline(always)]
     pub fn send(&mut self, now: Cycle, purpose: Purpose, tag: u32, footprint: &Footprint) -> bool {
         let has_data = purpose.is_write() || purpose == Purpose::Atomic;
         let flits = self.sizes.0[if has_data { footprint.sector_count() as usize } else { 0 }];
@@ -70,7 +64,7 @@ impl Port<'_> {
             return false;
         }
         let (slice, segment) = self.map.route(footprint.segment);
-        tracing::trace!(target: "warpsim::crossbar", now, self.sm, slice, flits, ?purpose, address = footprint.address());
+        crate::log::trace!(target: "warpsim::crossbar", now, self.sm, slice, flits, ?purpose, address = footprint.address());
         let reply = Reply { sm: self.sm, purpose, tag };
         self.sender.send(
             now,

@@ -14,6 +14,7 @@ pub enum Replacement {
 }
 
 const INVALID: u64 = u64::MAX;
+const HINTS: usize = 256;
 
 /// Which lines a cache holds. A cache keeps what else it knows of a line by the line's index here.
 #[derive(Clone, Debug)]
@@ -27,6 +28,8 @@ pub(crate) struct Tags {
     /// The lowest of a set goes first; that of an invalid line is 0.
     ranks: Vec<u64>,
     last_rank: u64,
+    /// The way in which a line with these low bits was last, which is looked at first.
+    hints: Box<[u16; HINTS]>,
 }
 
 /// The line of an address, and the set where it belongs.
@@ -47,6 +50,7 @@ impl Tags {
             lines: vec![INVALID; lines],
             ranks: vec![0; lines],
             last_rank: 0,
+            hints: Box::new([0; HINTS]),
         }
     }
 
@@ -54,19 +58,19 @@ impl Tags {
         self.lines.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line_bytes(&self) -> u32 {
         1 << self.line_shift
     }
 
     /// The set is given by the bits above the line.
-    #[inline]
+    #[inline(always)]
     pub fn place(&self, address: u64) -> Place {
         self.place_in_set(address, address >> self.line_shift)
     }
 
     /// The set is given by the low bits of `set`.
-    #[inline]
+    #[inline(always)]
     pub fn place_in_set(&self, address: u64, set: u64) -> Place {
         Place {
             line: address >> self.line_shift,
@@ -74,18 +78,21 @@ impl Tags {
         }
     }
 
-    #[inline]
-    pub fn find(&self, place: Place) -> Option<usize> {
-        // No early exit: the host cannot predict which way hits.
-        let mut found = usize::MAX;
-        for (way, &line) in self.lines[place.first_way..][..self.ways].iter().enumerate() {
-            found = std::hint::select_unpredictable(line == place.line, way, found);
+    #[inline(always)]
+    pub fn find(&mut self, place: Place) -> Option<usize> {
+        let hint = &mut self.hints[place.line as usize % HINTS];
+        if self.lines.get(place.first_way + usize::from(*hint)) == Some(&place.line) {
+            return Some(place.first_way + usize::from(*hint));
         }
-        (found != usize::MAX).then(|| place.first_way + found)
+        let way = self.lines[place.first_way..][..self.ways]
+            .iter()
+            .position(|&line| line == place.line)?;
+        *hint = way as u16;
+        Some(place.first_way + way)
     }
 
     /// The line of the set that should go next, among those that are not `reserved`.
-    #[inline]
+    #[inline(always)]
     pub fn victim(&self, place: Place, reserved: impl Fn(usize) -> bool) -> Option<usize> {
         let mut best = (u64::MAX, 0);
         for (index, &rank) in (place.first_way..).zip(&self.ranks[place.first_way..][..self.ways]) {
@@ -95,7 +102,7 @@ impl Tags {
         (best.0 != u64::MAX).then_some(best.1)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn touch(&mut self, index: usize) {
         match self.replacement {
             Replacement::Lru => self.rank_last(index),
@@ -103,25 +110,26 @@ impl Tags {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn install(&mut self, index: usize, place: Place) {
         self.lines[index] = place.line;
+        self.hints[place.line as usize % HINTS] = (index - place.first_way) as u16;
         self.rank_last(index);
     }
 
     /// The address of a valid line.
-    #[inline]
+    #[inline(always)]
     pub fn address(&self, index: usize) -> u64 {
         self.lines[index] << self.line_shift
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn invalidate(&mut self, index: usize) {
         self.lines[index] = INVALID;
         self.ranks[index] = 0;
     }
 
-    #[inline]
+    #[inline(always)]
     fn rank_last(&mut self, index: usize) {
         self.last_rank += 1;
         self.ranks[index] = self.last_rank;

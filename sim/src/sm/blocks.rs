@@ -22,8 +22,15 @@ pub(super) struct BlockSlot<const N: usize> {
     pub timer: Cycle,
     pub handover: Handover,
     pub barriers: Barriers,
-    /// Once all threads have exited: when the last arithmetic instruction has written back.
+    /// When the last of what it has under way ends, as far as that is known.
     drained: Cycle,
+}
+
+impl<const N: usize> BlockSlot<N> {
+    #[inline(always)]
+    pub fn drain_until(&mut self, cycle: Cycle) {
+        self.drained = self.drained.max(cycle);
+    }
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
@@ -32,7 +39,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     }
 
     pub fn has_room(&self) -> bool {
-        (self.resident.trailing_ones() as usize) < self.plan.job.occupancy.blocks
+        (self.resident.trailing_ones() as usize) < self.plan.block_slots
     }
 
     /// Starts block `index` of the grid in the next cycle.
@@ -53,7 +60,12 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let block = &mut self.blocks[block_slot];
         (block.index, block.timer) = (index, NEVER);
         block.barriers.reset(&self.plan.warp_lanes);
-        self.block_ages.push(block.slots);
+        let slots = block.slots;
+        let older = set_bits(self.resident)
+            .fold(SlotSet::NONE, |all, other| all | self.blocks[other].slots)
+            - slots;
+        self.older.as_flattened_mut().iter_mut().for_each(|older| *older -= slots);
+        slots.iter().for_each(|slot| self.older.as_flattened_mut()[slot] = older);
         self.consult(block_slot, self.clock, tally, |mechanism, block, _| mechanism.start(block));
         self.place_assignments(block_slot);
     }
@@ -86,8 +98,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let block = &self.blocks[block_slot];
         if block.barriers.live() == 0 {
             self.exited |= 1 << block_slot;
-            self.blocks[block_slot].drained =
+            let drained =
                 block.slots.iter().map(|slot| self.slot(slot).drained).fold(0, Cycle::max);
+            self.blocks[block_slot].drain_until(drained);
         }
     }
 
@@ -103,7 +116,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     }
 
     /// Returns whether any block has ended in this cycle.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end_blocks(&mut self, now: Cycle) -> bool {
         let before = self.blocks_done;
         for block_slot in set_bits(self.ending_blocks()) {
@@ -117,7 +130,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     fn end_block(&mut self, block_slot: usize, now: Cycle) {
         let block = &self.blocks[block_slot];
         tracing::debug!(target: "warpsim::dispatch", now, sm = self.index, block = block.index, "end");
-        self.block_ages.retain(|&slots| slots != block.slots);
+
         self.exited &= !(1 << block_slot);
         self.resident &= !(1 << block_slot);
         self.blocks_done += 1;

@@ -29,7 +29,7 @@ impl<const N: usize> Calendar<N> {
         Self { days: vec![Day::default(); 64], today }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn at(&mut self, cycle: Cycle) -> &mut Day<N> {
         if cycle - self.today >= self.days.len() as u64 {
             self.grow(cycle);
@@ -49,7 +49,7 @@ impl<const N: usize> Calendar<N> {
     }
 
     /// Ends today, and returns the slots that became ready.
-    #[inline]
+    #[inline(always)]
     pub fn take_today(&mut self) -> SlotSet<N> {
         let index = self.today as usize & (self.days.len() - 1);
         self.today += 1;
@@ -62,7 +62,7 @@ impl<const N: usize> Calendar<N> {
     }
 
     /// Moves on to the first day when a slot becomes ready, or else to `limit`, and returns it.
-    #[inline]
+    #[inline(always)]
     pub fn skip(&mut self, limit: Cycle) -> Cycle {
         let mask = self.days.len() - 1;
         for cycle in (self.today..limit).take(self.days.len()) {

@@ -10,7 +10,8 @@ use crate::source::Source;
 use crate::stats::Tally;
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// The slot has issued and computed the instruction at `pc`, whose guard held in `taken`.
+    /// The slot has issued and computed the instruction at `pc`, whose guard held in `taken`. Returns
+    /// whether it is for the caller to let the slot go on with its buffer.
     #[inline(always)]
     pub(super) fn follow(
         &mut self,
@@ -20,14 +21,39 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         taken: LaneMask,
         now: Cycle,
         tally: &mut Tally,
-    ) {
-        if flow == Flow::Next && pc + 1 != self.slot(slot).stop {
-            self.go_on(slot, now);
-        } else {
-            self.follow_control(slot, pc, flow, taken, now, tally);
+    ) -> bool {
+        let (lanes, stop) = (self.slot(slot).lanes, self.slot(slot).stop);
+        match flow {
+            Flow::Next if pc + 1 != stop => return true,
+            Flow::Branch { target, .. }
+                if (taken == 0) | (taken == lanes) && !self.plan.needs_uniform_branches =>
+            {
+                let next = std::hint::select_unpredictable(taken == 0, pc + 1, target);
+                if next != stop {
+                    tally.branch(pc, lanes, taken);
+                    self.jump(slot, pc, next);
+                    return true;
+                }
+            }
+            _ => {}
         }
+        self.host.run(
+            #[inline(always)]
+            || self.follow_control(slot, pc, flow, taken, now, tally),
+        );
+        false
     }
 
+    /// The slot goes on at `next` after the instruction at `pc`, whatever its buffer holds.
+    #[inline(always)]
+    fn jump(&mut self, slot: usize, pc: Pc, next: Pc) {
+        self.wrong_path.set(slot, next != pc + 1);
+        let wrong_index = self.ops[pc as usize].code_index + 1;
+        let state = self.slot_mut(slot);
+        (state.pc, state.uncomputed, state.wrong_index) = (next, next, wrong_index);
+    }
+
+    #[inline(always)]
     fn follow_control(
         &mut self,
         slot: usize,
@@ -129,11 +155,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             }
             self.seat(slot, &next.threads);
         }
-        self.wrong_path.set(slot, next.pc != pc + 1);
-        let wrong_index = self.ops[pc as usize].code_index + 1;
-        let state = self.slot_mut(slot);
-        (state.pc, state.uncomputed, state.stop, state.wrong_index) =
-            (next.pc, next.pc, next.stop, wrong_index);
+        self.jump(slot, pc, next.pc);
+        self.slot_mut(slot).stop = next.stop;
         self.go_on(slot, now);
     }
 

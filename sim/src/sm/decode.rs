@@ -2,6 +2,7 @@
 
 use crate::config::{SmConfig, UnitTiming};
 use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Program, RegisterName};
+use crate::stats::Stall;
 
 /// The pipelines that an instruction can issue to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +23,7 @@ pub(super) const FIRST_REGISTER: u32 = 2;
 /// What the issue stage needs of an instruction. It covers the usual instruction; one that is
 /// `wide` has the rest in [`Code::wide`].
 #[derive(Clone, Copy, Debug)]
+#[repr(align(64))]
 pub(super) struct Op {
     /// Scoreboard entries that must have no pending write.
     pub hazards: [u32; 4],
@@ -34,9 +36,12 @@ pub(super) struct Op {
     pub latency: u16,
     pub interval: u16,
     pub pipe: Pipe,
+    /// Why it waits once it has its operands.
+    pub when_ready: Stall,
     pub wide: bool,
     /// See [`OpInfo::silent`].
     pub silent: bool,
+    pub flow: Flow,
 }
 
 /// What does not fit an [`Op`].
@@ -90,8 +95,10 @@ fn decode(config: &SmConfig, info: &OpInfo, entry_of: &[u32]) -> (Op, WideOp) {
         latency: timing.latency as u16,
         interval: timing.interval as u16,
         pipe,
+        when_ready: if pipe == Pipe::LoadStore { Stall::Memory } else { Stall::UnitBusy },
         wide: hazards.len() + results.len() + rounds.len() > 0,
         silent: info.silent,
+        flow: info.flow,
     };
     (
         op,

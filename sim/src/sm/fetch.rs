@@ -36,13 +36,13 @@ impl<const N: usize> Fetch<N> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_busy(&self) -> bool {
         !(self.wanting - self.refused).is_empty() | self.cache.is_busy()
     }
 
     /// Lets cycles pass while it is not busy.
-    #[inline]
+    #[inline(always)]
     pub fn sleep(&mut self, cycles: u64) {
         if !self.wanting.is_empty() && cycles > 0 {
             for _ in 0..=(cycles - 1) % u64::from(self.wanting.count()) {
@@ -51,7 +51,7 @@ impl<const N: usize> Fetch<N> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take_turn(&mut self) -> usize {
         let slot = self.wanting.first_from(self.next);
         self.next = slot + 1;
@@ -63,9 +63,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// Returns whether a buffer was filled.
     #[inline(always)]
     pub(super) fn tick_fetch(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
-        let slot = if let Some(slot) = self.fetch.cache.serve() {
+        let slot = if self.fetch.cache.can_serve() {
             self.fetch.refused = SlotSet::NONE;
-            Some(slot as usize)
+            self.fetch.cache.serve().map(|slot| slot as usize)
         } else if !self.fetch.wanting.is_empty() {
             self.fetch_next(outside)
         } else {
@@ -109,19 +109,19 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn await_buffer(&mut self, slot: usize, earliest: Cycle) {
         if self.wrong_path.contains(slot) {
             self.calendar.at(earliest).ready.insert(slot);
-            self.slot_mut(slot).stall = Stall::Fetch;
+            self.slot_mut(slot).stalls = [Stall::Fetch; 2];
         } else {
             self.await_operands(slot, earliest);
         }
     }
 
     /// Empties the buffer of a slot, which then fetches at its pc.
-    #[inline]
+    #[inline(always)]
     pub(super) fn flush(&mut self, slot: usize) {
         self.wrong_path.remove(slot);
         self.ready.remove(slot);
         self.fetch.wanting.insert(slot);
         let state = self.slot_mut(slot);
-        (state.buffered, state.stall) = (0, Stall::Fetch);
+        (state.buffered, state.stalls[0]) = (0, Stall::Fetch);
     }
 }

@@ -7,7 +7,7 @@ use crate::source::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Write {
-    Arithmetic { entry: u32, cycle: Cycle },
+    Booked { entry: u32, stamp: u64 },
     Load(u32),
 }
 
@@ -37,11 +37,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn hand_over(&mut self, slot: usize, now: Cycle) {
         let (state, threads) = (*self.slot(slot), &self.threads[slot]);
         let handover = &mut self.blocks[usize::from(state.block)].handover;
-        handover.pending.retain(
-            |(write, _)| !matches!(write, Write::Arithmetic { cycle, .. } if *cycle <= now),
-        );
-        for (entry, cycle) in self.scoreboard.writes_after(state.row, now + 1) {
-            handover.add(Write::Arithmetic { entry, cycle }, threads);
+        handover
+            .pending
+            .retain(|(write, _)| !matches!(write, Write::Booked { stamp, .. } if stamp / 2 <= now));
+        for (entry, stamp) in self.scoreboard.writes_after(state.row, now + 1) {
+            handover.add(Write::Booked { entry, stamp }, threads);
         }
         let loads = (0..).zip(&self.loads).filter(|(_, load)| load.slots.contains(slot));
         for (number, _) in loads.take(state.loads as usize) {
@@ -66,7 +66,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             let (write, threads) = &self.blocks[block].handover.pending[index];
             match *write {
                 _ if !threads.intersects(&self.threads[slot]) => {}
-                Write::Arithmetic { entry, cycle } => self.scoreboard.add_write(row, entry, cycle),
+                Write::Booked { entry, stamp } => self.scoreboard.add_write(row, entry, stamp),
                 Write::Load(number) if self.loads[number as usize].slots.contains(slot) => {}
                 Write::Load(number) => self.await_load(slot, number),
             }

@@ -1,22 +1,23 @@
 //! The issue stage: schedulers choose slots, and their instructions enter the pipelines.
 
 use super::decode::{Op, Pipe};
-use super::load_store::{Issued, LaneThreads, LocalLayout};
-use super::pipeline::{Units, book_reads};
+use super::load_store::{Ending, Issued, LaneThreads, LocalLayout};
+use super::pipeline::{Passage, Units, book_reads};
 use super::scheduler::{Candidates, Scheduler};
 use super::scoreboard::Load;
 use super::{Outside, SlotSet, Sm};
 use crate::config::SmConfig;
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::program::{AccessKind, Caching, Flow, MemoryOp, OpClass, Pc};
+use crate::program::{AccessKind, Caching, MemoryOp, OpClass, Pc};
 use crate::source::Source;
 use crate::stats::{Stall, Tally};
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 /// One of an SM's warp schedulers, with the slots that it serves.
 pub(super) struct IssuePort<const N: usize> {
-    scheduler: Box<dyn Scheduler<N>>,
+    scheduler: Scheduler<N>,
     pub slots: SlotSet<N>,
     last: usize,
     /// The slot that lost issue slots are charged to, and whether to move on from it.
@@ -27,7 +28,7 @@ pub(super) struct IssuePort<const N: usize> {
 impl<const N: usize> IssuePort<N> {
     pub fn new(config: &SmConfig, index: u32) -> Self {
         Self {
-            scheduler: config.scheduler.build(config),
+            scheduler: Scheduler::new(config),
             slots: (index as usize..SlotSet::<N>::CAPACITY)
                 .step_by(config.schedulers as usize)
                 .collect(),
@@ -39,28 +40,25 @@ impl<const N: usize> IssuePort<N> {
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// The slots that want each pipe, and from when it takes an instruction.
-    #[inline(always)]
-    fn pipes(&self) -> [(SlotSet<N>, Cycle); 3] {
-        let [sp, sfu, load_store] = &self.collectors;
-        [
-            (SlotSet::ALL - (self.for_sfu | self.for_load_store), sp.accepts_from),
-            (self.for_sfu, sfu.accepts_from),
-            (
-                self.for_load_store,
-                select_unpredictable(self.load_store.is_full(), NEVER, load_store.accepts_from),
-            ),
-        ]
-    }
-
     /// When one of the slots that are ready now can be chosen.
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_issue(&self) -> Cycle {
         let ready = self.ready - self.held();
-        let pipes = self.pipes().into_iter().chain([(self.wrong_path, 0)]);
-        pipes
-            .map(|(slots, from)| select_unpredictable((ready & slots).is_empty(), NEVER, from))
-            .fold(NEVER, Cycle::min)
+        if ready.is_empty() {
+            return NEVER;
+        }
+        let mut next = if (ready & self.wrong_path).is_empty() { NEVER } else { 0 };
+        for (slots, opens) in self.for_pipe.into_iter().zip(self.pipe_opens) {
+            next = next.min(select_unpredictable((ready & slots).is_empty(), NEVER, opens));
+        }
+        next
+    }
+
+    #[inline(always)]
+    pub(super) fn update_load_store_latch(&mut self) {
+        let opens = self.collectors[Pipe::LoadStore as usize].accepts_from();
+        self.pipe_opens[Pipe::LoadStore as usize] =
+            select_unpredictable(self.load_store.is_full(), NEVER, opens);
     }
 
     /// Returns whether anything issued.
@@ -92,11 +90,17 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
 
     #[inline(always)]
     fn choose(&mut self, port: usize, now: Cycle) -> Option<usize> {
-        let open = self
-            .pipes()
-            .into_iter()
-            .fold(self.wrong_path, |open, (slots, from)| open | slots.only_if(from <= now));
-        let mut ready = (self.ready - self.held()) & open & self.issue_ports[port].slots;
+        let mut ready = (self.ready - self.held()) & self.issue_ports[port].slots;
+        if ready.is_empty() {
+            return None;
+        }
+        for pipe in 0..self.for_pipe.len() {
+            ready = select_unpredictable(
+                self.pipe_opens[pipe] > now,
+                ready - self.for_pipe[pipe],
+                ready,
+            );
+        }
         while !ready.is_empty() {
             let unblocked = self.live - (self.held() | self.wait_for_load);
             let port = &mut self.issue_ports[port];
@@ -104,9 +108,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 ready,
                 unblocked: unblocked & port.slots,
                 last: port.last,
-                blocks: &self.block_ages,
+                older: self.older.as_flattened(),
             };
-            let slot = port.scheduler.choose(&candidates)?;
+            let slot = port.scheduler.choose(candidates)?;
             if !self.wrong_path.contains(slot) {
                 (port.last, port.has_issued) = (slot, true);
                 return Some(slot);
@@ -130,42 +134,56 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         state.buffered -= 1;
         let at_stop = state.pc == state.stop;
         self.ready.remove(slot);
+        self.for_pipe[op.pipe as usize].remove(slot);
         if tracing::level_enabled!(tracing::Level::TRACE) {
             self.log_issue(slot, pc, now);
         }
 
         let (collector, operands) = self.read_operands(slot, pc, op, now, outside.tally);
-        if op.pipe == Pipe::LoadStore {
-            let enabled = self.compute(slot, pc, now, outside)?;
-            let in_unit =
-                self.collectors[Pipe::LoadStore as usize]
-                    .pass(collector, operands, |earliest| earliest);
-            self.issue_to_load_store(slot, pc, enabled, in_unit + 1, outside.tally);
-            self.follow(slot, pc, Flow::Next, enabled, now, outside.tally);
-            return Ok(());
-        }
-
-        let write_banks = self.slot(slot).banks.apply(op.write_banks);
-        let book = |earliest| self.units.book(&mut self.calendar, op, write_banks, earliest);
-        let start = self.collectors[op.pipe as usize].pass(collector, operands, book);
-        self.write_results_at(slot, pc, op, Units::write_back(start, op));
-        if op.silent & !at_stop {
-            self.go_on(slot, now);
+        let pipe = op.pipe as usize;
+        let (latch, earliest) = self.collectors[pipe].latch_and_unit(operands);
+        let unit = if op.pipe == Pipe::LoadStore {
+            earliest.max(self.load_store.booked_until)
         } else {
-            let taken = self.compute(slot, pc, now, outside)?;
-            self.follow(
-                slot,
-                pc,
-                self.plan.job.program.ops[pc as usize].flow,
-                taken,
-                now,
-                outside.tally,
-            );
+            let write_banks = self.slot(slot).banks.apply(op.write_banks);
+            let start = self.units[pipe].book(&mut self.calendar, op, write_banks, earliest);
+            self.write_results_at(slot, pc, op, Units::write_back(start, op), Stall::DataHazard);
+            start
+        };
+        self.collectors[pipe].pass(Passage { collector, latch, unit });
+        self.pipe_opens[pipe] = self.collectors[pipe].accepts_from();
+        if op.silent & !at_stop || self.finish_issue(slot, pc, now..unit, outside)? {
+            self.go_on(slot, now);
         }
         Ok(())
     }
 
+    /// The rest of an issue that has to be computed now. `way` is from the issue until it enters its
+    /// unit. Returns whether the slot goes straight on.
+    #[inline(always)]
+    fn finish_issue(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        way: Range<Cycle>,
+        outside: &mut Outside<'_, S::Device>,
+    ) -> Result<bool, S::Fault> {
+        self.host.run(
+            #[inline(always)]
+            move || {
+                let (op, now) = (&self.ops[pc as usize], way.start);
+                let enabled = self.compute(slot, pc, now, outside)?;
+                if op.pipe == Pipe::LoadStore {
+                    self.issue_to_load_store(slot, pc, enabled, way, outside.tally);
+                    self.update_load_store_latch();
+                }
+                Ok(self.follow(slot, pc, op.flow, enabled, now, outside.tally))
+            },
+        )
+    }
+
     #[cold]
+    #[inline(never)]
     fn log_issue(&self, slot: usize, pc: Pc, now: Cycle) {
         let (line, threads) = (self.plan.job.program.ops[pc as usize].line, &self.threads[slot]);
         tracing::trace!(target: "warpsim::issue", now, sm = self.index, slot, line, ?threads);
@@ -193,16 +211,19 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                     operands.max(book_reads(&mut self.calendar, map.apply(banks), collector + 1));
             }
         }
-        tally.counters.register_bank_conflicts += operands.saturating_sub(collector + 2);
+        if operands > collector + 2 {
+            tally.counters.register_bank_conflicts += operands - (collector + 2);
+        }
         (collector, operands)
     }
 
+    #[inline(always)]
     fn issue_to_load_store(
         &mut self,
         slot: usize,
         pc: Pc,
         enabled: LaneMask,
-        earliest: Cycle,
+        way: Range<Cycle>,
         tally: &mut Tally,
     ) {
         let job = self.plan.job;
@@ -218,24 +239,41 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let (block, home) = (self.slot(slot).block, self.slot(slot).home);
         let block_threads = job.occupancy.warps * WARP_SIZE;
         let local = LocalLayout {
-            chip_threads: (block_threads * job.resident_blocks()) as u64,
+            chip_threads: (block_threads * self.plan.block_slots * job.config.sm.count as usize)
+                as u64,
             first_thread: (block_threads
                 * (self.index + job.config.sm.count as usize * usize::from(block)))
                 as u64,
             threads: home
                 .map_or(LaneThreads::Regrouped(&self.computed.lane_threads), LaneThreads::Warp),
         };
-        let issued =
-            Issued { block: block.into(), op, access: &self.computed.access, local, earliest };
-        let (requests, load) = self.load_store.issue(issued, &mut tally.counters);
+        let issued = Issued {
+            now: way.start,
+            block: block.into(),
+            op,
+            access: &self.computed.access,
+            local,
+            start: way.end,
+        };
+        let (ending, requests) = self.load_store.issue(issued, &mut tally.counters);
         tally.memory_requests(pc, requests);
-        if let Some(number) = load {
-            if self.loads.len() <= number as usize {
-                self.loads.resize(number as usize + 1, Load::default());
+        match ending {
+            Ending::Acknowledged => {}
+            Ending::At(cycle) => {
+                self.write_results_at(slot, pc, &self.ops[pc as usize], cycle, Stall::Memory)
             }
-            self.loads[number as usize] =
-                Load { pc, block, is_atomic: op.kind == AccessKind::Atomic, slots: SlotSet::NONE };
-            self.await_load(slot, number);
+            Ending::Load(number) => {
+                if self.loads.len() <= number as usize {
+                    self.loads.resize(number as usize + 1, Load::default());
+                }
+                self.loads[number as usize] = Load {
+                    pc,
+                    block,
+                    is_atomic: op.kind == AccessKind::Atomic,
+                    slots: SlotSet::NONE,
+                };
+                self.await_load(slot, number);
+            }
         }
     }
 
@@ -244,7 +282,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn go_on(&mut self, slot: usize, now: Cycle) {
         if self.slot(slot).buffered == 0 {
             self.fetch.wanting.insert(slot);
-            self.slot_mut(slot).stall = Stall::Fetch;
+            self.slot_mut(slot).stalls[0] = Stall::Fetch;
         } else {
             self.await_buffer(slot, now + 1);
         }

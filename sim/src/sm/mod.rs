@@ -26,6 +26,7 @@ use crate::approx::{Approximation, Herder};
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, NOWHERE, Threads};
+use crate::host::Host;
 use crate::lanes::LaneMask;
 use crate::memory::{Port, Purpose};
 use crate::program::Pc;
@@ -82,8 +83,8 @@ struct Slot {
     wrong_index: u32,
     /// Instructions in the buffer.
     buffered: u8,
-    /// What it waits for while it is neither ready nor held.
-    stall: Stall,
+    /// What it waits for unless it is held: before it is ready, and after.
+    stalls: [Stall; 2],
     /// Its block slot, and its number within that.
     block: u8,
     index: u8,
@@ -109,7 +110,7 @@ impl Slot {
         uncomputed: 0,
         wrong_index: 0,
         buffered: 0,
-        stall: Stall::Fetch,
+        stalls: [Stall::Fetch; 2],
         block: 0,
         index: 0,
         home: None,
@@ -130,6 +131,7 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     plan: &'a Plan<'a>,
     ops: &'a [Op],
     tick_idle: bool,
+    host: Host,
     source: S,
     herder: Option<Herder<'a>>,
 
@@ -142,9 +144,9 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     vacant: SlotSet<N>,
     /// Slots whose next instruction is decoded and has its operands.
     ready: SlotSet<N>,
-    /// Slots whose next instruction is for the SFU, and for the load/store unit.
-    for_sfu: SlotSet<N>,
-    for_load_store: SlotSet<N>,
+    /// By [`decode::Pipe`]: the slots whose next instruction is for it, and from when it takes one.
+    for_pipe: [SlotSet<N>; 3],
+    pipe_opens: [Cycle; 3],
     /// Slots that went on fetching straight ahead while their threads jumped. The scheduler finds
     /// that out when it chooses one, and empties its buffer.
     wrong_path: SlotSet<N>,
@@ -163,15 +165,18 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     calendar: Calendar<N>,
     /// By [`decode::Pipe`].
     collectors: [Collectors; 3],
-    units: Units,
+    units: [Units; 2],
     load_store: LoadStore,
+    /// When the next reply is taken, if it has come, and the cycle after the last one was.
+    reply_due: Cycle,
+    reply_free: Cycle,
 
     blocks: Vec<BlockSlot<N>>,
     /// Block slots that hold a block, and those among them whose threads have all exited.
     resident: u64,
     exited: u64,
-    /// The slots of each resident block, oldest first.
-    block_ages: Vec<SlotSet<N>>,
+    /// For each slot, those of the blocks that are older than its own.
+    older: [[SlotSet<N>; 64]; N],
     /// No divergence mechanism wants to be woken before this.
     next_timer: Cycle,
     pub blocks_done: u64,
@@ -192,6 +197,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             plan,
             ops: &plan.code.ops,
             tick_idle: plan.job.options.tick_idle,
+            host: Host::new(plan.job.options.vector_path),
             source,
             herder: plan.job.approximation.map(Approximation::herder),
             slots: [[Slot::UNUSED; 64]; N],
@@ -199,8 +205,8 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             live: SlotSet::NONE,
             vacant: SlotSet::NONE,
             ready: SlotSet::NONE,
-            for_sfu: SlotSet::NONE,
-            for_load_store: SlotSet::NONE,
+            for_pipe: [SlotSet::NONE; 3],
+            pipe_opens: [0; 3],
             wrong_path: SlotSet::NONE,
             wait_for_load: SlotSet::NONE,
             at_barrier: SlotSet::NONE,
@@ -220,10 +226,12 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             ],
             units: Units::new(config),
             load_store: caches.load_store,
+            reply_due: NEVER,
+            reply_free: 0,
             blocks: Vec::new(),
             resident: 0,
             exited: 0,
-            block_ages: Vec::new(),
+            older: [[SlotSet::NONE; 64]; N],
             next_timer: NEVER,
             blocks_done: 0,
             empty_since: start,
@@ -246,6 +254,20 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         refill: bool,
         outside: &mut Outside<'_, S::Device>,
     ) -> Result<(), S::Fault> {
+        self.host.run(
+            #[inline(always)]
+            || self.run_cycles(until, refill, outside),
+        )
+    }
+
+    #[inline(always)]
+    fn run_cycles(
+        &mut self,
+        until: Cycle,
+        refill: bool,
+        outside: &mut Outside<'_, S::Device>,
+    ) -> Result<(), S::Fault> {
+        self.look_at_replies(until, &mut outside.port);
         let mut may_sleep = true;
         while self.resident != 0 {
             if may_sleep && !self.tick_idle {
@@ -255,7 +277,12 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
                 return Ok(());
             }
             let now = self.clock;
-            self.tick_memory(now, outside);
+            if (self.load_store.wake.min(self.reply_due) <= now) | self.tick_idle {
+                self.host.run(
+                    #[inline(always)]
+                    || self.tick_memory(now, until, outside),
+                );
+            }
             if !self.at_fence.is_empty() | (self.next_timer <= now) {
                 self.pass_fences(now);
                 self.wake_mechanisms(now, outside.tally);
@@ -274,28 +301,49 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
     }
 
     /// Hands on a reply, and ticks the load/store unit.
-    #[inline]
-    fn tick_memory(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) {
-        let mut reply = outside.port.reply(now);
-        if reply.is_none() && self.load_store.wake > now && !self.tick_idle {
-            return;
-        }
-        if let Some(fill) = reply.take_if(|reply| reply.purpose == Purpose::InstructionFill) {
-            self.fetch.cache.fill_sector(fill.tag as u16);
+    #[inline(always)]
+    fn tick_memory(&mut self, now: Cycle, until: Cycle, outside: &mut Outside<'_, S::Device>) {
+        let mut reply = if self.reply_due <= now {
+            outside.port.next_reply().map(|(_, reply)| reply)
+        } else {
+            None
+        };
+        let fill = reply.take_if(|reply| reply.purpose == Purpose::InstructionFill);
+        fill.inspect(|fill| self.fetch.cache.fill_sector(fill.tag as u16));
+        if self.load_store.tick(now, reply, &mut outside.port, &mut outside.tally.counters)
+            | fill.is_some()
+        {
             outside.port.take_reply();
+            self.reply_free = now + 1;
+            self.look_at_replies(until, &mut outside.port);
         }
-        if self.load_store.tick(now, reply, &mut outside.port, &mut outside.tally.counters) {
-            outside.port.take_reply();
-        }
+        self.update_load_store_latch();
         while let Some(load) = self.load_store.returned.pop() {
             self.return_load(now, load);
         }
     }
 
+    /// Finds the next reply that needs its cycle, and takes those before it that are due by `until`.
+    #[inline(always)]
+    fn look_at_replies(&mut self, until: Cycle, port: &mut Port<'_>) {
+        while let Some((arrival, reply)) = port.next_reply() {
+            self.reply_due = arrival.max(self.reply_free);
+            if self.reply_due >= until || !self.load_store.absorb(reply) {
+                return;
+            }
+            if reply.purpose == Purpose::Store {
+                self.blocks[reply.tag as usize].drain_until(self.reply_due);
+            }
+            port.take_reply();
+            self.reply_free = self.reply_due + 1;
+        }
+        self.reply_due = NEVER;
+    }
+
     /// Skips the cycles in which nothing would happen, up to `until` at most.
-    #[inline]
+    #[inline(always)]
     fn sleep(&mut self, until: Cycle, outside: &mut Outside<'_, S::Device>) {
-        let limit = self.next_event().min(outside.port.next_reply()).min(until);
+        let limit = self.next_event().min(self.reply_due).min(until);
         if limit > self.clock {
             let wake = self.calendar.skip(limit);
             self.fetch.sleep(wake - self.clock);
@@ -305,7 +353,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
     }
 
     /// The first cycle in which something may happen, leaving aside the calendar and replies.
-    #[inline]
+    #[inline(always)]
     fn next_event(&self) -> Cycle {
         if self.fetch.is_busy() {
             return self.clock;
@@ -322,17 +370,17 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         self.next_event() == NEVER && self.calendar.is_blank()
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot(&self, slot: usize) -> &Slot {
         &self.slots[slot / 64 % N][slot % 64]
     }
 
-    #[inline]
+    #[inline(always)]
     fn slot_mut(&mut self, slot: usize) -> &mut Slot {
         &mut self.slots[slot / 64 % N][slot % 64]
     }
 
-    #[inline]
+    #[inline(always)]
     fn held(&self) -> SlotSet<N> {
         self.at_barrier | self.at_atomic | self.at_fence
     }

@@ -18,6 +18,7 @@ use crate::config::SmConfig;
 use crate::cycle::Cycle;
 use crate::divergence::WarpMask;
 use crate::lanes::set_bits;
+use std::hint::select_unpredictable;
 
 /// Cycles from a unit's last stage to the register file: the result latch, and the write.
 const WRITE_BACK: Cycle = 2;
@@ -30,35 +31,35 @@ const HISTORY: usize = 32;
 pub(super) struct BankMap {
     /// The banks of register 0.
     first: Banks,
+    all: Banks,
     count: u8,
 }
 
 impl BankMap {
-    pub const NONE: Self = Self { first: 1, count: 1 };
+    pub const NONE: Self = Self { first: 1, all: 1, count: 1 };
 
     /// For threads of `warps`, in a block whose warp 0 is the SM's warp `first_warp`.
     pub fn new(first_warp: usize, warps: WarpMask, count: u32) -> Self {
         let first = set_bits(warps)
             .fold(0, |banks, warp| banks | 1 << ((first_warp + warp) as u32 % count));
-        Self { first, count: count as u8 }
+        Self { first, all: Banks::MAX >> (Banks::BITS - count), count: count as u8 }
     }
 
     #[inline(always)]
-    pub fn apply(self, banks: Banks) -> Banks {
+    pub fn apply(&self, banks: Banks) -> Banks {
         // A shift by each home warp's first bank, with what passes the last bank wrapped round.
-        let shifted = if self.first.is_power_of_two() {
+        let shifted = if self.first & (self.first - 1) == 0 {
             u64::from(banks) * u64::from(self.first)
         } else {
             set_bits(banks).fold(0, |shifted, bank| shifted | u64::from(self.first) << bank)
         };
-        let wrapped = shifted >> (self.count % 64);
-        (shifted ^ wrapped << (self.count % 64) | wrapped) as Banks
+        (shifted | shifted >> (self.count % 64)) as Banks & self.all
     }
 }
 
 /// Books a read of each bank for the first cycle from `first` on in which its port is free.
 /// Returns the cycle after the last read.
-#[inline]
+#[inline(always)]
 pub(super) fn book_reads<const N: usize>(
     calendar: &mut Calendar<N>,
     mut banks: Banks,
@@ -77,17 +78,16 @@ pub(super) fn book_reads<const N: usize>(
 
 /// When an instruction entered each stage.
 #[derive(Clone, Copy, Debug, Default)]
-struct Passage {
-    collector: Cycle,
-    latch: Cycle,
-    unit: Cycle,
+#[repr(align(32))]
+pub(super) struct Passage {
+    pub collector: Cycle,
+    pub latch: Cycle,
+    pub unit: Cycle,
 }
 
 /// The latches and collectors in front of one kind of unit. Instructions pass in order of issue.
 #[derive(Clone, Debug)]
 pub(super) struct Collectors {
-    /// From when the first latch has room.
-    pub accepts_from: Cycle,
     history: [Passage; HISTORY],
     next: usize,
     latch: usize,
@@ -97,62 +97,77 @@ pub(super) struct Collectors {
 impl Collectors {
     pub fn new(collectors: u32, latch: u32) -> Self {
         let (latch, collectors) = (latch as usize, collectors as usize);
-        Self { accepts_from: 0, history: [Passage::default(); HISTORY], next: 0, latch, collectors }
+        Self { history: [Passage::default(); HISTORY], next: 0, latch, collectors }
     }
 
-    #[inline]
+    #[inline(always)]
     fn earlier(&self, by: usize) -> &Passage {
         &self.history[self.next.wrapping_sub(by) % HISTORY]
     }
 
+    /// From when the first latch has room.
+    #[inline(always)]
+    pub fn accepts_from(&self) -> Cycle {
+        self.earlier(self.latch).collector
+    }
+
     /// When the next instruction, issued `now`, gets a collector.
-    #[inline]
+    #[inline(always)]
     pub fn collector_free(&self, now: Cycle) -> Cycle {
         self.earlier(self.collectors).latch.max(now + 1)
     }
 
-    /// Passes the next instruction, which got its `collector` and has its `operands` at these
-    /// cycles. `start` finds its start on a unit, given the earliest; that is also the result.
-    #[inline]
-    pub fn pass(
-        &mut self,
-        collector: Cycle,
-        operands: Cycle,
-        start: impl FnOnce(Cycle) -> Cycle,
-    ) -> Cycle {
+    /// When the next instruction, which has its `operands` in this cycle, enters the second latch,
+    /// and the earliest that it can start on a unit.
+    #[inline(always)]
+    pub fn latch_and_unit(&self, operands: Cycle) -> (Cycle, Cycle) {
         let latch = operands.max(self.earlier(self.latch).unit);
-        let unit = start((latch + 1).max(self.earlier(1).unit));
-        self.history[self.next % HISTORY] = Passage { collector, latch, unit };
+        (latch, (latch + 1).max(self.earlier(1).unit))
+    }
+
+    /// Records the way of the next instruction.
+    #[inline(always)]
+    pub fn pass(&mut self, passage: Passage) {
+        self.history[self.next % HISTORY] = passage;
         self.next = self.next.wrapping_add(1);
-        self.accepts_from = self.earlier(self.latch).collector;
-        unit
     }
 }
 
-/// The SP and SFU units.
+/// The units of one kind. Each has a bit of the masks.
 #[derive(Clone, Debug)]
 pub(super) struct Units {
-    /// When each can start another instruction.
-    free: [Cycle; 16],
-    /// The first unit of each pipe, and the end of the last.
-    bounds: [usize; 3],
+    all: u16,
     buses: u16,
+    /// They look at their latch in order. These had had their turn at the last start.
+    passed: u16,
+    last_start: Cycle,
+    /// Those that may still be within the interval of a slow instruction, and until when.
+    slow: u16,
+    free: [Cycle; 16],
 }
 
 impl Units {
-    pub fn new(config: &SmConfig) -> Self {
-        let (sp, sfu) = (config.sp.units as usize, config.sfu.units as usize);
-        Self { free: [0; 16], bounds: [0, sp, sp + sfu], buses: config.result_buses as u16 }
+    /// The SPs and the SFUs.
+    pub fn new(config: &SmConfig) -> [Self; 2] {
+        let (sp, sfu, buses) = (config.sp.units, config.sfu.units, config.result_buses as u16);
+        [(1 << sp) - 1, ((1 << sfu) - 1) << sp].map(|all| Self {
+            all,
+            buses,
+            passed: 0,
+            last_start: 0,
+            slow: 0,
+            free: [0; 16],
+        })
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn write_back(start: Cycle, op: &Op) -> Cycle {
         start + u64::from(op.latency) + WRITE_BACK
     }
 
     /// Books the first start from `earliest` on at which a unit is free, and its result will meet
-    /// neither another of that unit nor taken result buses.
-    #[inline]
+    /// neither another of that unit nor taken result buses. Starts must come in order.
+    #[inline(always)]
     pub fn book<const N: usize>(
         &mut self,
         calendar: &mut Calendar<N>,
@@ -160,32 +175,43 @@ impl Units {
         write_banks: Banks,
         earliest: Cycle,
     ) -> Cycle {
-        let pipe = op.pipe as usize % 2;
-        let units = self.bounds[pipe]..self.bounds[pipe + 1];
         let mut start = earliest;
+        let mut passed = select_unpredictable(start == self.last_start, self.passed, 0);
         loop {
-            let (mut free, mut soonest) = (0u16, Cycle::MAX);
-            for unit in units.clone() {
-                free |= u16::from(self.free[unit % 16] <= start) << (unit % 16);
-                soonest = soonest.min(self.free[unit % 16]);
+            if self.slow != 0 {
+                let freed_at = self.free_slow_units(start);
+                passed = select_unpredictable(freed_at == start, passed, 0);
+                start = freed_at;
             }
             let day = calendar.at(Self::write_back(start, op));
-            let usable = free & !day.units;
+            let usable = self.all & !(passed | self.slow | day.units);
             if usable != 0 && day.buses < self.buses {
-                let unit = usable.trailing_zeros() as usize;
-                day.units |= 1 << unit;
+                let unit = usable & usable.wrapping_neg();
+                day.units |= unit;
                 day.buses += 1;
                 day.banks |= write_banks;
-                // The units look at the latch in order, so those before have had their turn.
-                for other in units {
-                    let passed = if other < unit { start + 1 } else { 0 };
-                    self.free[other % 16] = self.free[other % 16].max(passed);
-                }
-                self.free[unit % 16] = start + u64::from(op.interval);
+                (self.last_start, self.passed) = (start, unit | (unit - 1));
+                self.slow |= select_unpredictable(op.interval > 1, unit, 0);
+                self.free[unit.trailing_zeros() as usize % 16] = start + u64::from(op.interval);
                 return start;
             }
-            start = soonest.max(start + 1);
+            (start, passed) = (start + 1, 0);
         }
+    }
+
+    /// Returns the first cycle from `earliest` on in which some unit is not within an interval.
+    #[inline(always)]
+    fn free_slow_units(&mut self, mut earliest: Cycle) -> Cycle {
+        if self.slow == self.all {
+            earliest = earliest.max(
+                set_bits(self.slow)
+                    .fold(Cycle::MAX, |soonest, unit| soonest.min(self.free[unit % 16])),
+            );
+        }
+        for unit in set_bits(self.slow) {
+            self.slow ^= u16::from(self.free[unit % 16] <= earliest) << (unit % 16);
+        }
+        earliest
     }
 }
 
@@ -203,7 +229,13 @@ mod tests {
 
     fn starts(ops: &[(Op, Cycle)]) -> Vec<Cycle> {
         let (mut units, mut calendar) = (Units::new(&Config::gtx480().sm), Calendar::<1>::new(0));
-        ops.iter().map(|(op, earliest)| units.book(&mut calendar, op, 0, *earliest)).collect()
+        let mut last = [0; 2];
+        let book = |(op, earliest): &(Op, Cycle)| {
+            let pipe = op.pipe as usize;
+            last[pipe] = units[pipe].book(&mut calendar, op, 0, last[pipe].max(*earliest));
+            last[pipe]
+        };
+        ops.iter().map(book).collect()
     }
 
     #[test]
@@ -233,9 +265,10 @@ mod tests {
         let mut collectors = Collectors::new(8, 1);
         let mut issued = 0;
         for now in 0..50 {
-            if collectors.accepts_from <= now {
+            if collectors.accepts_from() <= now {
                 let collector = collectors.collector_free(now);
-                collectors.pass(collector, collector + 2, |earliest| earliest.max(issued * 100));
+                let (latch, earliest) = collectors.latch_and_unit(collector + 2);
+                collectors.pass(Passage { collector, latch, unit: earliest.max(issued * 100) });
                 issued += 1;
             }
         }

@@ -32,22 +32,28 @@ impl ReadOnlyCache {
         Self { purpose, tags, mshrs, pending: Vec::new(), unsent: VecDeque::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line_bytes(&self) -> u32 {
         self.tags.line_bytes()
     }
 
-    #[inline]
+    /// Reads, unless that would miss.
+    #[inline(always)]
+    pub fn hits(&mut self, address: u64) -> bool {
+        let found = self.tags.find(self.tags.place(address));
+        found.inspect(|&index| self.tags.touch(index)).is_some()
+    }
+
+    #[inline(always)]
     pub fn read(&mut self, address: u64, waiter: u32) -> Lookup {
-        match self.tags.find(self.tags.place(address)) {
-            Some(index) => {
-                self.tags.touch(index);
-                Lookup::Hit
-            }
-            None => self.miss(address & !u64::from(self.line_bytes() - 1), waiter),
+        if self.hits(address) {
+            Lookup::Hit
+        } else {
+            self.miss(address & !u64::from(self.line_bytes() - 1), waiter)
         }
     }
 
+    #[cold]
     fn miss(&mut self, line: u64, waiter: u32) -> Lookup {
         match self.pending.iter().find(|&&(pending, _)| pending == line) {
             Some(&(_, mshr)) if self.mshrs.merge(mshr, waiter) => Lookup::Merged,
@@ -62,13 +68,20 @@ impl ReadOnlyCache {
     }
 
     /// Whether it has a miss to send or a waiter to serve.
-    #[inline]
+    #[inline(always)]
     pub fn is_busy(&self) -> bool {
         !self.unsent.is_empty() | self.mshrs.can_serve()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn send_miss(&mut self, now: Cycle, port: &mut Port<'_>) {
+        if !self.unsent.is_empty() {
+            self.send_oldest_miss(now, port);
+        }
+    }
+
+    #[cold]
+    fn send_oldest_miss(&mut self, now: Cycle, port: &mut Port<'_>) {
         if let Some(&(line, mshr)) = self.unsent.front()
             && port.send(now, self.purpose, mshr.into(), &Footprint::line(line, self.line_bytes()))
         {
@@ -87,13 +100,13 @@ impl ReadOnlyCache {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_serve(&self) -> bool {
         self.mshrs.can_serve()
     }
 
     /// The next waiter whose line has come.
-    #[inline]
+    #[inline(always)]
     pub fn serve(&mut self) -> Option<u32> {
         self.mshrs.serve()
     }

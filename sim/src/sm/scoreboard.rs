@@ -1,6 +1,6 @@
 //! When each slot's registers are ready, and so when its next instruction is.
 
-use super::decode::{FIRST_REGISTER, Op, Pipe};
+use super::decode::{FIRST_REGISTER, Op};
 use super::{SlotSet, Sm};
 use crate::cycle::{Cycle, NEVER};
 use crate::program::Pc;
@@ -10,6 +10,12 @@ use std::hint::select_unpredictable;
 
 /// Added to an entry for each load that will write it, whose time nobody knows yet.
 const PENDING_LOAD: Cycle = 1 << 52;
+
+/// An entry for a write in `cycle`. Its lowest bit says whether that comes from memory.
+#[inline(always)]
+fn stamp(cycle: Cycle, cause: Stall) -> u64 {
+    2 * cycle + u64::from(cause == Stall::Memory)
+}
 
 /// A load or an atomic that has issued and not returned.
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,7 +27,7 @@ pub(super) struct Load<const N: usize> {
     pub slots: SlotSet<N>,
 }
 
-/// A row for each slot, with the cycle of each register's last write. An entry needs no release:
+/// A row for each slot, with the [`stamp`] of each register's last write. An entry needs no release:
 /// it expires.
 #[derive(Clone, Debug)]
 pub(super) struct Scoreboard {
@@ -44,22 +50,22 @@ impl Scoreboard {
         self.written[row as usize..][..self.entries].fill(0);
     }
 
-    /// The entries of a row that arithmetic writes after `cycle`, and when.
+    /// The entries of a row whose write is booked for after `cycle`, with their stamps.
     pub fn writes_after(&self, row: u32, cycle: Cycle) -> impl Iterator<Item = (u32, Cycle)> {
         let entries =
             (0..).zip(&self.written[row as usize..][..self.entries]).skip(FIRST_REGISTER as usize);
         entries
             .map(|(entry, written)| (entry, written % PENDING_LOAD))
-            .filter(move |&(_, written)| written > cycle)
+            .filter(move |&(_, written)| written / 2 > cycle)
     }
 
-    /// Makes an entry wait for a write in `cycle`, besides what it waits for already.
-    pub fn add_write(&mut self, row: u32, entry: u32, cycle: Cycle) {
+    /// Makes an entry wait for a booked write, besides what it waits for already.
+    pub fn add_write(&mut self, row: u32, entry: u32, stamp: u64) {
         let written = &mut self.written[(row + entry) as usize];
-        *written += cycle.saturating_sub(*written % PENDING_LOAD);
+        *written += stamp.saturating_sub(*written % PENDING_LOAD);
     }
 
-    #[inline]
+    #[inline(always)]
     fn latest(&self, row: u32, entries: &[u32]) -> Cycle {
         entries.iter().map(|&entry| self.written[(row + entry) as usize]).fold(0, Cycle::max)
     }
@@ -80,10 +86,17 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
     }
 
-    /// The arithmetic instruction at `pc` writes its results in `cycle`.
+    /// The instruction at `pc` writes its results in `cycle`.
     #[inline(always)]
-    pub(super) fn write_results_at(&mut self, slot: usize, pc: Pc, op: &Op, cycle: Cycle) {
-        self.update_results(slot, pc, op, |_| cycle);
+    pub(super) fn write_results_at(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        op: &Op,
+        cycle: Cycle,
+        cause: Stall,
+    ) {
+        self.update_results(slot, pc, op, |_| stamp(cycle, cause));
         let state = self.slot_mut(slot);
         state.drained = state.drained.max(cycle);
     }
@@ -93,24 +106,25 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn await_operands(&mut self, slot: usize, earliest: Cycle) {
         let (pc, row) = (self.slot(slot).pc as usize, self.slot(slot).row);
         let op = &self.ops[pc];
-        self.for_sfu.set(slot, op.pipe == Pipe::Sfu);
-        self.for_load_store.set(slot, op.pipe == Pipe::LoadStore);
+        self.for_pipe[op.pipe as usize].insert(slot);
         let mut clear = self.scoreboard.latest(row, &op.hazards);
         if op.wide {
             clear = clear.max(self.scoreboard.latest(row, &self.plan.code.wide[pc].hazards));
         }
         if clear >= PENDING_LOAD {
             self.wait_for_load.insert(slot);
-            self.slot_mut(slot).stall = Stall::Memory;
+            self.slot_mut(slot).stalls[0] = Stall::Memory;
         } else {
+            let (clear, cause) =
+                (clear / 2, if clear % 2 == 0 { Stall::DataHazard } else { Stall::Memory });
             self.calendar.at(clear.max(earliest)).ready.insert(slot);
-            self.slot_mut(slot).stall =
-                select_unpredictable(clear > earliest, Stall::DataHazard, Stall::Fetch);
+            self.slot_mut(slot).stalls =
+                [select_unpredictable(clear > earliest, cause, Stall::Fetch), op.when_ready];
         }
     }
 
     /// Makes a slot wait for a load. An atomic holds it until then.
-    #[inline]
+    #[inline(always)]
     pub(super) fn await_load(&mut self, slot: usize, number: u32) {
         let load = &mut self.loads[number as usize];
         load.slots.insert(slot);
@@ -123,7 +137,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn return_load(&mut self, now: Cycle, number: u32) {
         let load = std::mem::take(&mut self.loads[number as usize]);
         self.at_atomic -= load.slots.only_if(load.is_atomic);

@@ -16,64 +16,63 @@ pub(super) struct SlotSet<const N: usize>([u64; N]);
 impl<const N: usize> SlotSet<N> {
     pub const CAPACITY: usize = 64 * N;
     pub const NONE: Self = Self([0; N]);
-    pub const ALL: Self = Self([u64::MAX; N]);
 
     /// Slot `i` for each bit `i`.
-    #[inline]
+    #[inline(always)]
     pub fn from_bits(bits: u64) -> Self {
         Self(from_fn(|word| if word == 0 { bits } else { 0 }))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn of(slot: usize) -> Self {
         Self::of_if(slot, true)
     }
 
-    #[inline]
+    #[inline(always)]
     fn of_if(slot: usize, wanted: bool) -> Self {
         Self(from_fn(|word| u64::from(wanted & (slot / 64 % N == word)) << (slot % 64)))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn contains(self, slot: usize) -> bool {
         self.0[slot / 64 % N] >> (slot % 64) & 1 != 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, slot: usize) {
         *self |= Self::of(slot);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn remove(&mut self, slot: usize) {
         *self -= Self::of(slot);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, slot: usize, present: bool) {
         *self = (*self - Self::of(slot)) | Self::of_if(slot, present);
     }
 
     /// The set itself or, unless `condition` holds, none. It takes no branch.
-    #[inline]
+    #[inline(always)]
     pub fn only_if(self, condition: bool) -> Self {
         Self(self.0.map(|word| select_unpredictable(condition, word, 0)))
     }
 
     /// Those of its slots that are `preferred` or, if none is, all.
-    #[inline]
+    #[inline(always)]
     pub fn preferring(self, preferred: Self) -> Self {
         (self & preferred).or_else(self)
     }
 
     /// The set itself or, if it is empty, `other`. It takes no branch.
-    #[inline]
-    pub fn or_else(self, other: Self) -> Self {
+    #[inline(always)]
+    fn or_else(self, other: Self) -> Self {
         Self(from_fn(|word| select_unpredictable(self.is_empty(), other.0[word], self.0[word])))
     }
 
@@ -82,14 +81,14 @@ impl<const N: usize> SlotSet<N> {
     }
 
     /// Its lowest slot. There must be one.
-    #[inline]
+    #[inline(always)]
     pub fn first(self) -> usize {
         let word = self.0.iter().position(|&word| word != 0).unwrap_or(0);
         (64 * word + self.0[word].trailing_zeros() as usize) % Self::CAPACITY
     }
 
     /// Its first slot at or after `start`, going round. There must be one.
-    #[inline]
+    #[inline(always)]
     pub fn first_from(self, start: usize) -> usize {
         if N == 1 {
             return first_from(self.0[0], start);
@@ -99,7 +98,7 @@ impl<const N: usize> SlotSet<N> {
         self.preferring(Self(from_fn(from_start))).first()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = usize> {
         (0..N).flat_map(move |word| set_bits(self.0[word]).map(move |bit| 64 * word + bit))
     }
@@ -120,7 +119,7 @@ impl<const N: usize> FromIterator<usize> for SlotSet<N> {
 impl<const N: usize> BitOr for SlotSet<N> {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn bitor(self, other: Self) -> Self {
         Self(from_fn(|word| self.0[word] | other.0[word]))
     }
@@ -129,7 +128,7 @@ impl<const N: usize> BitOr for SlotSet<N> {
 impl<const N: usize> BitAnd for SlotSet<N> {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn bitand(self, other: Self) -> Self {
         Self(from_fn(|word| self.0[word] & other.0[word]))
     }
@@ -138,21 +137,21 @@ impl<const N: usize> BitAnd for SlotSet<N> {
 impl<const N: usize> Sub for SlotSet<N> {
     type Output = Self;
 
-    #[inline]
+    #[inline(always)]
     fn sub(self, other: Self) -> Self {
         Self(from_fn(|word| self.0[word] & !other.0[word]))
     }
 }
 
 impl<const N: usize> BitOrAssign for SlotSet<N> {
-    #[inline]
+    #[inline(always)]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
 }
 
 impl<const N: usize> SubAssign for SlotSet<N> {
-    #[inline]
+    #[inline(always)]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }

@@ -4,7 +4,7 @@
 //! slot to one of them, and moves on to the next whenever it has issued. Over a run, causes and
 //! lines are then charged in proportion to the time that warps spend waiting on them.
 
-use super::{SlotSet, Sm};
+use super::Sm;
 use crate::cycle::Cycle;
 use crate::source::Source;
 use crate::stats::{Stall, Tally};
@@ -12,7 +12,7 @@ use std::hint::select_unpredictable;
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// No scheduler issues for so many cycles, in which nothing changes.
-    #[inline]
+    #[inline(always)]
     pub(super) fn count_stalls(&mut self, cycles: u64, tally: &mut Tally) {
         if cycles > 0 {
             (0..self.issue_ports.len()).for_each(|port| self.count_stall(port, cycles, tally));
@@ -36,17 +36,17 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// Why a slot does not issue.
     #[inline(always)]
     pub(super) fn stall(&self, slot: usize) -> Stall {
-        let if_in = |slots: SlotSet<N>, cause, otherwise| {
-            select_unpredictable(slots.contains(slot), cause, otherwise)
-        };
-        let ready = self.ready - self.wrong_path;
-        let cause = if_in(ready, Stall::UnitBusy, self.slot(slot).stall);
-        let cause = if_in(
-            (ready & self.for_load_store) | self.at_atomic | self.at_fence,
+        let unheld = self.slot(slot).stalls[usize::from(self.ready.contains(slot))];
+        let for_others = self.at_barrier | self.vacant;
+        if (for_others | self.at_atomic | self.at_fence).is_empty() {
+            return unheld;
+        }
+        let cause = select_unpredictable(
+            (self.at_atomic | self.at_fence).contains(slot),
             Stall::Memory,
-            cause,
+            unheld,
         );
-        if_in(self.at_barrier | self.vacant, Stall::Barrier, cause)
+        select_unpredictable(for_others.contains(slot), Stall::Barrier, cause)
     }
 
     /// The SM has had no block from `empty_since` until `end`.

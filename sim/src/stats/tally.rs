@@ -22,7 +22,7 @@ impl Tally {
 
     /// Counts the issues of `first..=last` for the lanes `active`, of which `enabled` passed the
     /// guard of the last.
-    #[inline]
+    #[inline(always)]
     pub fn run(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) {
         let (lanes, issues) = (u64::from(active.count_ones()), u64::from(last - first + 1));
         self.counters.active_lanes[lanes as usize] += issues;
@@ -35,18 +35,18 @@ impl Tally {
         end.lanes = end.lanes.wrapping_sub(lanes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn branch(&mut self, pc: Pc, active: LaneMask, taken: LaneMask) {
         self.counters.branches += 1;
         self.ops[pc as usize].divergent_branches += u64::from(taken != 0 && taken != active);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn memory_requests(&mut self, pc: Pc, requests: u32) {
         self.ops[pc as usize].memory_requests += u64::from(requests);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn stall(&mut self, pc: Pc, cause: Stall, slots: u64) {
         self.ops[pc as usize].stalls[cause as usize] += slots;
     }

@@ -69,7 +69,7 @@ fn the_program_describes_classes_registers_and_flow() {
         OpClass::Memory(MemoryOp {
             kind: AccessKind::Load,
             bytes: 8,
-            caching: crate::program::Caching::GlobalLevel
+            caching: crate::program::Caching::Volatile
         })
     );
     assert!(!load.silent && !clock.silent && !barrier.silent);

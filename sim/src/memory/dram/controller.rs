@@ -22,7 +22,7 @@ struct Bank {
 }
 
 impl Bank {
-    #[inline]
+    #[inline(always)]
     fn next_command(&self) -> Command {
         match self.open_row {
             None => Command::Activate,
@@ -85,22 +85,22 @@ impl Controller {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.queued >= self.queue_capacity
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_idle(&self) -> bool {
         self.waiting | self.busy == 0 && self.finishing.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn same_burst(&self, a: u64, b: u64) -> bool {
         (a ^ b) >> self.burst_shift == 0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, bank: usize, row: u64, request: DramRequest) {
         self.banks[bank].queue.push_back((row, request));
         self.waiting |= 1 << bank;
@@ -108,17 +108,17 @@ impl Controller {
     }
 
     /// The oldest request whose data has moved by `now`.
-    #[inline]
+    #[inline(always)]
     pub fn finished(&self, now: Cycle) -> Option<&DramRequest> {
         self.finishing.front().filter(|(done, _)| *done <= now).map(|(_, request)| request)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn pop_finished(&mut self) {
         self.finishing.pop_front();
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn tick(&mut self, now: Cycle, counters: &mut Counters) {
         if self.waiting & !self.busy != 0 {
             self.assign(first_from(self.waiting & !self.busy, self.first_bank));
@@ -129,7 +129,7 @@ impl Controller {
     }
 
     /// Gives an idle bank its next request. One bank gets one in a clock.
-    #[inline]
+    #[inline(always)]
     fn assign(&mut self, index: usize) {
         let bank = &mut self.banks[index];
         let choice = self.policy.choose(bank.queue.iter().map(|&(row, _)| row), bank.open_row);
@@ -146,7 +146,7 @@ impl Controller {
     }
 
     /// Goes round the busy banks until one reads or writes; one before it may open or close a row.
-    #[inline]
+    #[inline(always)]
     fn issue_commands(&mut self, now: Cycle, counters: &mut Counters) {
         let (first, mut row_command_sent) = (self.first_bank, false);
         self.next_command = NEVER;
@@ -168,10 +168,10 @@ impl Controller {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn move_burst(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let bank = &mut self.banks[index];
-        tracing::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
+        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
         self.timing.record(bank.command, index, now);
         let is_write = bank.request.is_write;
         counters.dram_write_bursts += u64::from(is_write);
@@ -187,7 +187,7 @@ impl Controller {
 
     fn change_row(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let bank = &mut self.banks[index];
-        tracing::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
+        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
         self.timing.record(bank.command, index, now);
         bank.open_row = (bank.command == Command::Activate).then_some(bank.row);
         counters.dram_activates += u64::from(bank.open_row.is_some());

@@ -64,7 +64,7 @@ impl Channel {
     }
 
     /// Runs `clocks`, the DRAM clocks that fall in core cycle `now`.
-    #[inline]
+    #[inline(always)]
     pub fn tick(
         &mut self,
         now: Cycle,
@@ -95,7 +95,7 @@ impl Channel {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hand_back(
         &mut self,
         now: Cycle,
@@ -117,7 +117,7 @@ impl Channel {
     }
 
     /// Takes one request from the slices, in rotation.
-    #[inline]
+    #[inline(always)]
     fn admit(&mut self, now: Cycle, slices: &mut [Slice]) {
         if self.credits == 0 {
             return;

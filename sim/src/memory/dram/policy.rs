@@ -14,7 +14,7 @@ pub enum DramPolicy {
 
 impl DramPolicy {
     /// An index into `rows`, which are those of the bank's requests, oldest first.
-    #[inline]
+    #[inline(always)]
     pub(super) fn choose(
         self,
         mut rows: impl Iterator<Item = u64>,

@@ -80,14 +80,14 @@ impl Timing {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn earliest(&self, command: Command, bank: usize) -> Cycle {
         let command = command as usize;
         let in_group = self.groups[bank & self.group_mask][command];
         self.banks[bank][command].max(in_group).max(self.channel[command])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn record(&mut self, command: Command, bank: usize, now: Cycle) {
         let scopes =
             [&mut self.banks[bank], &mut self.groups[bank & self.group_mask], &mut self.channel];

@@ -1,7 +1,7 @@
 //! Turns the addresses of a warp into requests for segments.
 
 use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES, SEGMENT_SECTORS};
+use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES};
 
 /// How an instruction's lanes may share requests.
 #[derive(Clone, Copy, Debug)]
@@ -24,24 +24,41 @@ pub(super) enum Sharing {
 }
 
 /// Appends the requests of `lanes` to `requests`, in order of their first lane.
-#[inline]
+#[inline(always)]
 pub(super) fn coalesce(
     rule: Rule,
     lanes: LaneMask,
     addresses: &[u64; WARP_SIZE],
     requests: &mut Vec<Footprint>,
 ) {
-    let first = addresses[lanes.trailing_zeros() as usize % WARP_SIZE];
-    if lanes == LaneMask::MAX && rule.sharing == Sharing::WholeSegment {
-        let differing = addresses.iter().fold(0, |bits, address| bits | (address ^ first));
-        if differing < u64::from(rule.segment_bytes) {
-            return requests.push(Footprint::line(first, rule.segment_bytes));
+    // Neighbouring lanes mostly go together, so they are taken a run at a time.
+    let segment_bytes = u64::from(rule.segment_bytes);
+    let mut joins =
+        lanes << 1 & lanes_after(addresses, |before, address| before ^ address < segment_bytes);
+    if rule.sharing == Sharing::WholeSegment {
+        return whole_segments(rule, lanes & !joins, addresses, requests);
+    }
+    joins &= match rule.sharing {
+        Sharing::Exclusive => 0,
+        _ => {
+            lanes
+                & lanes_after(addresses, |before, address| {
+                    before.wrapping_add(rule.lane_bytes.into()) == address
+                })
         }
+    };
+    partial_segments(rule, lanes & !joins, joins, addresses, requests);
+}
+
+/// The lanes for which `holds` of the address before and their own.
+#[inline(always)]
+fn lanes_after(addresses: &[u64; WARP_SIZE], holds: impl Fn(u64, u64) -> bool) -> LaneMask {
+    let mut lanes = 0u64;
+    for lane in 0..WARP_SIZE {
+        let before = addresses[lane.saturating_sub(1)];
+        lanes |= if holds(before, addresses[lane]) { 1 << lane } else { 0 };
     }
-    match rule.sharing {
-        Sharing::WholeSegment => whole_segments(rule, lanes, addresses, requests),
-        Sharing::Shrink | Sharing::Exclusive => partial_segments(rule, lanes, addresses, requests),
-    }
+    lanes as LaneMask
 }
 
 /// The segments met so far, behind a filter that spares most new ones the search.
@@ -53,13 +70,13 @@ struct Segments {
 }
 
 impl Segments {
-    #[inline]
+    #[inline(always)]
     fn new() -> Self {
         Self { numbers: [0; WARP_SIZE], count: 0, last_with_hash: [0; 256] }
     }
 
     /// The index of a segment, which is added if it is new.
-    #[inline]
+    #[inline(always)]
     fn index(&mut self, number: u64) -> usize {
         let last = &mut self.last_with_hash[usize::from(number as u8)];
         // A new segment finds itself, so that new and known ones take the same path.
@@ -78,37 +95,46 @@ impl Segments {
     }
 }
 
+#[inline(always)]
 fn whole_segments(
     rule: Rule,
-    lanes: LaneMask,
+    firsts: LaneMask,
     addresses: &[u64; WARP_SIZE],
     requests: &mut Vec<Footprint>,
 ) {
-    let (mut segments, shift) = (Segments::new(), rule.segment_bytes.ilog2());
-    for lane in set_bits(lanes) {
+    if firsts.is_power_of_two() {
+        return requests
+            .push(Footprint::line(addresses[firsts.ilog2() as usize], rule.segment_bytes));
+    }
+    let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
+    for lane in set_bits(firsts) {
         segments.index(addresses[lane % WARP_SIZE] >> shift);
     }
-    let numbers = &segments.numbers[..segments.count];
-    requests
-        .extend(numbers.iter().map(|number| Footprint::line(number << shift, rule.segment_bytes)));
+    for number in &segments.numbers[..segments.count] {
+        requests.push(Footprint::line(number << shift, rule.segment_bytes));
+    }
 }
 
+/// Each lane of `firsts` begins a run of adjacent bytes, which the lanes of `joins` continue.
+#[inline(always)]
 fn partial_segments(
     rule: Rule,
-    lanes: LaneMask,
+    firsts: LaneMask,
+    joins: LaneMask,
     addresses: &[u64; WARP_SIZE],
     requests: &mut Vec<Footprint>,
 ) {
-    let (mut segments, shift, start) =
-        (Segments::new(), rule.segment_bytes.ilog2(), requests.len());
-    let lane_bytes = u32::MAX >> (SECTOR_BYTES - rule.lane_bytes);
+    let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
     // Where the first request of each segment is.
     let mut request_of = [0; WARP_SIZE];
-    for lane in set_bits(lanes) {
+    for lane in set_bits(firsts) {
         let address = addresses[lane % WARP_SIZE];
-        let segment = address & !u64::from(MAX_REQUEST_BYTES - 1);
-        let sector = (address / u64::from(SECTOR_BYTES)) as usize % SEGMENT_SECTORS;
-        let bytes = lane_bytes << (address as u32 % SECTOR_BYTES);
+        let length = ((joins >> lane >> 1).trailing_ones() + 1) * rule.lane_bytes;
+        let offset = address as u32 % MAX_REQUEST_BYTES;
+        let bytes = u128::MAX >> (MAX_REQUEST_BYTES - length) << offset;
+        let sectors =
+            (2 << ((offset + length - 1) / SECTOR_BYTES)) - (1 << (offset / SECTOR_BYTES));
+
         let known = segments.count;
         let index = segments.index(address >> shift);
         if index == known {
@@ -117,17 +143,17 @@ fn partial_segments(
         let mut at = request_of[index];
         if rule.sharing == Sharing::Exclusive {
             let fits = |request: &Footprint| {
-                request.address() >> shift == address >> shift && request.bytes[sector] & bytes == 0
+                request.address() >> shift == address >> shift && request.byte_mask() & bytes == 0
             };
             at += requests[at..].iter().take_while(|request| !fits(request)).count();
         }
         if at == requests.len() {
-            requests.push(Footprint { segment, ..Footprint::default() });
+            requests
+                .push(Footprint { segment: address - u64::from(offset), ..Footprint::default() });
         }
-        requests[at].sectors |= 1 << sector;
-        requests[at].bytes[sector] |= bytes;
-    }
-    for request in &mut requests[start..] {
+        let request = &mut requests[at];
+        request.set_byte_mask(request.byte_mask() | bytes);
+        request.sectors |= sectors;
         // Sectors on both sides of the middle need the whole segment.
         if request.sectors & 0b0011 != 0 && request.sectors & 0b1100 != 0 {
             request.sectors = 0b1111;

@@ -60,23 +60,23 @@ impl L1d {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn line_bytes(&self) -> u32 {
         self.tags.line_bytes()
     }
 
-    #[inline]
-    pub fn is_full(&self) -> bool {
-        self.queue.len() >= self.latency as usize
+    #[inline(always)]
+    pub fn has_room(&self, requests: u32) -> bool {
+        self.queue.len() + requests as usize <= self.latency as usize
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, now: Cycle, transfer: Transfer) {
         self.queue.push_back((now + u64::from(self.latency), transfer));
     }
 
     /// When it next has something to do, unless a fill comes first.
-    #[inline]
+    #[inline(always)]
     pub fn next_event(&self, now: Cycle) -> Cycle {
         if !self.misses.is_empty() | self.mshrs.can_serve() {
             return now + 1;
@@ -84,7 +84,12 @@ impl L1d {
         self.queue.front().filter(|_| !self.blocked).map_or(NEVER, |&(ready, _)| ready)
     }
 
-    #[inline]
+    #[inline(always)]
+    pub fn awaits_last_sector(&self, mshr: u16) -> bool {
+        self.mshrs.awaits_last_sector(mshr)
+    }
+
+    #[inline(always)]
     pub fn fill_sector(&mut self, mshr: u16) {
         if self.mshrs.fill_sector(mshr) {
             self.lines[self.reserved[usize::from(mshr)] as usize] = Line::Clean;
@@ -92,13 +97,13 @@ impl L1d {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn can_serve(&self) -> bool {
         self.mshrs.can_serve()
     }
 
     /// The next load whose line has come.
-    #[inline]
+    #[inline(always)]
     pub fn serve(&mut self) -> Option<u32> {
         self.blocked = false;
         self.mshrs.serve()
@@ -115,7 +120,7 @@ impl L1d {
     }
 
     /// Sends one miss, and lets one request at the tags.
-    #[inline]
+    #[inline(always)]
     pub fn tick(
         &mut self,
         now: Cycle,
@@ -142,14 +147,14 @@ impl L1d {
             self.blocked = true;
             return None;
         };
-        tracing::trace!(target: "warpsim::l1d", now, address, transfer.is_store, hit = hit.is_some());
+        crate::log::trace!(target: "warpsim::l1d", now, address, transfer.is_store, hit = hit.is_some());
         counters.l1d_blocked_cycles += now - ready.max(self.tags_free);
         self.tags_free = now + 1;
         self.queue.pop_front();
         hit
     }
 
-    #[inline]
+    #[inline(always)]
     fn read(
         &mut self,
         place: Place,
@@ -184,7 +189,7 @@ impl L1d {
         Ok(hit)
     }
 
-    #[inline]
+    #[inline(always)]
     fn fetch(
         &mut self,
         place: Place,
@@ -218,7 +223,7 @@ impl L1d {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn write(
         &mut self,
         place: Place,
@@ -281,7 +286,7 @@ mod tests {
             for now in start..start + 1000 {
                 let port = &mut self.memory.port();
                 let served = self.l1d.serve();
-                if let Some(reply) = port.reply(now) {
+                if let Some((_, reply)) = port.next_reply().filter(|&(from, _)| from <= now) {
                     port.take_reply();
                     if reply.purpose != Purpose::Store {
                         self.l1d.fill_sector(reply.tag as u16);

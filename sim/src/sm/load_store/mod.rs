@@ -1,6 +1,7 @@
 //! The load/store unit: it sends one request a cycle to the constant cache, L1D or L2, or makes one
 //! pass over shared memory, and writes back what returns.
 
+mod booking;
 mod coalescer;
 mod l1d;
 mod requests;
@@ -11,9 +12,10 @@ use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
 
 use crate::memory::{Footprint, Port, Purpose, Reply};
-use crate::program::{AccessKind, MemoryOp};
-use crate::source::Access;
+use crate::program::AccessKind;
+
 use crate::stats::Counters;
+pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};
 pub(super) use requests::{LaneThreads, LocalLayout};
 use requests::{Planner, Route};
@@ -27,18 +29,7 @@ struct Load {
     parts: u32,
 }
 
-/// A memory instruction as it issues.
-pub(super) struct Issued<'a> {
-    pub block: usize,
-    pub op: MemoryOp,
-    pub access: &'a Access,
-
-    pub local: LocalLayout<'a>,
-    /// The first cycle in which the unit can work on it.
-    pub earliest: Cycle,
-}
-
-/// An instruction in the unit, or in the collectors and latches before it.
+/// An instruction that is not booked: in the unit, or in the collectors and latches before it.
 #[derive(Clone, Copy, Debug)]
 struct Instruction {
     earliest: Cycle,
@@ -71,6 +62,8 @@ const L1D: u32 = 3;
 pub(super) struct LoadStore {
     /// The next cycle in which it has something to do, unless a reply comes first.
     pub wake: Cycle,
+    /// When the last instruction that has issued leaves the unit, unless it is held up.
+    pub booked_until: Cycle,
     planner: Planner,
     instructions: VecDeque<Instruction>,
     capacity: usize,
@@ -79,6 +72,8 @@ pub(super) struct LoadStore {
     constant: ReadOnlyCache,
     l1d: L1d,
     shared_latency: u64,
+    /// Cycles whose write-back is booked for a shared load, and the shared loads that are not booked.
+    booked_write_backs: VecDeque<Cycle>,
     shared_returns: VecDeque<(Cycle, u32)>,
     uncached_return: Option<u32>,
     /// The load that writes its registers next cycle, and who is first in the rotation after it.
@@ -99,6 +94,7 @@ impl LoadStore {
         let stages = &config.sm.load_store;
         Self {
             wake: NEVER,
+            booked_until: 0,
             planner: Planner::new(config),
             instructions: VecDeque::new(),
             capacity: (2 * stages.latch + stages.collectors + 1) as usize,
@@ -106,6 +102,7 @@ impl LoadStore {
             constant: ReadOnlyCache::new(&config.constant_cache, Purpose::ConstantFill),
             l1d: L1d::new(&config.l1d),
             shared_latency: config.shared_memory.latency.into(),
+            booked_write_backs: VecDeque::new(),
             shared_returns: VecDeque::new(),
             uncached_return: None,
             write_back: None,
@@ -118,7 +115,7 @@ impl LoadStore {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_full(&self) -> bool {
         self.instructions.len() >= self.capacity
     }
@@ -127,55 +124,7 @@ impl LoadStore {
         self.l1d.invalidate();
     }
 
-    /// Takes an instruction. Returns the count of its requests and passes over shared memory and,
-    /// unless it is a store, the number by which it will return.
-    #[inline]
-    pub fn issue(&mut self, issued: Issued<'_>, counters: &mut Counters) -> (u32, Option<u32>) {
-        let Issued { block, op, access, local, earliest } = issued;
-        let shared_passes = self.planner.shared_passes(op, access);
-        counters.shared_accesses += u64::from(shared_passes > 0);
-        counters.shared_bank_conflicts += u64::from(shared_passes.saturating_sub(1));
-        let (mut requests, mut sectors) = (0, 0);
-        self.planner.requests(op, access, local, |route, footprint| {
-            requests += 1;
-            sectors += footprint.sector_count();
-            self.requests.push_back((route, footprint));
-        });
-
-        let owner = if op.kind == AccessKind::Store {
-            // Each sector is acknowledged, and the instruction itself has to leave the unit.
-            self.outstanding[block] += sectors + 1;
-            block as u32
-        } else {
-            self.outstanding[block] += 1;
-            let parts = (requests + u32::from(shared_passes > 0)).max(1);
-            self.add_load(Load { block: block as u32, parts })
-        };
-        self.busy_blocks |= 1 << block;
-        let is_empty = requests + shared_passes == 0;
-        self.instructions.push_back(Instruction {
-            earliest,
-            kind: op.kind,
-            owner,
-            shared_passes,
-            requests,
-            is_empty,
-        });
-        self.wake = self.wake.min(earliest);
-        (requests + shared_passes, (op.kind != AccessKind::Store).then_some(owner))
-    }
-
-    #[inline]
-    fn add_load(&mut self, load: Load) -> u32 {
-        if let Some(index) = self.free_loads.pop() {
-            self.loads[index as usize] = load;
-            return index;
-        }
-        self.loads.push(load);
-        self.loads.len() as u32 - 1
-    }
-
-    #[inline]
+    #[inline(always)]
     fn return_part(&mut self, index: u32) {
         let load = &mut self.loads[index as usize];
         load.parts -= 1;
@@ -187,7 +136,7 @@ impl LoadStore {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, block: u32, count: u32) {
         let outstanding = &mut self.outstanding[block as usize];
         *outstanding -= count;
@@ -195,7 +144,7 @@ impl LoadStore {
     }
 
     /// One cycle. `reply` is what has come from L2; returns whether it was taken.
-    #[inline]
+    #[inline(always)]
     pub fn tick(
         &mut self,
         now: Cycle,
@@ -224,7 +173,7 @@ impl LoadStore {
         taken
     }
 
-    #[inline]
+    #[inline(always)]
     fn choose_write_back(&mut self, now: Cycle) {
         let shared = self.shared_returns.front().is_some_and(|&(ready, _)| ready <= now);
         let waiting = u64::from(shared) << SHARED
@@ -232,6 +181,10 @@ impl LoadStore {
             | u64::from(self.uncached_return.is_some()) << UNCACHED
             | u64::from(self.l1d.can_serve()) << L1D;
         if waiting == 0 {
+            return;
+        }
+        self.forget_write_backs_before(now);
+        if self.booked_write_backs.front() == Some(&now) {
             return;
         }
         let chosen = crate::lanes::first_from(waiting, self.first_return as usize) as u32;
@@ -244,11 +197,33 @@ impl LoadStore {
         };
     }
 
-    #[inline]
+    #[inline(always)]
+    fn forget_write_backs_before(&mut self, now: Cycle) {
+        while self.booked_write_backs.front().is_some_and(|&cycle| cycle < now) {
+            self.booked_write_backs.pop_front();
+        }
+    }
+
+    /// Takes a reply ahead of its cycle if nothing follows from it: a sector that does not complete
+    /// its line, or an acknowledgement, for whose cycle the SM makes the block wait.
+    #[inline(always)]
+    pub fn absorb(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
+        match purpose {
+            Purpose::GlobalFill | Purpose::LocalFill
+                if !self.l1d.awaits_last_sector(tag as u16) =>
+            {
+                self.l1d.fill_sector(tag as u16)
+            }
+            Purpose::Store => self.settle(tag, 1),
+            _ => return false,
+        }
+        true
+    }
+
+    #[inline(always)]
     fn receive(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
         match purpose {
             Purpose::GlobalFill | Purpose::LocalFill => self.l1d.fill_sector(tag as u16),
-            Purpose::Store => self.settle(tag, 1),
             Purpose::ConstantFill => self.constant.fill_sector(tag as u16),
             Purpose::UncachedLoad | Purpose::Atomic if self.uncached_return.is_none() => {
                 self.uncached_return = Some(tag)
@@ -260,7 +235,7 @@ impl LoadStore {
 
     /// Takes the oldest instruction one step. Returns when to do so again; where it waits for one
     /// of the caches, that cache's next event wakes the unit.
-    #[inline]
+    #[inline(always)]
     fn work(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) -> Cycle {
         let Some(&(mut head)) = self.instructions.front() else { return NEVER };
         if head.earliest > now {
@@ -293,7 +268,7 @@ impl LoadStore {
     }
 
     /// If the request cannot leave, the error is when to try again.
-    #[inline]
+    #[inline(always)]
     fn send_request(
         &mut self,
         now: Cycle,
@@ -312,7 +287,7 @@ impl LoadStore {
                 }
                 counters.constant_reads += 1;
             }
-            Route::Global | Route::Local if self.l1d.is_full() => return Err(NEVER),
+            Route::Global | Route::Local if !self.l1d.has_room(1) => return Err(NEVER),
             Route::Global | Route::Local => {
                 let (is_store, is_local) = (head.kind == AccessKind::Store, route == Route::Local);
                 self.l1d.push(now, Transfer { footprint, owner, is_store, is_local });

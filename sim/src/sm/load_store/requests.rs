@@ -44,7 +44,8 @@ pub(super) struct Planner {
     constant_line_bytes: u32,
     l1d_line_bytes: u32,
     volatile_bypasses: bool,
-    scratch: Vec<Footprint>,
+    /// Those of the instruction that was planned last.
+    pub requests: Vec<Footprint>,
 }
 
 impl Planner {
@@ -54,77 +55,91 @@ impl Planner {
             constant_line_bytes: config.constant_cache.line_bytes,
             l1d_line_bytes: config.l1d.cache.line_bytes,
             volatile_bypasses: config.l1d.volatile_bypasses,
-            scratch: Vec::new(),
+            requests: Vec::new(),
         }
     }
 
     /// Passes over the banks of shared memory.
-    #[inline]
+    #[inline(always)]
     pub fn shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
         match access.shared {
             0 => 0,
-            lanes if access.uniform => {
-                shared::passes(&self.shared, op, lanes, &[access.addresses[0]; WARP_SIZE])
+            _ if access.uniform
+                && !self.shared.split_wide_accesses
+                && !self.shared.serial_atomics =>
+            {
+                1
             }
-            lanes => shared::passes(&self.shared, op, lanes, &access.addresses),
+            lanes => {
+                let addresses = if access.uniform {
+                    &[access.addresses[0]; WARP_SIZE]
+                } else {
+                    &access.addresses
+                };
+                shared::passes(&self.shared, op, lanes, addresses)
+            }
         }
     }
 
-    /// Gives each request for a cache or for L2 to `emit`.
-    #[inline]
-    pub fn requests(
+    /// Makes the requests for the caches and for L2. Returns how many go each way, in their order.
+    #[inline(always)]
+    pub fn plan_requests(
         &mut self,
         op: MemoryOp,
         access: &Access,
         local: LocalLayout<'_>,
-        mut emit: impl FnMut(Route, Footprint),
-    ) {
+    ) -> [(Route, u32); 3] {
+        self.requests.clear();
         if access.constant != 0 {
-            let rule = Rule {
-                segment_bytes: self.constant_line_bytes,
-                lane_bytes: op.bytes.into(),
-                sharing: Sharing::WholeSegment,
-            };
-            self.coalesce(rule, access.constant, access, |footprint| {
-                emit(Route::Constant, footprint)
-            });
+            self.constant_requests(op, access);
         }
+        let constant = self.requests.len() as u32;
+        let bypasses = match op.caching {
+            Caching::Normal => false,
+            Caching::GlobalLevel => true,
+            Caching::Volatile => self.volatile_bypasses,
+        };
+        let route =
+            if bypasses || op.kind == AccessKind::Atomic { Route::Uncached } else { Route::Global };
         if access.global != 0 {
-            let bypasses = match op.caching {
-                Caching::Normal => false,
-                Caching::GlobalLevel => true,
-                Caching::Volatile => self.volatile_bypasses,
-            };
-            let route = if bypasses || op.kind == AccessKind::Atomic {
-                Route::Uncached
-            } else {
-                Route::Global
-            };
-            let rule = self.rule(op.kind, op.bytes.into(), route);
-            self.coalesce(rule, access.global, access, |footprint| emit(route, footprint));
+            self.coalesce(self.rule(op.kind, op.bytes.into(), route), access.global, access);
         }
+        let global = self.requests.len() as u32;
         if access.local != 0 {
             self.local_requests(op, access, local);
-            self.scratch.drain(..).for_each(|footprint| emit(Route::Local, footprint));
         }
+        [
+            (Route::Constant, constant),
+            (route, global - constant),
+            (Route::Local, self.requests.len() as u32 - global),
+        ]
     }
 
-    #[inline]
-    fn coalesce(
-        &mut self,
-        rule: Rule,
-        lanes: LaneMask,
-        access: &Access,
-        mut emit: impl FnMut(Footprint),
-    ) {
-        match access.uniform {
-            true if rule.sharing == Sharing::WholeSegment => {
-                return emit(Footprint::line(access.addresses[0], rule.segment_bytes));
-            }
-            true => coalesce(rule, lanes, &[access.addresses[0]; WARP_SIZE], &mut self.scratch),
-            false => coalesce(rule, lanes, &access.addresses, &mut self.scratch),
+    fn constant_requests(&mut self, op: MemoryOp, access: &Access) {
+        let rule = Rule {
+            segment_bytes: self.constant_line_bytes,
+            lane_bytes: op.bytes.into(),
+            sharing: Sharing::WholeSegment,
+        };
+        self.coalesce(rule, access.constant, access);
+    }
+
+    #[inline(always)]
+    fn coalesce(&mut self, rule: Rule, lanes: LaneMask, access: &Access) {
+        if access.uniform && rule.sharing == Sharing::WholeSegment {
+            return self.requests.push(Footprint::line(access.addresses[0], rule.segment_bytes));
         }
-        self.scratch.drain(..).for_each(emit);
+        let addresses =
+            if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };
+        self.coalesce_addresses(rule, lanes, addresses);
+    }
+
+    #[inline(always)]
+    fn coalesce_addresses(&mut self, rule: Rule, lanes: LaneMask, addresses: &[u64; WARP_SIZE]) {
+        let start = self.requests.len();
+        coalesce(rule, lanes, addresses, &mut self.requests);
+        // The unit takes them from the last lane's down.
+        self.requests[start..].reverse();
     }
 
     fn local_requests(&mut self, op: MemoryOp, access: &Access, local: LocalLayout<'_>) {
@@ -144,11 +159,11 @@ impl Planner {
                     + WORD_BYTES * ((offset / WORD_BYTES + word) * local.chip_threads + thread)
                     + offset % WORD_BYTES
             });
-            coalesce(rule, access.local, &addresses, &mut self.scratch);
+            self.coalesce_addresses(rule, access.local, &addresses);
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn rule(&self, kind: AccessKind, lane_bytes: u32, route: Route) -> Rule {
         let segment_bytes = match route {
             Route::Uncached => SECTOR_BYTES,
@@ -168,12 +183,14 @@ mod tests {
     use super::*;
 
     fn plan(op: MemoryOp, access: &Access) -> Vec<(Route, u64)> {
-        let mut requests = Vec::new();
+        let mut planner = Planner::new(&Config::gtx480());
         let local =
             LocalLayout { chip_threads: 1024, first_thread: 64, threads: LaneThreads::Warp(1) };
-        let emit = |route, footprint: Footprint| requests.push((route, footprint.address()));
-        Planner::new(&Config::gtx480()).requests(op, access, local, emit);
-        requests
+        let routes = planner.plan_requests(op, access, local);
+        let routes = routes
+            .into_iter()
+            .flat_map(|(route, count)| std::iter::repeat_n(route, count as usize));
+        routes.zip(planner.requests.iter().map(Footprint::address)).collect()
     }
 
     fn load(bytes: u8) -> MemoryOp {
@@ -186,7 +203,7 @@ mod tests {
         let access = Access { global: LaneMask::MAX, addresses, ..Access::default() };
         assert_eq!([4, 2, 1].map(|bytes| plan(load(bytes), &access).len()), [1, 2, 4]);
         let uncached = plan(MemoryOp { caching: Caching::GlobalLevel, ..load(4) }, &access);
-        assert_eq!(uncached, [0, 32, 64, 96].map(|address| (Route::Uncached, address)));
+        assert_eq!(uncached, [96, 64, 32, 0].map(|address| (Route::Uncached, address)));
     }
 
     #[test]

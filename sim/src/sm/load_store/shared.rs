@@ -8,14 +8,17 @@ const WORD_BYTES: u32 = 4;
 const MAX_BANKS: usize = 64;
 
 /// The passes over the banks that an access needs.
-#[inline]
+#[inline(always)]
 pub(super) fn passes(
     config: &SharedMemoryConfig,
     op: MemoryOp,
     lanes: LaneMask,
     addresses: &[u64; WARP_SIZE],
 ) -> u32 {
-    let words = addresses.map(|address| address as u32 / WORD_BYTES);
+    let mut words = [0; WARP_SIZE];
+    for lane in 0..WARP_SIZE {
+        words[lane] = addresses[lane] as u32 / WORD_BYTES;
+    }
     if op.kind == AccessKind::Atomic && config.serial_atomics {
         return 2 * busiest_bank(config.banks, set_bits(lanes).map(|lane| words[lane % WARP_SIZE]));
     }
@@ -29,29 +32,32 @@ pub(super) fn passes(
 }
 
 /// One for each distinct word in the busiest bank.
-#[inline]
+#[inline(always)]
 fn conflict_passes(banks: u32, lanes: LaneMask, words: &[u32; WARP_SIZE]) -> u32 {
     // Words that lie closer together than the banks repeat cannot conflict. That is the usual
     // case, and with idle lanes made to look like the first it is found by vector instructions.
     let first = words[lanes.trailing_zeros() as usize % WARP_SIZE];
-    let offsets: [i32; WARP_SIZE] = std::array::from_fn(|lane| {
-        if lanes & 1 << lane != 0 { words[lane].wrapping_sub(first) as i32 } else { 0 }
-    });
-    let (lowest, highest) =
-        offsets.iter().fold((0, 0), |(low, high), &at| (at.min(low), at.max(high)));
-    if highest - lowest < banks as i32 {
-        return 1;
+    let (mut used, mut lowest, mut highest) = ([0; WARP_SIZE], u32::MAX, 0);
+    for lane in 0..WARP_SIZE {
+        let is_active = ((lanes >> lane) & 1).wrapping_neg();
+        used[lane] = words[lane] & is_active | first & !is_active;
+        (lowest, highest) = (lowest.min(used[lane]), highest.max(used[lane]));
     }
+    if highest - lowest < banks { 1 } else { scattered_passes(banks, &used) }
+}
 
+fn scattered_passes(banks: u32, words: &[u32; WARP_SIZE]) -> u32 {
     let bank = |word: u32| (word & (banks - 1)) as usize % MAX_BANKS;
-    let words = offsets.map(|offset| first.wrapping_add(offset as u32));
     let mut last_in_bank = [0; MAX_BANKS];
     words.iter().for_each(|&word| last_in_bank[bank(word)] = word);
-    if words.iter().fold(true, |alone, &word| alone & (last_in_bank[bank(word)] == word)) {
-        return 1;
+    // Each bank in use takes a pass for its last word; the lanes with other words are few.
+    let (mut others, mut count) = ([0; WARP_SIZE], 0);
+    for &word in words {
+        others[count % WARP_SIZE] = word;
+        count += usize::from(last_in_bank[bank(word)] != word);
     }
-    let is_first = |lane: &usize| !words[..*lane].contains(&words[*lane]);
-    busiest_bank(banks, (0..WARP_SIZE).filter(is_first).map(|lane| words[lane]))
+    let distinct = (0..count).filter(|&index| !others[..index].contains(&others[index]));
+    if count == 0 { 1 } else { 1 + busiest_bank(banks, distinct.map(|index| others[index])) }
 }
 
 fn busiest_bank(banks: u32, words: impl Iterator<Item = u32>) -> u32 {

@@ -1,17 +1,16 @@
 //! Greedy then oldest.
 
-use super::{Candidates, Scheduler, SlotSet};
+use super::{Candidates, SlotSet};
 
-pub(super) struct Gto;
-
-impl<const N: usize> Scheduler<N> for Gto {
-    fn choose(
-        &mut self,
-        &Candidates { ready, last, blocks, .. }: &Candidates<'_, N>,
-    ) -> Option<usize> {
-        // From the youngest to the greedy one, each overrules the choice so far. That takes no
-        // branch, which the host would mispredict.
-        let oldest = blocks.iter().rfold(ready, |choice, &block| (ready & block).or_else(choice));
-        Some((ready & SlotSet::of(last)).or_else(oldest).first())
+#[inline(always)]
+pub(super) fn choose<const N: usize>(
+    Candidates { ready, last, older, .. }: Candidates<'_, N>,
+) -> usize {
+    let ready = ready.preferring(SlotSet::of(last));
+    // The first step to an older block takes no branch, which the host would mispredict.
+    let mut slot = ready.preferring(older[ready.first()]).first();
+    while !(ready & older[slot]).is_empty() {
+        slot = (ready & older[slot]).first();
     }
+    slot
 }

@@ -1,11 +1,8 @@
 //! Loose round robin.
 
-use super::{Candidates, Scheduler};
+use super::Candidates;
 
-pub(super) struct Lrr;
-
-impl<const N: usize> Scheduler<N> for Lrr {
-    fn choose(&mut self, candidates: &Candidates<'_, N>) -> Option<usize> {
-        Some(candidates.ready.first_from(candidates.last + 1))
-    }
+#[inline(always)]
+pub(super) fn choose<const N: usize>(candidates: Candidates<'_, N>) -> usize {
+    candidates.ready.first_from(candidates.last + 1)
 }

@@ -1,4 +1,4 @@
-//! Warp schedulers. To add one, write a file like `lrr.rs` and name it in [`SchedulerPolicy`].
+//! Warp schedulers. To add one, write a file like `lrr.rs` and name it in the enums here.
 
 mod gto;
 mod lrr;
@@ -20,12 +20,29 @@ pub enum SchedulerPolicy {
     TwoLevel,
 }
 
-impl SchedulerPolicy {
-    pub(super) fn build<const N: usize>(self, config: &SmConfig) -> Box<dyn Scheduler<N>> {
+/// A policy with its state. A `match` lets the compiler inline it, which a trait object would not.
+pub(super) enum Scheduler<const N: usize> {
+    Gto,
+    Lrr,
+    TwoLevel(two_level::TwoLevel<N>),
+}
+
+impl<const N: usize> Scheduler<N> {
+    pub fn new(config: &SmConfig) -> Self {
+        match config.scheduler {
+            SchedulerPolicy::Gto => Self::Gto,
+            SchedulerPolicy::Lrr => Self::Lrr,
+            SchedulerPolicy::TwoLevel => Self::TwoLevel(two_level::TwoLevel::new(config)),
+        }
+    }
+
+    /// One of the ready slots, or `None` to let the cycle pass.
+    #[inline(always)]
+    pub fn choose(&mut self, candidates: Candidates<'_, N>) -> Option<usize> {
         match self {
-            Self::Gto => Box::new(gto::Gto),
-            Self::Lrr => Box::new(lrr::Lrr),
-            Self::TwoLevel => Box::new(two_level::TwoLevel::new(config)),
+            Self::Gto => Some(gto::choose(candidates)),
+            Self::Lrr => Some(lrr::choose(candidates)),
+            Self::TwoLevel(scheduler) => scheduler.choose(candidates),
         }
     }
 }
@@ -38,13 +55,8 @@ pub(super) struct Candidates<'a, const N: usize> {
     pub unblocked: SlotSet<N>,
     /// The slot that issued last.
     pub last: usize,
-    /// The slots of each resident block, oldest block first.
-    pub blocks: &'a [SlotSet<N>],
-}
-
-pub(super) trait Scheduler<const N: usize> {
-    /// One of the ready slots, or `None` to let the cycle pass.
-    fn choose(&mut self, candidates: &Candidates<'_, N>) -> Option<usize>;
+    /// For each slot, those of the blocks that are older than its own.
+    pub older: &'a [SlotSet<N>],
 }
 
 #[cfg(test)]
@@ -55,13 +67,16 @@ mod tests {
     /// What a policy issues, given the ready and unblocked slots of each cycle. The block in slots
     /// 4 to 7 is older than that in 0 to 3.
     fn issues(policy: SchedulerPolicy, cycles: &[(u64, u64)]) -> Vec<Option<usize>> {
-        let mut scheduler = policy.build(&SmConfig { two_level_active: 2, ..Config::gtx480().sm });
+        let mut scheduler = Scheduler::new(&SmConfig {
+            scheduler: policy,
+            two_level_active: 2,
+            ..Config::gtx480().sm
+        });
         let mut last = 63;
         let cycle = |&(ready, unblocked)| {
-            let [ready, unblocked, old, young] =
-                [ready, unblocked, 0xf0, 0x0f].map(SlotSet::<1>::from_bits);
-            let choice =
-                scheduler.choose(&Candidates { ready, unblocked, last, blocks: &[old, young] });
+            let [ready, unblocked] = [ready, unblocked].map(SlotSet::<1>::from_bits);
+            let older = &[0xf0, 0xf0, 0xf0, 0xf0, 0, 0, 0, 0].map(SlotSet::from_bits);
+            let choice = scheduler.choose(Candidates { ready, unblocked, last, older });
             last = choice.unwrap_or(last);
             choice
         };

@@ -1,6 +1,6 @@
 //! The two-level scheduler of Gebhart et al. (ISCA 2011).
 
-use super::{Candidates, Scheduler, SlotSet};
+use super::{Candidates, SlotSet};
 use crate::config::SmConfig;
 
 pub(super) struct TwoLevel<const N: usize> {
@@ -14,12 +14,11 @@ impl<const N: usize> TwoLevel<N> {
     pub fn new(config: &SmConfig) -> Self {
         Self { capacity: config.two_level_active, active: SlotSet::NONE, next_to_join: 0 }
     }
-}
 
-impl<const N: usize> Scheduler<N> for TwoLevel<N> {
-    fn choose(
+    #[inline(always)]
+    pub fn choose(
         &mut self,
-        &Candidates { ready, unblocked, last, .. }: &Candidates<'_, N>,
+        Candidates { ready, unblocked, last, .. }: Candidates<'_, N>,
     ) -> Option<usize> {
         self.active = self.active & unblocked;
         while self.active != unblocked && self.active.count() < self.capacity {

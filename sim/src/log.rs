@@ -1,0 +1,17 @@
+//! Logging from the simulator's inner loops.
+
+/// As `tracing::trace!`, but all that stays in the caller is the test of the level.
+macro_rules! trace {
+    ($($event:tt)*) => {
+        if tracing::level_enabled!(tracing::Level::TRACE) {
+            $crate::log::out_of_line(|| tracing::trace!($($event)*));
+        }
+    };
+}
+pub(crate) use trace;
+
+#[cold]
+#[inline(never)]
+pub(crate) fn out_of_line(log: impl FnOnce()) {
+    log();
+}
