@@ -9,12 +9,39 @@
 //!
 //! Two things are taken on trust. A pointer stays within the allocation that it was derived from.
 //! A loop that counts up to a kernel parameter may be run that far.
+//!
+//! # Method
+//!
+//! Each function is put in single-assignment form (`values`), to learn which values are equal
+//! (`numbers`), what pointers point into (`origins`), which accesses are valid on both sides of a
+//! branch (`demands`) and which loops count (`counted`). The `rules` then add to one `graph`, for
+//! the whole module, what else goes wrong when something does. A site is unsafe if it reaches a
+//! hazard there, and needs the safeguards that it reaches.
 
+mod budget;
+mod calls;
+mod code;
+mod counted;
+mod demands;
+mod graph;
+mod memory;
+mod numbers;
+mod origins;
+mod rules;
+mod shape;
 mod site;
+mod values;
 
 pub use site::{Allocation, Hazard, Place, Safeguard, Site, Technique, Verdict};
 
-use crate::{FuncId, Module};
+use budget::{Budget, Exhausted};
+use calls::Calls;
+use code::Code;
+use graph::Graph;
+use memory::Memory;
+use rules::{Candidate, Context};
+
+use crate::{FuncId, Module, Op};
 
 /// The buffers that one launch passes to its kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -53,8 +80,12 @@ impl Safety {
         Self::analyse(module, Some(launches))
     }
 
-    fn analyse(_module: &Module, _launches: Option<&[Binding]>) -> Self {
-        Self { sites: Vec::new() }
+    fn analyse(module: &Module, launches: Option<&[Binding]>) -> Self {
+        let functions = calls::reachable(module, launches);
+        let mut sites = judge(module, &functions, launches)
+            .unwrap_or_else(|Exhausted| reject_all(module, &functions));
+        sites.sort_unstable_by_key(|site| (site.place, site.technique));
+        Self { sites }
     }
 
     /// All sites, ordered by function, instruction and technique. What is not listed must not be
@@ -74,4 +105,49 @@ impl Safety {
         let found = self.sites.binary_search_by_key(&(function, instruction, technique), key);
         found.ok().map(|index| &self.sites[index])
     }
+}
+
+fn judge(
+    module: &Module,
+    functions: &[FuncId],
+    launches: Option<&[Binding]>,
+) -> Result<Vec<Site>, Exhausted> {
+    let (mut graph, budget) = (Graph::default(), Budget::new());
+    let (memory, calls) =
+        (Memory::new(module, launches, &mut graph), Calls::new(module, &mut graph));
+    let context = Context { memory: &memory, calls: &calls, budget: &budget };
+    let mut candidates = Vec::new();
+    for &id in functions {
+        let code = Code::new(module, id, &memory, &budget)?;
+        candidates.extend(rules::apply(&code, &context, &mut graph)?);
+    }
+    let solution = graph.solve();
+    let judged =
+        candidates.into_iter().map(|Candidate { place, technique, exit_is_taken, node }| Site {
+            place,
+            technique,
+            exit_is_taken,
+            verdict: solution.verdict(node, place),
+        });
+    Ok(judged.collect())
+}
+
+/// The sites of a module that is too large to analyse.
+fn reject_all(module: &Module, functions: &[FuncId]) -> Vec<Site> {
+    let mut sites = Vec::new();
+    for &function in functions {
+        for (index, instruction) in module[function].body.iter().enumerate() {
+            let techniques: &[_] = match instruction.op {
+                Op::Branch { .. } if instruction.guard.is_some() => &Technique::AT_BRANCHES,
+                Op::Load(access) if rules::is_herdable(access) => &[Technique::DataHerding],
+                _ => &[],
+            };
+            let place = Place { function, instruction: index, line: instruction.line };
+            sites.extend(techniques.iter().map(|&technique| {
+                let verdict = Verdict::Unsafe { hazard: Hazard::TooLarge, chain: vec![place] };
+                Site { place, technique, exit_is_taken: None, verdict }
+            }));
+        }
+    }
+    sites
 }

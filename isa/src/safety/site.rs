@@ -22,6 +22,11 @@ pub enum Technique {
     DataHerding,
 }
 
+impl Technique {
+    pub(super) const AT_BRANCHES: [Self; 3] =
+        [Self::BranchHerding, Self::Termination, Self::TerminationByExit];
+}
+
 /// An instruction of a module.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use warpsim_configs::PRESETS;
+use warpsim_isa::safety::Safety;
 use warpsim_sim::ron_file::{read_text, unknown_name};
 use warpsim_sim::{Config, Gpu};
 use warpsim_workloads::{BUILTINS, Loaded, PtxFile};
@@ -10,9 +11,10 @@ use warpsim_workloads::{BUILTINS, Loaded, PtxFile};
 use crate::destination::print;
 use crate::failure::Failure;
 use crate::options::MachineOptions;
+use crate::report::safety::listing;
 use crate::report::text::counted;
 
-/// Validate a PTX, workload or config file without running it
+/// Validate a PTX, workload or config file without running it, and list what is safe to approximate
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  warpsim check kernel.ptx")]
 pub struct Check {
@@ -39,19 +41,22 @@ impl Check {
                 ptx.check(&mut gpu)?;
                 let kernels: Vec<_> =
                     ptx.module().kernels().map(|it| format!("\n  {}", it.name)).collect();
-                format!("PTX with {}{}", counted(kernels.len() as u64, "kernel"), kernels.concat())
+                let count = counted(kernels.len() as u64, "kernel");
+                let sites = listing(ptx.module(), &Safety::new(ptx.module()));
+                format!("PTX with {count}{}\n{sites}", kernels.concat())
             }
             Kind::Workload => {
                 let loaded = Loaded::load(&self.file)?;
                 loaded.prepare(&mut gpu)?;
-                format!("workload for {}", self.machine.describe())
+                let sites = listing(loaded.ptx().module(), &loaded.safety());
+                format!("workload for {}\n{sites}", self.machine.describe())
             }
             Kind::Config => {
                 Config::load_with(&self.file, self.machine.overrides())?;
-                "config".to_owned()
+                "config\n".to_owned()
             }
         };
-        print(&format!("{}: valid {verdict}\n", self.file.display()))
+        print(&format!("{}: valid {verdict}", self.file.display()))
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod comparison;
 pub mod json;
 pub mod profile;
+pub mod safety;
 pub mod summary;
 pub mod text;
 
