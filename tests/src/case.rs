@@ -1,11 +1,14 @@
 //! A launch that both the simulator and the interpreter can run.
 
 use warpsim_isa::Module;
-use warpsim_sim::stats::LaunchStats;
-use warpsim_sim::{Arg, Config, Gpu, Launch, Options, VectorPath};
+use warpsim_sim::stats::{LaunchStats, LineStats};
+use warpsim_sim::{Arg, Config, Error, Gpu, Launch, Options, VectorPath};
 
 /// What a test's PTX starts with.
 pub const HEADER: &str = ".version 7.8\n.target sm_70\n.address_size 64\n";
+
+/// The instructions that [`Case::kernel`] puts before its body.
+pub const PROLOGUE: u64 = 3;
 
 /// A module with one kernel, whose parameters are the addresses of the buffers.
 #[derive(Clone, Debug)]
@@ -30,7 +33,43 @@ pub struct Simulated {
     pub stats: LaunchStats,
 }
 
+impl Simulated {
+    /// The first buffer.
+    pub fn words(&self) -> Vec<u32> {
+        self.buffers[0].as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+    }
+
+    /// The profile of a PTX line. Panics if it never ran.
+    pub fn line(&self, number: u32) -> &LineStats {
+        self.stats.lines.iter().find(|stats| stats.line == number).expect("a line that ran")
+    }
+}
+
 impl Case {
+    /// A hand-written kernel, whose one buffer is 16 KiB of zeros. `body` runs after
+    /// [`PROLOGUE`] instructions, with the buffer in `%rd0`, `%tid.x` in `%r0`, and the address
+    /// of the buffer's word of that number in `%rd1`. A `ret` follows it.
+    pub fn kernel(blocks: u32, threads: u32, body: &str) -> Self {
+        Self::kernel_after("", blocks, threads, body)
+    }
+
+    /// As [`Case::kernel`], with variables and functions before it.
+    pub fn kernel_after(declarations: &str, blocks: u32, threads: u32, body: &str) -> Self {
+        let ptx = format!(
+            "{HEADER}{declarations}
+            .entry kernel(.param .u64 data) {{
+            .reg .pred %p<8>; .reg .b32 %r<64>; .reg .b64 %rd<16>;
+            .reg .f32 %f<16>; .reg .f64 %fd<16>;
+            ld.param.u64 %rd0, [data];
+            mov.u32 %r0, %tid.x;
+            mad.wide.u32 %rd1, %r0, 4, %rd0;
+            {body}
+            ret;
+            }}"
+        );
+        Self::new(ptx, blocks, threads, vec![vec![0; 16 << 10]])
+    }
+
     /// A one-dimensional launch.
     pub fn new(ptx: String, blocks: u32, threads: u32, buffers: Vec<Vec<u8>>) -> Self {
         Self { ptx, grid: [blocks, 1, 1], block: [threads, 1, 1], shared_bytes: 0, buffers }
@@ -47,6 +86,23 @@ impl Case {
         // A simulator that hangs should fail the test.
         options.max_cycles.get_or_insert(10_000_000);
         let mut gpu = Gpu::with_options(config.clone(), options).expect("a valid config");
+        self.run_on(&mut gpu).unwrap_or_else(|error| panic!("{}\n{error}", self.listing()))
+    }
+
+    /// The second of two timed runs on a GPU cut down to one SM. It finds its code and parameters
+    /// in the caches.
+    pub fn simulate_warm(&self, config: &Config) -> Simulated {
+        let mut config = config.clone();
+        config.sm.count = 1;
+        let mut options = Options::default();
+        options.max_cycles = Some(10_000_000);
+        let mut gpu = Gpu::with_options(config, options).expect("a valid config");
+        let second = self.run_on(&mut gpu).and_then(|_| self.run_on(&mut gpu));
+        second.unwrap_or_else(|error| panic!("{}\n{error}", self.listing()))
+    }
+
+    /// Runs it with buffers of its own.
+    pub fn run_on(&self, gpu: &mut Gpu) -> Result<Simulated, Error> {
         let mut buffers = Vec::new();
         for (index, bytes) in self.buffers.iter().enumerate() {
             let memory = gpu.memory_mut();
@@ -59,10 +115,18 @@ impl Case {
         let launch = Launch::new(kernel, self.grid, self.block)
             .shared_bytes(self.shared_bytes)
             .args(buffers.iter().copied().map(Arg::Buffer));
-        let stats = gpu.load(module).and_then(|module| gpu.launch(&module, &launch));
-        let stats = stats.unwrap_or_else(|error| panic!("{error}\n{}", self.listing()));
+        let stats = gpu.load(module).and_then(|module| gpu.launch(&module, &launch))?;
         let contents = buffers.iter().map(|&buffer| gpu.memory().bytes(buffer).to_vec());
-        Simulated { buffers: contents.collect(), stats }
+        Ok(Simulated { buffers: contents.collect(), stats })
+    }
+
+    /// The number of the one line that contains `text`.
+    pub fn line(&self, text: &str) -> u32 {
+        let lines = self.ptx.lines().zip(1..).filter(|(line, _)| line.contains(text));
+        match lines.collect::<Vec<_>>()[..] {
+            [(_, number)] => number,
+            _ => panic!("not exactly one line has `{text}`:\n{}", self.listing()),
+        }
     }
 
     /// Panics with the first word that differs, and the program.

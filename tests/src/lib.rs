@@ -3,11 +3,13 @@
 //! The models follow the PTX ISA and share only the parser with the simulator.
 
 mod case;
+mod checks;
 pub mod forms;
 pub mod generator;
 pub mod interpreter;
 mod random;
 pub mod scalar;
 
-pub use case::{Case, HEADER, Simulated, config, functional};
+pub use case::{Case, HEADER, PROLOGUE, Simulated, config, functional};
+pub use checks::{CRAMPED, assert_counters_add_up, seeds};
 pub use random::Random;

@@ -2,27 +2,10 @@
 
 use std::ops::Range;
 
-use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, Options, VectorPath};
 use warpsim_tests::generator::generate;
 use warpsim_tests::interpreter::interpret;
-use warpsim_tests::{config, functional};
-
-/// `WARPSIM_TEST_SCALE=100 cargo test` tries a hundred times as many programs.
-fn seeds(first: u64, count: u64) -> Range<u64> {
-    let scale = std::env::var("WARPSIM_TEST_SCALE").map_or(1, |text| text.parse().unwrap());
-    first..first + count * scale
-}
-
-/// Queues and caches so small that they are always full.
-const CRAMPED: &str = "sm.count=3 sm.result_buses=1 sm.register_banks=3 sm.sp.collectors=1 \
-    sm.sfu.collectors=1 sm.load_store.collectors=1 instruction_cache.sets=1 \
-    instruction_cache.mshrs=1 instruction_cache.mshr_merges=1 constant_cache.mshrs=1 \
-    constant_cache.mshr_merges=1 l1d.cache.sets=2 l1d.cache.ways=1 l1d.set_hash_bits=[] \
-    l1d.cache.mshrs=2 l1d.cache.mshr_merges=1 l1d.miss_queue=2 crossbar.injection_flits=4 \
-    crossbar.router_flits=4 crossbar.ejection_flits=4 l2.cache.sets=2 l2.cache.ways=2 \
-    l2.cache.mshrs=4 l2.cache.mshr_merges=1 l2.queue=4 l2.latency=9 dram.channels=1 dram.latency=7 \
-    dram.in_flight=4 dram.queue=2 dram.return_queue=2";
+use warpsim_tests::{CRAMPED, assert_counters_add_up, config, functional, seeds};
 
 fn machines() -> Vec<Config> {
     vec![
@@ -37,21 +20,6 @@ fn machines() -> Vec<Config> {
             &["sm.count=7", "sm.schedulers=3", "dram.channels=7", "dram.clock_mhz=311"],
         ),
     ]
-}
-
-fn assert_counters_add_up(counters: &Counters, config: &Config, seed: u64) {
-    let c = counters;
-    let lost = c.slots_data_hazard
-        + c.slots_memory
-        + c.slots_barrier
-        + c.slots_unit_busy
-        + c.slots_fetch
-        + c.slots_idle;
-    let slots = c.cycles * u64::from(config.sm.count * config.sm.schedulers);
-    assert_eq!((c.issue_slots, c.warp_instructions + lost), (slots, slots), "seed {seed}");
-    assert_eq!(c.active_lanes.iter().sum::<u64>(), c.warp_instructions, "seed {seed}");
-    let lanes: u64 = c.active_lanes.iter().zip(0..).map(|(issues, lanes)| issues * lanes).sum();
-    assert_eq!(lanes, c.lane_instructions, "seed {seed}");
 }
 
 #[test]
@@ -90,7 +58,7 @@ fn timed_runs_match_the_interpreter_and_functional_runs() {
             assert_eq!(counters.warp_instructions, untimed.warp_instructions, "{what}");
             assert_eq!(counters.active_lanes, untimed.active_lanes, "{what}");
             assert_eq!(counters.divergent_branches, untimed.divergent_branches, "{what}");
-            assert_counters_add_up(&counters, config, seed);
+            assert_counters_add_up(&counters, config, &what);
         }
     }
 }

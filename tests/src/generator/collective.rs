@@ -17,15 +17,50 @@ impl Writer {
             emit!(self, "L{top}:");
         }
         self.statements(context);
-        match self.random.below(4) {
+        let meeting = self.random.below(4);
+        // Some blocks go round the meeting or, if it is one of a warp, some warps.
+        let skip = self.random.one_in(3).then(|| self.label());
+        if let Some(skip) = skip {
+            let (index, bit) = if meeting < 2 { ("%thread", 32) } else { ("%block", 2) };
+            emit!(self, "and.b32 %t0, {index}, {bit};");
+            emit!(self, "setp.ne.u32 %p0, %t0, 0;");
+            emit!(self, "@%p0 bra L{skip};");
+            self.statements(context);
+        }
+        match meeting {
             0 => self.vote(context),
             1 => self.shuffle(),
             _ => self.exchange(),
+        }
+        if let Some(skip) = skip {
+            emit!(self, "L{skip}:");
         }
         if let Some(top) = top {
             emit!(self, "add.u32 %round, %round, 1;");
             emit!(self, "setp.lt.u32 %p0, %round, 3;");
             emit!(self, "@%p0 bra.uni L{top};");
+        }
+    }
+
+    /// A meeting of whichever lanes happen to be here, or an access of the kind that polls.
+    pub(super) fn stray_meeting(&mut self, context: Context) {
+        match self.random.below(7) {
+            0 => self.vote(context),
+            1 => self.shuffle(),
+            2 => {
+                emit!(self, "activemask.b32 %t1;");
+                self.mix("", "%t1");
+            }
+            // With one barrier, any number of arrivals is safe: a warp that exits is not awaited.
+            3 => {
+                let guard = if self.random.one_in(3) { self.condition(context) } else { "" };
+                emit!(self, "{guard} bar.sync 0;");
+            }
+            4 => emit!(self, "membar.gl;"),
+            _ => {
+                emit!(self, "ld.volatile.u32 %t1, [%own];");
+                self.mix("", "%t1");
+            }
         }
     }
 

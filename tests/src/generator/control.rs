@@ -12,6 +12,8 @@ impl Writer {
                 4..6 if may_nest => self.repetition(inner),
                 6..8 => self.way_out(context),
                 8 => self.call(context),
+                9 if self.is_unruly => self.stray_meeting(context),
+                10 if self.is_unruly && self.random.one_in(2) => self.call(context),
                 9..13 => self.memory_access(context),
                 _ => self.arithmetic(),
             }

@@ -3,6 +3,7 @@
 //! A kernel alternates divergent code with points that all its remaining threads reach together,
 //! where they vote, shuffle or exchange through shared memory. In divergent code a thread writes
 //! only what is its own, or makes commutative atomic updates whose results it ignores.
+//! An [`unruly`] kernel also votes, shuffles and waits at barriers within divergent code.
 //!
 //! | registers | use |
 //! | --- | --- |
@@ -41,15 +42,31 @@ const MAX_DEPTH: usize = 4;
 pub fn generate(seed: u64) -> Case {
     let mut random = Random::new(seed);
     let blocks = [[32, 1, 1], [64, 1, 1], [45, 1, 1], [7, 1, 1], [8, 9, 1], [5, 4, 5], [2, 16, 3]];
-    let block: [u32; 3] = random.pick(&blocks);
-    let grid: [u32; 3] = random.pick(&[[1, 1, 1], [3, 1, 1], [2, 2, 1], [2, 1, 3], [11, 1, 1]]);
+    let block = random.pick(&blocks);
+    let grid = random.pick(&[[1, 1, 1], [3, 1, 1], [2, 2, 1], [2, 1, 3], [11, 1, 1]]);
+    write(random, grid, block, false)
+}
+
+/// As [`generate`], for a launch of a given size.
+pub fn sized(seed: u64, blocks: u32, threads: u32) -> Case {
+    write(Random::new(seed), [blocks, 1, 1], [threads, 1, 1], false)
+}
+
+/// A program whose results depend on which lanes of a warp issue together, though not on timing.
+/// The interpreter cannot run it: the baseline says what is right.
+pub fn unruly(seed: u64, blocks: u32, threads: u32) -> Case {
+    write(Random::new(seed), [blocks, 1, 1], [threads, 1, 1], true)
+}
+
+fn write(mut random: Random, grid: [u32; 3], block: [u32; 3], is_unruly: bool) -> Case {
     let block_threads = block.iter().product::<u32>() as usize;
     let threads = block_threads * grid.iter().product::<u32>() as usize;
     let sizes = [4 * INPUT_WORDS, threads * ROW_BYTES, 4 * COUNTERS.len()];
     let buffers = sizes.map(|bytes| random.bytes(bytes)).to_vec();
 
     let text = HEADER.to_owned();
-    let mut writer = Writer { random, text, block_threads, labels: 0, functions: Vec::new() };
+    let functions = Vec::new();
+    let mut writer = Writer { random, text, block_threads, is_unruly, labels: 0, functions };
     writer.variables();
     for _ in 0..writer.random.below(4) {
         writer.function();
@@ -63,6 +80,7 @@ struct Writer {
     random: Random,
     text: String,
     block_threads: usize,
+    is_unruly: bool,
     labels: usize,
     /// For each device function so far, whether it may end the thread.
     functions: Vec<bool>,
@@ -107,7 +125,7 @@ impl Writer {
 
     fn open_body(&mut self) {
         emit!(self, "{{");
-        emit!(self, ".reg .b32 %v<{VALUES}>, %t<3>, %n<{}>;", MAX_DEPTH + 1);
+        emit!(self, ".reg .b32 %v<{VALUES}>, %t<3>, %n<{}>, %live, %lane;", MAX_DEPTH + 1);
         emit!(self, ".reg .pred %p<2>;");
         emit!(self, ".reg .f32 %f<2>;");
         emit!(self, ".reg .b64 %x, %a, %own;");
@@ -151,7 +169,12 @@ impl Writer {
         self.prologue();
         let context = Context { in_kernel: true, may_exit: false, depth: 0, enclosing_loop: None };
         for _ in 0..self.random.below(3) {
-            self.phase(context);
+            if self.is_unruly {
+                let may_exit = self.random.one_in(2);
+                self.statements(Context { may_exit, ..context });
+            } else {
+                self.phase(context);
+            }
         }
         self.statements(Context { may_exit: true, ..context });
         emit!(self, "FINISH:");
@@ -161,7 +184,7 @@ impl Writer {
     }
 
     fn prologue(&mut self) {
-        emit!(self, ".reg .b32 %thread, %block, %round, %live, %lane;");
+        emit!(self, ".reg .b32 %thread, %block, %round;");
         emit!(self, ".reg .b64 %in, %row, %sums, %slot;");
         for (index, place, size) in [("%thread", "%tid", "%ntid"), ("%block", "%ctaid", "%nctaid")]
         {

@@ -1,0 +1,193 @@
+//! Small kernels whose issues can be counted on paper. Each is one block of four warps.
+
+use crate::{QUARTERS, REGROUPING, additions, is_thin, pinned};
+use warpsim_sim::stats::Counters;
+use warpsim_tests::{Case, PROLOGUE};
+
+/// Instructions up to and including the branch: four choose the lanes.
+const HEAD: u64 = PROLOGUE + 4 + 1;
+const PATH: u64 = 20;
+/// Instructions from the reconvergence point on.
+const TAIL: u64 = 12;
+/// The issues of the four warps outside the path.
+const OUTSIDE: u64 = 4 * (HEAD + TAIL);
+
+/// `choice` sets `%p0` in the lanes that jump over `path`.
+fn skipping(choice: &str, path: &str) -> Case {
+    let tail = additions("%r5", TAIL - 2);
+    let body = format!("{choice}\n@%p0 bra JOIN;\n{path}\nJOIN:\n{tail}st.global.u32 [%rd1], %r5;");
+    Case::kernel(1, 128, &body)
+}
+
+fn thin_path() -> Case {
+    skipping(QUARTERS, &additions("%r5", PATH))
+}
+
+/// The path is taken by the same lanes of each warp: those whose number lacks `bit`.
+fn same_lanes(bit: u32) -> Case {
+    let padding = additions("%r6", 2);
+    let choice = format!("{padding}and.b32 %r1, %r0, {bit};\nsetp.ne.u32 %p0, %r1, 0;");
+    skipping(&choice, &additions("%r5", PATH))
+}
+
+fn run(case: &Case, preset: &str, overrides: &[&str]) -> Counters {
+    case.simulate_warm(&pinned(preset, overrides)).stats.counters
+}
+
+#[test]
+fn a_thin_path_in_each_warp() {
+    let expected = [
+        // Each warp runs the path for its own 8 threads.
+        ("gtx480", OUTSIDE + 4 * PATH),
+        ("gtx480-dual-path", OUTSIDE + 4 * PATH),
+        ("gtx480-its", OUTSIDE + 4 * PATH),
+        // One warp runs it for all 32, which then go home.
+        ("gtx480-pwr", OUTSIDE + PATH),
+        ("gtx480-tbc", OUTSIDE + PATH),
+        // The 24 others of each warp are the majority, and run the tail at once. The thin threads
+        // gather meanwhile, and then run the path and a tail of their own.
+        ("gtx480-dwf", OUTSIDE + PATH + TAIL),
+    ];
+    let words: Vec<_> =
+        (0..128).map(|thread| (TAIL - 2 + PATH * u64::from(is_thin(thread))) as u32).collect();
+    for (preset, issues) in expected {
+        let got = thin_path().simulate_warm(&pinned(preset, &[]));
+        assert_eq!(got.stats.counters.warp_instructions, issues, "{preset}");
+        assert_eq!(got.words()[..128], words, "{preset}");
+    }
+}
+
+/// Thin threads run `PATH` instructions and a jump, and the others `PATH` of their own.
+fn two_sides() -> Case {
+    let (thin, wide) = (additions("%r5", PATH), additions("%r6", PATH));
+    let body = format!("{QUARTERS}\n@%p0 bra ELSE;\n{thin}bra JOIN;\nELSE:\n{wide}JOIN:");
+    Case::kernel(1, 128, &body)
+}
+
+#[test]
+fn pwr_packs_only_the_thin_side_and_tbc_both() {
+    // Outside the branch there is only the head and `ret`.
+    let issues = |thin: u64, wide: u64| 4 * (HEAD + 1) + thin * (PATH + 1) + wide * PATH;
+    let got = |preset, overrides| run(&two_sides(), preset, overrides).warp_instructions;
+    assert_eq!(got("gtx480", &[]), issues(4, 4));
+    assert_eq!(got("gtx480-pwr", &[]), issues(1, 4));
+    // Each lane has three of the 96 other threads.
+    assert_eq!(got("gtx480-tbc", &[]), issues(1, 3));
+    assert_eq!(got("gtx480-pwr", &["divergence.pwr.threshold=24"]), issues(1, 3));
+}
+
+#[test]
+fn dual_path_issues_as_much_but_overlaps_the_sides() {
+    let [baseline, dual] =
+        ["gtx480", "gtx480-dual-path"].map(|preset| run(&two_sides(), preset, &[]));
+    assert_eq!((dual.warp_instructions, dual.dual_paths), (baseline.warp_instructions, 4));
+    // A side is a chain of additions, 10 cycles apart. One of the two chains is hidden.
+    let saved = baseline.cycles - dual.cycles;
+    assert!(saved.abs_diff(10 * (PATH - 1)) <= 20, "{saved} cycles");
+}
+
+#[test]
+fn a_loop_is_run_once_for_all_that_stay_in_it() {
+    // Thin threads go round 6 times and the others once. A round is 3 instructions.
+    let body = format!(
+        "{QUARTERS}
+        selp.u32 %r4, 1, 6, %p0;
+        ROUND:
+        sub.u32 %r4, %r4, 1;
+        setp.ne.u32 %p1, %r4, 0;
+        @%p1 bra ROUND;"
+    );
+    let issues = |warps: u64| 4 * (PROLOGUE + 5 + 3 + 1) + warps * 5 * 3;
+    for (preset, warps) in [("gtx480", 4), ("gtx480-pwr", 1), ("gtx480-tbc", 1)] {
+        let got = run(&Case::kernel(1, 128, &body), preset, &[]);
+        assert_eq!(got.warp_instructions, issues(warps), "{preset}");
+    }
+}
+
+#[test]
+fn its_lets_a_lane_that_has_left_a_polling_loop_run_ahead() {
+    // Lane 0 leaves at once and sets the flag. Lane 1 yields after `yield_after` rounds, the first
+    // of which they ran together, and leaves in the next. Each issues the store and `ret` alone.
+    let body = "POLL:
+        ld.volatile.global.u32 %r1, [%rd0];
+        setp.lt.u32 %p0, %r1, %r0;
+        @%p0 bra POLL;
+        st.volatile.global.u32 [%rd0], 1;";
+    for rounds in [1, 4, 9] {
+        let setting = format!("divergence.its.yield_after={rounds}");
+        let got = run(&Case::kernel(1, 2, body), "gtx480-its", &[&setting]);
+        assert_eq!((got.warp_instructions, got.yields), (PROLOGUE + 3 * (rounds + 1) + 2 * 2, 1));
+    }
+}
+
+#[test]
+fn threads_in_the_same_lanes_share_a_warp_only_if_lanes_are_permuted() {
+    // The bit that chooses the 16 lanes, the permutation, and the warps that run the path.
+    let expected = [
+        (1, "Identity", 4),
+        (16, "Identity", 4),
+        // Odd warps swap even and odd lanes, which leaves each in its half of the warp.
+        (1, "OddEven", 2),
+        (16, "OddEven", 4),
+        // Odd warps are the mirror image of the one before.
+        (1, "Balanced", 2),
+        (16, "Balanced", 2),
+    ];
+    for (bit, permutation, warps) in expected {
+        let setting = format!("divergence.lane_permutation={permutation}");
+        for preset in ["gtx480-pwr", "gtx480-tbc"] {
+            let (got, what) = (run(&same_lanes(bit), preset, &[&setting]), (preset, bit, &setting));
+            assert_eq!(got.warp_instructions, OUTSIDE + warps * PATH, "{what:?}");
+            assert!(warps == 2 || got.regroup_lane_conflicts > 0, "{what:?}");
+        }
+    }
+    // Each warp but the last leaves 16 lanes empty while threads are waiting.
+    assert_eq!(run(&same_lanes(1), "gtx480-tbc", &[]).regroup_lane_conflicts, 3 * 16);
+}
+
+#[test]
+fn a_full_table_leaves_paths_to_the_stack() {
+    let settings = ["divergence.pwr.table_entries=1"];
+    // The first warp takes the entry, and the lanes that the others need.
+    let got = run(&same_lanes(1), "gtx480-pwr", &settings);
+    assert_eq!((got.regroup_paths, got.regroup_declined_full), (1, 3));
+    assert_eq!(got.warp_instructions, OUTSIDE + 4 * PATH);
+    // Paths that fit the entry need no other.
+    let got = run(&thin_path(), "gtx480-pwr", &settings);
+    assert_eq!((got.regroup_paths, got.regroup_declined_full, got.regroup_warps), (4, 0, 1));
+}
+
+#[test]
+fn each_threshold_of_pwr_holds_at_its_edge() {
+    // The setting; the warps that run the path of 8 threads and 20 instructions; paths that are
+    // declined as wide and as short.
+    let expected = [
+        ("threshold=8", 1, [0, 0]),
+        ("threshold=7", 4, [4, 0]),
+        ("min_path_length=20", 1, [0, 0]),
+        ("min_path_length=21", 4, [0, 4]),
+        // Nobody waits for company.
+        ("timeout=0", 4, [0, 0]),
+    ];
+    for (setting, warps, declined) in expected {
+        let got = run(&thin_path(), "gtx480-pwr", &[&format!("divergence.pwr.{setting}")]);
+        assert_eq!(got.warp_instructions, OUTSIDE + warps * PATH, "{setting}");
+        assert_eq!([got.regroup_declined_wide, got.regroup_declined_short], declined, "{setting}");
+    }
+}
+
+#[test]
+fn a_region_that_needs_its_home_warp_is_not_regrouped() {
+    let needs = [
+        "vote.sync.ballot.b32 %r6, %p0, -1;",
+        "shfl.sync.idx.b32 %r6, %r0, %r2, 31, -1;",
+        "activemask.b32 %r6;",
+        "bar.sync 0;",
+        "membar.gl;",
+    ];
+    for (need, preset) in needs.iter().flat_map(|need| REGROUPING.map(|preset| (need, preset))) {
+        let got = run(&skipping(QUARTERS, &(additions("%r5", PATH - 1) + need)), preset, &[]);
+        assert_eq!(got.warp_instructions, OUTSIDE + 4 * PATH, "{preset}: {need}");
+        assert_eq!((got.regroup_declined_synchronising, got.regroup_warps), (4, 0), "{preset}");
+    }
+}

@@ -1,0 +1,53 @@
+//! The divergence mechanisms: the same results as the baseline, at costs that can be derived.
+
+mod buddies;
+mod builtins;
+mod following;
+mod generated;
+mod guide;
+mod issues;
+mod progress;
+
+use warpsim_sim::Config;
+use warpsim_tests::config;
+
+/// The preset of each mechanism but the baseline.
+const MECHANISMS: [&str; 5] =
+    ["gtx480-pwr", "gtx480-dwf", "gtx480-tbc", "gtx480-dual-path", "gtx480-its"];
+
+/// A preset whose mechanism does not depend on the defaults, with `overrides` on top. Lanes are
+/// not permuted, and PWR takes every path of up to half a warp and waits long for company.
+fn pinned(preset: &str, overrides: &[&str]) -> Config {
+    let pins = [
+        "divergence.lane_permutation=Identity",
+        "divergence.pwr.threshold=16",
+        "divergence.pwr.min_path_length=0",
+        "divergence.pwr.table_entries=8",
+        "divergence.pwr.timeout=100000",
+        "divergence.pwr.extra_slots=0",
+        "divergence.dwf.lookup_entries=16",
+        "divergence.its.yield_after=4",
+    ];
+    let mut config = config(preset, &pins);
+    config.set_all(overrides).expect("valid overrides");
+    config
+}
+
+/// The mechanisms that mix the threads of several warps.
+const REGROUPING: [&str; 3] = ["gtx480-pwr", "gtx480-dwf", "gtx480-tbc"];
+
+/// Four instructions, after which `%p0` is false in lanes `8 w` to `8 w + 7` of warp `w`. These 32
+/// *thin* threads of a block of four warps fit in one. `%r1` is the warp, and `%r2` the lane.
+const QUARTERS: &str = "shr.u32 %r1, %r0, 5;
+    and.b32 %r2, %r0, 31;
+    shr.u32 %r3, %r2, 3;
+    setp.ne.u32 %p0, %r1, %r3;";
+
+fn is_thin(thread: usize) -> bool {
+    thread / 32 == thread % 32 / 8
+}
+
+/// So many instructions that each add 1 to `register`.
+fn additions(register: &str, count: u64) -> String {
+    format!("add.u32 {register}, {register}, 1;\n").repeat(count as usize)
+}

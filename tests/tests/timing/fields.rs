@@ -1,0 +1,160 @@
+//! Every field of the config changes the statistics of some small kernel.
+
+use serde_json::Value;
+use warpsim_sim::stats::LaunchStats;
+use warpsim_sim::{Config, Gpu, Options};
+use warpsim_tests::generator::sized;
+use warpsim_tests::{Case, config};
+
+/// Another value for each field that is not a number or a switch.
+const CHOICES: [(&str, &str); 8] = [
+    ("sm.scheduler", "Lrr"),
+    ("divergence.mechanism", "Its"),
+    ("divergence.lane_permutation", "OddEven"),
+    ("replacement", "Fifo"),
+    ("l1d.set_hash_bits", "[]"),
+    ("dram.scheduler", "Fcfs"),
+    ("dram.bank_bits", "[9,10,11,12]"),
+    ("dram.row_bits", "(18,27)"),
+];
+
+/// A kernel and a machine, and the fields that it is there for, by the start of their paths.
+struct Scenario {
+    fields: &'static [&'static str],
+    case: Case,
+    config: Config,
+    stats: LaunchStats,
+}
+
+fn scenario(fields: &'static [&'static str], case: Case, preset: &str, settings: &str) -> Scenario {
+    let config = config(preset, &settings.split_whitespace().collect::<Vec<_>>());
+    let stats = case.simulate(&config, Options::default()).stats;
+    Scenario { fields, case, config, stats }
+}
+
+/// Four independent instructions of each class, and then their readers.
+fn arithmetic() -> Case {
+    let mut forms = Vec::new();
+    for (ty, r, [mul, mad, div]) in [
+        ("s32", "%r", ["mul.lo", "mad.lo", "div"]),
+        ("f32", "%f", ["mul", "fma.rn", "div.rn"]),
+        ("f64", "%fd", ["mul", "fma.rn", "div.rn"]),
+    ] {
+        forms.extend(["add", "min", mul, div].map(|op| format!("{op}.{ty} {r}#, {r}#, {r}9;")));
+        forms.push(format!("{mad}.{ty} {r}#, {r}#, {r}9, {r}10;"));
+    }
+    let others = [
+        "sin.approx.f32 %f#, %f#;",
+        "shfl.sync.bfly.b32 %r#, %r#, 1, 31, -1;",
+        "not.b32 %r#, %r#;",
+    ];
+    forms.extend(others.map(String::from));
+    let group = |form: &String| {
+        ["1", "2", "3", "4", "1"].map(|number| form.replace('#', number)).join("\n") + "bar.sync 0;"
+    };
+    Case::kernel(1, 256, &forms.iter().map(group).collect::<Vec<_>>().join("\n"))
+}
+
+/// Rounds of accesses to pseudo-random 16-byte places, of which `%r2` has the offset.
+fn scattered(blocks: u32, bytes: u32, accesses: &str) -> Case {
+    let declarations = ".const .align 16 .b8 table[32768]; .shared .align 16 .b8 tile[4096];";
+    let body = format!(
+        "mov.u32 %r1, %ctaid.x; mad.lo.u32 %r1, %r1, 128, %r0;
+        ROUND:
+        mad.lo.u32 %r1, %r1, 0x9e3779b1, 12345;
+        mul.hi.u32 %r2, %r1, {};
+        shl.b32 %r2, %r2, 4;
+        mad.wide.u32 %rd2, %r2, 1, %rd0;
+        {accesses}
+        add.u32 %r3, %r3, 1; setp.lt.u32 %p0, %r3, 4; @%p0 bra ROUND;",
+        bytes / 16
+    );
+    let mut case = Case::kernel_after(declarations, blocks, 128, &body);
+    case.buffers[0].resize(bytes as usize, 0);
+    case
+}
+
+fn scenarios() -> Vec<Scenario> {
+    let global = "ld.global.u32 %r4, [%rd2]; st.global.u32 [%rd2+4], %r1;
+        ld.volatile.global.u32 %r5, [%rd1]; ld.global.u32 %r6, [%rd0];";
+    let shared = "mov.u32 %r4, tile; add.u32 %r4, %r4, %r2;
+        ld.shared.v4.u32 {%r5, %r6, %r7, %r8}, [%r4]; atom.shared.add.u32 %r9, [%r4], 1;";
+    let constant = "mov.u32 %r4, table; add.u32 %r4, %r4, %r2; ld.const.u32 %r5, [%r4];";
+    let one_sm = "sm.count=1";
+    let memory = &["clock_mhz", "l1d", "crossbar", "l2", "dram", "energy"];
+    let small_l2 = "sm.count=3 dram.channels=1 l2.cache.sets=4 l2.cache.ways=4";
+    let pwr = "sm.count=1 divergence.pwr.threshold=16 divergence.pwr.min_path_length=8";
+    vec![
+        scenario(&["sm", "energy"], arithmetic(), "gtx480", one_sm),
+        scenario(&["sm", "instruction_cache", "energy"], sized(1, 6, 160), "gtx480", one_sm),
+        scenario(&["sm.timing.simple"], arithmetic(), "gtx480", "sm.timing.simple.latency=8"),
+        scenario(&["dram.interleave"], scattered(1, 16 << 10, global), "gtx480", ""),
+        scenario(&["sm.two_level"], arithmetic(), "gtx480", "sm.scheduler=TwoLevel"),
+        scenario(&["sm", "shared_memory"], scattered(12, 4096, shared), "gtx480", one_sm),
+        scenario(&["constant_cache"], scattered(1, 16 << 10, constant), "gtx480", one_sm),
+        scenario(memory, scattered(3, 256 << 10, global), "gtx480", small_l2),
+        scenario(memory, scattered(3, 16 << 10, global), "gtx480", small_l2),
+        scenario(&["divergence", "energy"], sized(1, 2, 256), "gtx480-pwr", pwr),
+        scenario(&["divergence.dwf"], sized(1, 2, 256), "gtx480-dwf", one_sm),
+        scenario(&["divergence.its"], polling(), "gtx480-its", one_sm),
+    ]
+}
+
+fn polling() -> Case {
+    let body = "POLL: ld.volatile.global.u32 %r1, [%rd0]; setp.lt.u32 %p0, %r1, %r0;
+        @%p0 bra POLL; st.volatile.global.u32 [%rd0], 1;";
+    Case::kernel(1, 2, body)
+}
+
+fn leaves(path: &str, value: &Value, found: &mut Vec<(String, Value)>) {
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(name, value)| {
+            leaves(format!("{path}.{name}").trim_start_matches('.'), value, found)
+        }),
+        _ => found.push((path.to_owned(), value.clone())),
+    }
+}
+
+/// The values to try in place of `value`. Those that the config refuses are passed over.
+fn alternatives(path: &str, value: &Value) -> Vec<String> {
+    match value {
+        Value::Bool(switch) => vec![(!switch).to_string()],
+        Value::Number(number) => match number.as_u64() {
+            Some(n) => [2 * n, n / 2, 1, 4, n / 8, 8 * n].map(|n| n.to_string()).to_vec(),
+            None => vec![format!("{:?}", 2.0 * number.as_f64().unwrap() + 1.0)],
+        },
+        _ => {
+            let chosen = CHOICES.iter().filter(|(end, _)| path.ends_with(end));
+            chosen.map(|(_, choice)| choice.to_string()).collect()
+        }
+    }
+}
+
+fn has_effect(path: &str, value: &Value, scenario: &Scenario) -> bool {
+    alternatives(path, value).iter().any(|alternative| {
+        let mut config = scenario.config.clone();
+        if config.set(&format!("{path}={alternative}")).is_err() {
+            return false;
+        }
+        let run = scenario.case.run_on(&mut Gpu::new(config).unwrap());
+        run.is_ok_and(|run| {
+            (run.stats.counters, run.stats.blocks_per_sm)
+                != (scenario.stats.counters.clone(), scenario.stats.blocks_per_sm)
+        })
+    })
+}
+
+#[test]
+fn every_field_has_an_effect() {
+    let (scenarios, mut fields) = (scenarios(), Vec::new());
+    leaves("", &serde_json::to_value(config("gtx480", &[])).unwrap(), &mut fields);
+    assert!(fields.len() > 100);
+    // Approximation changes outputs, and has tests of its own.
+    fields.retain(|(path, value)| {
+        let is_for_it = |it: &&Scenario| it.fields.iter().any(|start| path.starts_with(start));
+        !path.starts_with("approx")
+            && !scenarios.iter().filter(is_for_it).any(|it| has_effect(path, value, it))
+    });
+    let paths: Vec<_> = fields.iter().map(|(path, _)| path).collect();
+    assert!(paths.is_empty(), "no scenario shows an effect of {paths:?}");
+}
