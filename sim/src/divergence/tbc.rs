@@ -37,6 +37,14 @@ impl Team {
         self.stack.top().is_some()
     }
 
+    /// Where its lanes of a home warp are: at the meeting if they have come to it, or on the stack.
+    fn positions(&self, warp: usize) -> impl Iterator<Item = (Pc, LaneMask)> {
+        let invited = self.stack.top().map_or(self.threads, |top| top.threads - self.unplaced);
+        let met = self.meeting.map(|meeting| (meeting.pc, invited - self.running));
+        let stacked = self.stack.positions().map(|(entry, threads)| (entry.pc, threads));
+        met.into_iter().chain(stacked).map(move |(pc, threads)| (pc, threads.lanes(warp)))
+    }
+
     fn meet(&mut self, event: &Event<'_>, now: Cycle) {
         let empty = Meeting {
             pc: event.pc,
@@ -186,7 +194,8 @@ impl Divergence for Tbc {
     }
 
     fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {
-        self.homes.positions(warp)
+        let borrowed = self.teams.iter().flat_map(|team| team.positions(warp));
+        borrowed.chain(self.homes.positions(warp)).collect()
     }
 
     fn table_bits(&self, warps: usize) -> u64 {

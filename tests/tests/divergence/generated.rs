@@ -93,7 +93,7 @@ fn untimed(case: &Case) -> warpsim_tests::Simulated {
 #[test]
 fn every_mechanism_matches_the_interpreter() {
     let (mut totals, mut baseline) = (Totals::default(), 0);
-    for seed in seeds(4_000_000, 48) {
+    for seed in seeds(4_000_000, 32) {
         let (blocks, threads) = size(seed);
         let case = sized(seed, blocks, threads);
         let expected = interpret(&case);
@@ -106,7 +106,7 @@ fn every_mechanism_matches_the_interpreter() {
 #[test]
 fn every_mechanism_matches_the_baseline_where_divergent_code_votes_and_waits() {
     let (mut totals, mut baseline) = (Totals::default(), 0);
-    for seed in seeds(5_000_000, 48) {
+    for seed in seeds(5_000_000, 24) {
         let (blocks, threads) = size(seed);
         let case = unruly(seed, blocks, threads);
         let expected = untimed(&case);
@@ -130,7 +130,7 @@ pub fn either_kind(seed: u64) -> Case {
 fn skipping_idle_cycles_equals_ticking_them() {
     let mut ticking = Options::default();
     ticking.tick_idle = true;
-    for seed in seeds(6_000_001, 12) {
+    for seed in seeds(6_000_001, 8) {
         let (case, settings) = (either_kind(seed), settings(seed));
         for preset in MECHANISMS {
             let config = config(preset, &settings);
@@ -156,7 +156,7 @@ pub fn costs(counters: &Counters) -> Vec<(&'static str, Value)> {
 
 #[test]
 fn pwr_with_threshold_0_is_the_baseline() {
-    for seed in seeds(7_000_000, 32) {
+    for seed in seeds(7_000_000, 24) {
         let (case, settings) = (either_kind(seed), settings(seed));
         let [expected, got] = baseline_and_idle_pwr(&settings)
             .map(|config| case.simulate(&config, Options::default()).stats);

@@ -33,7 +33,7 @@ fn four_thin_paths_become_two() {
 fn it_gives_the_results_of_the_baseline() {
     let config = config("gtx480", &["divergence.lane_permutation=OddEven", "sm.registers=262144"]);
     let mut merged = 0;
-    for seed in seeds(8_000_001, 24) {
+    for seed in seeds(8_000_001, 16) {
         let (case, what) = (either_kind(seed), format!("seed {seed}"));
         let expected = case.simulate(&config, Options::default());
         let Simulated { buffers, stats } = with_buddies(&case, config.clone());

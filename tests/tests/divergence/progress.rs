@@ -115,6 +115,22 @@ fn under_a_stack_the_cycle_limit_shows_who_spins_and_who_waits() {
     }
 }
 
+#[test]
+fn the_cycle_limit_shows_lanes_that_wait_for_a_path_without_end() {
+    let body = "and.b32 %r1, %r0, 1;
+        setp.eq.u32 %p0, %r1, 1;
+        @%p0 bra FOREVER;
+        mov.u32 %r2, 7;
+        ret;
+        FOREVER: bra FOREVER;";
+    let case = Case::kernel(1, 2, body);
+    let waiting = format!("(lanes 0) waits for other lanes, at PTX line {}", case.line("%r2, 7"));
+    for preset in ["gtx480", "gtx480-tbc"] {
+        let message = fault(&case, config(preset, &[]), options(false, 5000)).message;
+        assert!(message.contains("(lanes 1) runs") && message.contains(&waiting), "{message}");
+    }
+}
+
 /// The count in word 1 ends at `expected` under every mechanism, and without timing.
 fn assert_ends_everywhere(name: &str, case: &Case, expected: u32) {
     let eager = ["divergence.pwr.threshold=32", "divergence.pwr.timeout=300", "sm.count=1"];
