@@ -130,7 +130,9 @@ impl Config {
         within("divergence.pwr.threshold", pwr.threshold, 0..=32)?;
         within("divergence.pwr.min_path_length", pwr.min_path_length, 0..=1_000_000)?;
         within("divergence.pwr.table_entries", pwr.table_entries, 1..=256)?;
+        within("divergence.pwr.full_at", pwr.full_at, 1..=32)?;
         within("divergence.pwr.timeout", pwr.timeout, 0..=1_000_000)?;
+        within("divergence.pwr.min_busy_warps", pwr.min_busy_warps, 0..=128)?;
         within("divergence.pwr.extra_slots", pwr.extra_slots, 0..=32)?;
         within("divergence.dwf.lookup_entries", dwf.lookup_entries, 1..=1024)?;
         within("divergence.its.yield_after", its.yield_after, 1..=1_000_000)

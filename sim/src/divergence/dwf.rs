@@ -101,8 +101,7 @@ impl Dwf {
         for waiting in self.pool[first_listed..].iter_mut().filter(|waiting| waiting.place == place)
         {
             waiting.warp.take_from(&mut threads, permutation);
-            counters.regroup_lane_conflicts +=
-                u64::from(threads.count().min(WARP_SIZE as u32 - waiting.warp.threads().count()));
+            counters.regroup_lane_conflicts += waiting.warp.lane_conflicts(&threads);
         }
         if !threads.is_empty() {
             let mut warp = FormingWarp::default();
@@ -119,7 +118,7 @@ impl Dwf {
                 self.pool
                     .iter()
                     .filter(|waiting| waiting.place.pc == pc)
-                    .map(|waiting| waiting.warp.threads().count())
+                    .map(|waiting| waiting.warp.count())
                     .sum::<u32>()
             };
             self.majority = self

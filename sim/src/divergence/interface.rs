@@ -93,6 +93,7 @@ pub struct Block<'a> {
     pub(crate) now: Cycle,
     pub(crate) warps: &'a [LaneMask],
     pub(crate) at_barrier: WarpMask,
+    pub(crate) busy_slots: u32,
     pub(crate) control_flow: &'a ControlFlow<'a>,
     pub(crate) permutation: LanePermutation,
     pub(crate) free_slots: u64,
@@ -115,6 +116,11 @@ impl<'a> Block<'a> {
     /// The warps that wait at a barrier. They keep their slots meanwhile.
     pub fn at_barrier(&self) -> WarpMask {
         self.at_barrier
+    }
+
+    /// How many slots of the whole SM hold threads that wait neither for memory nor at a barrier.
+    pub fn busy_slots(&self) -> u32 {
+        self.busy_slots
     }
 
     /// The kernel's branches and their regions.

@@ -1,14 +1,15 @@
 //! Partial warp regrouping (Yang, Zhang and Shen): only thin paths are regrouped.
 //!
 //! At a divergent branch, a path with few threads enters a small table of its block, while a fuller
-//! one runs on. Paths with the same pc and reconvergence point share a warp there, which leaves the
-//! table when it is full, when no other can come, or at a timeout. It borrows the slot of a warp that
-//! waits for its threads, and these go home at the reconvergence point.
+//! one runs on. Paths with the same pc and reconvergence point share a warp there. It leaves the
+//! table when it is full, when no more threads can come, when the SM runs short of warps, or at a
+//! timeout. It borrows the slot of a warp that waits for its threads, and these go home at the
+//! reconvergence point.
 
 use super::{Block, Divergence, Event, FormingWarp, HomeWarps, Path, SimtStack, Threads, WarpMask};
 use crate::config::sections;
 use crate::cycle::Cycle;
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::lanes::{LaneMask, set_bits};
 use crate::program::{Flow, Pc};
 
 sections! {
@@ -20,8 +21,13 @@ sections! {
         pub min_path_length: u32,
         /// Warps that can be forming in a block's table.
         pub table_entries: u32,
+        /// A forming warp with so many threads counts as full: its last lanes are slow to fill.
+        pub full_at: u32,
         /// Cycles after which a forming warp stops waiting for more threads.
         pub timeout: u32,
+        /// Nor does it wait while its SM has fewer warps than this that are not blocked: the SM then
+        /// has issue slots to spare, and needs every warp to hide latency.
+        pub min_busy_warps: u32,
         /// Slots of a block that regrouped warps have to themselves.
         pub extra_slots: u32,
     }
@@ -34,6 +40,12 @@ struct Side {
     stop: Pc,
     /// Warps that set out from before this pc may still come this way.
     horizon: Pc,
+}
+
+impl Side {
+    fn leads_like(&self, other: &Side) -> bool {
+        (self.pc, self.stop) == (other.pc, other.stop)
+    }
 }
 
 /// An entry of the table.
@@ -69,8 +81,9 @@ impl Pwr {
     ) -> [Option<Threads>; 2] {
         let Flow::Branch { target, .. } = event.flow else { return [None; 2] };
         let region = block.control_flow().region(event.pc);
+        let diverges = event.diverges();
         if !region.is_free() {
-            block.counters().regroup_declined_synchronising += 1;
+            block.counters().regroup_declined_synchronising += u64::from(diverges);
             return [None; 2];
         }
         let sides = [
@@ -80,8 +93,15 @@ impl Pwr {
         sides.map(|(pc, threads, path)| {
             // A warp anywhere in a loop can come round to the branch again.
             let horizon = if path.loops { stop.max(event.pc + 1) } else { event.pc + 1 };
-            (pc != stop && self.offer(Side { pc, stop, horizon }, threads, &path, block))
-                .then_some(threads)
+            let side = Side { pc, stop, horizon };
+            // A thin warp that comes by whole joins threads that wait already.
+            let wanted = if diverges {
+                pc != stop
+            } else {
+                (1..=self.config.threshold).contains(&threads.count())
+                    && self.table.iter().any(|entry| entry.side.leads_like(&side))
+            };
+            (wanted && self.offer(side, threads, &path, block)).then_some(threads)
         })
     }
 
@@ -102,7 +122,7 @@ impl Pwr {
             return false;
         }
         counters.table_accesses += 1;
-        let matches = |entry: &Forming| (entry.side.pc, entry.side.stop) == (side.pc, side.stop);
+        let matches = |entry: &Forming| entry.side.leads_like(&side);
         if self.table.len() >= self.config.table_entries as usize {
             let mut rest = threads;
             self.table
@@ -117,8 +137,7 @@ impl Pwr {
         counters.regroup_paths += 1;
         for entry in self.table.iter_mut().filter(|entry| matches(entry)) {
             entry.warp.take_from(&mut threads, permutation);
-            counters.regroup_lane_conflicts +=
-                u64::from(threads.count().min(WARP_SIZE as u32 - entry.warp.threads().count()));
+            counters.regroup_lane_conflicts += entry.warp.lane_conflicts(&threads);
         }
         if !threads.is_empty() {
             let mut warp = FormingWarp::default();
@@ -130,8 +149,10 @@ impl Pwr {
 
     fn resolve_home(&mut self, warp: usize, event: &Event<'_>, block: &mut Block<'_>) {
         let stop = self.homes.reconvergence(warp, event);
+        // Lanes that stay together have no path of their own to lend, unless it ends at `stop`.
+        let ends_there = self.homes.stack(warp).top().is_some_and(|top| top.stop == stop);
         self.homes.apply(warp, event);
-        if event.diverges() {
+        if event.diverges() || ends_there && !self.table.is_empty() {
             for threads in self.offer_sides(event, stop, block).into_iter().flatten() {
                 self.homes.stack(warp).drop_path(&threads.lanes(warp));
                 self.homes.borrow(warp, threads.lanes(warp), event);
@@ -148,7 +169,7 @@ impl Pwr {
         // Threads that end where this warp does owe it nothing, so they can be regrouped anew.
         if let (Flow::Branch { reconvergence, .. }, Some(stop)) = (event.flow, outer_stop)
             && reconvergence.unwrap_or(stop) == stop
-            && event.diverges()
+            && (event.diverges() || !self.table.is_empty())
         {
             for threads in self.offer_sides(event, stop, block).into_iter().flatten() {
                 self.stacks[slot].remove(&threads);
@@ -169,17 +190,21 @@ impl Pwr {
         self.homes.running(block).chain(regrouped).any(|pc| pc < side.horizon)
     }
 
+    /// Whether a warp of the table should wait no longer.
+    fn is_due(&self, entry: &Forming, block: &Block<'_>) -> bool {
+        block.busy_slots() < self.config.min_busy_warps
+            || entry.warp.count() >= self.config.full_at
+            || entry.since + Cycle::from(self.config.timeout) <= block.now()
+            || !self.expects_more(entry.side, block)
+    }
+
     /// Gives the free slots to home warps, and then to the table's warps that are due.
     fn fill_slots(&mut self, block: &mut Block<'_>) {
         self.homes.resume(block);
         let (timeout, now) = (Cycle::from(self.config.timeout), block.now());
         let extra = u64::MAX << block.warps().len();
         while block.free_slots() != 0
-            && let Some(index) = self.table.iter().position(|entry| {
-                entry.warp.is_full()
-                    || entry.since + timeout <= now
-                    || !self.expects_more(entry.side, block)
-            })
+            && let Some(index) = self.table.iter().position(|entry| self.is_due(entry, block))
         {
             let Forming { side, warp, since } = self.table.remove(index);
             let preferred = if block.free_slots() & extra != 0 {

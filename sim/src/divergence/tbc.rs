@@ -82,8 +82,7 @@ impl Team {
             let counters = block.counters();
             counters.regroup_warps += 1;
             counters.table_accesses += 1;
-            counters.regroup_lane_conflicts +=
-                u64::from(self.unplaced.count().min(WARP_SIZE as u32 - threads.count()));
+            counters.regroup_lane_conflicts += warp.lane_conflicts(&self.unplaced);
             block.run(slot, threads, top.pc, top.stop);
         }
     }

@@ -177,9 +177,14 @@ impl FormingWarp {
         &self.threads
     }
 
-    /// Whether every lane has a thread.
-    pub fn is_full(&self) -> bool {
-        self.occupied == LaneMask::MAX
+    /// How many they are.
+    pub fn count(&self) -> u32 {
+        self.occupied.count_ones()
+    }
+
+    /// Its empty lanes that threads of `left_out` would have filled, were they not bound to theirs.
+    pub fn lane_conflicts(&self, left_out: &Threads) -> u64 {
+        left_out.count().min(self.occupied.count_zeros()).into()
     }
 
     /// Moves those threads of `pool` in whose lanes are free, lower warps first.

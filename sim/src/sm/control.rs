@@ -118,9 +118,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         tally: &mut Tally,
         call: impl FnOnce(&mut dyn Divergence, &mut Block<'_>, (&[Threads], &Threads)),
     ) {
+        let busy_slots = self.unblocked().count();
         let block = &mut self.blocks[block_slot];
         let mut view = Block {
             now,
+            busy_slots,
             warps: &self.plan.warp_lanes,
             at_barrier: block.barriers.waiting(),
             control_flow: &self.plan.control_flow,

@@ -102,7 +102,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             );
         }
         while !ready.is_empty() {
-            let unblocked = self.live - (self.held() | self.wait_for_load);
+            let unblocked = self.unblocked();
             let port = &mut self.issue_ports[port];
             let candidates = Candidates {
                 ready,

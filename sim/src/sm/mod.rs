@@ -384,4 +384,10 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
     fn held(&self) -> SlotSet<N> {
         self.at_barrier | self.at_atomic | self.at_fence
     }
+
+    /// Slots whose threads wait neither for memory nor at a barrier.
+    #[inline(always)]
+    fn unblocked(&self) -> SlotSet<N> {
+        self.live - (self.held() | self.wait_for_load)
+    }
 }
