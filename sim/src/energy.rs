@@ -93,3 +93,31 @@ pub(crate) fn account(config: &Config, c: &mut Counters) {
     // A watt for a cycle of one megahertz is a million picojoules.
     c.energy_static = sum(&[(c.cycles, watts * 1e6 / f64::from(config.clock_mhz))]);
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn events_and_time_add_up() {
+        let mut config = Config::gtx480();
+        (config.energy.issue, config.energy.dram_byte, config.energy.dram_activate) =
+            (400.0, 100.0, 5000.0);
+        (config.energy.sm_watts, config.energy.channel_watts) = (2.0, 5.0);
+        let mut counters = Counters {
+            cycles: 700,
+            warp_instructions: 10,
+            dram_read_bursts: 3,
+            dram_activates: 1,
+            ..Counters::default()
+        };
+        account(&config, &mut counters);
+        // 60 W for a microsecond.
+        let expected = [("issue", 4000), ("dram", 3 * 64 * 100 + 5000), ("static", 60_000_000)];
+        assert_eq!(
+            counters.energy_by_component().filter(|&(_, pj)| pj > 0).collect::<Vec<_>>(),
+            expected
+        );
+        assert_eq!(counters.energy_joules(), 60_028_200e-12);
+    }
+}

@@ -21,6 +21,8 @@ mod scheduler;
 mod scoreboard;
 mod slot_set;
 mod stalls;
+#[cfg(test)]
+mod tests;
 
 use crate::approx::{Approximation, Herder};
 use crate::config::Config;

@@ -1,0 +1,124 @@
+//! One SM between a scripted source and a mock memory.
+
+use super::*;
+use crate::job::Job;
+use crate::memory::mock::MockMemory;
+use crate::occupancy::Occupancy;
+use crate::program::{AccessKind, Caching, Flow, MemoryOp, OpClass, OpInfo, Program};
+use crate::source::{Access, Run};
+use crate::{Launch, Options};
+
+/// Every guard holds, and lane `i` accesses line `i`. Its device is a log of the runs.
+struct Scripted;
+
+impl Source for Scripted {
+    type Device = Vec<(Cycle, Pc, Pc)>;
+    type Fault = ();
+
+    fn start_block(&mut self, _: usize, _: u64) {}
+
+    fn advance(
+        &mut self,
+        log: &mut Self::Device,
+        run: Run,
+        access: &mut Access,
+    ) -> Result<LaneMask, ()> {
+        log.push((run.clock, *run.pcs.start(), *run.pcs.end()));
+        let addresses = std::array::from_fn(|lane| 128 * lane as u64);
+        *access = Access { global: run.lanes, addresses, ..Access::default() };
+        Ok(run.lanes)
+    }
+
+    fn allocation(&self, _: &mut Self::Device, _: u64) -> std::ops::Range<u64> {
+        unreachable!("nothing is herded")
+    }
+
+    fn reload(&mut self, _: &mut Self::Device, _: Run, _: &[u64; 32]) -> Result<(), ()> {
+        unreachable!("nothing is herded")
+    }
+}
+
+/// Runs `ops` and an exit on so many threads. Returns each run that the SM had computed, as its
+/// cycle and its first and last pc, and the cycle after the block ended. Cycles count from the first run.
+fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle, Pc, Pc)>, Cycle) {
+    ops.push(OpInfo { flow: Flow::Exit, ..observed(&[], &[]) });
+    let (config, program) = (Config::gtx480(), Program::of(ops));
+    let launch = Launch::new("test", [1; 3], [threads, 1, 1]);
+    let job = Job {
+        config: &config,
+        options: &Options::default(),
+        module: &warpsim_isa::parse(".version 7.8\n.target sm_70\n.address_size 64\n").unwrap(),
+        program: &program,
+        launch: &launch,
+        occupancy: Occupancy::new(&config, &program, &launch).unwrap(),
+        divergence: &|| Config::gtx480().divergence.build(),
+        approximation: None,
+        cycles_before: 0,
+    };
+    let (plan, mut memory) = (Plan::new(&job), MockMemory::new(memory_latency));
+    let (mut log, mut tally) = (Vec::new(), Tally::new(&program));
+    let mut sm = Sm::<_, 1>::new(0, &plan, Scripted, Caches::new(&config), 0);
+    sm.start_block(0, &mut tally);
+    while !sm.is_empty() {
+        let now = sm.clock;
+        assert!(now < 10_000, "the block does not end");
+        sm.run(
+            now + 1,
+            false,
+            &mut Outside { port: memory.port(), device: &mut log, tally: &mut tally },
+        )
+        .unwrap();
+        memory.tick(now);
+    }
+    let start = log[0].0;
+    (
+        log.iter().map(|&(cycle, first, last)| (cycle - start, first, last)).collect(),
+        sm.empty_since - start,
+    )
+}
+
+fn observed(writes: &[u32], reads: &[u32]) -> OpInfo {
+    OpInfo { silent: false, ..OpInfo::simple(writes, reads) }
+}
+
+fn memory(kind: AccessKind, writes: &[u32]) -> OpInfo {
+    OpInfo {
+        class: OpClass::Memory(MemoryOp { kind, bytes: 4, caching: Caching::Normal }),
+        ..observed(writes, &[9])
+    }
+}
+
+#[test]
+fn silent_instructions_are_computed_with_the_next_that_is_not() {
+    let ops = vec![
+        observed(&[1], &[0]),
+        OpInfo::simple(&[2], &[1]),
+        OpInfo::simple(&[3], &[2]),
+        observed(&[4], &[3]),
+    ];
+    // Each waits 1 + 6 cycles for the one before. The exit needs a new fetch, and no operand.
+    assert_eq!(run(ops, 32, 50), (vec![(0, 0, 0), (21, 1, 3), (23, 4, 4)], 30));
+}
+
+#[test]
+fn a_load_holds_up_its_first_use_until_its_last_line_is_back() {
+    let use_after = |threads, latency| {
+        let (log, _) = run(
+            vec![memory(AccessKind::Load, &[1]), observed(&[2], &[0]), observed(&[3], &[1])],
+            threads,
+            latency,
+        );
+        assert_eq!(log[1].0, 1, "an independent instruction goes on");
+        log[2].0
+    };
+    // To the unit, to the tags, to the crossbar, across, the mock, back, and the write-back.
+    assert_eq!(use_after(1, 100), 5 + 35 + 1 + 5 + 100 + 11 + 2);
+    assert_eq!(use_after(1, 300) - use_after(1, 100), 200);
+    assert_eq!(use_after(8, 100) - use_after(1, 100), 7 * 4, "a port takes a sector a cycle");
+}
+
+#[test]
+fn a_block_ends_only_once_its_stores_are_acknowledged() {
+    let (log, end) = run(vec![memory(AccessKind::Store, &[])], 1, 100);
+    assert_eq!((log[1].0, end), (1, 5 + 35 + 1 + 5 + 100 + 8 + 1));
+}
