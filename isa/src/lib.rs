@@ -1,13 +1,15 @@
-//! PTX for warpsim: parser, typed instructions, control-flow and data-flow analyses.
+//! PTX for warpsim: parser, printer, typed instructions, control-flow and data-flow analyses.
 
 mod analysis;
 mod diagnostic;
+mod edit;
 mod instruction;
 pub mod limits;
 mod modifiers;
 mod module;
 mod op;
 mod parser;
+mod printer;
 pub mod safety;
 mod types;
 
@@ -24,4 +26,5 @@ pub use module::{
 };
 pub use op::{Access, FloatOp, IntOp, Op};
 pub use parser::{ParseError, parse};
+pub use printer::print;
 pub use types::{Space, Type};

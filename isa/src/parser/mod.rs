@@ -10,7 +10,7 @@ mod operand;
 mod scope;
 mod statement;
 mod variable;
-mod vocabulary;
+pub(crate) mod vocabulary;
 
 use rustc_hash::FxHashMap;
 

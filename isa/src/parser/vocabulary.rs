@@ -103,12 +103,16 @@ pub(super) fn directives<'a>() -> impl Iterator<Item = &'a str> {
     DIRECTIVES.split(' ').chain(Type::NAMES.iter().chain(Space::NAMES).copied())
 }
 
-pub(super) fn specials<'a>() -> impl Iterator<Item = &'a str> {
+pub(crate) fn specials<'a>() -> impl Iterator<Item = &'a str> {
     SPECIALS.iter().map(|&(name, _)| name)
 }
 
 pub(super) fn special(name: &str) -> Option<Special> {
     SPECIALS.iter().find(|&&(known, _)| known == name).map(|&(_, special)| special)
+}
+
+pub(crate) fn special_name(special: Special) -> &'static str {
+    SPECIALS.iter().find(|&&(_, known)| known == special).expect("all have names").0
 }
 
 pub(super) fn is_unsupported_opcode(name: &str) -> bool {

@@ -7,7 +7,7 @@ use super::origins::Origins;
 use super::shape::Shape;
 use super::site::{Allocation, Place};
 use super::values::Values;
-use crate::{FuncId, Instruction, Module};
+use crate::{FuncId, Instruction, Module, Op, Space};
 
 pub(super) struct Code<'a> {
     pub module: &'a Module,
@@ -44,6 +44,27 @@ impl<'a> Code<'a> {
     pub fn source(&self, instruction: usize, position: usize) -> Number {
         let source = &self.instruction(instruction).sources[position];
         self.numbers.operand(source, self.values.operands(instruction)[position])
+    }
+
+    /// For each block, whether a thread at its start may yet read its local memory.
+    pub fn reads_local(&self) -> Vec<bool> {
+        let cfg = &self.shape.cfg;
+        let reads = |index| match self.instruction(index).op {
+            Op::Load(access) | Op::Atomic { access, .. } => {
+                matches!(access.space, None | Some(Space::Local))
+            }
+            op => matches!(op, Op::Call { .. }),
+        };
+        let mut pending = self.shape.order.clone();
+        pending.retain(|&block| cfg[block].instructions.clone().any(reads));
+        // The caller of a device function may.
+        let mut reads_local = vec![!self.shape.function.is_kernel; cfg.blocks().len()];
+        while let Some(block) = pending.pop() {
+            if !std::mem::replace(&mut reads_local[block.index()], true) {
+                pending.extend(&cfg[block].predecessors);
+            }
+        }
+        reads_local
     }
 
     /// What a load, store or atomic accesses.

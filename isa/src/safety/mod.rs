@@ -122,13 +122,13 @@ fn judge(
         candidates.extend(rules::apply(&code, &context, &mut graph)?);
     }
     let solution = graph.solve();
-    let judged =
-        candidates.into_iter().map(|Candidate { place, technique, exit_is_taken, node }| Site {
-            place,
-            technique,
-            exit_is_taken,
-            verdict: solution.verdict(node, place),
-        });
+    let judged = candidates.into_iter().map(|Candidate { place, technique, exit, node }| Site {
+        place,
+        technique,
+        exit_is_taken: exit.map(|(is_taken, _)| is_taken),
+        loop_header: exit.map(|(_, header)| header),
+        verdict: solution.verdict(node, place),
+    });
     Ok(judged.collect())
 }
 
@@ -145,7 +145,7 @@ fn reject_all(module: &Module, functions: &[FuncId]) -> Vec<Site> {
             let place = Place { function, instruction: index, line: instruction.line };
             sites.extend(techniques.iter().map(|&technique| {
                 let verdict = Verdict::Unsafe { hazard: Hazard::TooLarge, chain: vec![place] };
-                Site { place, technique, exit_is_taken: None, verdict }
+                Site { place, technique, exit_is_taken: None, loop_header: None, verdict }
             }));
         }
     }

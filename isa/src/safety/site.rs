@@ -8,8 +8,8 @@ use crate::{FuncId, VarId};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Technique {
-    /// At a guarded `bra`, any lanes may go the other way, provided that at least one of the lanes
-    /// that execute it together wants to go that way. They need not be of one home warp.
+    /// At a guarded `bra`, any lanes may go the other way. They may be kept in a loop only if one of
+    /// the lanes that execute it together wants to stay; those need not be of one home warp.
     BranchHerding,
     /// At a guarded `bra`, any lanes may follow their own path for any number of instructions, and
     /// then skip to [`PostDominators::reconvergence`](crate::PostDominators::reconvergence) with
@@ -50,6 +50,8 @@ pub struct Site {
     /// For a branch of which just one side leaves its innermost loop, whether that is the taken
     /// side. A tie goes that way.
     pub exit_is_taken: Option<bool>,
+    /// For such a branch, the index of the instruction by which that loop is entered.
+    pub loop_header: Option<usize>,
     /// Whether it may be done.
     pub verdict: Verdict,
 }

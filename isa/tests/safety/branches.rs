@@ -131,3 +131,11 @@ fn an_exit_also_loses_what_follows_the_branch() {
     assert_eq!(exiting("st.global.u32 [%b], %x;"), "safe");
     assert_eq!(exiting("bar.sync 0; // it"), "Barrier by it");
 }
+
+#[test]
+fn a_skipped_store_to_local_memory_matters_only_to_later_loads_of_that_thread() {
+    let push = ".local .b32 stack[4]; st.local.u32 [stack], %t; // push\n";
+    let pop = "ld.local.u32 %i, [stack]; // pop\ndiv.u32 %i, 1, %i; // divide\n";
+    assert_eq!(skipping(&format!("{push}{pop}"), "")[1], "safe");
+    assert_eq!(skipping(push, pop)[1], "Divisor by push pop divide");
+}

@@ -51,6 +51,7 @@ fn a_cap_names_its_exit_and_header() {
     let safety = launched(&module, &[("k", 0, 1)]);
     let site = safety.site(module.function("k").unwrap(), 10, Technique::BranchHerding).unwrap();
     let cap = Safeguard::Cap { exit: site.place, exit_is_taken: true, header: 8 };
+    assert_eq!(site.loop_header, Some(8));
     assert_eq!((site.exit_is_taken, site.safeguards()), (Some(true), Some(&[cap][..])));
 }
 

@@ -35,6 +35,7 @@ impl Rules<'_> {
             self.link(self.forced(block), self.skipped(block));
             self.link(self.abandoned(block), self.skipped(block));
             self.link(interface.skipped, self.skipped(block));
+            self.link(interface.skipped, self.forgotten(block));
             for &next in &shape.cfg[block].successors {
                 self.link(self.abandoned(block), self.abandoned(next));
             }
@@ -120,10 +121,10 @@ impl Rules<'_> {
             return Ok(());
         }
 
-        let exit_is_taken =
-            shape.innermost(block).and_then(|at| shape.exit_is_taken(block, &shape.loops[at]));
-        let sites =
-            Technique::AT_BRANCHES.map(|technique| self.site(branch, technique, exit_is_taken));
+        let exit = shape.innermost(block).map(|at| &shape.loops[at]).and_then(|cycle| {
+            Some((shape.exit_is_taken(block, cycle)?, shape.cfg[cycle.header].instructions.start))
+        });
+        let sites = Technique::AT_BRANCHES.map(|technique| self.site(branch, technique, exit));
         let [herded, terminated, exited] = sites;
         self.link(herded, misdirected);
         self.context.budget.spend(bounds.counters.len() / 8)?;
@@ -214,6 +215,9 @@ impl Rules<'_> {
         let meeting = shape.meeting(from);
         for &block in &region.blocks {
             self.link(cause, self.skipped(block));
+            if self.reads_local[meeting.index()] {
+                self.link(cause, self.forgotten(block));
+            }
             // A jump to the middle of a later round would pass the exits that bound the loop.
             let holds_meeting = |index: usize| shape.loops[index].blocks.contains(&meeting);
             if shape.is_tangled(block) || shape.loop_at(block).is_some_and(holds_meeting) {

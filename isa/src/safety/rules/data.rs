@@ -81,9 +81,9 @@ impl Rules<'_> {
 
         match instruction.op {
             Op::Load(access) => self.link_load(step, access),
-            Op::Store(access) => self.link_store(step, access),
+            Op::Store(access) => self.link_store(block, step, access),
             Op::Atomic { op, access } => {
-                self.link_store(step, access);
+                self.link_store(block, step, access);
                 let contents =
                     self.context.memory.contents(code.id, access.space, code.allocation(index));
                 self.link(contents.loaded, output);
@@ -161,10 +161,17 @@ impl Rules<'_> {
         }
     }
 
-    fn link_store(&mut self, Step { index, output, skipped, .. }: Step, access: Access) {
+    fn link_store(
+        &mut self,
+        block: BlockId,
+        Step { index, output, forced, skipped }: Step,
+        access: Access,
+    ) {
         let contents =
             self.context.memory.contents(self.code.id, access.space, self.code.allocation(index));
-        self.link(skipped, output);
+        let is_private = access.space == Some(Space::Local);
+        self.link(if is_private { self.forgotten(block) } else { skipped }, output);
+        self.link(forced, output);
         self.link(output, contents.stored);
         let stray = self.hazard(index, Hazard::Address);
         self.link_source(index, 0, stray);

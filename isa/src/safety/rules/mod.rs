@@ -21,7 +21,8 @@ pub(super) use data::is_herdable;
 pub(super) struct Candidate {
     pub place: Place,
     pub technique: Technique,
-    pub exit_is_taken: Option<bool>,
+    /// Whether the taken side leaves the loop, and the loop's header.
+    pub exit: Option<(bool, usize)>,
     pub node: Node,
 }
 
@@ -43,10 +44,12 @@ pub(super) fn apply(
         code,
         context,
         demands: Demands::new(code),
+        reads_local: code.reads_local(),
         values: graph.nodes(code.values.all.len()),
         forced: graph.nodes(blocks),
         skipped: graph.nodes(blocks),
         abandoned: graph.nodes(blocks),
+        forgotten: graph.nodes(blocks),
         misdirected: graph.nodes(blocks),
         graph,
         unmet: FxHashMap::default(),
@@ -62,11 +65,13 @@ struct Rules<'a> {
     code: &'a Code<'a>,
     context: &'a Context<'a>,
     demands: Demands<'a>,
+    reads_local: Vec<bool>,
     graph: &'a mut Graph,
     values: Node,
     forced: Node,
     skipped: Node,
     abandoned: Node,
+    forgotten: Node,
     misdirected: Node,
     /// By instruction, the node for running it where its demand may not hold.
     unmet: FxHashMap<usize, Node>,
@@ -95,6 +100,11 @@ impl Rules<'_> {
         self.abandoned.plus(block.index())
     }
 
+    /// A thread leaves out the block's stores to local memory, and may go on to read that.
+    fn forgotten(&self, block: BlockId) -> Node {
+        self.forgotten.plus(block.index())
+    }
+
     /// A thread goes the wrong way at the end of the block.
     fn misdirected(&self, block: BlockId) -> Node {
         self.misdirected.plus(block.index())
@@ -120,10 +130,10 @@ impl Rules<'_> {
         &mut self,
         instruction: usize,
         technique: Technique,
-        exit_is_taken: Option<bool>,
+        exit: Option<(bool, usize)>,
     ) -> Node {
         let (place, node) = (self.code.place(instruction), self.graph.nodes(1));
-        self.candidates.push(Candidate { place, technique, exit_is_taken, node });
+        self.candidates.push(Candidate { place, technique, exit, node });
         node
     }
 }

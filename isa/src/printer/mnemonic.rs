@@ -1,0 +1,162 @@
+//! An opcode with its modifiers, in the order that PTX gives them.
+
+use crate::types::Keyword;
+use crate::{
+    Access, FloatMode, FloatOp, Instruction, IntOp, MemoryOrder, Op, Product, Scope, Type, VoteMode,
+};
+
+/// A mnemonic in the making.
+struct Words(String);
+
+fn opcode(name: &str) -> Words {
+    Words(name.to_owned())
+}
+
+impl Words {
+    fn word(self, word: &str) -> Self {
+        Self(self.0 + "." + word)
+    }
+
+    fn flag(self, word: &str, is_set: bool) -> Self {
+        if is_set { self.word(word) } else { self }
+    }
+
+    fn key(self, keyword: impl Keyword) -> Self {
+        self.word(keyword.word())
+    }
+
+    fn maybe(self, keyword: Option<impl Keyword>) -> Self {
+        keyword.into_iter().fold(self, Self::key)
+    }
+
+    fn mode(self, mode: FloatMode) -> Self {
+        let rounded = self.maybe(mode.rounding).0 + if mode.integral { "i" } else { "" };
+        Self(rounded).flag("ftz", mode.ftz).flag("sat", mode.saturate)
+    }
+
+    fn place(self, access: Access) -> Self {
+        self.maybe(access.order).maybe(access.scope).maybe(access.space).maybe(access.cache)
+    }
+
+    fn data(self, access: Access) -> Self {
+        self.flag("v2", access.elements == 2).flag("v4", access.elements == 4).key(access.ty)
+    }
+}
+
+pub(super) fn mnemonic(instruction: &Instruction) -> String {
+    let sources = instruction.sources.len();
+    let words = match instruction.op {
+        Op::Int { op: IntOp::Prmt(mode), ty } => opcode("prmt").key(ty).maybe(mode),
+        Op::Int { op, ty } => integer(op).key(ty),
+        Op::Float { op, ty, mode } => opcode(float(op)).mode(mode).key(ty),
+        Op::Setp { compare, ty, ftz, combine } => {
+            opcode("setp").key(compare).maybe(combine).flag("ftz", ftz).key(ty)
+        }
+        Op::Set { compare, to, ty, ftz, combine } => {
+            opcode("set").key(compare).maybe(combine).flag("ftz", ftz).key(to).key(ty)
+        }
+        Op::Selp { ty } => opcode("selp").key(ty),
+        Op::Slct { ty, by, ftz } => opcode("slct").flag("ftz", ftz).key(ty).key(by),
+        Op::Testp { class, ty } => opcode("testp").key(class).key(ty),
+        Op::Mov { ty } | Op::Pack { ty } | Op::Unpack { ty } => opcode("mov").key(ty),
+        Op::Cvt { to, from, mode } => opcode("cvt").mode(mode).key(to).key(from),
+        Op::Cvta { space, to_generic, ty } => {
+            opcode("cvta").flag("to", !to_generic).key(space).key(ty)
+        }
+        Op::IsSpace { space } => opcode("isspacep").key(space),
+        Op::Load(access) if access.read_only && access.space.is_none() => {
+            opcode("ldu").data(access)
+        }
+        Op::Load(access) => opcode("ld").place(access).flag("nc", access.read_only).data(access),
+        Op::Store(access) => opcode("st").place(access).data(access),
+        Op::Atomic { op, access } => {
+            let name = if instruction.dests.is_empty() { "red" } else { "atom" };
+            opcode(name).place(access).key(op).data(access)
+        }
+        // Unlike `fence.sc`, this is in every version of PTX.
+        Op::Fence { order: MemoryOrder::Sequential, scope: Scope::Gpu } => opcode("membar.gl"),
+        Op::Fence { order: MemoryOrder::Sequential, scope } => opcode("membar").key(scope),
+        Op::Fence { order, scope } => opcode("fence").key(order).key(scope),
+        Op::Barrier { aligned, .. } => opcode(if aligned { "bar.sync" } else { "barrier.sync" }),
+        Op::WarpBarrier => opcode("bar.warp.sync"),
+        Op::Vote { mode } => {
+            let ty = if mode == VoteMode::Ballot { Type::B32 } else { Type::Pred };
+            opcode("vote").flag("sync", sources == 2).key(mode).key(ty)
+        }
+        Op::Shuffle { mode } => opcode("shfl").flag("sync", sources == 4).key(mode).key(Type::B32),
+        Op::ActiveMask => opcode("activemask.b32"),
+        Op::Branch { uniform, .. } => opcode("bra").flag("uni", uniform),
+        Op::Call { uniform, .. } => opcode("call").flag("uni", uniform),
+        Op::Return => opcode("ret"),
+        Op::Exit => opcode("exit"),
+        Op::Trap => opcode("trap"),
+    };
+    words.0
+}
+
+fn integer(op: IntOp) -> Words {
+    let product = |name, part: Product| opcode(name).key(part);
+    opcode(match op {
+        IntOp::Mul(part) => return product("mul", part),
+        IntOp::Mad(part) => return product("mad", part),
+        IntOp::Mul24(part) => return product("mul24", part),
+        IntOp::Mad24(part) => return product("mad24", part),
+        IntOp::FunnelShift { left, clamp } => {
+            return opcode(if left { "shf.l" } else { "shf.r" }).word(if clamp {
+                "clamp"
+            } else {
+                "wrap"
+            });
+        }
+        IntOp::Bfind { shift_amount } => return opcode("bfind").flag("shiftamt", shift_amount),
+        IntOp::Add => "add",
+        IntOp::AddSat => "add.sat",
+        IntOp::Sub => "sub",
+        IntOp::SubSat => "sub.sat",
+        IntOp::MadHighSat => "mad.hi.sat",
+        IntOp::Mad24HighSat => "mad24.hi.sat",
+        IntOp::Div => "div",
+        IntOp::Rem => "rem",
+        IntOp::Abs => "abs",
+        IntOp::Neg => "neg",
+        IntOp::Min => "min",
+        IntOp::Max => "max",
+        IntOp::Sad => "sad",
+        IntOp::And => "and",
+        IntOp::Or => "or",
+        IntOp::Xor => "xor",
+        IntOp::Not => "not",
+        IntOp::Cnot => "cnot",
+        IntOp::Shl => "shl",
+        IntOp::Shr => "shr",
+        IntOp::Lop3(_) => "lop3",
+        IntOp::Popc => "popc",
+        IntOp::Clz => "clz",
+        IntOp::Brev => "brev",
+        IntOp::Bfe => "bfe",
+        IntOp::Bfi => "bfi",
+        IntOp::Prmt(_) => "prmt",
+    })
+}
+
+fn float(op: FloatOp) -> &'static str {
+    match op {
+        FloatOp::Add => "add",
+        FloatOp::Sub => "sub",
+        FloatOp::Mul => "mul",
+        FloatOp::Fma => "fma",
+        FloatOp::Div => "div",
+        FloatOp::Abs => "abs",
+        FloatOp::Neg => "neg",
+        FloatOp::Min => "min",
+        FloatOp::Max => "max",
+        FloatOp::Copysign => "copysign",
+        FloatOp::Sqrt => "sqrt",
+        FloatOp::Rsqrt => "rsqrt",
+        FloatOp::Rcp => "rcp",
+        FloatOp::Sin => "sin",
+        FloatOp::Cos => "cos",
+        FloatOp::Ex2 => "ex2",
+        FloatOp::Lg2 => "lg2",
+    }
+}

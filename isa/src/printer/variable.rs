@@ -1,0 +1,82 @@
+//! Variables, their initialisers, and constants.
+
+use crate::{AddressInit, Module, Type, VarId, Variable};
+
+/// How many elements of an initialiser go on a line.
+const ROW: usize = 16;
+
+fn is_array(variable: &Variable) -> bool {
+    variable.bytes != variable.ty.bytes().into() || variable.ty == Type::B8
+}
+
+/// `.const .align 16 .f32 table[8]`.
+pub(super) fn declaration(variable: &Variable, name: &str) -> String {
+    let Variable { space, ty, bytes, align, .. } = *variable;
+    let align = if align == ty.bytes() { String::new() } else { format!(" .align {align}") };
+    let length = match bytes / u64::from(ty.bytes()) {
+        _ if !is_array(variable) => String::new(),
+        0 => "[]".to_owned(),
+        length => format!("[{length}]"),
+    };
+    format!("{space}{align} {ty} {name}{length}")
+}
+
+/// The declaration with its linkage and initialiser.
+pub(super) fn definition<'a>(
+    module: &Module,
+    id: VarId,
+    name_of: &dyn Fn(VarId) -> &'a str,
+) -> String {
+    let variable = &module[id];
+    let declared =
+        super::linkage(variable.linkage).to_owned() + &declaration(variable, name_of(id));
+    let width = variable.ty.bytes() as usize;
+    let element = |bytes: &[u8]| {
+        let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+        constant(bits, variable.ty)
+    };
+    let mut elements: Vec<_> = variable.init.chunks(width).map(element).collect();
+    for init in &variable.address_inits {
+        elements[init.at as usize / width] = address(init, name_of(init.target));
+    }
+    match &elements[..] {
+        [] => declared,
+        [only] if !is_array(variable) => format!("{declared} = {only}"),
+        _ => {
+            let rows: Vec<_> = elements.chunks(ROW).map(|row| row.join(", ")).collect();
+            format!("{declared} = {{\n\t{}}}", rows.join(",\n\t"))
+        }
+    }
+}
+
+fn address(init: &AddressInit, target: &str) -> String {
+    let base = if init.generic { format!("generic({target})") } else { target.to_owned() };
+    let whole = displaced(&base, init.offset);
+    if init.bytes == 1 {
+        format!("{:#X}({whole})", 0xffu64 << (8 * init.first_byte))
+    } else {
+        whole
+    }
+}
+
+/// `base+8`, or `base+-8` as PTX has it.
+pub(super) fn displaced(base: &str, offset: i64) -> String {
+    if offset == 0 {
+        base.to_owned()
+    } else {
+        format!("{base}+{}", constant(offset as u64, Type::S64))
+    }
+}
+
+/// The text of a constant of type `ty`.
+pub(super) fn constant(bits: u64, ty: Type) -> String {
+    let unused = 64 - ty.bits();
+    let signed = (bits << unused) as i64 >> unused;
+    match ty {
+        Type::F32 => format!("0f{bits:08X}"),
+        Type::F64 => format!("0d{bits:016X}"),
+        _ if ty.is_signed() && signed != i64::MIN => signed.to_string(),
+        _ if bits < 1 << 16 => bits.to_string(),
+        _ => format!("{bits:#X}"),
+    }
+}

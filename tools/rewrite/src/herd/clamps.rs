@@ -1,0 +1,112 @@
+//! The code that keeps a load within its allocation.
+
+use std::collections::HashMap;
+
+use warpsim_isa::safety::{Allocation, Place};
+use warpsim_isa::{Access, IntOp, Module, Op, Operand, Parameter, Space, Type, VarId};
+
+use crate::emit::Emitter;
+use crate::patch::{Patch, Point};
+
+/// The start of an allocation, in the form of a load's address.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Base {
+    /// The allocation itself, or the parameter that points to it.
+    variable: VarId,
+    home: Space,
+    is_generic: bool,
+    ty: Type,
+}
+
+/// Those that a function has computed at its start.
+pub type Bases = HashMap<Base, Operand>;
+
+pub struct Clamp {
+    pub load: Place,
+    access: Access,
+    base: Base,
+    /// The greatest offset at which the load fits.
+    last: u64,
+}
+
+impl Clamp {
+    /// `None` if the bounds are not known. `size_of` gives those of the kernel's arguments.
+    pub fn new(
+        module: &Module,
+        load: Place,
+        allocation: Allocation,
+        size_of: impl Fn(usize) -> Option<u64>,
+    ) -> Option<Self> {
+        let function = &module[load.function];
+        let instruction = &function.body[load.instruction];
+        let (Op::Load(access), Operand::Reg(address)) = (instruction.op, instruction.sources[0])
+        else {
+            return None;
+        };
+        let (variable, space, bytes) = match allocation {
+            Allocation::Variable(id) if module[id].align >= access.bytes() => {
+                (id, module[id].space, module[id].bytes)
+            }
+            Allocation::Argument(index) => match function.params[index] {
+                Parameter::Var(id) => (id, Space::Global, size_of(index)?),
+                Parameter::Reg(_) => return None,
+            },
+            _ => return None,
+        };
+        let is_wide = function[address].ty.bits() == 64;
+        let is_offset = matches!(access.space, Some(Space::Shared | Space::Local | Space::Const));
+        let fits = access.space.is_none_or(|it| it == space) && (is_wide || is_offset);
+        let ty = if is_wide { Type::U64 } else { Type::U32 };
+        let base =
+            Base { variable, home: module[variable].space, is_generic: access.space.is_none(), ty };
+        let last = bytes.checked_sub(access.bytes().into())?;
+        fits.then_some(Self { load, access, base, last })
+    }
+
+    pub fn write(&self, patch: &mut Patch, bases: &mut Bases) {
+        let (index, ty, mut access) = (self.load.instruction, self.base.ty, self.access);
+        let base =
+            *bases.entry(self.base).or_insert_with(|| self.base.compute(patch.at(Point::Start)));
+        let address = patch.function.body[index].sources[0];
+        let constant = |value: i64| Operand::Imm(value as u64 & (u64::MAX >> (64 - ty.bits())));
+
+        let mut code = patch.at(Point::Before(index));
+        let mut offset = code.int("offset", IntOp::Sub, ty, &[address, base]);
+        if access.offset != 0 {
+            offset = code.int("offset", IntOp::Add, ty, &[offset, constant(access.offset)]);
+        }
+        offset = code.int("offset", IntOp::Min, ty, &[offset, Operand::Imm(self.last)]);
+        if access.bytes() > 1 {
+            let bits = if ty == Type::U64 { Type::B64 } else { Type::B32 };
+            offset = code.int(
+                "offset",
+                IntOp::And,
+                bits,
+                &[offset, constant(-i64::from(access.bytes()))],
+            );
+        }
+        let clamped = code.int("clamped", IntOp::Add, ty, &[base, offset]);
+
+        access.offset = 0;
+        let load = &mut patch.function.body[index];
+        (load.op, load.sources[0]) = (Op::Load(access), clamped);
+    }
+}
+
+impl Base {
+    fn compute(self, mut code: Emitter) -> Operand {
+        let (ty, variable) = (self.ty, Operand::Var(self.variable, 0));
+        let mut step = |op, source| Operand::Reg(code.compute("base", ty, op, &[source]));
+        let cvta = |space, to_generic| Op::Cvta { space, to_generic, ty };
+        let argument = Op::Load(Access::new(Some(Space::Param), ty));
+        match (self.home, self.is_generic) {
+            (Space::Param, true) => step(argument, variable),
+            (Space::Param, false) => {
+                let generic = step(argument, variable);
+                step(cvta(Space::Global, false), generic)
+            }
+            (space, true) => step(cvta(space, true), variable),
+            (_, false) => step(Op::Mov { ty }, variable),
+        }
+    }
+}

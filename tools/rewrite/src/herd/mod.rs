@@ -1,0 +1,176 @@
+//! Software branch herding.
+
+mod branches;
+mod clamps;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use warpsim_isa::safety::{Binding, Hazard, Place, Safeguard, Safety, Site, Technique, Verdict};
+use warpsim_isa::{Cfg, FuncId, Module, Op, PostDominators};
+
+use crate::emit::needs_members;
+use crate::patch::Patch;
+use clamps::{Bases, Clamp};
+
+/// How a warp decides a herded branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Rule {
+    /// All active lanes follow their majority. A tie leaves a loop, and otherwise is not taken.
+    Majority,
+    /// All active lanes follow a majority of more than this many to one. Without one they diverge.
+    StrongMajority(u8),
+    /// For the exit of a loop. The lanes that have left count as votes to leave, and none is kept
+    /// back: the rest leave too once they are at most this many 32nds of those that came to the loop.
+    Stragglers(u8),
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Majority => write!(f, "majority"),
+            Self::StrongMajority(ratio) => write!(f, "majority over {ratio}:1"),
+            Self::Stragglers(share) => write!(f, "last {share}/32 leave"),
+        }
+    }
+}
+
+/// Why a branch is not herded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// It is not a conditional branch that the launches reach, or the rule is for loops and it does
+    /// not leave one.
+    #[error("the rule does not apply to this instruction")]
+    NotASite,
+    /// The safety analysis forbids it.
+    #[error("{0}")]
+    Unsafe(Hazard),
+    /// The load at this PTX line would need a clamp.
+    #[error("the load at line {0} needs a clamp, and its bounds are not known")]
+    UnknownBounds(u32),
+}
+
+/// Rewrites branches of a module as a vote, a population count and a comparison, with the
+/// safeguards that they need.
+#[derive(Clone, Debug)]
+pub struct Herder<'a> {
+    module: &'a Module,
+    safety: Safety,
+    /// By kernel and argument, the bytes of its buffer if all launches agree on them.
+    sizes: BTreeMap<(FuncId, usize), Option<u64>>,
+    cap: u32,
+}
+
+impl<'a> Herder<'a> {
+    /// For these launches, whose arguments must point to the starts of buffers that are aligned to
+    /// 16 bytes. `bytes` gives the size of each, which clamps then hold as a constant. A loop that
+    /// needs a cap is left after `cap` rounds.
+    pub fn new(
+        module: &'a Module,
+        launches: &[Binding],
+        bytes: impl Fn(u64) -> u64,
+        cap: u32,
+    ) -> Self {
+        let mut sizes = BTreeMap::new();
+        for launch in launches {
+            for (index, buffer) in launch.buffers.iter().enumerate() {
+                let size = buffer.map(&bytes);
+                let agreed = sizes.entry((launch.kernel, index)).or_insert(size);
+                *agreed = size.filter(|_| *agreed == size);
+            }
+        }
+        Self { module, safety: Safety::of_launches(module, launches), sizes, cap }
+    }
+
+    /// The conditional branches that the launches can reach.
+    pub fn branches(&self) -> impl Iterator<Item = Place> {
+        let sites = self.safety.sites().iter();
+        sites.filter(|site| site.technique == Technique::BranchHerding).map(|site| site.place)
+    }
+
+    /// The safeguards that come with herding `branch` by `rule`.
+    pub fn safeguards(&self, branch: Place, rule: Rule) -> Result<&[Safeguard], Refusal> {
+        let site = self.site(branch, rule)?;
+        if let Verdict::Unsafe { hazard, .. } = site.verdict {
+            return Err(Refusal::Unsafe(hazard));
+        }
+        let safeguards = site.safeguards().unwrap_or_default();
+        safeguards.iter().try_for_each(|safeguard| self.clamp(safeguard).map(drop))?;
+        Ok(safeguards)
+    }
+
+    /// The module with these branches herded. A branch that is named twice follows its last rule.
+    pub fn rewrite(&self, choice: &[(Place, Rule)]) -> Result<Module, Refusal> {
+        let choice: BTreeMap<_, _> = choice.iter().copied().collect();
+        let mut safeguards = BTreeSet::new();
+        for (&branch, &rule) in &choice {
+            safeguards.extend(self.safeguards(branch, rule)?);
+        }
+        let mut module = self.module.clone();
+        for (id, function) in (0..).map(FuncId).zip(&mut module.functions) {
+            let (mut patch, mut bases) =
+                (Patch::new(function, needs_members(self.module)), Bases::new());
+            for (&branch, &rule) in choice.iter().filter(|(branch, _)| branch.function == id) {
+                branches::herd(&mut patch, self.site(branch, rule)?, rule);
+            }
+            // Caps come second, so that they overrule the vote.
+            for safeguard in &safeguards {
+                if let Safeguard::Cap { exit, exit_is_taken, header } = *safeguard
+                    && exit.function == id
+                {
+                    branches::cap(&mut patch, exit.instruction, exit_is_taken, header, self.cap);
+                } else if let Some(clamp) =
+                    self.clamp(safeguard)?.filter(|it| it.load.function == id)
+                {
+                    clamp.write(&mut patch, &mut bases);
+                }
+            }
+            patch.apply();
+        }
+        Ok(module)
+    }
+
+    /// The site whose verdict covers what `rule` does at `branch`.
+    fn site(&self, branch: Place, rule: Rule) -> Result<&Site, Refusal> {
+        let site = |technique| {
+            self.safety
+                .site(branch.function, branch.instruction, technique)
+                .ok_or(Refusal::NotASite)
+        };
+        let herding = site(Technique::BranchHerding)?;
+        match (rule, herding.exit_is_taken) {
+            (Rule::Stragglers(_), None) => Err(Refusal::NotASite),
+            // Such lanes run nothing that they should not, which is all that termination allows.
+            (Rule::Stragglers(_), Some(is_taken))
+                if self.leads_to_reconvergence(branch, is_taken) =>
+            {
+                site(Technique::Termination)
+            }
+            _ => Ok(herding),
+        }
+    }
+
+    fn leads_to_reconvergence(&self, branch: Place, is_taken: bool) -> bool {
+        let function = &self.module[branch.function];
+        let next = match function.body[branch.instruction].op {
+            Op::Branch { target, .. } if is_taken => function[target].position,
+            _ => branch.instruction + 1,
+        };
+        PostDominators::new(&Cfg::new(function)).reconvergence(branch.instruction) == Some(next)
+    }
+
+    /// `None` for a cap.
+    fn clamp(&self, safeguard: &Safeguard) -> Result<Option<Clamp>, Refusal> {
+        match *safeguard {
+            Safeguard::Cap { .. } => Ok(None),
+            Safeguard::Clamp { load, allocation } => {
+                let size_of = |argument| *self.sizes.get(&(load.function, argument))?;
+                let clamp = Clamp::new(self.module, load, allocation, size_of);
+                clamp.map(Some).ok_or(Refusal::UnknownBounds(load.line))
+            }
+            _ => Err(Refusal::NotASite),
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! Rewrites PTX so that it diverges less. [`warpsim_isa::print`] gives a result as text.
+
+mod emit;
+mod herd;
+mod patch;
+mod registers;
+
+pub use herd::{Herder, Refusal, Rule};
+pub use registers::added_registers;
