@@ -1,7 +1,7 @@
 //! What a compiler would tell the hardware about each branch.
 
 use super::NOWHERE;
-use crate::program::{AccessKind, Caching, Flow, OpClass, Pc, Program};
+use crate::program::{AccessKind, Caching, Flow, OpClass, OpInfo, Pc, Program};
 use std::sync::OnceLock;
 
 /// All the code that threads can run from one side of a branch until they reconverge, the
@@ -15,8 +15,8 @@ pub struct Path {
     pub loops: bool,
     /// Whether it has a barrier, vote, shuffle or `activemask`.
     pub collective: bool,
-    /// Whether it has a fence, a volatile access, or an atomic whose result is used: the means by
-    /// which threads wait for each other, or count on their warp's order.
+    /// Whether it has a fence, a volatile access, an atomic whose result is used, or a loop that reads
+    /// one address past L1D again and again: the means by which threads wait for each other, or count on their warp's order.
     pub ordered: bool,
     /// Whether threads can return from the branch's own function before they reconverge.
     pub returns: bool,
@@ -196,13 +196,25 @@ fn ordered_ops(program: &Program) -> Vec<bool> {
         OpClass::Memory(memory) => memory.caching == Caching::Volatile,
         class => class == OpClass::Fence,
     });
-    ordered.collect()
+    let mut ordered: Vec<bool> = ordered.collect();
+    let is_uncached = |op: &OpInfo| matches!(op.class, OpClass::Memory(memory) if memory.kind == AccessKind::Load && memory.caching == Caching::GlobalLevel);
+    if program.ops.iter().any(is_uncached) {
+        for (end, op) in program.ops.iter().enumerate() {
+            let Flow::Branch { target, .. } = op.flow else { continue };
+            let body = program.ops.get(target as usize..end).unwrap_or_default();
+            let changes = |name| body.iter().any(|op| op.writes.contains(name));
+            for (is_ordered, op) in ordered[target as usize..].iter_mut().zip(body) {
+                *is_ordered |= is_uncached(op) && !op.reads.iter().any(changes);
+            }
+        }
+    }
+    ordered
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::program::{OpInfo, RegisterName};
+    use crate::program::RegisterName;
 
     fn program() -> Program {
         let plain = || OpInfo::simple(&[], &[]);

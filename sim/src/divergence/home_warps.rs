@@ -59,7 +59,7 @@ impl HomeWarps {
         &mut self.stacks[warp]
     }
 
-    /// Where the paths of a branch meet, if the top path of `warp` takes it.
+    /// Where the paths of the branch of `event` meet. Ask before [`Self::apply`].
     pub fn reconvergence(&self, warp: usize, event: &Event<'_>) -> Pc {
         match event.flow {
             Flow::Branch { reconvergence: Some(pc), .. } => pc,
@@ -67,9 +67,14 @@ impl HomeWarps {
         }
     }
 
-    /// Borrows some lanes of the home warp that met `event`, whose stack already has them where they
-    /// will be given back. Until then the warp runs only other paths of that branch.
-    pub fn borrow(&mut self, warp: usize, lanes: LaneMask, event: &Event<'_>) {
+    /// Borrows one side of the branch of `event`, once that has been applied, to be given back at
+    /// its reconvergence point. Until then the warp runs only other paths of that branch.
+    pub fn borrow_path(&mut self, warp: usize, lanes: LaneMask, event: &Event<'_>) {
+        self.stacks[warp].drop_path(&lanes);
+        self.borrow(warp, lanes, event);
+    }
+
+    fn borrow(&mut self, warp: usize, lanes: LaneMask, event: &Event<'_>) {
         let outer = if self.borrowed.lanes(warp) == 0 { 0 } else { self.scopes.lanes(warp) };
         self.scopes.set(warp, outer | event.threads.lanes(warp));
         self.borrowed.set(warp, self.borrowed.lanes(warp) | lanes);

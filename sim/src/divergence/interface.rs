@@ -17,7 +17,8 @@ pub trait Divergence: Send {
     /// The group in `slot` has met `event`, and has left the slot.
     fn resolve(&mut self, slot: usize, event: &Event<'_>, block: &mut Block<'_>);
 
-    /// The cycle given to [`Block::wake_at`] has come, or a warp has begun to wait at a barrier.
+    /// The cycle given to [`Block::wake_at`] has come or, if it moves threads, a warp has issued
+    /// a barrier.
     fn wake(&mut self, block: &mut Block<'_>) {
         let _ = block;
     }

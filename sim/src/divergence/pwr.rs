@@ -154,8 +154,7 @@ impl Pwr {
         self.homes.apply(warp, event);
         if event.diverges() || ends_there && !self.table.is_empty() {
             for threads in self.offer_sides(event, stop, block).into_iter().flatten() {
-                self.homes.stack(warp).drop_path(&threads.lanes(warp));
-                self.homes.borrow(warp, threads.lanes(warp), event);
+                self.homes.borrow_path(warp, threads.lanes(warp), event);
             }
         }
     }

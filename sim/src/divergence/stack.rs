@@ -143,7 +143,7 @@ impl<T: ThreadSet> SimtStack<T> {
 
     /// Drops the path of exactly these threads, so that they wait at its stop: something else
     /// takes them there.
-    pub fn drop_path(&mut self, threads: &T) {
+    pub(super) fn drop_path(&mut self, threads: &T) {
         if let Some(index) = self.entries.iter().rposition(|entry| entry.threads == *threads) {
             self.entries.remove(index);
         }

@@ -104,7 +104,7 @@ impl<P: Copy> Receiver<P> {
     }
 
     /// The next packet, if it has arrived by `now`.
-    #[inline(always)]
+    #[cfg(test)]
     pub fn peek(&self, now: Cycle) -> Option<P> {
         if self.head_arrival > now {
             None

@@ -66,7 +66,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             let (write, threads) = &self.blocks[block].handover.pending[index];
             match *write {
                 _ if !threads.intersects(&self.threads[slot]) => {}
-                Write::Booked { entry, stamp } => self.scoreboard.add_write(row, entry, stamp),
+                Write::Booked { entry, stamp } => {
+                    self.scoreboard.add_write(row, entry, stamp);
+                    let state = self.slot_mut(slot);
+                    state.drained = state.drained.max(stamp / 2);
+                }
                 Write::Load(number) if self.loads[number as usize].slots.contains(slot) => {}
                 Write::Load(number) => self.await_load(slot, number),
             }

@@ -116,7 +116,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.slot_mut(slot).stalls[0] = Stall::Memory;
         } else {
             let (clear, cause) =
-                (clear / 2, if clear % 2 == 0 { Stall::DataHazard } else { Stall::Memory });
+                (clear / 2, if clear & 1 == 1 { Stall::Memory } else { Stall::DataHazard });
             self.calendar.at(clear.max(earliest)).ready.insert(slot);
             self.slot_mut(slot).stalls =
                 [select_unpredictable(clear > earliest, cause, Stall::Fetch), op.when_ready];

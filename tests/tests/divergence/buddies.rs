@@ -28,8 +28,7 @@ impl Buddies {
     /// Takes the lanes that fall through a divergent branch out of their warp.
     fn offer(&mut self, warp: usize, stop: Pc, event: &Event<'_>, block: &mut Block<'_>) {
         let (lanes, pc) = ((*event.threads - *event.taken).lanes(warp), event.pc + 1);
-        self.homes.stack(warp).drop_path(&lanes);
-        self.homes.borrow(warp, lanes, event);
+        self.homes.borrow_path(warp, lanes, event);
         block.counters().regroup_paths += 1;
 
         let (threads, buddy, order) =

@@ -63,6 +63,16 @@ fn a_write_before_the_branch_holds_up_its_reader_after_reconvergence() {
     assert_only_the_reader_waits(|write, read| [write, "add.u32 %r9, %r9, 1;", read]);
 }
 
+#[test]
+fn a_write_in_the_path_holds_up_a_fence_after_reconvergence() {
+    for (preset, write) in
+        MECHANISMS.iter().flat_map(|preset| SLOW_WRITES.map(|write| (preset, write)))
+    {
+        let cycles = elapsed(preset, 1, ["", write, "membar.gl;"]);
+        assert!(cycles.iter().all(|&cycles| cycles >= SLOW), "{preset}, {write} {cycles:?}");
+    }
+}
+
 /// Runs `access` in the thin threads. Returns its issues and its requests or passes.
 fn traffic(preset: &str, settings: &[&str], setup: &str, access: &str) -> ([u64; 2], Simulated) {
     let tail = additions("%r7", 10);

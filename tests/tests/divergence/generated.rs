@@ -25,6 +25,11 @@ const SETTINGS: &[&[&str]] = &[
     ],
     &["", "divergence.pwr.threshold=32", "divergence.pwr.threshold=3"],
     &["", "divergence.pwr.min_path_length=0"],
+    &[
+        "",
+        "divergence.pwr.min_busy_warps=0",
+        "divergence.pwr.min_busy_warps=0 divergence.pwr.full_at=32",
+    ],
     &["", "divergence.pwr.table_entries=1", "divergence.pwr.table_entries=256"],
     &["", "divergence.pwr.timeout=0", "divergence.pwr.timeout=7", "divergence.pwr.timeout=1000000"],
     &[

@@ -156,6 +156,7 @@ fn warps_and_blocks_that_poll_for_their_turn_all_get_it() {
         ("volatile", format!("POLL: {load} {test} @%p1 bra POLL;")),
         ("atomic", format!("POLL: atom.global.or.b32 %r1, [%rd0+4], 0; {test} @%p1 bra POLL;")),
         ("acquiring", format!("POLL: ld.acquire.gpu.u32 %r1, [%rd0+4]; {test} @%p1 bra POLL;")),
+        ("uncached", format!("POLL: ld.global.cg.u32 %r1, [%rd0+4]; {test} @%p1 bra POLL;")),
         ("tested first", format!("POLL: {load} {test} @!%p1 bra GO; bra POLL; GO:")),
         ("working meanwhile", format!("POLL: {within} {load} {test} @%p1 bra POLL;")),
         (

@@ -3,7 +3,7 @@
 use super::{Candidates, SlotSet};
 use crate::config::SmConfig;
 
-pub(super) struct TwoLevel<const N: usize> {
+pub(in crate::sm) struct TwoLevel<const N: usize> {
     capacity: u32,
     active: SlotSet<N>,
     /// Waiting warps join the active set in rotation, from here.
