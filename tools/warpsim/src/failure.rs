@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use warpsim_sim::FileError;
@@ -22,6 +23,16 @@ impl Failure {
         match error.kind() {
             io::ErrorKind::BrokenPipe => Self::ClosedPipe,
             _ => Self::Host(format!("cannot write {what}: {error}")),
+        }
+    }
+
+    /// For the errors of `Loaded::check_folder` and `Loaded::write_folder`.
+    pub fn writing_folder(folder: &Path, error: &io::Error) -> Self {
+        let message = format!("cannot write the folder {}: {error}", folder.display());
+        if error.kind() == io::ErrorKind::InvalidInput {
+            Self::Input(message)
+        } else {
+            Self::Host(message)
         }
     }
 

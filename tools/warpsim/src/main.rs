@@ -8,6 +8,7 @@ mod logging;
 mod options;
 mod progress;
 mod report;
+mod tuning;
 mod workers;
 
 use std::process::ExitCode;

@@ -35,10 +35,10 @@ impl ProgressDisplay {
     }
 }
 
-/// A bar for `runs` simulations. It draws only at a terminal, and clears itself when dropped.
-pub fn bar_of_runs(task: &str, runs: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:24} {pos}/{len}  {elapsed}  {wide_msg}");
-    let bar = ProgressBar::new(runs as u64)
+/// A bar for a task of many runs. It draws only at a terminal, and clears itself when dropped.
+pub fn bar_of_runs(task: &str, steps: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  {elapsed}  {wide_msg}");
+    let bar = ProgressBar::new(steps as u64)
         .with_style(style.expect("the template is valid"))
         .with_message(task.to_owned())
         .with_finish(ProgressFinish::AndClear);

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use indicatif::ProgressBar;
 use rayon::iter::{ParallelBridge, ParallelIterator};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -24,15 +25,29 @@ impl Workers {
         Ok(Self { pool, shows_progress })
     }
 
-    /// The result of `run` for each item. Items start in order, so the longest are best put first.
-    /// After a failure no more start, and the earliest item that failed is the one reported.
+    /// A progress bar of so many steps.
+    pub fn bar(&self, task: &str, steps: usize) -> ProgressBar {
+        if self.shows_progress { bar_of_runs(task, steps) } else { ProgressBar::hidden() }
+    }
+
+    /// [`Self::map_quietly`] with a progress bar.
     pub fn map<T: Sync, R: Send>(
         &self,
         task: &str,
         items: &[T],
         run: impl Fn(&T) -> Result<R, Failure> + Sync,
     ) -> Result<Vec<R>, Failure> {
-        let bar = self.shows_progress.then(|| bar_of_runs(task, items.len()));
+        let bar = self.bar(task, items.len());
+        self.map_quietly(items, |item| run(item).inspect(|_| bar.inc(1)))
+    }
+
+    /// The result of `run` for each item. Items start in order, so the longest are best put first.
+    /// After a failure no more start, and the earliest item that failed is the one reported.
+    pub fn map_quietly<T: Sync, R: Send>(
+        &self,
+        items: &[T],
+        run: impl Fn(&T) -> Result<R, Failure> + Sync,
+    ) -> Result<Vec<R>, Failure> {
         let first_failure = AtomicUsize::new(usize::MAX);
         let attempt = |(index, item)| {
             (index < first_failure.load(Ordering::Relaxed)).then(|| {
@@ -40,7 +55,6 @@ impl Workers {
                 if result.is_err() {
                     first_failure.fetch_min(index, Ordering::Relaxed);
                 }
-                bar.iter().for_each(|bar| bar.inc(1));
                 (index, result)
             })
         };

@@ -5,6 +5,7 @@ mod compare;
 mod config;
 mod list;
 mod run;
+mod tune;
 
 use crate::failure::Failure;
 
@@ -12,6 +13,7 @@ use crate::failure::Failure;
 pub enum Command {
     Run(run::Run),
     Compare(compare::Compare),
+    Tune(tune::Tune),
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
@@ -22,6 +24,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Compare(command) => command.execute(),
+            Self::Tune(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),

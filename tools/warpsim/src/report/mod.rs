@@ -6,6 +6,7 @@ pub mod profile;
 pub mod safety;
 pub mod summary;
 pub mod text;
+pub mod tuning;
 
 use std::time::Duration;
 

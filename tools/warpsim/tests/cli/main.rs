@@ -5,7 +5,9 @@ mod compare;
 mod docs;
 mod inspect;
 mod outputs;
+mod quality;
 mod run;
+mod tune;
 
 use std::path::PathBuf;
 

@@ -1,0 +1,212 @@
+//! Tunes the approximating units for a workload: profile, search, confirm.
+
+pub mod bench;
+mod bracket;
+pub mod search;
+#[cfg(test)]
+mod search_tests;
+pub mod space;
+
+use warpsim_sim::config::Mechanism;
+use warpsim_sim::stats::Counters;
+use warpsim_sim::{Config, Gpu, Options};
+use warpsim_workloads::{Loaded, Measurement, Outputs, Picture, RunError, exact_config};
+
+use crate::comparison::{exact_outputs, factor};
+use crate::failure::Failure;
+use crate::workers::Workers;
+use bench::{Bench, Fidelity, Score, Trial, front};
+use search::{Profile, search};
+use space::{Choice, Unit, configure};
+
+/// The other inputs on which a choice must hold.
+const DRAWS: u64 = 2;
+/// The choices that are put to that test before the workload is left as it is.
+const ATTEMPTS: usize = 4;
+
+/// All that was found.
+pub struct Tuning {
+    pub baseline: Counters,
+    pub units: Vec<(Unit, Vec<Profile>)>,
+    pub trials: Vec<Trial>,
+    /// The choices that were checked on other seeds, from the fastest.
+    pub checks: Vec<Check>,
+    pub has_other_inputs: bool,
+    pub chosen: Option<(Choice, Score)>,
+    /// The machine with that choice, or else with no approximation.
+    pub config: Config,
+    pub exact: Outputs,
+}
+
+/// A choice on seeds that the search did not see.
+pub struct Check {
+    pub choice: Choice,
+    /// The worst over them, or `None` if a run failed.
+    pub loss_and_speedup: Option<(f64, f64)>,
+    pub runs: usize,
+    pub passed: bool,
+}
+
+/// One input of the workload, with its exact results.
+struct Input<'a> {
+    workload: &'a Loaded,
+    options: Options,
+    baseline: Measurement,
+    exact: Outputs,
+}
+
+impl<'a> Input<'a> {
+    fn new(workload: &'a Loaded, config: &Config, options: Options) -> Result<Self, Failure> {
+        let baseline = workload.measure(&exact_config(config), &options)?;
+        Ok(Self { workload, exact: exact_outputs(workload, config, &options)?, baseline, options })
+    }
+
+    fn score(
+        &self,
+        config: &Config,
+        fidelity: Fidelity,
+        seed: u64,
+    ) -> Result<Option<Score>, Failure> {
+        let baseline = &self.baseline.outcome.total;
+        let mut options = self.options.clone();
+        (options.functional, options.seed) = (fidelity == Fidelity::Outputs, seed);
+        // This bounds the host's time too, where a herded loop runs on and on.
+        options.max_cycles = Some(baseline.cycles + baseline.cycles / 4);
+        let run = match self.workload.measure(config, &options) {
+            Ok(run) => run,
+            Err(RunError::Input(error)) => return Err(error.into()),
+            Err(_) => return Ok(None),
+        };
+        let total = &run.outcome.total;
+        Ok(Some(Score {
+            loss: run.outputs.quality(&self.exact).loss,
+            cycles: total.cycles,
+            speedup: factor(baseline.cycles as f64, total.cycles as f64),
+            energy_ratio: factor(total.energy_joules(), baseline.energy_joules()),
+        }))
+    }
+}
+
+pub struct Tuner<'a> {
+    pub workload: &'a Loaded,
+    pub config: &'a Config,
+    pub options: &'a Options,
+    pub workers: &'a Workers,
+    pub limit: f64,
+    /// The timed runs that the search may take. Without it they follow from the workload's size.
+    pub budget: Option<usize>,
+}
+
+impl Tuner<'_> {
+    pub fn tune(&self) -> Result<Tuning, Failure> {
+        let bar = self.workers.bar("running the baseline", 1);
+        let input = Input::new(self.workload, self.config, self.options.clone())?;
+        drop(bar);
+        let baseline = &input.baseline.outcome;
+        let units = Unit::all(self.config, &self.workload.safety(), baseline);
+        let probed: Vec<_> = units.iter().map(|unit| (unit, self.cheapest_probe(unit))).collect();
+
+        // The default seed, so that running the result needs no option to give the same figures.
+        let seed = Options::default().seed;
+        let judge = |choice: &Choice, fidelity| {
+            input.score(&configure(self.config, choice), fidelity, seed)
+        };
+        let budget = self.budget.unwrap_or_else(|| default_budget(self.config, &baseline.total));
+        let mut bench = Bench::new(&judge, self.workers, budget);
+        let profiles = search(&mut bench, &probed, self.limit)?;
+        let trials = bench.into_trials();
+
+        let mut candidates = front(&trials);
+        candidates.retain(|(_, score)| score.loss <= self.limit);
+        let draws =
+            (1..=DRAWS).map(|draw| self.options.seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
+        let others: Vec<_> = draws.filter_map(|draw| self.workload.reseeded(draw)).collect();
+        let others = if candidates.is_empty() { Vec::new() } else { self.inputs(&others)? };
+        let (mut checks, mut chosen) = (Vec::new(), None);
+        while let Some((choice, score)) = candidates.pop().filter(|_| checks.len() < ATTEMPTS) {
+            let check = self.check(choice, &input, &others)?;
+            // The next must leave room for as much more loss as this one showed.
+            let excess = check.loss_and_speedup.map_or(1.0, |(loss, _)| factor(loss, score.loss));
+            candidates.retain(|(_, score)| score.loss * excess <= self.limit);
+            chosen = check.passed.then(|| (choice.clone(), score));
+            checks.push(check);
+            if chosen.is_some() {
+                break;
+            }
+        }
+        Ok(Tuning {
+            baseline: baseline.total.clone(),
+            units: units.into_iter().zip(profiles).collect(),
+            config: configure(self.config, chosen.as_ref().map_or(&[], |(choice, _)| choice)),
+            has_other_inputs: !others.is_empty(),
+            exact: input.exact,
+            trials,
+            checks,
+            chosen,
+        })
+    }
+
+    /// The images of the workload before and after, and their difference.
+    pub fn pictures(&self, tuning: &Tuning) -> Result<Vec<Picture>, Failure> {
+        if !self.workload.workload().buffers.iter().any(|it| it.output && it.image.is_some()) {
+            return Ok(Vec::new());
+        }
+        let mut options = self.options.clone();
+        options.seed = Options::default().seed;
+        Ok(self.workload.measure(&tuning.config, &options)?.outputs.pictures(&tuning.exact))
+    }
+
+    /// Some units cannot run without timing.
+    fn cheapest_probe(&self, unit: &Unit) -> Fidelity {
+        let part = space::Part {
+            lines: unit.sites.keys().copied().collect(),
+            setting: unit.ladders[0][0],
+        };
+        let mut options = self.options.clone();
+        options.functional = true;
+        let gpu = Gpu::with_options(configure(self.config, &[part]), options);
+        let runs = gpu.is_ok_and(|mut gpu| self.workload.prepare(&mut gpu).is_ok());
+        if runs { Fidelity::Outputs } else { Fidelity::Timed }
+    }
+
+    /// Leaves out an input on which even the exact program fails.
+    fn inputs<'a>(&self, workloads: &'a [Loaded]) -> Result<Vec<Input<'a>>, Failure> {
+        let workloads: Vec<_> = workloads.iter().collect();
+        let inputs = self.workers.map("running other inputs", &workloads, |&workload| {
+            Ok(Input::new(workload, self.config, self.options.clone()).ok())
+        });
+        Ok(inputs?.into_iter().flatten().collect())
+    }
+
+    /// Runs `choice` on the other inputs, and on its own with other seeds if it draws at random.
+    fn check(
+        &self,
+        choice: &Choice,
+        own: &Input<'_>,
+        others: &[Input<'_>],
+    ) -> Result<Check, Failure> {
+        let repeats = if choice.iter().any(|part| part.setting.is_random()) { 2 } else { 0 };
+        let inputs = std::iter::repeat_n(own, repeats).chain(others);
+        let runs: Vec<_> =
+            inputs.zip(0..).map(|(it, n)| (it, self.options.seed.wrapping_add(n))).collect();
+        let config = configure(self.config, choice);
+        let score =
+            |&(input, seed): &(&Input<'_>, u64)| input.score(&config, Fidelity::Timed, seed);
+        let scores = self.workers.map("confirming", &runs, score)?;
+        let worst = scores.iter().try_fold((0.0, f64::MAX), |(loss, speedup), score| {
+            score.map(|it| (it.loss.max(loss), it.speedup.min(speedup)))
+        });
+        let passed = worst.is_some_and(|(loss, speedup)| loss <= self.limit && speedup >= 1.0);
+        Ok(Check { choice: choice.clone(), loss_and_speedup: worst, runs: runs.len(), passed })
+    }
+}
+
+/// As many timed runs as take about half a minute of one core. The host's time is guessed from the
+/// counters and never read from a clock, so that every host makes the same search.
+fn default_budget(config: &Config, baseline: &Counters) -> usize {
+    const ALL_WORK: u64 = 350_000_000;
+    let requests = baseline.l1d_global_reads + baseline.l1d_local_reads + baseline.crossbar_packets;
+    let is_plain = config.divergence.mechanism == Mechanism::Pdom;
+    let work = (baseline.warp_instructions + 3 * requests) * if is_plain { 1 } else { 2 };
+    (ALL_WORK / work.max(1)).clamp(24, 200) as usize
+}
