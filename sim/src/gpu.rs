@@ -122,7 +122,7 @@ impl Gpu {
     /// Finds what the simulator would refuse in a kernel, without running it.
     pub fn check_kernel(&self, module: &LoadedModule, kernel: &str) -> Result<(), Error> {
         let kernel = self.decode(module, kernel)?;
-        Approximation::new(&self.config.approx, module, &kernel, 0).map(drop)
+        Approximation::new(&self.config.approx, module, &kernel).map(drop)
     }
 
     fn decode(&self, module: &LoadedModule, kernel: &str) -> Result<Arc<Kernel>, Error> {
@@ -137,7 +137,7 @@ impl Gpu {
     /// Finds what the simulator would refuse in a launch, without running it.
     pub fn check_launch(&self, module: &LoadedModule, launch: &Launch) -> Result<(), Error> {
         let kernel = self.decode(module, &launch.kernel)?;
-        Approximation::new(&self.config.approx, module, &kernel, 0)?;
+        Approximation::new(&self.config.approx, module, &kernel)?;
         Invocation::new(&kernel, launch)?;
         Occupancy::new(&self.config, kernel.program(), launch).map(drop)
     }
@@ -159,7 +159,7 @@ impl Gpu {
         let program = kernel.program();
         let occupancy = Occupancy::new(&self.config, program, launch)?;
         let (approx, sm_count) = (&self.config.approx, self.config.sm.count);
-        let mut approximation = Approximation::new(approx, module, &kernel, occupancy.warps)?;
+        let mut approximation = Approximation::new(approx, module, &kernel)?;
         if let Some(approximation) = &mut approximation {
             approximation.start(&mut self.controllers, sm_count, self.options.seed);
         }

@@ -1,6 +1,7 @@
 //! A launch that both the simulator and the interpreter can run.
 
 use warpsim_isa::Module;
+use warpsim_isa::safety::Binding;
 use warpsim_sim::stats::{LaunchStats, LineStats};
 use warpsim_sim::{Arg, Config, Error, Gpu, Launch, Options, VectorPath};
 
@@ -115,9 +116,18 @@ impl Case {
         let launch = Launch::new(kernel, self.grid, self.block)
             .shared_bytes(self.shared_bytes)
             .args(buffers.iter().copied().map(Arg::Buffer));
-        let stats = gpu.load(module).and_then(|module| gpu.launch(&module, &launch))?;
+        let binding = self.binding(&module);
+        let mut module = gpu.load(module)?;
+        module.declare_launches(vec![binding]);
+        let stats = gpu.launch(&module, &launch)?;
         let contents = buffers.iter().map(|&buffer| gpu.memory().bytes(buffer).to_vec());
         Ok(Simulated { buffers: contents.collect(), stats })
+    }
+
+    /// Its launch, for the safety analysis of its `module`.
+    pub fn binding(&self, module: &Module) -> Binding {
+        let kernel = module.kernels().next().and_then(|it| module.function(&it.name));
+        Binding::new(kernel.expect("a kernel"), (0..self.buffers.len() as u64).map(Some).collect())
     }
 
     /// The number of the one line that contains `text`.

@@ -1,8 +1,8 @@
 //! Changes the outcome of branches and loads as they issue: both kinds of herding, and loop caps.
 
+use super::loop_cap::{Cap, CappedLoop};
 use super::{Approximation, branch_herding, data_herding};
 use crate::divergence::{LanePermutation, Threads};
-use crate::lanes::{WARP_SIZE, set_bits};
 use crate::program::Pc;
 use crate::source::{Access, Run, Source};
 use crate::stats::Counters;
@@ -17,14 +17,6 @@ pub(super) struct Action {
     pub herd_load: Option<u8>,
 }
 
-/// The exit of a capped loop.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Cap {
-    /// Its number among those of the kernel.
-    pub index: usize,
-    pub exit_is_taken: bool,
-}
-
 /// Threads that have just issued an instruction together.
 pub(crate) struct Group<'a> {
     pub block_slot: usize,
@@ -37,19 +29,18 @@ pub(crate) struct Group<'a> {
 /// The herding units of one SM.
 pub(crate) struct Herder<'a> {
     plan: &'a Approximation<'a>,
-    /// By block slot, cap and thread: the rounds since it last left the loop by that exit.
-    rounds: Vec<Vec<u32>>,
+    /// By block slot and cap.
+    loops: Vec<Vec<CappedLoop>>,
 }
 
 impl<'a> Herder<'a> {
     pub(super) fn new(plan: &'a Approximation<'a>) -> Self {
-        Self { plan, rounds: Vec::new() }
+        Self { plan, loops: Vec::new() }
     }
 
     pub fn start_block(&mut self, block_slot: usize) {
-        self.rounds.resize(self.rounds.len().max(block_slot + 1), Vec::new());
-        self.rounds[block_slot].clear();
-        self.rounds[block_slot].resize(self.plan.caps * self.plan.block_threads, 0);
+        self.loops.resize(self.loops.len().max(block_slot + 1), Vec::new());
+        self.loops[block_slot] = vec![CappedLoop::default(); self.plan.caps];
     }
 
     #[inline]
@@ -69,11 +60,16 @@ impl<'a> Herder<'a> {
         counters: &mut Counters,
     ) -> Result<(), S::Fault> {
         let Action { herd_branch, cap, herd_load } = self.plan.actions[group.pc as usize];
+        if let Some(cap) = cap {
+            self.loops[group.block_slot][cap.index].before_vote(cap, group.threads, taken);
+        }
         if let Some(tie_is_taken) = herd_branch {
             self.herd_branch(group, tie_is_taken, taken, counters);
         }
         if let Some(cap) = cap {
-            self.cap_loop(group, cap, taken, counters);
+            let (state, limit) =
+                (&mut self.loops[group.block_slot][cap.index], self.plan.config.loop_cap);
+            counters.capped_threads += state.after_vote(cap, limit, group.threads, taken);
         }
         let Some(bytes) = herd_load.filter(|_| !access.uniform) else { return Ok(()) };
         let (lanes, kept) = (access.global | access.constant, self.plan.config.data_herding.blocks);
@@ -109,29 +105,6 @@ impl<'a> Herder<'a> {
             *taken = if take { *group.threads } else { Threads::default() };
             counters.herded_branches += 1;
             counters.herded_branch_lanes += u64::from(wanting.abs_diff(taken.count()));
-        }
-    }
-
-    fn cap_loop(
-        &mut self,
-        group: &Group<'_>,
-        cap: Cap,
-        taken: &mut Threads,
-        counters: &mut Counters,
-    ) {
-        let rounds = &mut self.rounds[group.block_slot][cap.index * self.plan.block_threads..];
-        for (warp, lanes) in group.threads.by_warp() {
-            let leaving = if cap.exit_is_taken { taken.lanes(warp) } else { !taken.lanes(warp) };
-            let mut forced = 0;
-            for lane in set_bits(lanes) {
-                let (rounds, stays) =
-                    (&mut rounds[warp * WARP_SIZE + lane], leaving >> lane & 1 == 0);
-                let is_last = *rounds + 1 >= self.plan.config.loop_cap;
-                forced |= u32::from(stays && is_last) << lane;
-                *rounds = if stays && !is_last { *rounds + 1 } else { 0 };
-            }
-            taken.set(warp, taken.lanes(warp) ^ forced);
-            counters.capped_threads += u64::from(forced.count_ones());
         }
     }
 }

@@ -6,6 +6,7 @@ mod branch_herding;
 mod config;
 mod data_herding;
 mod herder;
+mod loop_cap;
 mod selection;
 mod termination;
 
@@ -20,9 +21,9 @@ use crate::config::{Config, Mechanism};
 use crate::divergence::Divergence;
 use crate::error::Error;
 use crate::exec::{Kernel, LoadedModule};
-use crate::lanes::WARP_SIZE;
 use crate::program::{OpClass, Pc};
-use herder::{Action, Cap};
+use herder::Action;
+use loop_cap::Cap;
 use selection::Selection;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -55,10 +56,7 @@ impl ApproxConfig {
 /// Refuses what a run without timing cannot do as the timed one does.
 pub(crate) fn check_functional(config: &Config, own_mechanism: bool) -> Result<(), Error> {
     let keeps_warps = !own_mechanism
-        && matches!(
-            config.divergence.mechanism,
-            Mechanism::Pdom | Mechanism::DualPath | Mechanism::Its
-        );
+        && matches!(config.divergence.mechanism, Mechanism::Pdom | Mechanism::DualPath);
     for unit in config.approx.acting_units() {
         let why = match unit.name {
             "termination" => "its draws and its controller follow each SM's order of issue",
@@ -86,8 +84,6 @@ pub(crate) struct Approximation<'a> {
     /// By pc.
     actions: Vec<Action>,
     caps: usize,
-    /// The threads of a block, in whole warps.
-    block_threads: usize,
     /// The loads that must not fault, in order.
     pub clamped: Vec<Pc>,
     routes: Option<Arc<Routes>>,
@@ -96,13 +92,11 @@ pub(crate) struct Approximation<'a> {
 }
 
 impl<'a> Approximation<'a> {
-    /// For blocks of so many warps. It is `None` if no unit acts, and fails if the config names a
-    /// line that may not be approximated.
+    /// `None` if no unit acts. It fails if the config names a line that may not be approximated.
     pub fn new(
         config: &'a ApproxConfig,
         module: &LoadedModule,
         kernel: &'a Kernel,
-        warps: usize,
     ) -> Result<Option<Self>, Error> {
         if !config.acts() {
             return Ok(None);
@@ -144,7 +138,6 @@ impl<'a> Approximation<'a> {
             kernel,
             actions,
             caps,
-            block_threads: warps * WARP_SIZE,
             clamped,
             routes: routes.map(Arc::new),
             controllers: Vec::new(),

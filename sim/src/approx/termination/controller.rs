@@ -3,11 +3,13 @@
 use super::history::{History, Span};
 use crate::approx::{TerminationConfig, TerminationTarget};
 use crate::cycle::Cycle;
-use crate::lanes::WARP_SIZE;
 
 /// The change of level for an epoch that misses a SIMD efficiency by 1.
-const EFFICIENCY_GAIN: f64 = 1.5;
-/// The same for an epoch with the whole budget unspent, or with every choice refused.
+const EFFICIENCY_GAIN: f64 = 1.0;
+/// How much the miss of the launch so far counts beside that of the epoch. It lets a phase that is
+/// efficient by itself spare the threads of one that is not.
+const LAUNCH_WEIGHT: f64 = 3.0;
+/// The change of level for an epoch with the whole budget unspent, or with every choice refused.
 const BUDGET_GAIN: f64 = 0.5;
 /// P is 1 and K is 0.
 const TOP_LEVEL: f64 = 2.0;
@@ -24,6 +26,7 @@ pub(in crate::approx) struct Controller {
     start: Option<Cycle>,
     elapsed: Cycle,
     epoch: Span,
+    launch: Span,
     /// Threads of this epoch that were drawn, and those of them for which there was no budget.
     drawn: u64,
     refused: u64,
@@ -43,6 +46,7 @@ impl Controller {
             start: None,
             elapsed: 0,
             epoch: Span::default(),
+            launch: Span::default(),
             drawn: 0,
             refused: 0,
             started: 0,
@@ -108,13 +112,15 @@ impl Controller {
         epoch.probability = self.probability() * issues;
         epoch.instructions = f64::from(self.instructions()) * issues;
         self.history.add(self.elapsed, &epoch);
+        self.launch.add(&epoch);
         if epoch.issues == 0 {
             return;
         }
         let step = match self.config.target {
             TerminationTarget::Fixed => 0.0,
             TerminationTarget::SimdEfficiency(target) => {
-                EFFICIENCY_GAIN * (target - epoch.lanes as f64 / (issues * WARP_SIZE as f64))
+                let miss = |span: &Span| target - span.simd_efficiency();
+                EFFICIENCY_GAIN * (miss(&epoch) + LAUNCH_WEIGHT * miss(&self.launch))
             }
             TerminationTarget::Budget(_) if refused > 0 => {
                 -BUDGET_GAIN * refused as f64 / drawn as f64

@@ -61,7 +61,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    fn add(&mut self, other: &Self) {
+    pub fn add(&mut self, other: &Self) {
         self.issues += other.issues;
         self.lanes += other.lanes;
         self.terminated += other.terminated;
@@ -69,7 +69,7 @@ impl Span {
         self.instructions += other.instructions;
     }
 
-    fn simd_efficiency(&self) -> f64 {
+    pub fn simd_efficiency(&self) -> f64 {
         self.lanes as f64 / (self.issues * WARP_SIZE as u64).max(1) as f64
     }
 }

@@ -278,6 +278,11 @@ impl Divergence for Terminating {
         self.mechanism.moves_threads()
     }
 
+    fn needs_uniform_branches(&self) -> bool {
+        // The instructions of a group are counted from where it set out.
+        true
+    }
+
     fn table_bits(&self, warps: usize) -> u64 {
         self.mechanism.table_bits(warps)
     }

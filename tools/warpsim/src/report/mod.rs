@@ -1,5 +1,6 @@
 //! The forms in which a run is shown.
 
+mod approximation;
 pub mod comparison;
 pub mod json;
 pub mod profile;

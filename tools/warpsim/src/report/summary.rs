@@ -24,7 +24,13 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     } else {
         active_lanes(total)
     };
-    let headline = [headline(report), energy_use(total), mechanism(report), quality(report)];
+    let headline = [
+        headline(report),
+        energy_use(total),
+        mechanism(report),
+        super::approximation::lines(report),
+        quality(report),
+    ];
     let mut sections = vec![headline.concat(), charts, memory(total), kernels(report)];
     sections.retain(|section| !section.is_empty());
     // The list of lines gives way to the rest. It has a title, and two rows come after it.
