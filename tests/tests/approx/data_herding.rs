@@ -129,3 +129,12 @@ fn a_regrouped_warp_is_herded_as_one_under_a_lane_permutation() {
     );
     assert_eq!(got.line(case.line(LOAD)).memory_requests, 1);
 }
+
+#[test]
+fn only_the_chosen_loads_are_herded() {
+    let case = gather_with(LOAD, 320, &SCATTERED);
+    for (load, moved) in [(LOAD, 4), ("ld.global.u32 %r2", 0)] {
+        let got = herded(&case, &format!("data_herding.sites=Only([{}])", case.line(load)));
+        assert_eq!(got.stats.counters.herded_load_lanes, moved);
+    }
+}

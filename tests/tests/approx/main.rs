@@ -33,3 +33,24 @@ fn attempt(case: &Case, config: &Config, mut options: Options) -> Result<Simulat
 fn assert_words(got: &Simulated, threads: u32, expected: impl Fn(u32) -> u32) {
     assert_eq!(got.words()[..threads as usize], (0..threads).map(expected).collect::<Vec<_>>());
 }
+
+#[test]
+fn impossible_settings_are_refused_by_name() {
+    for setting in [
+        "branch_herding.threshold=0.4",
+        "data_herding.blocks=0",
+        "termination.probability=1.5",
+        "termination.probability=NaN",
+        "termination.instructions=2000000",
+        "termination.max_lanes=32",
+        "termination.target=SimdEfficiency(90.0)",
+        "termination.target=Budget(-1.0)",
+        "termination.epoch=0",
+        "loop_cap=0",
+    ] {
+        let setting = format!("approx.{setting}");
+        let error = machine("gtx480", "").set(&setting).unwrap_err().to_string();
+        let (path, _) = setting.split_once('=').unwrap();
+        assert!(error.contains(&format!("`{path}` is")), "{error}");
+    }
+}

@@ -121,3 +121,14 @@ fn the_log_shows_the_chosen_components_alone() {
         assert!(lines.contains(&format!("warpsim::{component}")), "{component}");
     }
 }
+
+#[test]
+fn the_termination_unit_reports_its_controller_and_follows_the_seed() {
+    let sandbox = Sandbox::small("mandelbrot");
+    let run = ". --config gtx480-termination --set approx.termination.target=SimdEfficiency(0.8)";
+    let record =
+        |seed| sandbox.result(&format!("{run} --seed {seed}"))["launches"][0]["termination"].take();
+    let first = record(1);
+    assert_eq!(first["samples"][0]["instructions"], 32.0);
+    assert!(first["outcome"].is_string() && first == record(1) && first != record(2));
+}
