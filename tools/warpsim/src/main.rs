@@ -4,6 +4,7 @@ mod commands;
 mod comparison;
 mod destination;
 mod failure;
+mod herding;
 mod logging;
 mod options;
 mod progress;

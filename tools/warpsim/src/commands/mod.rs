@@ -3,6 +3,7 @@
 mod check;
 mod compare;
 mod config;
+mod herd;
 mod list;
 mod run;
 mod tune;
@@ -14,6 +15,7 @@ pub enum Command {
     Run(run::Run),
     Compare(compare::Compare),
     Tune(tune::Tune),
+    Herd(herd::Herd),
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
@@ -25,6 +27,7 @@ impl Command {
             Self::Run(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Tune(command) => command.execute(),
+            Self::Herd(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),

@@ -1,5 +1,6 @@
 //! `warpsim tune`.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use warpsim_sim::Gpu;
@@ -34,21 +35,26 @@ pub struct Tune {
     simulation: SimulationOptions,
 }
 
-fn parse_loss(text: &str) -> Result<f64, String> {
+pub fn parse_loss(text: &str) -> Result<f64, String> {
     let loss = text.parse().ok().filter(|loss| (0.0..=1.0).contains(loss));
     loss.ok_or("expected a share from 0 to 1, such as 0.05 for 5%".to_owned())
+}
+
+pub fn require_output(name: impl Display, workload: &Loaded) -> Result<(), Failure> {
+    if !workload.workload().buffers.iter().any(|buffer| buffer.output && buffer.len > 0) {
+        return Err(Failure::Input(format!(
+            "{name} has no output buffer, so its quality cannot be measured or tuned; give a \
+                 buffer `output: true`"
+        )));
+    }
+    Ok(())
 }
 
 impl Tune {
     pub fn execute(self) -> Result<(), Failure> {
         let (config, options) = (self.machine.load()?, self.simulation.options());
         let (name, workload) = (self.workload.display(), Loaded::load(&self.workload)?);
-        if !workload.workload().buffers.iter().any(|buffer| buffer.output && buffer.len > 0) {
-            return Err(Failure::Input(format!(
-                "{name} has no output buffer, so its quality cannot be measured or tuned; give a \
-                 buffer `output: true`"
-            )));
-        }
+        require_output(&name, &workload)?;
         if !config.approximates() {
             return Err(Failure::Input(format!(
                 "{} approximates nothing, so there is nothing to tune; use --config with \

@@ -2,6 +2,7 @@
 
 mod approximation;
 pub mod comparison;
+pub mod herding;
 pub mod json;
 pub mod profile;
 pub mod safety;

@@ -32,7 +32,7 @@ impl Summary<'_> {
         let mut sections = vec![title];
         sections
             .extend(self.tuning.units.iter().map(|(unit, profiles)| self.sites(unit, profiles)));
-        sections.extend([self.trade_off(), self.verdict(), self.files()]);
+        sections.extend([self.trade_off(), self.verdict(), files(self.folder, self.pictures)]);
         sections.retain(|section| !section.is_empty());
         sections.join("\n")
     }
@@ -135,30 +135,31 @@ impl Summary<'_> {
         });
         lines.join("\n") + "\n"
     }
-
-    fn files(&self) -> String {
-        let word = |path: &Path| shell_word(&path.to_string_lossy());
-        // A bare name could be taken for a built-in workload or for an option.
-        let folder = if self.folder.is_relative() && !self.folder.starts_with(".") {
-            &Path::new(".").join(self.folder)
-        } else {
-            self.folder
-        };
-        let pictures = self.pictures.chunks(3).map(|views| {
-            let names: Vec<_> = views.iter().map(Picture::file_name).collect();
-            format!("  {}\n", names.join(", "))
-        });
-        format!(
-            "Wrote {}\n{}To run it: warpsim run {} --config {}\n",
-            self.folder.display(),
-            pictures.collect::<String>(),
-            word(folder),
-            word(&folder.join("config.ron"))
-        )
-    }
 }
 
-fn times(factor: f64) -> String {
+/// What was written to `written`, and how to run it.
+pub fn files(written: &Path, pictures: &[Picture]) -> String {
+    let word = |path: &Path| shell_word(&path.to_string_lossy());
+    // A bare name could be taken for a built-in workload or for an option.
+    let folder = if written.is_relative() && !written.starts_with(".") {
+        &Path::new(".").join(written)
+    } else {
+        written
+    };
+    let pictures = pictures.chunks(3).map(|views| {
+        let names: Vec<_> = views.iter().map(Picture::file_name).collect();
+        format!("  {}\n", names.join(", "))
+    });
+    format!(
+        "Wrote {}\n{}To run it: warpsim run {} --config {}\n",
+        written.display(),
+        pictures.collect::<String>(),
+        word(folder),
+        word(&folder.join("config.ron"))
+    )
+}
+
+pub fn times(factor: f64) -> String {
     format!("{factor:.3}x")
 }
 

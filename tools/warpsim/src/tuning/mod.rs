@@ -118,9 +118,7 @@ impl Tuner<'_> {
 
         let mut candidates = front(&trials);
         candidates.retain(|(_, score)| score.loss <= self.limit);
-        let draws =
-            (1..=DRAWS).map(|draw| self.options.seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
-        let others: Vec<_> = draws.filter_map(|draw| self.workload.reseeded(draw)).collect();
+        let others = other_inputs(self.workload, self.options.seed);
         let others = if candidates.is_empty() { Vec::new() } else { self.inputs(&others)? };
         let (mut checks, mut chosen) = (Vec::new(), None);
         while let Some((choice, score)) = candidates.pop().filter(|_| checks.len() < ATTEMPTS) {
@@ -201,9 +199,15 @@ impl Tuner<'_> {
     }
 }
 
+/// The workload with other random inputs, if it has any, on which a choice must hold.
+pub fn other_inputs(workload: &Loaded, seed: u64) -> Vec<Loaded> {
+    let draws = (1..=DRAWS).map(|draw| seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
+    draws.filter_map(|draw| workload.reseeded(draw)).collect()
+}
+
 /// As many timed runs as take about half a minute of one core. The host's time is guessed from the
 /// counters and never read from a clock, so that every host makes the same search.
-fn default_budget(config: &Config, baseline: &Counters) -> usize {
+pub fn default_budget(config: &Config, baseline: &Counters) -> usize {
     const ALL_WORK: u64 = 350_000_000;
     let requests = baseline.l1d_global_reads + baseline.l1d_local_reads + baseline.crossbar_packets;
     let is_plain = config.divergence.mechanism == Mechanism::Pdom;

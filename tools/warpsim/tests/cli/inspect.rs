@@ -40,3 +40,44 @@ fn check_tells_files_apart_by_content() {
     sandbox.fails("check kernel.cu", 2, &["not PTX, a workload or a config"]);
     sandbox.fails("check . --set sm.registers=1024", 2, &["cannot fit an SM", "workload.ron:11:"]);
 }
+
+#[test]
+fn check_gives_each_site_its_verdict_and_reason() {
+    let sandbox = Sandbox::with("spmv");
+    let listing = sandbox.succeeds("check .");
+    assert!(listing.lines().all(|line| line.chars().count() <= 100));
+    let words = listing.split_whitespace().collect::<Vec<_>>().join(" ");
+    for entry in [
+        "70 ld.global.u32 %r17, [%rd42]; data herding: guarded clamp the load at line 73 73 ld",
+        "73 ld.global.f32 %f12, [%rd27]; data herding: safe",
+        "178 @%p3 bra $L__BB1_3; branch herding: unsafe it reaches an address that cannot be clamped \
+         -> 172 mul.wide.s32 %rd9, %r13, 4; -> 173 add.s64 %rd10, %rd1, %rd9; -> 174 st.global.u32",
+        "data herding 10 9 0",
+    ] {
+        assert!(words.contains(entry), "{entry}\n{listing}");
+    }
+    // Without the launches, the output may be any of the inputs.
+    let alone = sandbox.succeeds("check kernel.ptx");
+    assert!(alone.contains("data herding: guarded") && !alone.contains("data herding: safe"));
+}
+
+#[test]
+fn the_loops_shading_and_look_ups_of_the_built_ins_can_be_approximated() {
+    use warpsim_isa::safety::Technique::{BranchHerding, DataHerding, Termination};
+    for (name, lines, techniques) in [
+        ("mandelbrot", &[77][..], &[BranchHerding, Termination][..]),
+        ("julia", &[88, 95], &[BranchHerding, Termination]),
+        ("newton", &[92], &[BranchHerding, Termination]),
+        ("polyroots", &[274], &[BranchHerding, Termination]),
+        ("raytrace", &[139, 186, 293, 333], &[BranchHerding, Termination]),
+        ("volume", &[309, 387], &[BranchHerding, Termination]),
+        ("kdtree", &[347], &[Termination]),
+        ("raytrace", &[160, 173], &[DataHerding]),
+    ] {
+        let safety = warpsim_workloads::Loaded::load(name).unwrap().safety();
+        let usable = safety.sites().iter().filter(|site| site.safeguards().is_some());
+        let meant = usable
+            .filter(|it| lines.contains(&it.place.line) && techniques.contains(&it.technique));
+        assert_eq!(meant.count(), lines.len() * techniques.len(), "{name}");
+    }
+}

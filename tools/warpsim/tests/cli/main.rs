@@ -3,6 +3,7 @@
 mod bad_input;
 mod compare;
 mod docs;
+mod herd;
 mod inspect;
 mod outputs;
 mod quality;
