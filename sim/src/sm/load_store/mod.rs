@@ -10,10 +10,8 @@ mod shared;
 use super::read_only_cache::{Lookup, ReadOnlyCache};
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
-
 use crate::memory::{Footprint, Port, Purpose, Reply};
 use crate::program::AccessKind;
-
 use crate::stats::Counters;
 pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};
