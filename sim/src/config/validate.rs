@@ -2,7 +2,7 @@
 
 use super::{ArithmeticTiming, CacheConfig, Config, DivergenceConfig, UnitTiming};
 use crate::approx::{ApproxConfig, TerminationTarget};
-use crate::memory::MAX_REQUEST_BYTES;
+use crate::memory::{MAX_REQUEST_BYTES, flits};
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
@@ -184,7 +184,7 @@ impl Config {
         within("crossbar.header_bytes", crossbar.header_bytes, 1..=128)?;
         within("crossbar.latency", crossbar.latency, 1..=MAX_LATENCY)?;
         within("crossbar.speedup", crossbar.speedup, 1..=8)?;
-        let longest = (MAX_REQUEST_BYTES + crossbar.header_bytes).div_ceil(crossbar.flit_bytes);
+        let longest = flits(crossbar, MAX_REQUEST_BYTES);
         within("crossbar.injection_flits", crossbar.injection_flits, longest..=MAX_QUEUE)?;
         within("crossbar.router_flits", crossbar.router_flits, 1..=MAX_QUEUE)?;
         within("crossbar.ejection_flits", crossbar.ejection_flits, longest..=MAX_QUEUE)

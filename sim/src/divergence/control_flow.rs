@@ -35,13 +35,13 @@ pub struct Region {
 impl Region {
     /// Whether its threads may run in any order and any company, with the same results.
     pub fn is_free(&self) -> bool {
-        [self.taken, self.not_taken].iter().all(|path| path.is_free() && !path.returns)
+        self.taken.is_free() && self.not_taken.is_free()
     }
 }
 
 impl Path {
-    fn is_free(&self) -> bool {
-        !self.collective && !self.ordered
+    pub(super) fn is_free(&self) -> bool {
+        !(self.collective || self.ordered || self.returns)
     }
 }
 

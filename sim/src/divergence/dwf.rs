@@ -4,7 +4,7 @@
 //! through the pool at every branch and label, and there join whoever happens to wait at the same
 //! pc. They go home only before code that needs their home warp.
 
-use super::{Block, Divergence, Event, FormingWarp, HomeWarps, NOWHERE, Threads, WarpMask};
+use super::{Block, Divergence, Event, FormingWarp, HomeWarps, NOWHERE, Path, Threads, WarpMask};
 use crate::config::sections;
 use crate::cycle::Cycle;
 use crate::lanes::{LaneMask, WARP_SIZE};
@@ -144,9 +144,7 @@ impl Divergence for Dwf {
             None => self.scatter(self.running[slot], event, block),
             Some(warp) if event.diverges() && flow.region(event.pc).is_free() => {
                 let stop = self.homes.stack(warp).top().map_or(NOWHERE, |top| top.stop);
-                let home = flow.postpone(event.pc, stop, |path| {
-                    !(path.collective || path.ordered || path.returns)
-                });
+                let home = flow.postpone(event.pc, stop, Path::is_free);
                 self.homes.borrow_until(warp, home, event);
                 self.scatter(Place { pc: event.pc, home, call: None }, event, block);
             }

@@ -172,10 +172,8 @@ impl<'a> Block<'a> {
     }
 
     fn check_lanes(&self, threads: &Threads) {
-        let lanes = || threads.by_warp().map(|(warp, lanes)| self.permutation.apply(warp, lanes));
-        let apart =
-            lanes().try_fold(0, |taken, lanes| (taken & lanes == 0).then_some(taken | lanes));
-        assert!(apart.is_some_and(|lanes| lanes != 0), "{threads:?} is not a warp");
+        let apart = self.permutation.occupied(threads).count_ones() == threads.count();
+        assert!(apart && !threads.is_empty(), "{threads:?} is not a warp");
     }
 
     /// Asks for a call of [`Divergence::wake`] in `cycle`, in place of any asked for before.

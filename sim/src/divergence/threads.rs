@@ -150,6 +150,12 @@ impl LanePermutation {
         }
     }
 
+    /// The hardware's lanes that `threads` are in.
+    #[inline]
+    pub(crate) fn occupied(self, threads: &Threads) -> LaneMask {
+        threads.by_warp().fold(0, |all, (warp, lanes)| all | self.apply(warp, lanes))
+    }
+
     /// The hardware's lanes for these lanes of a warp, and also the reverse.
     #[inline]
     pub fn apply(self, warp: usize, mut lanes: LaneMask) -> LaneMask {

@@ -29,8 +29,8 @@ pub use dram::DramPolicy;
 pub(crate) use mshrs::Mshrs;
 pub(crate) use packet::*;
 use partition::{ClockRatio, Partition, Surroundings};
-pub(crate) use port::Port;
-use port::{PacketSizes, flits};
+use port::PacketSizes;
+pub(crate) use port::{Port, flits};
 pub use tags::Replacement;
 pub(crate) use tags::{Place, Tags};
 

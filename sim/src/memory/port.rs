@@ -9,7 +9,7 @@ use crate::cycle::Cycle;
 const EJECTION: Cycle = 3;
 
 /// The flits of a packet with so many bytes of data.
-pub(super) fn flits(config: &CrossbarConfig, data_bytes: u32) -> u32 {
+pub(crate) fn flits(config: &CrossbarConfig, data_bytes: u32) -> u32 {
     (config.header_bytes + data_bytes).div_ceil(config.flit_bytes)
 }
 

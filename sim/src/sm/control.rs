@@ -87,8 +87,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if matches!(flow, Flow::Barrier(_)) && state.pc != state.stop {
             self.go_on(slot, now);
             if self.plan.moves_threads {
-                self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.wake(block));
-                self.place_assignments(block_slot);
+                self.wake_mechanism(block_slot, now, tally);
             }
             return;
         }
@@ -188,9 +187,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             threads.warps().is_power_of_two().then_some(threads.warps().trailing_zeros() as u8);
         let lanes = match home {
             Some(warp) => threads.lanes(warp.into()),
-            None => threads.by_warp().fold(0, |all, (warp, lanes)| {
-                all | config.divergence.lane_permutation.apply(warp, lanes)
-            }),
+            None => config.divergence.lane_permutation.occupied(threads),
         };
         self.threads[slot] = *threads;
         self.slot_mut(slot).lanes = lanes;
@@ -212,14 +209,18 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
     }
 
+    fn wake_mechanism(&mut self, block_slot: usize, now: Cycle, tally: &mut Tally) {
+        self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.wake(block));
+        self.place_assignments(block_slot);
+    }
+
     #[cold]
     pub(super) fn wake_mechanisms(&mut self, now: Cycle, tally: &mut Tally) {
         self.next_timer = NEVER;
         for block_slot in set_bits(self.resident & !self.exited) {
             if self.blocks[block_slot].timer <= now {
                 self.blocks[block_slot].timer = NEVER;
-                self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.wake(block));
-                self.place_assignments(block_slot);
+                self.wake_mechanism(block_slot, now, tally);
             }
             self.next_timer = self.next_timer.min(self.blocks[block_slot].timer);
         }

@@ -24,16 +24,15 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             return Ok(enabled);
         };
         let mut permutation = self.plan.job.config.divergence.lane_permutation;
-        let mut threads = self.threads[slot];
         if let Some(warp) = state.home {
             permutation = LanePermutation::Identity;
-            threads = Threads::of_warp(warp.into(), state.lanes);
             self.computed.taken = Threads::of_warp(warp.into(), enabled);
         }
-        let group = Group { block_slot: state.block.into(), threads: &threads, permutation, pc };
+        let group =
+            Group { block_slot: state.block.into(), threads: &self.threads[slot], permutation, pc };
         let (taken, access) = (&mut self.computed.taken, &mut self.computed.access);
         let source = (&mut self.source, &mut *outside.device);
         herder.apply(&group, source, taken, access, &mut outside.tally.counters)?;
-        Ok(taken.by_warp().fold(0, |all, (warp, lanes)| all | permutation.apply(warp, lanes)))
+        Ok(permutation.occupied(taken))
     }
 }
