@@ -12,7 +12,8 @@ use crate::job::{Job, Progress};
 use crate::memory::MemorySystem;
 use crate::sm::{Caches, MAX_WORDS, Outside, Plan, Sm};
 use crate::source::Source;
-use crate::stats::Tally;
+use crate::stats::timeline::Timeline;
+use crate::stats::{Intervals, Series, Tally};
 use crate::stuck;
 
 /// Cycles between two reports of progress.
@@ -25,12 +26,20 @@ pub(crate) struct Chip {
     caches: Vec<Caches>,
     /// The SM that is first in the rotation for blocks.
     next_sm: usize,
+    /// The thread instructions of all launches, over time.
+    executed: Intervals,
+    pub timeline: Timeline,
 }
 
 impl Chip {
     pub fn new(config: &Config) -> Self {
         let caches = vec![Caches::new(config); config.sm.count as usize];
-        Self { clock: 0, memory: MemorySystem::new(config), caches, next_sm: 0 }
+        let (executed, timeline) = Default::default();
+        Self { clock: 0, memory: MemorySystem::new(config), caches, next_sm: 0, executed, timeline }
+    }
+
+    pub fn series(&self) -> Series {
+        Series::new(self.clock, &self.executed, &self.memory.bursts())
     }
 
     /// Runs a launch, with `source` making the source of each SM. After an error the chip is of
@@ -112,6 +121,8 @@ impl Chip {
         self.clock = self.memory.drain(start, end, &mut tally.counters);
         tally.counters.cycles = end - start;
         tally.counters.issue_slots = (end - start) * job.issue_width();
+        self.executed += &tally.executed;
+        self.timeline.add_launch(&job.program.name, std::mem::take(&mut tally.timeline));
         Ok(())
     }
 

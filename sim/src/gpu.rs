@@ -11,7 +11,8 @@ use crate::functional;
 use crate::job::{Job, Progress};
 use crate::launch::Launch;
 use crate::occupancy::Occupancy;
-use crate::stats::{LaunchStats, Tally};
+use crate::stats::timeline::{Selection, Timeline};
+use crate::stats::{LaunchStats, Series, Tally};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use warpsim_isa::Module;
@@ -32,6 +33,8 @@ pub struct Options {
     pub tick_idle: bool,
     /// Seeds the random choices of the termination unit.
     pub seed: u64,
+    /// The warps and cycles to record for [`Gpu::timeline`].
+    pub timeline: Option<Selection>,
 }
 
 impl Default for Options {
@@ -42,6 +45,7 @@ impl Default for Options {
             vector_path: VectorPath::best(),
             tick_idle: false,
             seed: 0,
+            timeline: None,
         }
     }
 }
@@ -102,6 +106,16 @@ impl Gpu {
     /// How it is simulated.
     pub fn options(&self) -> &Options {
         &self.options
+    }
+
+    /// Its work over time. `None` before the first timed launch; a launch that fails resets it.
+    pub fn series(&self) -> Option<Series> {
+        self.chip.as_ref().map(Chip::series)
+    }
+
+    /// What [`Options::timeline`] chose of the launches so far. `None` as for [`Gpu::series`].
+    pub fn timeline(&self) -> Option<&Timeline> {
+        self.chip.as_ref().map(|chip| &chip.timeline)
     }
 
     /// Device memory.

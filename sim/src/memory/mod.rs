@@ -21,7 +21,7 @@ mod tests;
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
 use crate::host::Host;
-use crate::stats::Counters;
+use crate::stats::{Counters, Intervals};
 pub(crate) use address_map::{AddressMap, BitField};
 use crossbar::Crossbar;
 
@@ -180,6 +180,13 @@ impl MemorySystem {
     fn next_request_event(&self) -> Cycle {
         let arrivals = self.requests.receivers.iter().map(|receiver| receiver.next_arrival());
         arrivals.fold(self.requests.next_ready(), Cycle::min)
+    }
+
+    /// The DRAM bursts of all launches, over time.
+    pub fn bursts(&self) -> Intervals {
+        let mut bursts = Intervals::default();
+        self.partitions.iter().for_each(|partition| bursts += &partition.channel.bursts);
+        bursts
     }
 
     /// Whether no request or reply is anywhere.

@@ -41,7 +41,7 @@ pub(super) struct Partition {
     /// The last cycle in which it had work.
     pub last_busy: Cycle,
     pub slices: Vec<Slice>,
-    channel: Channel,
+    pub channel: Channel,
 }
 
 impl Partition {

@@ -13,7 +13,7 @@ use crate::stuck::StuckBlock;
 /// The place of a block. It is made when first needed, and serves one block after another.
 pub(super) struct BlockSlot<const N: usize> {
     /// The block's number in the grid.
-    index: u64,
+    pub index: u64,
     pub slots: SlotSet<N>,
     /// The empty ones, as its mechanism numbers them.
     pub free_slots: u64,

@@ -50,7 +50,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if self.herder.is_some() {
             enabled = self.herd(slot, pc, enabled, outside)?;
         }
-        outside.tally.run(first, pc, lanes, enabled);
+        let executed = outside.tally.run(first, pc, lanes, enabled);
+        outside.tally.executed.add(now, executed);
         Ok(enabled)
     }
 

@@ -135,8 +135,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let at_stop = state.pc == state.stop;
         self.ready.remove(slot);
         self.for_pipe[op.pipe as usize].remove(slot);
-        if tracing::level_enabled!(tracing::Level::TRACE) {
-            self.log_issue(slot, pc, now);
+        if self.watch.is_some() {
+            self.watch_issue(slot, pc, now);
         }
 
         let (collector, operands) = self.read_operands(slot, pc, op, now, outside.tally);
@@ -180,13 +180,6 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 Ok(self.follow(slot, pc, op.flow, enabled, now, outside.tally))
             },
         )
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn log_issue(&self, slot: usize, pc: Pc, now: Cycle) {
-        let (line, threads) = (self.plan.job.program.ops[pc as usize].line, &self.threads[slot]);
-        tracing::trace!(target: "warpsim::issue", now, sm = self.index, slot, line, ?threads);
     }
 
     /// Books the register reads. Returns when it gets a collector, and when it has its operands.

@@ -23,6 +23,7 @@ mod slot_set;
 mod stalls;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use crate::approx::{Approximation, Herder};
 use crate::config::Config;
@@ -48,6 +49,7 @@ pub use scheduler::SchedulerPolicy;
 use scoreboard::{Load, Scoreboard};
 pub(crate) use slot_set::MAX_WORDS;
 use slot_set::SlotSet;
+use watch::Watch;
 
 /// The parts of an SM that last from launch to launch, for the sake of their caches.
 #[derive(Clone, Debug)]
@@ -136,6 +138,8 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     host: Host,
     source: S,
     herder: Option<Herder<'a>>,
+    /// `None` unless the timeline or the log looks at this SM.
+    watch: Option<Box<Watch<'a>>>,
 
     slots: [[Slot; 64]; N],
     /// The threads in each slot.
@@ -202,6 +206,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             host: Host::new(plan.job.options.vector_path),
             source,
             herder: plan.job.approximation.map(Approximation::herder),
+            watch: Watch::new(index, plan.job.options),
             slots: [[Slot::UNUSED; 64]; N],
             threads: Vec::new(),
             live: SlotSet::NONE,
@@ -245,6 +250,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
     /// Ends the launch at `end`.
     pub fn finish(mut self, end: Cycle, tally: &mut Tally) -> Caches {
         self.count_empty_cycles(end, tally);
+        self.end_watch(tally);
         Caches { instructions: self.fetch.cache, load_store: self.load_store }
     }
 
@@ -290,6 +296,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
                 self.wake_mechanisms(now, outside.tally);
             }
             self.ready |= self.calendar.take_today();
+            self.watch_waits();
             let issued = self.tick_issue(now, outside)?;
             let fetched = self.tick_fetch(now, outside);
             may_sleep = !(issued | fetched);

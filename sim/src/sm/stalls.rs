@@ -15,6 +15,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     #[inline(always)]
     pub(super) fn count_stalls(&mut self, cycles: u64, tally: &mut Tally) {
         if cycles > 0 {
+            self.watch_waits();
             (0..self.issue_ports.len()).for_each(|port| self.count_stall(port, cycles, tally));
         }
     }

@@ -2,10 +2,14 @@
 
 mod counters;
 mod lines;
+mod series;
 mod tally;
+pub mod timeline;
 
 pub use counters::{Counter, Counters, Value};
 pub use lines::{LineStats, Stall};
+pub(crate) use series::Intervals;
+pub use series::Series;
 pub(crate) use tally::Tally;
 
 /// The statistics of one kernel launch.

@@ -1,12 +1,16 @@
 //! Counting while a launch runs.
 
-use super::{Counters, LineStats, Stall};
+use super::timeline::Recording;
+use super::{Counters, Intervals, LineStats, Stall};
 use crate::lanes::LaneMask;
 use crate::program::{Arithmetic, Number, OpClass, OpInfo, Pc, Program};
 
 /// The running counts of a launch.
 pub(crate) struct Tally {
     pub counters: Counters,
+    /// Thread instructions over time. This and `timeline` are for the chip to collect.
+    pub executed: Intervals,
+    pub timeline: Recording,
     /// By pc, with one entry to spare. `issues` and `lanes` hold the difference from the entry
     /// before, so that a run of instructions is counted in two steps whatever its length.
     ops: Vec<LineStats>,
@@ -16,23 +20,27 @@ impl Tally {
     pub fn new(program: &Program) -> Self {
         Self {
             counters: Counters::default(),
+            executed: Intervals::default(),
+            timeline: Recording::default(),
             ops: vec![LineStats::default(); program.ops.len() + 1],
         }
     }
 
     /// Counts the issues of `first..=last` for the lanes `active`, of which `enabled` passed the
-    /// guard of the last.
+    /// guard of the last. Returns their thread instructions.
     #[inline(always)]
-    pub fn run(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) {
+    pub fn run(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) -> u64 {
         let (lanes, issues) = (u64::from(active.count_ones()), u64::from(last - first + 1));
         self.counters.active_lanes[lanes as usize] += issues;
-        self.counters.thread_instructions += lanes * (issues - 1) + u64::from(enabled.count_ones());
+        let executed = lanes * (issues - 1) + u64::from(enabled.count_ones());
+        self.counters.thread_instructions += executed;
         let start = &mut self.ops[first as usize];
         start.issues = start.issues.wrapping_add(1);
         start.lanes = start.lanes.wrapping_add(lanes);
         let end = &mut self.ops[last as usize + 1];
         end.issues = end.issues.wrapping_sub(1);
         end.lanes = end.lanes.wrapping_sub(lanes);
+        executed
     }
 
     #[inline(always)]
@@ -53,7 +61,7 @@ impl Tally {
 
     /// The totals, and the profile by line.
     pub fn finish(self, program: &Program) -> (Counters, Vec<LineStats>) {
-        let Self { mut counters, mut ops } = self;
+        let Self { mut counters, mut ops, .. } = self;
         ops.pop();
         let (mut issues, mut lanes, mut total) = (0u64, 0u64, LineStats::default());
         for (op, info) in ops.iter_mut().zip(&program.ops) {

@@ -2,4 +2,5 @@
 
 mod fields;
 mod latency;
+mod over_time;
 mod stalls;

@@ -118,14 +118,15 @@ impl Controller {
         self.finishing.pop_front();
     }
 
+    /// Returns whether it moved a burst.
     #[inline(always)]
-    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) {
+    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) -> bool {
         if self.waiting & !self.busy != 0 {
             self.assign(first_from(self.waiting & !self.busy, self.first_bank));
         }
-        if self.next_command <= now && self.finishing.len() < self.return_capacity {
-            self.issue_commands(now, counters);
-        }
+        self.next_command <= now
+            && self.finishing.len() < self.return_capacity
+            && self.issue_commands(now, counters)
     }
 
     /// Gives an idle bank its next request. One bank gets one in a clock.
@@ -147,7 +148,7 @@ impl Controller {
 
     /// Goes round the busy banks until one reads or writes; one before it may open or close a row.
     #[inline(always)]
-    fn issue_commands(&mut self, now: Cycle, counters: &mut Counters) {
+    fn issue_commands(&mut self, now: Cycle, counters: &mut Counters) -> bool {
         let (first, mut row_command_sent) = (self.first_bank, false);
         self.next_command = NEVER;
         for offset in set_bits(self.busy.rotate_right(first as u32)) {
@@ -160,12 +161,13 @@ impl Controller {
             }
             if matches!(command, Command::Read | Command::Write) {
                 self.move_burst(now, index, counters);
-                return;
+                return true;
             }
             if !std::mem::replace(&mut row_command_sent, true) {
                 self.change_row(now, index, counters);
             }
         }
+        false
     }
 
     #[inline(always)]

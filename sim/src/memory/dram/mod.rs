@@ -8,7 +8,7 @@ use super::AddressMap;
 use super::l2::Slice;
 use crate::config::DramConfig;
 use crate::cycle::{Cycle, NEVER};
-use crate::stats::Counters;
+use crate::stats::{Counters, Intervals};
 use controller::Controller;
 pub use policy::DramPolicy;
 use std::collections::VecDeque;
@@ -40,6 +40,8 @@ impl DramRequest {
 pub(crate) struct Channel {
     /// The next core cycle in which it has something to do, unless a slice wakes it.
     pub wake: Cycle,
+    /// Its bursts over time.
+    pub bursts: Intervals,
     controller: Controller,
     /// Requests between L2 and the controller, with the core cycle of their arrival.
     on_the_way: VecDeque<(Cycle, DramRequest)>,
@@ -54,6 +56,7 @@ impl Channel {
     pub fn new(config: &DramConfig) -> Self {
         Self {
             wake: NEVER,
+            bursts: Intervals::default(),
             controller: Controller::new(config),
             on_the_way: VecDeque::new(),
             latency: config.latency.into(),
@@ -75,7 +78,9 @@ impl Channel {
     ) {
         for clock in clocks {
             self.hand_back(now, clock, slices, counters);
-            self.controller.tick(clock, counters);
+            if self.controller.tick(clock, counters) {
+                self.bursts.add(now, 1);
+            }
             if self.controller.is_full() {
                 continue;
             }

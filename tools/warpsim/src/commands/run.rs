@@ -13,6 +13,7 @@ use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::progress::ProgressDisplay;
 use crate::report::{self, Report};
+use crate::timeline::TimelineOptions;
 
 /// Simulate a workload and print a summary
 #[derive(clap::Args)]
@@ -31,12 +32,14 @@ pub struct Run {
     #[arg(long)]
     profile: bool,
     /// Compute outputs and instruction counts only, with no timing
-    #[arg(long)]
+    #[arg(long, conflicts_with = "timeline")]
     functional: bool,
     #[command(flatten)]
     machine: MachineOptions,
     #[command(flatten)]
     simulation: SimulationOptions,
+    #[command(flatten)]
+    timeline: TimelineOptions,
 }
 
 impl Run {
@@ -45,13 +48,16 @@ impl Run {
         let logging = self.simulation.start_log();
         let mut options = self.simulation.options();
         options.functional = self.functional;
+        options.timeline = self.timeline.selection();
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
+        let sm_count = gpu.config().sm.count;
         let loaded = Loaded::load(&self.workload)?;
         let prepared = loaded.prepare(&mut gpu)?;
 
         // The dump's folder is made first, since the JSON may go into it.
         let dump = self.dump.as_deref().map(|it| open_dump(it, loaded.workload())).transpose()?;
         let json = self.json.as_deref().map(Destination::open).transpose()?;
+        let timeline = self.timeline.open(sm_count, self.json.as_deref())?;
         let json_only = json.as_ref().is_some_and(Destination::is_stdout);
         if json_only && self.profile {
             let message = "--profile and the JSON cannot both go to standard output; the JSON has \
@@ -94,6 +100,9 @@ impl Run {
                 };
                 Destination::open(&path)?.write(|file| file.write_all(&picture.png))?;
             }
+        }
+        if let Some(timeline) = timeline {
+            timeline.write(&report)?;
         }
         if let Some(json) = json {
             json.write(|out| report::json::write(out, &report))?;

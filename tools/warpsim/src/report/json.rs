@@ -5,10 +5,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use warpsim_sim::Config;
 use warpsim_sim::approx::TerminationStats;
-use warpsim_sim::stats::Counters;
+use warpsim_sim::stats::{Counters, Series};
 use warpsim_workloads::{KernelStats, Quality};
 
 use super::Report;
+use super::listing::Listing;
 
 pub const FORMAT: u32 = 1;
 
@@ -23,8 +24,11 @@ struct Result<'a> {
     launch_count: u64,
     launches: Vec<Launch<'a>>,
     kernels: &'a [KernelStats],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    series: Option<Series>,
+    listings: Vec<Listing<'a>>,
     config: &'a Config,
-    host: Host,
+    host: Host<'a>,
 }
 
 #[derive(Serialize)]
@@ -40,7 +44,10 @@ struct Launch<'a> {
 }
 
 #[derive(Serialize)]
-struct Host {
+struct Host<'a> {
+    /// As the user named them, which may be by a path.
+    workload: &'a str,
+    machine: &'a str,
     version: &'static str,
     seconds: f64,
     warp_instructions_per_second: f64,
@@ -65,8 +72,12 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         launch_count: report.outcome.launch_count,
         launches: launches.collect(),
         kernels: &report.outcome.kernels,
+        series: report.gpu.series(),
+        listings: Listing::of_each_kernel(report),
         config: report.gpu.config(),
         host: Host {
+            workload: report.workload,
+            machine: report.machine,
             version: env!("CARGO_PKG_VERSION"),
             seconds: report.host_time.as_secs_f64(),
             warp_instructions_per_second: report.warp_instructions_per_second(),

@@ -4,10 +4,12 @@ mod approximation;
 pub mod comparison;
 pub mod herding;
 pub mod json;
+mod listing;
 pub mod profile;
 pub mod safety;
 pub mod summary;
 pub mod text;
+pub mod timeline;
 pub mod tuning;
 
 use std::time::Duration;

@@ -71,7 +71,7 @@ fn figures(line: &LineStats, whole: u64, timed: bool) -> Vec<String> {
 }
 
 /// The lines of the kernel and of each function that it entered, those that never ran included.
-fn listed_lines(kernel: &KernelStats, module: &Module) -> BTreeSet<u32> {
+pub(super) fn listed_lines(kernel: &KernelStats, module: &Module) -> BTreeSet<u32> {
     let ran = || kernel.lines.iter().map(|line| line.line);
     let spans = module.functions.iter().filter_map(|it| Some(it.line..=it.body.last()?.line));
     spans.filter(|span| ran().any(|line| span.contains(&line))).flatten().chain(ran()).collect()
