@@ -1,13 +1,19 @@
 //! Changes to a module, for tools that rewrite programs. [`print`](crate::print) gives the result
 //! as text, and makes names unique where they are not.
 
-use crate::{Function, Instruction, RegId, Register, Type};
+use crate::{Function, Instruction, Label, LabelId, RegId, Register, Type};
 
 impl Function {
     /// Adds a register.
     pub fn add_register(&mut self, name: &str, ty: Type) -> RegId {
         self.registers.push(Register { name: name.to_owned(), ty });
         RegId(self.registers.len() as u32 - 1)
+    }
+
+    /// Adds a label before the instruction at `position`.
+    pub fn add_label(&mut self, name: &str, position: usize) -> LabelId {
+        self.labels.push(Label { name: name.to_owned(), position });
+        LabelId(self.labels.len() as u32 - 1)
     }
 
     /// Replaces each instruction by those that `replace` appends for it, given its old index.

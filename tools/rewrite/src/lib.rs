@@ -3,6 +3,8 @@
 mod emit;
 mod herd;
 mod patch;
+#[doc(hidden)] // For warpsim's own crates.
+pub mod regions;
 mod registers;
 
 pub use herd::{Herder, Refusal, Rule};
