@@ -34,4 +34,5 @@ pub const PRESETS: &[Preset] = &[
     preset!("gtx480-branch-herding", "approximate: all lanes of a branch follow their majority"),
     preset!("gtx480-data-herding", "approximate: all lanes of a load go to one block"),
     preset!("gtx480-termination", "approximate: the minority of a branch is cut short"),
+    preset!("v100", "not validated: a Tesla V100 from its public specification, for SASS traces"),
 ];

@@ -53,6 +53,25 @@ pub struct Module {
 }
 
 impl Module {
+    /// A module that is only a text, such as a listing of machine code, for its lines to be shown.
+    /// It is for warpsim's own crates, and not a stable interface.
+    #[doc(hidden)]
+    pub fn of_text(text: &str) -> Self {
+        let first_line = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
+        let later_lines = text.match_indices('\n').map(|(at, _)| at + 1);
+        let line_starts = std::iter::once(first_line).chain(later_lines);
+        Self {
+            version: (0, 0),
+            target: Vec::new(),
+            address_bits: 32,
+            files: Vec::new(),
+            variables: Vec::new(),
+            functions: Vec::new(),
+            text: text.to_owned(),
+            line_starts: line_starts.map(|at| at as u32).collect(),
+        }
+    }
+
     /// The text that it was parsed from.
     pub fn text(&self) -> &str {
         &self.text

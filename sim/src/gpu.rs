@@ -13,6 +13,7 @@ use crate::launch::Launch;
 use crate::occupancy::Occupancy;
 use crate::stats::timeline::{Selection, Timeline};
 use crate::stats::{LaunchStats, Series, Tally};
+use crate::trace::{AnySource, Decoded, Listener, Recording};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use warpsim_isa::Module;
@@ -63,6 +64,14 @@ pub struct Gpu {
     chip: Option<Chip>,
     /// What the launches so far have used of `max_cycles`.
     cycles: u64,
+    listener: Option<Arc<dyn Listener>>,
+}
+
+/// Where the instructions of a launch come from.
+#[derive(Clone, Copy)]
+enum Work<'a> {
+    Kernel(&'a LoadedModule, &'a Kernel),
+    Recording(&'a dyn Recording),
 }
 
 impl Gpu {
@@ -85,6 +94,7 @@ impl Gpu {
             controllers: approx::Lasting::default(),
             chip: None,
             cycles: 0,
+            listener: None,
         })
     }
 
@@ -169,42 +179,87 @@ impl Gpu {
         progress: &mut dyn FnMut(Progress),
     ) -> Result<LaunchStats, Error> {
         let kernel = self.decode(module, &launch.kernel)?;
-        let mut invocation = Invocation::new(&kernel, launch)?;
-        let program = kernel.program();
-        let occupancy = Occupancy::new(&self.config, program, launch)?;
+        let work = Work::Kernel(module, &kernel);
+        let Some(listener) = self.listener.clone() else {
+            return self.simulate(work, launch, progress);
+        };
+        self.check_launch(module, launch)?;
+        listener.start_launch(&module.module, kernel.program(), launch);
+        let result = self.simulate(work, launch, &mut |it| {
+            listener.pause();
+            progress(it);
+        });
+        listener.end_launch(result.is_ok());
+        result
+    }
+
+    fn simulate(
+        &mut self,
+        work: Work<'_>,
+        launch: &Launch,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<LaunchStats, Error> {
         let (approx, sm_count) = (&self.config.approx, self.config.sm.count);
-        let mut approximation = Approximation::new(approx, module, &kernel)?;
+        let (mut invocation, mut approximation, mut recording) = (None, None, None);
+        let (module, program) = match work {
+            Work::Kernel(module, kernel) => {
+                invocation = Some(Invocation::new(kernel, launch)?);
+                approximation = Approximation::new(approx, module, kernel)?;
+                (module.module(), kernel.program())
+            }
+            Work::Recording(it) => {
+                recording = Some(it);
+                (it.module(), it.program())
+            }
+        };
+        let occupancy = Occupancy::new(&self.config, program, launch)?;
         if let Some(approximation) = &mut approximation {
             approximation.start(&mut self.controllers, sm_count, self.options.seed);
         }
         let approximation = approximation.as_ref();
-        invocation.clamped = approximation.map_or(&[], |it| &it.clamped);
+        if let Some((invocation, approximation)) = invocation.as_mut().zip(approximation) {
+            invocation.clamped = &approximation.clamped;
+        }
+        let source = |sm: u32, block_slots| match work {
+            Work::Recording(it) => AnySource::Replayed(it.feed(sm as usize)),
+            Work::Kernel(..) => {
+                let invocation = invocation.as_ref().expect("a kernel has one");
+                let tap = self.listener.as_ref().map(|it| it.tap(sm as usize));
+                AnySource::Executed(Executor::new(invocation, sm, sm_count, block_slots), tap)
+            }
+        };
+        let own = &*self.divergence;
+        let divergence = |sm| recording.and_then(|it| it.mechanism(sm)).unwrap_or_else(own);
         let job = Job {
             config: &self.config,
             options: &self.options,
-            module: module.module(),
+            module,
             program,
             launch,
             occupancy,
-            divergence: &*self.divergence,
+            divergence: &divergence,
             approximation,
             cycles_before: self.cycles,
         };
         let explain = |error| approx.explain(error);
         let mut tally = Tally::new(program);
         self.cycles += if self.options.functional {
-            let source = Executor::new(&invocation, 0, sm_count, job.resident_blocks());
+            let source = source(0, job.resident_blocks());
             functional::run(&job, source, &mut self.memory, &mut tally, progress)
                 .map_err(explain)?
         } else {
             let mut chip = self.chip.take().unwrap_or_else(|| Chip::new(&self.config));
-            let source = |sm| Executor::new(&invocation, sm, sm_count, occupancy.blocks);
+            let source = |sm| source(sm, occupancy.blocks);
             chip.run(&job, source, &mut self.memory, &mut tally, progress).map_err(explain)?;
             self.chip = Some(chip);
             tally.counters.cycles
         };
         tally.counters.blocks = job.blocks();
-        tally.counters.clamped_lanes = invocation.clamped_lanes.load(Ordering::Relaxed);
+        tally.counters.clamped_lanes =
+            invocation.as_ref().map_or(0, |it| it.clamped_lanes.load(Ordering::Relaxed));
+        if let Some(counts) = recording.and_then(Recording::counts) {
+            tally.recount(counts);
+        }
         let (mut counters, lines) = tally.finish(program);
         if counters.is_timed() {
             energy::account(&self.config, &mut counters);
@@ -218,5 +273,36 @@ impl Gpu {
             lines,
             termination: approximation.and_then(|it| it.finish(&mut self.controllers)),
         })
+    }
+}
+
+/// For the traces crate; not a stable interface.
+#[doc(hidden)]
+impl Gpu {
+    /// Tells `listener` of every launch from now on.
+    pub fn set_listener(&mut self, listener: Arc<dyn Listener>) {
+        self.listener = Some(listener);
+    }
+
+    /// Decodes the kernel of a launch, and checks all of the launch but its arguments.
+    pub fn decode_launch(&self, module: &LoadedModule, launch: &Launch) -> Result<Decoded, Error> {
+        let kernel = self.decode(module, &launch.kernel)?;
+        Invocation::check_shape(&kernel, launch)?;
+        Ok(Decoded(kernel))
+    }
+
+    /// Fails if a block of the launch cannot fit an SM.
+    pub fn check_fit(&self, recording: &dyn Recording, launch: &Launch) -> Result<(), Error> {
+        Occupancy::new(&self.config, recording.program(), launch).map(drop)
+    }
+
+    /// Times a launch, whose shape must be valid, on a GPU that does not approximate.
+    pub fn replay(
+        &mut self,
+        recording: &dyn Recording,
+        launch: &Launch,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<LaunchStats, Error> {
+        self.simulate(Work::Recording(recording), launch, progress)
     }
 }

@@ -29,8 +29,8 @@ pub(crate) struct Job<'a> {
     pub program: &'a Program,
     pub launch: &'a Launch,
     pub occupancy: Occupancy,
-    /// Makes the divergence mechanism of a block slot.
-    pub divergence: &'a (dyn Fn() -> Box<dyn Divergence> + Sync),
+    /// Makes the divergence mechanism of a block slot of an SM.
+    pub divergence: &'a (dyn Fn(usize) -> Box<dyn Divergence> + Sync),
     /// `None` if no approximating unit acts.
     pub approximation: Option<&'a Approximation<'a>>,
     /// The cycles of earlier launches.
@@ -44,7 +44,7 @@ impl Job<'_> {
 
     /// The divergence mechanism of a block slot, within the termination unit of its SM.
     pub fn mechanism(&self, sm: usize) -> Box<dyn Divergence> {
-        let mechanism = (self.divergence)();
+        let mechanism = (self.divergence)(sm);
         match self.approximation {
             Some(approximation) => approximation.around(sm, mechanism),
             None => mechanism,

@@ -28,6 +28,9 @@ pub mod stats;
 mod stuck;
 #[cfg(test)]
 mod testing;
+// For the traces crate; not a stable interface.
+#[doc(hidden)]
+pub mod trace;
 
 pub use config::{Config, ConfigError};
 pub use error::{Error, Fault, FaultKind};

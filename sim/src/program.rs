@@ -1,13 +1,16 @@
 //! A kernel as the timing model sees it: what each instruction needs, and nothing of what it
 //! computes.
 
+// All but `Flow` and `Pc` is public only through the hidden module `trace`.
+#![allow(missing_docs)]
+
 /// The number of an instruction, in a kernel that is followed by the functions that it calls.
 pub type Pc = u32;
 
 /// A kernel followed by the device functions that it can reach. It starts at pc 0, and every
 /// path ends in a [`Flow::Exit`].
 #[derive(Debug)]
-pub(crate) struct Program {
+pub struct Program {
     pub name: String,
     pub ops: Vec<OpInfo>,
     /// One more than the highest [`RegisterName::id`].
@@ -22,7 +25,7 @@ pub(crate) struct Program {
 
 /// One PTX instruction.
 #[derive(Clone, Debug)]
-pub(crate) struct OpInfo {
+pub struct OpInfo {
     /// Its line in the PTX text, from 1.
     pub line: u32,
     /// How many instructions precede it in the whole module, which fixes its code address.
@@ -43,7 +46,7 @@ pub(crate) struct OpInfo {
 /// A register as the PTX names it. Hazards and banks follow these names, not the slots in which
 /// execution keeps the values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct RegisterName {
+pub struct RegisterName {
     /// Dense over the program, in order of first use.
     pub id: u32,
     /// The number that ends its name (5 for `%r5` and `%f5`), or 0 without one.
@@ -52,7 +55,7 @@ pub(crate) struct RegisterName {
 
 /// What decides an instruction's unit and latency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum OpClass {
+pub enum OpClass {
     Arithmetic(Number, Arithmetic),
     /// `sqrt rsqrt rcp sin cos ex2 lg2`.
     Transcendental,
@@ -65,14 +68,14 @@ pub(crate) enum OpClass {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Number {
+pub enum Number {
     Integer,
     F32,
     F64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Arithmetic {
+pub enum Arithmetic {
     /// `add`, `sub`.
     Add,
     MinMax,
@@ -84,7 +87,7 @@ pub(crate) enum Arithmetic {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct MemoryOp {
+pub struct MemoryOp {
     pub kind: AccessKind,
     /// Bytes that each lane moves, all vector elements together.
     pub bytes: u8,
@@ -92,7 +95,7 @@ pub(crate) struct MemoryOp {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Caching {
+pub enum Caching {
     Normal,
     /// `.cg`: in L2 only.
     GlobalLevel,
@@ -101,7 +104,7 @@ pub(crate) enum Caching {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum AccessKind {
+pub enum AccessKind {
     Load,
     Store,
     /// `atom` and `red`.

@@ -38,7 +38,9 @@ pub(crate) trait Source {
 
 /// Consecutive instructions for some lanes of one home warp. All but the last are silent. A
 /// regrouped warp is a run for each home warp, so votes and shuffles see only that.
-pub(crate) struct Run {
+#[derive(Clone)]
+#[allow(missing_docs)]
+pub struct Run {
     pub block_slot: usize,
     pub warp: usize,
     pub lanes: LaneMask,
@@ -51,7 +53,8 @@ pub(crate) struct Run {
 /// lane is in none if its guard failed or it accessed a parameter of a device function, which
 /// hardware keeps in registers.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Access {
+#[allow(missing_docs)]
+pub struct Access {
     /// Lanes whose address is a device address.
     pub global: LaneMask,
     /// Lanes whose address is an offset in the block's shared memory.

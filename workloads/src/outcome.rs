@@ -46,7 +46,8 @@ impl Outcome {
     /// Later launches only add to the sums, so that a long host loop takes bounded memory.
     pub const MAX_LISTED_LAUNCHES: usize = 20_000;
 
-    pub(crate) fn record(&mut self, mut launch: LaunchStats) {
+    /// Adds a launch.
+    pub fn record(&mut self, mut launch: LaunchStats) {
         self.total += &launch.counters;
         self.launch_count += 1;
         let known = self.kernels.iter().position(|it| it.kernel == launch.kernel);

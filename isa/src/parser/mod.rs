@@ -62,21 +62,9 @@ struct Parser<'a> {
 
 impl<'a> Parser<'a> {
     fn new(text: &'a str) -> Self {
-        let first_line = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-        let later_lines = text.match_indices('\n').map(|(at, _)| at + 1);
-        let line_starts = std::iter::once(first_line).chain(later_lines);
         Self {
             tokens: Tokens::new(text),
-            module: Module {
-                version: (0, 0),
-                target: Vec::new(),
-                address_bits: 32,
-                files: Vec::new(),
-                variables: Vec::new(),
-                functions: Vec::new(),
-                text: text.to_owned(),
-                line_starts: line_starts.map(|at| at as u32).collect(),
-            },
+            module: Module::of_text(text),
             scopes: Scopes::default(),
             signatures: Vec::new(),
             body: Body::default(),

@@ -10,6 +10,9 @@ use crate::sm::SchedulerPolicy;
 sections! {
     /// A whole machine. The `gtx480` preset has a comment on each field.
     pub struct Config {
+        /// A warning that is shown with every result on this machine, unless it is empty.
+        #[serde(default, skip_serializing_if = "String::is_empty")]
+        pub caveat: String,
         /// The clock of SMs, crossbar and L2.
         pub clock_mhz: u32,
         /// The streaming multiprocessors.

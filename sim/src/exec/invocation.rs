@@ -31,10 +31,8 @@ pub(crate) struct Invocation<'a> {
 
 impl<'a> Invocation<'a> {
     pub fn new(kernel: &'a Kernel, launch: &Launch) -> Result<Self, Error> {
-        let refuse =
-            |why| Error::Input(format!("cannot launch `{}`: {why}", kernel.program().name));
-        check_shape(kernel, launch).map_err(refuse)?;
-        let parameters = pack_arguments(kernel, &launch.args).map_err(refuse)?;
+        Self::check_shape(kernel, launch)?;
+        let parameters = pack_arguments(kernel, &launch.args).map_err(|it| refusal(kernel, it))?;
         let threads = volume(launch.block) as usize;
         let thread_ids = (0..threads).step_by(WARP_SIZE).map(|first| {
             let ids: [_; WARP_SIZE] =
@@ -53,10 +51,19 @@ impl<'a> Invocation<'a> {
         })
     }
 
+    /// Checks all of a launch but its arguments.
+    pub fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), Error> {
+        check_shape(kernel, launch).map_err(|why| refusal(kernel, why))
+    }
+
     /// The shared memory of a block, static and dynamic.
     pub(super) fn shared_bytes(&self) -> u32 {
         self.kernel.program().shared_bytes + self.dynamic_shared_bytes
     }
+}
+
+fn refusal(kernel: &Kernel, why: String) -> Error {
+    Error::Input(format!("cannot launch `{}`: {why}", kernel.program().name))
 }
 
 /// The place of number `index` in `shape`, with x fastest.

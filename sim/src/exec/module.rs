@@ -13,7 +13,7 @@ type KernelKey = (FuncId, VectorPath, Decoding);
 
 /// A PTX module that is ready to launch, on the GPU that loaded it.
 pub struct LoadedModule {
-    module: Arc<Module>,
+    pub(crate) module: Arc<Module>,
     /// By `VarId`: the `.global` and `.const` variables that it defines.
     symbols: Vec<Option<Buffer>>,
     kernels: Mutex<HashMap<KernelKey, Arc<Kernel>>>,

@@ -51,7 +51,7 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
         program: &program,
         launch: &launch,
         occupancy: Occupancy::new(&config, &program, &launch).unwrap(),
-        divergence: &|| Config::gtx480().divergence.build(),
+        divergence: &|_| Config::gtx480().divergence.build(),
         approximation: None,
         cycles_before: 0,
     };

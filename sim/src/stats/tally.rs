@@ -4,6 +4,7 @@ use super::timeline::Recording;
 use super::{Counters, Intervals, LineStats, Stall};
 use crate::lanes::LaneMask;
 use crate::program::{Arithmetic, Number, OpClass, OpInfo, Pc, Program};
+use crate::trace::{Counts, OpCounts};
 
 /// The running counts of a launch.
 pub(crate) struct Tally {
@@ -57,6 +58,23 @@ impl Tally {
     #[inline(always)]
     pub fn stall(&mut self, pc: Pc, cause: Stall, slots: u64) {
         self.ops[pc as usize].stalls[cause as usize] += slots;
+    }
+
+    /// Replaces the counts of issues and lanes. Issues that it lacks count as idle slots.
+    pub fn recount(&mut self, counts: &Counts) {
+        let issued = |by_lanes: &[u64]| by_lanes.iter().sum::<u64>();
+        let counters = &mut self.counters;
+        counters.slots_idle += issued(&counters.active_lanes) - issued(&counts.active_lanes);
+        counters.active_lanes.copy_from_slice(&counts.active_lanes);
+        counters.branches = counts.branches;
+        counters.thread_instructions = counts.ops.iter().map(|op| op.lanes).sum();
+        let mut before = OpCounts::default();
+        for (op, &counts) in self.ops.iter_mut().zip(&counts.ops) {
+            op.issues = counts.issues.wrapping_sub(before.issues);
+            op.lanes = counts.lanes.wrapping_sub(before.lanes);
+            op.divergent_branches = counts.divergent_branches;
+            before = counts;
+        }
     }
 
     /// The totals, and the profile by line.

@@ -62,6 +62,14 @@ pub(super) fn visit(
             }
         }
     }
+    // The constant cache serves a broadcast sooner, whichever handler found it.
+    let access = &mut *warp.spaces.access;
+    if lanes != 0 && access.constant == lanes {
+        let first = access.addresses[lanes.trailing_zeros() as usize];
+        if set_bits(lanes).all(|lane| access.addresses[lane] == first) {
+            (access.uniform, access.addresses[0]) = (true, first);
+        }
+    }
 }
 
 /// Returns the space that was accessed.

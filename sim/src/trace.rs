@@ -1,0 +1,177 @@
+//! Where the `warpsim-traces` crate listens to execution, or takes its place.
+
+pub use crate::program::{
+    AccessKind, Arithmetic, Caching, MemoryOp, Number, OpClass, OpInfo, Program, RegisterName,
+};
+pub use crate::source::{Access, Run};
+
+use crate::divergence::Divergence;
+use crate::error::Error;
+use crate::exec::{Executor, Kernel, Memory};
+use crate::lanes::{LaneMask, WARP_SIZE};
+use crate::launch::Launch;
+use crate::source::Source;
+use std::ops::Range;
+use std::sync::Arc;
+use warpsim_isa::Module;
+
+/// Hears of every launch of a GPU.
+pub trait Listener: Send + Sync {
+    /// A launch has passed its checks.
+    fn start_launch(&self, module: &Arc<Module>, program: &Program, launch: &Launch);
+
+    /// Listens to one SM of that launch.
+    fn tap(&self, sm: usize) -> Box<dyn Tap>;
+
+    /// No SM is running, at a point that depends on simulated time alone.
+    fn pause(&self);
+
+    /// The launch has finished, or else failed.
+    fn end_launch(&self, finished: bool);
+}
+
+/// Hears what the instructions of one SM did.
+pub trait Tap: Send {
+    /// Block number `block` of the grid starts in `block_slot`.
+    fn start_block(&mut self, block_slot: usize, block: u64);
+
+    /// The guard of the last instruction of `run` held in `taken`. `access` means something only
+    /// if that is a memory instruction.
+    fn note(&mut self, run: &Run, taken: LaneMask, access: &Access);
+}
+
+/// A launch whose instructions were computed before.
+pub trait Recording: Sync {
+    /// The text that the lines of [`Self::program`] refer to.
+    fn module(&self) -> &Module;
+
+    /// Its kernel.
+    fn program(&self) -> &Program;
+
+    /// The instructions of one SM.
+    fn feed(&self, sm: usize) -> Box<dyn Feed + '_>;
+
+    /// Takes the place of the GPU's mechanism, if the recording dictates the order of paths.
+    fn mechanism(&self, _sm: usize) -> Option<Box<dyn Divergence>> {
+        None
+    }
+
+    /// What was really issued, if that mechanism does not know which lanes are active.
+    fn counts(&self) -> Option<&Counts> {
+        None
+    }
+}
+
+/// Answers for one SM as execution would. Each address must be a multiple of the size of its access.
+pub trait Feed: Send {
+    /// Block number `block` of the grid starts in `block_slot`.
+    fn start_block(&mut self, block_slot: usize, block: u64);
+
+    /// The lanes whose guard held for the last instruction of `run`, and its access if it has one.
+    fn advance(&mut self, run: &Run, access: &mut Access) -> Result<LaneMask, Error>;
+}
+
+/// The issues of a launch.
+#[derive(Clone, Debug)]
+pub struct Counts {
+    /// By pc.
+    pub ops: Vec<OpCounts>,
+    /// Issues by their number of lanes.
+    pub active_lanes: [u64; WARP_SIZE + 1],
+    /// Issues of branches.
+    pub branches: u64,
+}
+
+/// The issues of one instruction.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct OpCounts {
+    /// All of them.
+    pub issues: u64,
+    /// The sum of their lanes.
+    pub lanes: u64,
+    /// Those whose lanes went both ways.
+    pub divergent_branches: u64,
+}
+
+/// A kernel that has been decoded for a launch.
+pub struct Decoded(pub(crate) Arc<Kernel>);
+
+impl Decoded {
+    /// The kernel as the timing model sees it.
+    pub fn program(&self) -> &Program {
+        self.0.program()
+    }
+}
+
+/// Every kind of source as one type, since the SM is compiled again for each type.
+pub(crate) enum AnySource<'a> {
+    Executed(Executor<'a>, Option<Box<dyn Tap>>),
+    Replayed(Box<dyn Feed + 'a>),
+}
+
+impl AnySource<'_> {
+    #[inline(never)]
+    fn advance_tapped(
+        executor: &mut Executor<'_>,
+        tap: &mut dyn Tap,
+        device: &mut Memory,
+        run: Run,
+        access: &mut Access,
+    ) -> Result<LaneMask, Error> {
+        let taken = executor.advance(device, run.clone(), access)?;
+        tap.note(&run, taken, access);
+        Ok(taken)
+    }
+}
+
+impl Source for AnySource<'_> {
+    type Device = Memory;
+    type Fault = Error;
+
+    fn start_block(&mut self, block_slot: usize, block: u64) {
+        match self {
+            Self::Executed(executor, tap) => {
+                executor.start_block(block_slot, block);
+                if let Some(tap) = tap {
+                    tap.start_block(block_slot, block);
+                }
+            }
+            Self::Replayed(feed) => feed.start_block(block_slot, block),
+        }
+    }
+
+    #[inline(always)]
+    fn advance(
+        &mut self,
+        device: &mut Memory,
+        run: Run,
+        access: &mut Access,
+    ) -> Result<LaneMask, Error> {
+        match self {
+            Self::Executed(executor, None) => executor.advance(device, run, access),
+            Self::Executed(executor, Some(tap)) => {
+                Self::advance_tapped(executor, &mut **tap, device, run, access)
+            }
+            Self::Replayed(feed) => feed.advance(&run, access),
+        }
+    }
+
+    fn allocation(&self, device: &mut Memory, address: u64) -> Range<u64> {
+        match self {
+            Self::Executed(executor, _) => executor.allocation(device, address),
+            Self::Replayed(_) => 0..0,
+        }
+    }
+
+    fn reload(
+        &mut self,
+        device: &mut Memory,
+        run: Run,
+        addresses: &[u64; WARP_SIZE],
+    ) -> Result<(), Error> {
+        match self {
+            Self::Executed(executor, _) => executor.reload(device, run, addresses),
+            Self::Replayed(_) => unreachable!("a replay does not approximate"),
+        }
+    }
+}
