@@ -1,13 +1,13 @@
 //! Reads a workload, and sets a GPU up for it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use warpsim_sim::ron_file::{Key, RonFile, check_format};
 use warpsim_sim::{Buffer, Error, FileError, Gpu, LoadedModule};
 
 use crate::contents::initialise;
 use crate::folder::Folder;
-use crate::format::{FORMAT, Workload};
+use crate::format::{FORMAT, Init, Workload};
 use crate::plan::{Action, plan};
 use crate::ptx::PtxFile;
 use crate::run::Prepared;
@@ -53,6 +53,18 @@ impl Loaded {
     /// Its PTX.
     pub fn ptx(&self) -> &PtxFile {
         &self.ptx
+    }
+
+    /// The files from which each [`Loaded::prepare`] reads data. A built-in workload has none.
+    // For warpsim's sweeps; not a stable interface.
+    #[doc(hidden)]
+    pub fn data_files(&self) -> Vec<PathBuf> {
+        let Folder::Disk(folder) = &self.folder else { return Vec::new() };
+        let path = |init: &mut Init| match init {
+            Init::File(name) => Some(folder.join(name)),
+            _ => None,
+        };
+        self.workload.clone().inits_mut().filter_map(path).collect()
     }
 
     /// Places the module and the buffers on `gpu`, checks every launch, and reads the inputs. What

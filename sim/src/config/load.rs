@@ -57,6 +57,22 @@ impl Config {
         Ok(())
     }
 
+    /// The config that `base` gives in full, with each dotted path set to its value. Those are parts
+    /// of `file`, into which errors point. The result is not validated.
+    // For warpsim's sweeps; not a stable interface.
+    #[doc(hidden)]
+    pub fn varied(
+        base: &RonFile,
+        file: &RonFile,
+        settings: &[(&str, &str)],
+    ) -> Result<Self, ConfigError> {
+        let mut layers = vec![split_header(base)?.1];
+        for (path, value) in settings {
+            layers.push(Setting::at(file, path, value).fields("Config")?);
+        }
+        merge(&layers)
+    }
+
     /// Every field, as text that [`Config::load`] accepts.
     pub fn to_ron(&self) -> String {
         let style = ron::ser::PrettyConfig::new().new_line("\n");

@@ -34,6 +34,11 @@ impl<'a> Setting<'a> {
         Ok(Self { file, path: Some(path.trim()), value: value.trim() })
     }
 
+    /// `value` for the field at the dotted `path`. Both are parts of `file`.
+    pub fn at(file: &'a RonFile, path: &'a str, value: &'a str) -> Self {
+        Self { file, path: Some(path), value }
+    }
+
     /// Its fields, taking it for the struct `name`.
     pub fn fields(self, name: &'static str) -> Result<Fields<'a>, FileError> {
         match self.path {

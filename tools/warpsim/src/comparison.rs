@@ -165,7 +165,7 @@ pub fn factor(above: f64, below: f64) -> f64 {
 }
 
 /// Leaves out zeros, which belong to workloads without a launch.
-fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+pub fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
     let logarithms: Vec<f64> = values.filter(|&value| value > 0.0).map(libm::log).collect();
     match logarithms.len() {
         0 => 0.0,

@@ -8,6 +8,9 @@ use tempfile::NamedTempFile;
 
 use crate::failure::Failure;
 
+/// How the name of a file starts until it is whole.
+pub const DRAFT_PREFIX: &str = ".warpsim-";
+
 /// A place that was found writable before the work began.
 pub enum Destination {
     Stdout,
@@ -81,7 +84,7 @@ pub fn print(text: &str) -> Result<(), Failure> {
 fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
     let folder = path.parent().unwrap_or(Path::new(""));
     let create = |name: &Path| File::create_new(name);
-    let draft = tempfile::Builder::new().prefix(".warpsim-").make_in(folder, create)?;
+    let draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, create)?;
     if let Ok(existing) = fs::metadata(path) {
         draft.as_file().set_permissions(existing.permissions())?;
     }

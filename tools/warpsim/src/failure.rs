@@ -44,6 +44,13 @@ impl Failure {
         self
     }
 
+    pub fn message(&self) -> &str {
+        match self {
+            Self::Host(message) | Self::Input(message) | Self::Program(message) => message,
+            _ => "",
+        }
+    }
+
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,

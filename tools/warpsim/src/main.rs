@@ -9,6 +9,7 @@ mod logging;
 mod options;
 mod progress;
 mod report;
+mod sweep;
 mod timeline;
 mod tuning;
 mod workers;

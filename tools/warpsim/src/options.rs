@@ -70,6 +70,11 @@ impl SimulationOptions {
         options
     }
 
+    /// Lowers the number of threads to `most`, or sets it if none was given.
+    pub fn limit_threads(&mut self, most: Option<NonZeroU32>) {
+        self.threads = self.threads.into_iter().chain(most).min();
+    }
+
     /// Starts the log if one was asked for, and says whether it was.
     pub fn start_log(&self) -> bool {
         let filter = self.log.clone().filter(|filter| filter.iter().next().is_some());

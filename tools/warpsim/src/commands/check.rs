@@ -14,11 +14,11 @@ use crate::options::MachineOptions;
 use crate::report::safety::listing;
 use crate::report::text::counted;
 
-/// Validate a PTX, workload or config file without running it, and list what is safe to approximate
+/// Validate a PTX, workload, config or sweep file without running it, and list what is safe to approximate
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  warpsim check kernel.ptx")]
 pub struct Check {
-    /// A file of any of the three kinds, a workload's folder, or a built-in name. A workload's
+    /// A file of any of these kinds, a workload's folder, or a built-in name. A workload's
     /// launches must fit the machine
     file: PathBuf,
     #[command(flatten)]
@@ -30,6 +30,7 @@ enum Kind {
     Ptx,
     Workload,
     Config,
+    Sweep,
 }
 
 impl Check {
@@ -55,6 +56,7 @@ impl Check {
                 Config::load_with(&self.file, self.machine.overrides())?;
                 "config\n".to_owned()
             }
+            Kind::Sweep => crate::sweep::check(&self.file, self.machine.overrides())?,
         };
         print(&format!("{}: valid {verdict}", self.file.display()))
     }
@@ -76,8 +78,8 @@ fn kind_of(path: &Path) -> Result<Kind, Failure> {
     let by_name = path.extension().is_some_and(|it| it == "ptx").then_some(Kind::Ptx);
     kind_of_text(&read_text(path, PtxFile::MAX_BYTES)?).or(by_name).ok_or_else(|| {
         Failure::Input(format!(
-            "{name} is not PTX, a workload or a config; expected it to start with `.version`, \
-             `Workload(` or `Config(`"
+            "{name} is not PTX, a workload or a config, nor a sweep; expected it to start with \
+             `.version`, `Workload(`, `Config(` or `Sweep(`"
         ))
     })
 }
@@ -87,6 +89,8 @@ fn kind_of_text(text: &str) -> Option<Kind> {
     let code = ron::Deserializer::from_str(text).ok()?.remainder();
     if code.starts_with('.') {
         Some(Kind::Ptx)
+    } else if code.starts_with("Sweep") || (code.starts_with('(') && code.contains("workloads:")) {
+        Some(Kind::Sweep)
     } else if code.starts_with("Workload") || (code.starts_with('(') && code.contains("ptx:")) {
         Some(Kind::Workload)
     } else {

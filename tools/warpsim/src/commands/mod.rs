@@ -6,6 +6,7 @@ mod config;
 mod herd;
 mod list;
 mod run;
+mod sweep;
 mod tune;
 
 use crate::failure::Failure;
@@ -14,6 +15,9 @@ use crate::failure::Failure;
 pub enum Command {
     Run(run::Run),
     Compare(compare::Compare),
+    Sweep(sweep::Sweep),
+    #[command(hide = true)]
+    SweepTask(sweep::SweepTask),
     Tune(tune::Tune),
     Herd(herd::Herd),
     Check(check::Check),
@@ -26,6 +30,8 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Compare(command) => command.execute(),
+            Self::Sweep(command) => command.execute(),
+            Self::SweepTask(command) => command.execute(),
             Self::Tune(command) => command.execute(),
             Self::Herd(command) => command.execute(),
             Self::Check(command) => command.execute(),

@@ -114,7 +114,7 @@ pub fn write_csv(out: &mut impl Write, results: &Results<'_>) -> io::Result<()> 
 }
 
 /// Marks a name that a spreadsheet would take for a formula, a number or a date.
-fn as_text(name: &str) -> String {
+pub fn as_text(name: &str) -> String {
     let is_formula =
         name.trim_start().starts_with(['=', '+', '-', '@']) || name.starts_with(['\t', '\r']);
     let is_figure = name.contains(|c: char| c.is_ascii_digit())

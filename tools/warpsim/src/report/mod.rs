@@ -8,6 +8,7 @@ mod listing;
 pub mod profile;
 pub mod safety;
 pub mod summary;
+pub mod sweep;
 pub mod text;
 pub mod timeline;
 pub mod tuning;

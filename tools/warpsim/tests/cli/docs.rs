@@ -2,11 +2,11 @@
 
 use crate::Sandbox;
 
-fn page(name: &str) -> String {
+pub fn page(name: &str) -> String {
     std::fs::read_to_string(format!("{}/../../docs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     let blocks: Vec<_> =
         page.split("```").filter_map(|it| it.strip_prefix(language)).map(str::trim).collect();
     assert!(!blocks.is_empty());

@@ -8,6 +8,7 @@ mod inspect;
 mod outputs;
 mod quality;
 mod run;
+mod sweep;
 mod tune;
 
 use std::path::PathBuf;

@@ -1,0 +1,139 @@
+//! `warpsim sweep`.
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::PathBuf;
+
+use warpsim_sim::ron_file::RonFile;
+
+use crate::destination::print;
+use crate::failure::Failure;
+use crate::options::SimulationOptions;
+use crate::report::sweep::{status, summary};
+use crate::report::text::{counted, grouped};
+use crate::sweep::folder::Folder;
+use crate::sweep::plan::Plan;
+use crate::sweep::results::{Results, Tally};
+use crate::sweep::slurm::{self, Queue, SlurmOptions};
+use crate::sweep::table::Table;
+use crate::sweep::{Request, note, runner};
+
+/// Run workloads on a grid or sample of machines, here or on a Slurm cluster
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+#[command(mut_arg("max_cycles", |it| it.help("Fail each point that takes more than N cycles")))]
+pub struct Sweep {
+    /// The file that lists the workloads and the axes
+    #[arg(value_name = "SWEEP.ron")]
+    file: PathBuf,
+    /// The folder for results.csv. Points that it already has are not run again
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// The most points that run at once [default: --threads; with --slurm, no limit]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroU32>,
+    /// Run N designs, drawn from the grid by --seed, in place of the file's `sample`
+    #[arg(long, value_name = "N")]
+    sample: Option<NonZeroU64>,
+    /// A preset or a RON file, in place of the file's `config`
+    #[arg(long, value_name = "NAME|FILE")]
+    config: Option<PathBuf>,
+    /// Override one field of every point with a RON value, as in sm.count=8; repeatable
+    #[arg(long, value_name = "PATH=VALUE")]
+    set: Vec<String>,
+    /// Only count the points that are done, queued and missing
+    #[arg(long, conflicts_with = "collect")]
+    status: bool,
+    /// Only write results.csv from the points that are done, and print the best
+    #[arg(long)]
+    collect: bool,
+    #[command(flatten)]
+    simulation: SimulationOptions,
+    #[command(flatten)]
+    cluster: SlurmOptions,
+}
+
+const AFTER_HELP: &str = r#"Example:
+  echo 'Sweep(workloads: ["mandelbrot"], axes: {"sm.count": [8, 15]})' > sweep.ron
+  warpsim sweep sweep.ron --out results
+  warpsim sweep sweep.ron --out results --slurm --partition short --time 30"#;
+
+impl Sweep {
+    pub fn execute(mut self) -> Result<(), Failure> {
+        self.simulation.limit_threads(self.jobs);
+        self.cluster.most_running = self.jobs;
+        let options = self.simulation.options();
+        let request = Request {
+            file: self.file,
+            config: self.config,
+            set: self.set,
+            sample: self.sample.map(u64::from),
+            seed: options.seed,
+            max_cycles: options.max_cycles,
+        };
+        let (file, workers) = (RonFile::read(&request.file)?, self.simulation.start_workers()?);
+        let (plan, folder) = (Plan::whole(&file, &request, &workers)?, Folder(self.out));
+        if self.status {
+            return print_status(Results::read(&folder, plan.manifest()));
+        }
+        plan.warning.iter().for_each(note);
+
+        let lock = folder.lock()?;
+        let mut results = Results::adopt(&folder, plan.manifest(), &lock)?;
+        let before = results.tally();
+        let ran = match (self.collect, self.cluster.slurm) {
+            (true, _) => Ok(()),
+            (false, true) => slurm::run(&plan, &mut results, &self.cluster),
+            (false, false) => runner::run(&plan, &mut results, &options, &workers),
+        };
+        ran.and(results.write())?;
+        if self.cluster.no_wait && !self.collect && results.tally().missing > 0 {
+            drop(lock);
+            return print_status(results);
+        }
+        conclude(&folder, before, results.tally())
+    }
+}
+
+fn print_status(mut results: Results<'_>) -> Result<(), Failure> {
+    let queue = Queue::of(&results)?;
+    results.refresh();
+    print(&status(&results, &queue))
+}
+
+/// Prints the best points, and fails unless every point is there and ok.
+fn conclude(folder: &Folder, before: Tally, after: Tally) -> Result<(), Failure> {
+    let table = Table::read(&folder.0)?;
+    let (all, path) = (counted(table.planned as u64, "point"), folder.results_path());
+    let (new, old) = (grouped(before.missing - after.missing), grouped(before.ok + before.failed));
+    let (name, path) = (&table.sweep, path.display());
+    let last_line = format!("{name}: {all}, {new} simulated, {old} already done; see {path}\n");
+    let printed = print(&(summary(&table) + &last_line));
+    let problem = match after {
+        Tally { missing: 0, failed: 0, .. } => return printed,
+        Tally { missing: 0, failed, .. } => {
+            format!("{} of {all} failed; {path} has each cause", grouped(failed))
+        }
+        Tally { missing, .. } => {
+            format!("{} of {all} did not end; the next sweep runs only those", grouped(missing))
+        }
+    };
+    Err(Failure::Host(problem))
+}
+
+/// Run one task of a job array; the script of `sweep --slurm` calls this
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpsim sweep-task results 1 0")]
+pub struct SweepTask {
+    /// The sweep's folder
+    folder: PathBuf,
+    /// The number of a folder under its slurm/
+    batch: u64,
+    /// The index in the array
+    task: usize,
+}
+
+impl SweepTask {
+    pub fn execute(self) -> Result<(), Failure> {
+        slurm::run_task(&Folder(self.folder), self.batch, self.task)
+    }
+}

@@ -1,0 +1,86 @@
+//! The file that says which points a sweep folder stands for.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use warpsim_sim::ron_file::check_format;
+
+use super::file::CONFIG_AXIS;
+use super::key::Key;
+use crate::destination::Destination;
+use crate::failure::Failure;
+use crate::report::comparison::as_text;
+
+/// The version of the JSON files in a sweep folder.
+pub const FORMAT: u32 = 1;
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub format: u32,
+    /// Of warpsim.
+    pub version: String,
+    pub build: Key,
+    /// The name of the sweep's file.
+    pub sweep: String,
+    pub workloads: Vec<String>,
+    pub axes: Vec<Axis>,
+    /// In the order of the rows.
+    pub points: Vec<Point>,
+}
+
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Axis {
+    pub name: String,
+    pub values: Vec<String>,
+}
+
+/// A workload and a value of each axis, by their indices.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub workload: usize,
+    pub values: Vec<usize>,
+    pub key: Key,
+}
+
+impl Manifest {
+    /// The CSV cells by which the columns before `status` name their workloads and values.
+    pub fn cells(&self) -> Vec<Vec<String>> {
+        let as_names = |names: &[String]| names.iter().map(|name| as_text(name)).collect();
+        let axes = self.axes.iter().map(|axis| match &*axis.name {
+            CONFIG_AXIS => as_names(&axis.values),
+            _ => axis.values.clone(),
+        });
+        [as_names(&self.workloads)].into_iter().chain(axes).collect()
+    }
+
+    /// The names of the columns up to `status`.
+    pub fn leading_columns(&self) -> impl Iterator<Item = &str> {
+        ["workload"].into_iter().chain(self.axes.iter().map(|axis| &*axis.name)).chain(["status"])
+    }
+}
+
+/// The contents of a JSON file, or `None` if it is missing or damaged. A newer one is refused.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Failure> {
+    #[derive(Deserialize)]
+    struct Header {
+        format: u32,
+    }
+    let refuse = |cause: String| Failure::Input(format!("cannot read {}: {cause}", path.display()));
+    let bytes = match std::fs::read(path) {
+        Ok(bytes) => bytes,
+        Err(it) if matches!(it.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Err(error) => return Err(refuse(error.to_string())),
+    };
+    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let Ok(Header { format }) = serde_json::from_slice(json) else { return Ok(None) };
+    check_format(format, FORMAT).map_err(refuse)?;
+    Ok(serde_json::from_slice(json).ok())
+}
+
+pub fn write_json(path: &Path, contents: &impl Serialize) -> Result<(), Failure> {
+    Destination::File(path.to_owned()).write(|out| Ok(serde_json::to_writer(out, contents)?))
+}

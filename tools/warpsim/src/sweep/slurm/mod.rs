@@ -1,0 +1,97 @@
+//! Runs the missing points of a sweep as Slurm job arrays, on a folder that the nodes share.
+
+mod batch;
+mod client;
+mod queue;
+mod submit;
+mod task;
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+pub use queue::Queue;
+pub use submit::SlurmOptions;
+pub use task::run_task;
+
+use self::batch::Batch;
+use super::note;
+use super::plan::Plan;
+use super::results::Results;
+use super::runner::show_progress;
+use crate::failure::Failure;
+use crate::progress::bar_of_runs;
+use crate::report::text::clipped;
+
+/// A busy controller fails to answer now and then, which should not end hours of waiting.
+const MOST_UNANSWERED: u32 = 5;
+
+/// Submits what is neither done nor queued, and then waits, unless `options` say not to. Each point
+/// is submitted at most once, since a task that ran out of time or memory would do so again.
+pub fn run(
+    plan: &Plan<'_>,
+    results: &mut Results<'_>,
+    options: &SlurmOptions,
+) -> Result<(), Failure> {
+    let mut batches = Batch::read_all(results.folder)?;
+    let earlier = batches.len();
+    let (start, total) = (Instant::now(), results.missing().len());
+    let bar = bar_of_runs("submitting", total);
+    let (mut submitted, mut explained, mut unanswered) = (HashSet::new(), HashSet::new(), None);
+    while !results.missing().is_empty() {
+        // The queue is asked first, so that a task which ends in between is seen in the folder.
+        let queue = match (Queue::ask(&batches, results), unanswered) {
+            (Ok(queue), _) => queue,
+            (Err(_), Some(times @ ..MOST_UNANSWERED)) => {
+                unanswered = Some(times + 1);
+                pause(start);
+                continue;
+            }
+            (Err(failure), _) => return Err(failure),
+        };
+        unanswered = Some(0);
+        results.refresh();
+        let mut points = results.missing();
+        show_progress(&bar, (total - points.len()) as u64);
+        let is_queued = points.iter().any(|point| queue.holds(point));
+        points.retain(|point| !queue.holds(point) && submitted.insert(point.key.clone()));
+        if !points.is_empty() {
+            batches.extend(bar.suspend(|| submit::submit(plan, results.folder, &points, options))?);
+        } else if !is_queued {
+            note_unfinished(&batches[earlier..], results);
+            break;
+        }
+        if options.no_wait {
+            break;
+        }
+        for obstacle in queue.obstacles().filter(|it| explained.insert(it.clone())) {
+            bar.suspend(|| note(obstacle));
+        }
+        pause(start);
+        results.refresh();
+        results.write_now_and_then()?;
+    }
+    results.refresh();
+    Ok(())
+}
+
+/// Short sweeps end promptly, and long ones spare the controller.
+fn pause(start: Instant) {
+    let (shortest, longest) = (Duration::from_millis(500), Duration::from_secs(30));
+    std::thread::sleep((start.elapsed() / 20).clamp(shortest, longest));
+}
+
+/// Quotes the log of the first task that ended without all its points.
+fn note_unfinished(batches: &[Batch], results: &Results<'_>) {
+    let log = batches.iter().find_map(|batch| {
+        let unfinished = batch.tasks.iter().position(|it| !it.iter().all(|it| results.has(it)));
+        Some(batch.log_path(unfinished?))
+    });
+    let Some(log) = log else { return };
+    match std::fs::read_to_string(&log).unwrap_or_default().lines().next() {
+        Some(line) => note(format_args!("{} says: {}", log.display(), clipped(line, 300))),
+        None => note(format_args!(
+            "a task left nothing in {}: it was cancelled, or its node does not share the folder",
+            log.display()
+        )),
+    }
+}

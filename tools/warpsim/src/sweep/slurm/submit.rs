@@ -1,0 +1,105 @@
+//! Divides points among tasks and arrays, and hands them to Slurm.
+
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use super::batch::{Batch, SCRIPT_FILE};
+use super::client;
+use crate::failure::Failure;
+use crate::report::text::counted;
+use crate::sweep::folder::Folder;
+use crate::sweep::manifest::Point;
+use crate::sweep::note;
+use crate::sweep::plan::Plan;
+
+/// Starting a task takes Slurm longer than most points take, and sites limit a user's jobs. So by
+/// default a task has at least this many points, and there are at most this many tasks.
+const USUAL_POINTS: usize = 10;
+const USUAL_TASKS: usize = 100;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Slurm")]
+pub struct SlurmOptions {
+    /// Run the missing points as a job array, and wait for it. The nodes must share DIR, the inputs
+    /// and this executable
+    #[arg(long, conflicts_with_all = ["log", "vector_path"])]
+    pub slurm: bool,
+    /// Return once the job is submitted; its last task writes results.csv
+    #[arg(long, requires = "slurm")]
+    pub no_wait: bool,
+    /// The points that each task runs in turn [default: 10, or enough to need only 100 tasks]
+    #[arg(long, value_name = "N", requires = "slurm")]
+    points_per_task: Option<NonZeroUsize>,
+    /// The partition to submit to
+    #[arg(long, value_name = "NAME", requires = "slurm")]
+    partition: Option<String>,
+    /// The time limit of each task, as sbatch takes it: 30 (minutes), 2:00:00 or 1-12
+    #[arg(long, alias = "time-limit", value_name = "TIME", requires = "slurm")]
+    time: Option<String>,
+    /// Any other option for sbatch, as in --sbatch=--mem=2G; repeatable
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<OsString>,
+    /// The most tasks that run at once.
+    #[arg(skip)]
+    pub most_running: Option<NonZeroU32>,
+}
+
+/// Submits `points` as one array, or as several if the cluster takes none so large.
+pub fn submit(
+    plan: &Plan<'_>,
+    folder: &Folder,
+    points: &[Point],
+    options: &SlurmOptions,
+) -> Result<Vec<Batch>, Failure> {
+    let most_tasks = client::max_array_tasks();
+    if most_tasks == 0 {
+        return Err(Failure::Host(
+            "this cluster takes no job arrays: MaxArraySize is 0".to_owned(),
+        ));
+    }
+    let usual = points.len().div_ceil(USUAL_TASKS.min(most_tasks)).max(USUAL_POINTS);
+    let tasks: Vec<_> = points.chunks(options.points_per_task.map_or(usual, usize::from)).collect();
+    let (mut batches, mut previous) = (Vec::new(), None);
+    for tasks in tasks.chunks(most_tasks) {
+        let batch = Batch::create(folder, plan, tasks)?;
+        let id = client::submit(&options.arguments(&batch, previous)).inspect_err(|_| {
+            // If it stays, the next sweep merely finds that it is not in the queue.
+            let _ = std::fs::remove_dir_all(&batch.path);
+        })?;
+        let points = counted(tasks.iter().map(|points| points.len() as u64).sum(), "point");
+        note(format_args!(
+            "submitted job {id}: {points} in {}",
+            counted(tasks.len() as u64, "task")
+        ));
+        previous = Some(id);
+        batches.push(batch);
+    }
+    Ok(batches)
+}
+
+impl SlurmOptions {
+    /// `previous` is the id of the array before this one.
+    fn arguments(&self, batch: &Batch, previous: Option<String>) -> Vec<OsString> {
+        let throttle = self.most_running.map_or(String::new(), |most| format!("%{most}"));
+        // Slurm throttles each array by itself, so throttled ones take turns.
+        let previous = previous.filter(|_| self.most_running.is_some());
+        let options = [
+            self.partition.as_ref().map(|name| format!("--partition={name}")),
+            self.time.as_ref().map(|time| format!("--time={time}")),
+            previous.map(|id| format!("--dependency=afterany:{id}")),
+            Some(format!("--job-name={}", batch.job_name)),
+            Some(format!("--array=0-{}{throttle}", batch.tasks.len() - 1)),
+            Some(format!("--chdir={}", batch.path.display())),
+            Some(format!("--output={}", batch.log_pattern())),
+            Some("--open-mode=append".to_owned()),
+        ];
+        // The last of two equal options wins, and the sweep relies on its own.
+        let own = options.into_iter().flatten().map(OsString::from);
+        self.sbatch
+            .iter()
+            .cloned()
+            .chain(own)
+            .chain([batch.path.join(SCRIPT_FILE).into()])
+            .collect()
+    }
+}
