@@ -26,6 +26,20 @@ impl Instruction {
         Self { guard: None, op, dests, sources, line: 0, location: None }
     }
 
+    /// Whether it only writes registers, with values that depend on nothing but its sources and
+    /// its thread's place in the launch. The guard is not considered.
+    pub fn is_pure(&self) -> bool {
+        use Op::*;
+        let computes = match self.op {
+            Int { .. } | Float { .. } | Carry { .. } | Lop3Test { .. } | Video(_) => true,
+            Setp { .. } | Set { .. } | Selp { .. } | Slct { .. } | Testp { .. } => true,
+            Mov { .. } | MovVector { .. } | Pack { .. } | Unpack { .. } | MbarrierPending => true,
+            op => matches!(op, Cvt { .. } | CvtPack { .. } | Cvta { .. } | IsSpace { .. }),
+        };
+        let is_clock = |source: &_| matches!(source, Operand::Special(it) if it.is_clock());
+        computes && !self.sources.iter().any(is_clock)
+    }
+
     /// The registers among its sources, in order and with repeats. The guard is not among them.
     pub fn reads(&self) -> impl Iterator<Item = RegId> + '_ {
         self.sources.iter().filter_map(|source| match *source {
@@ -58,7 +72,7 @@ pub struct Guard {
 pub enum Dest {
     /// A register.
     Reg(RegId),
-    /// `_`: nowhere. Only in `setp`, `atom`, vector loads and unpacking.
+    /// `_`: nowhere. Only for atomics, and in instructions that have several results.
     Sink,
     /// The `.param` variable that receives a call's result.
     Param(VarId),
@@ -82,8 +96,8 @@ pub enum Operand {
     Var(VarId, i64),
 }
 
-/// A special register. All are 32 bits wide but `%clock64` and `%gridid`; a `mov` of another
-/// width cuts the value or extends it with zeros.
+/// A special register. A `mov` of another width than the register's cuts the value or extends it
+/// with zeros.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Special {
@@ -125,6 +139,30 @@ pub enum Special {
     DynamicSmemSize,
     /// `%total_smem_size`.
     TotalSmemSize,
+    /// `%clock_hi`.
+    ClockHigh,
+    /// `%globaltimer`.
+    GlobalTimer,
+    /// `%globaltimer_lo`.
+    GlobalTimerLow,
+    /// `%globaltimer_hi`.
+    GlobalTimerHigh,
+    /// `%envreg0` to `%envreg31`.
+    Environment(u8),
+    /// `%pm0` to `%pm7`.
+    Monitor(u8),
+    /// `%pm0_64` to `%pm7_64`.
+    Monitor64(u8),
+    /// `%current_graph_exec`.
+    CurrentGraph,
+}
+
+impl Special {
+    /// Whether it changes as time passes.
+    pub fn is_clock(self) -> bool {
+        use Special::*;
+        matches!(self, Clock | ClockHigh | Clock64 | GlobalTimer | GlobalTimerLow | GlobalTimerHigh)
+    }
 }
 
 /// A dimension of a block or grid. `as usize` gives 0, 1 and 2.

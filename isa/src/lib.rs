@@ -12,19 +12,22 @@ mod parser;
 mod printer;
 pub mod safety;
 mod types;
+mod video;
 
 pub use analysis::{Block, BlockId, Cfg, Liveness, PostDominators, RegisterSet};
 pub use diagnostic::{Diagnostic, nearest_name};
 pub use instruction::{Axis, Dest, Guard, Instruction, Operand, SourceLocation, Special};
 pub use modifiers::{
-    AtomicOp, BoolOp, CacheOp, Compare, FloatClass, FloatMode, MemoryOrder, PermuteMode, Product,
-    Rounding, Scope, ShuffleMode, VoteMode,
+    AtomicOp, BarrierOp, BoolOp, CacheHint, CacheOp, Compare, Eviction, FloatClass, FloatMode,
+    MbarrierOp, MemoryOrder, PermuteMode, PrefetchSize, Product, Rounding, Scope, ShuffleMode,
+    VoteMode,
 };
 pub use module::{
     AddressInit, FuncId, Function, Label, LabelId, LaunchBounds, Linkage, Module, Parameter, RegId,
-    Register, SourceFile, VarId, Variable,
+    Register, SourceFile, Unsupported, VarId, Variable,
 };
-pub use op::{Access, FloatOp, IntOp, Op};
+pub use op::{Access, CarryOp, FloatOp, IntOp, Op};
 pub use parser::{ParseError, parse};
 pub use printer::print;
 pub use types::{Space, Type};
+pub use video::{Secondary, Selector, Video, VideoOp};

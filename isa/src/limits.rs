@@ -26,3 +26,6 @@ pub const SAFEGUARDS: usize = 256;
 
 /// The steps of the safety analysis of a module. Past them, all its sites are unsafe.
 pub const SAFETY_STEPS: usize = 1 << 24;
+
+/// The threads that a barrier can be told to count.
+pub const BARRIER_THREADS: u32 = 1024;

@@ -17,6 +17,8 @@ keywords! {
         Approx = "approx",
         /// `div` within 2 ulp over the full range.
         Full = "full",
+        /// To the nearest value; ties go away from zero. Only in `cvt` to `.tf32`.
+        NearestAway = "rna",
     }
 }
 
@@ -28,11 +30,19 @@ pub struct FloatMode {
     pub rounding: Option<Rounding>,
     /// `cvt` rounds to a whole number (`.rni .rzi .rmi .rpi`), in the direction of `rounding`.
     pub integral: bool,
-    /// `.ftz`: subnormal f32 inputs and results become zeros of the same sign. The f64 forms of
-    /// `rcp.approx` and `rsqrt.approx` have it too.
+    /// `.ftz`: subnormal inputs and results become zeros of the same sign. In `cvt`, only those
+    /// of f32 do.
     pub ftz: bool,
     /// `.sat`: a float result is clamped to 0..=1 (NaN gives 0), an integer to its type's range.
     pub saturate: bool,
+    /// `.satfinite`: the largest finite number takes the place of an infinite result.
+    pub saturate_finite: bool,
+    /// `.relu`: a negative result becomes 0.
+    pub relu: bool,
+    /// `.NaN`: `min` or `max` of a NaN is a NaN.
+    pub keeps_nan: bool,
+    /// `.xorsign.abs`: `min` or `max` of the magnitudes, with the sign of the operands' product.
+    pub xorsign_abs: bool,
 }
 
 keywords! {
@@ -125,6 +135,8 @@ keywords! {
         Release = "release",
         AcquireRelease = "acq_rel",
         Sequential = "sc",
+        /// A relaxed access that is neither merged nor cached.
+        Mmio = "mmio.relaxed",
     }
 }
 
@@ -171,4 +183,91 @@ keywords! {
         Butterfly = "bfly",
         Index = "idx",
     }
+}
+
+keywords! {
+    /// What a warp does at a barrier. The last three are those of `bar.red`.
+    BarrierOp {
+        Sync = "sync",
+        /// It is counted, and does not wait.
+        Arrive = "arrive",
+        Popc = "popc",
+        And = "and",
+        Or = "or",
+    }
+}
+
+/// What `mbarrier` does to the barrier at its address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum MbarrierOp {
+    /// `.init`: `<- base, count`.
+    Init,
+    /// `.inval`: `<- base`.
+    Invalidate,
+    /// `.arrive`: `state <- base, [count]`.
+    Arrive {
+        /// `.arrive_drop`: later phases expect so many arrivals fewer.
+        drop: bool,
+        /// `.noComplete`: a promise that this arrival does not end the phase.
+        no_complete: bool,
+    },
+    /// `.test_wait`: `p <- base, state`, whether the phase of `state` has ended.
+    TestWait {
+        /// `.parity`: the phase is given by a u32 of 0 or 1.
+        parity: bool,
+    },
+}
+
+keywords! {
+    /// How soon an access would have its line leave L1.
+    Eviction {
+        Normal = "L1::evict_normal",
+        Unchanged = "L1::evict_unchanged",
+        First = "L1::evict_first",
+        Last = "L1::evict_last",
+        NoAllocate = "L1::no_allocate",
+    }
+}
+
+keywords! {
+    /// How much a load would have L2 fetch.
+    PrefetchSize {
+        Bytes64 = "L2::64B",
+        Bytes128 = "L2::128B",
+        Bytes256 = "L2::256B",
+    }
+}
+
+/// An instruction that advises the caches about an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CacheHint {
+    /// `prefetch.L1`.
+    PrefetchL1,
+    /// `prefetch.L2`.
+    PrefetchL2,
+    /// `prefetch.L2::evict_last`.
+    PrefetchEvictLast,
+    /// `prefetch.L2::evict_normal`.
+    PrefetchEvictNormal,
+    /// `prefetchu.L1`.
+    PrefetchUniform,
+    /// `applypriority.L2::evict_normal`.
+    ApplyPriority,
+    /// `discard.L2`.
+    Discard,
+}
+
+impl CacheHint {
+    /// Each, in order, with its opcode and its modifier.
+    pub(crate) const FORMS: [(Self, &str, &str); 7] = [
+        (Self::PrefetchL1, "prefetch", "L1"),
+        (Self::PrefetchL2, "prefetch", "L2"),
+        (Self::PrefetchEvictLast, "prefetch", "L2::evict_last"),
+        (Self::PrefetchEvictNormal, "prefetch", "L2::evict_normal"),
+        (Self::PrefetchUniform, "prefetchu", "L1"),
+        (Self::ApplyPriority, "applypriority", "L2::evict_normal"),
+        (Self::Discard, "discard", "L2"),
+    ];
 }

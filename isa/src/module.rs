@@ -151,6 +151,18 @@ pub struct Function {
     pub body: Vec<Instruction>,
     /// The line of its name, in its definition if it has one.
     pub line: u32,
+    /// Its instructions that warpsim lacks, by the index in [`Op::Unsupported`](crate::Op).
+    pub unsupported: Vec<Unsupported>,
+}
+
+/// An instruction that may be valid PTX, but that warpsim does not have.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unsupported {
+    /// What is missing, such as "the instruction `mma`".
+    pub what: String,
+    /// Its text before, between and after its sources.
+    pub(crate) pieces: Vec<String>,
 }
 
 /// An input or output of a function.
@@ -184,6 +196,17 @@ pub struct Register {
     pub name: String,
     /// Its declared type.
     pub ty: Type,
+}
+
+impl Register {
+    /// No declared register can have this name.
+    pub(crate) const CARRY: &str = "CC.CF";
+
+    /// Whether it is the carry flag: a predicate that only [`Op::Carry`](crate::Op) may read or
+    /// write, since PTX has no name for it.
+    pub fn is_carry(&self) -> bool {
+        self.name == Self::CARRY
+    }
 }
 
 /// A place in a function's body.

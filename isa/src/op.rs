@@ -1,8 +1,9 @@
 //! What an instruction does: its opcode and modifiers, without its operands.
 
 use crate::{
-    AtomicOp, BoolOp, CacheOp, Compare, FloatClass, FloatMode, FuncId, LabelId, MemoryOrder,
-    PermuteMode, Product, Scope, ShuffleMode, Space, Type, VoteMode,
+    AtomicOp, BarrierOp, BoolOp, CacheHint, CacheOp, Compare, Eviction, FloatClass, FloatMode,
+    FuncId, LabelId, MbarrierOp, MemoryOrder, PermuteMode, PrefetchSize, Product, Scope,
+    ShuffleMode, Space, Type, Video, VoteMode,
 };
 
 /// An operation. Each variant lists its operands as `destinations <- sources`, in the order of
@@ -18,12 +19,13 @@ use crate::{
 pub enum Op {
     /// Arithmetic on integers, bits or predicates; see [`IntOp`] for the operands.
     Int { op: IntOp, ty: Type },
-    /// Arithmetic on f32 or f64; see [`FloatOp`] for the operands.
+    /// Arithmetic on floats, or on each half of pairs; see [`FloatOp`] for the operands.
     Float { op: FloatOp, ty: Type, mode: FloatMode },
     /// `p, [q] <- a, b, [c]`: `p = (a compare b) combine c`, and `q` the same of the negated
-    /// comparison. `c` is there when `combine` is.
+    /// comparison, or of a pair's upper halves. `c` is there when `combine` is.
     Setp { compare: Compare, ty: Type, ftz: bool, combine: Option<BoolOp> },
-    /// `d <- a, b, [c]`: as `Setp`, giving all ones (1.0 if `to` is f32) or zero.
+    /// `d <- a, b, [c]`: as `Setp`, giving all ones (1.0 if `to` is a float) or zero, for each half
+    /// of a pair.
     Set { compare: Compare, to: Type, ty: Type, ftz: bool, combine: Option<BoolOp> },
     /// `d <- a, b, p`: `a` if `p`, else `b`.
     Selp { ty: Type },
@@ -37,7 +39,7 @@ pub enum Op {
     Pack { ty: Type },
     /// `d, e, [f, g] <- a`: `mov {d, e}, a`. The first part is the lowest; `ty` is that of `a`.
     Unpack { ty: Type },
-    /// `d <- a`, where `a` may be a special register.
+    /// `d <- a, [b]`, where `a` may be a special register. A pair has `a` above `b`.
     Cvt { to: Type, from: Type, mode: FloatMode },
     /// `d <- a`: an address in `space` (a variable's, perhaps) made generic, or with `cvta.to` the
     /// reverse.
@@ -72,9 +74,59 @@ pub enum Op {
     Exit,
     /// `trap`.
     Trap,
+    /// `d, [carry] <- a, b, [c], [carry]`: `add.cc`, `addc` and their kin. The carry flag is a
+    /// predicate that PTX does not name; see [`Register::is_carry`](crate::Register::is_carry).
+    Carry { op: CarryOp, ty: Type, carry_in: bool, carry_out: bool },
+    /// `d, p <- a, b, c, q`: `lop3` that also gives `p = (d != 0) combine q`.
+    Lop3Test { table: u8, combine: BoolOp },
+    /// `d... <- a...`: `mov.v2`, `mov.v4`, and `mov.b128`, whose registers are two `.b64`.
+    MovVector { ty: Type, elements: u8 },
+    /// `d <- a, b, [c]`: `cvt.pack`. From the lowest bit, `d` has `b` and `a`, each clamped to
+    /// `bits` bits, and then `c`.
+    CvtPack { bits: u8, signed: bool },
+    /// `vadd`, `vadd2`, `vadd4` and their kin.
+    Video(Video),
+    /// `[d] <- barrier, [threads], [p]`: any `bar` or `barrier` that is not an [`Op::Barrier`].
+    /// A reduction has `d` and `p`.
+    NamedBarrier { op: BarrierOp, aligned: bool },
+    /// `mbarrier`; see [`MbarrierOp`] for the operands.
+    Mbarrier { op: MbarrierOp, access: Access },
+    /// `d <- state`: `mbarrier.pending_count`.
+    MbarrierPending,
+    /// `d, [p] <- a, members`: `match.all`, or else `match.any`.
+    Match { all: bool, ty: Type },
+    /// `d <- a, members`: `redux`.
+    Redux { op: AtomicOp, ty: Type },
+    /// `<- base, [size]`. It cannot fault, whatever the address.
+    Hint { hint: CacheHint, access: Access },
+    /// `fence.proxy.alias` and `membar.proxy.alias`.
+    AliasFence,
+    /// `<- nanoseconds`: `nanosleep`.
+    Sleep,
+    /// `<- event`: `pmevent`.
+    MonitorEvent { mask: bool },
+    /// `<- mentioned...`: one of [`Function::unsupported`](crate::Function::unsupported). Its
+    /// sources are all the registers and variables that it names. No thread gets past it.
+    Unsupported { index: u32 },
 }
 
 impl Op {
+    /// Whether it matters which threads execute it together: a barrier, or a warp-wide exchange.
+    pub fn is_collective(&self) -> bool {
+        use Op::*;
+        matches!(self, Barrier { .. } | NamedBarrier { .. } | WarpBarrier | ActiveMask)
+            || matches!(self, Vote { .. } | Shuffle { .. } | Match { .. } | Redux { .. })
+    }
+
+    /// The memory that it reads or writes, at the address of its first source.
+    pub fn access(&self) -> Option<Access> {
+        match *self {
+            Self::Load(access) | Self::Store(access) => Some(access),
+            Self::Atomic { access, .. } | Self::Mbarrier { access, .. } => Some(access),
+            _ => None,
+        }
+    }
+
     /// Whether a thread that executes it may not go on to the next instruction.
     pub(crate) fn ends_block(&self) -> bool {
         matches!(self, Self::Branch { .. } | Self::Return | Self::Exit | Self::Trap)
@@ -159,6 +211,34 @@ pub enum IntOp {
     Bfi,
     /// `prmt`: `d <- a, b, c`.
     Prmt(Option<PermuteMode>),
+    /// `fns`: `d <- mask, base, offset`.
+    Fns,
+    /// `bmsk`: `d <- position, length`.
+    Bmsk {
+        /// `.clamp`, or else `.wrap`.
+        clamp: bool,
+    },
+    /// `szext`; `b` is a u32.
+    Szext {
+        /// `.clamp`, or else `.wrap`.
+        clamp: bool,
+    },
+    /// `dp4a`, with the type of `b`: `d <- a, b, c`.
+    Dp4a(Type),
+    /// `dp2a`, with the half of `b` that it reads and its type: `d <- a, b, c`.
+    Dp2a(Product, Type),
+}
+
+/// The operation of [`Op::Carry`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum CarryOp {
+    /// `a + b`.
+    Add,
+    /// `a - b`. The flag is a borrow.
+    Sub,
+    /// Half of `a * b`, plus `c`.
+    Mad(Product),
 }
 
 /// The operation of [`Op::Float`]. All operands have the instruction's type.
@@ -199,6 +279,8 @@ pub enum FloatOp {
     Ex2,
     /// `d <- a`.
     Lg2,
+    /// `d <- a`.
+    Tanh,
 }
 
 /// A memory access. Its address is the instruction's first source plus `offset`. That source is a
@@ -223,13 +305,28 @@ pub struct Access {
     pub scope: Option<Scope>,
     /// `ld.global.nc` or `ldu`: the kernel does not write this data.
     pub read_only: bool,
+    /// The eviction priority, if one is named.
+    pub eviction: Option<Eviction>,
+    /// The prefetch size, if one is named.
+    pub prefetch: Option<PrefetchSize>,
 }
 
 impl Access {
     /// A plain access to one element.
     pub fn new(space: Option<Space>, ty: Type) -> Self {
-        let (cache, order, scope) = (None, None, None);
-        Self { space, ty, elements: 1, offset: 0, cache, order, scope, read_only: false }
+        let (cache, order, scope, eviction, prefetch) = (None, None, None, None, None);
+        Self {
+            space,
+            ty,
+            elements: 1,
+            offset: 0,
+            cache,
+            order,
+            scope,
+            read_only: false,
+            eviction,
+            prefetch,
+        }
     }
 
     /// The bytes that one thread moves.

@@ -66,6 +66,14 @@ keywords! {
         S64 = "s64",
         F32 = "f32",
         F64 = "f64",
+        F16 = "f16",
+        /// Two `.f16`, of which the first is in the low bits.
+        F16x2 = "f16x2",
+        /// The upper half of an `.f32`.
+        BF16 = "bf16",
+        BF16x2 = "bf16x2",
+        /// An `.f32` whose last 13 bits are zero. Only `cvt` makes one.
+        TF32 = "tf32",
     }
 }
 
@@ -75,8 +83,9 @@ impl Type {
         match self {
             Self::Pred => 1,
             Self::B8 | Self::U8 | Self::S8 => 8,
-            Self::B16 | Self::U16 | Self::S16 => 16,
+            Self::B16 | Self::U16 | Self::S16 | Self::F16 | Self::BF16 => 16,
             Self::B32 | Self::U32 | Self::S32 | Self::F32 => 32,
+            Self::F16x2 | Self::BF16x2 | Self::TF32 => 32,
             Self::B64 | Self::U64 | Self::S64 | Self::F64 => 64,
         }
     }
@@ -93,7 +102,26 @@ impl Type {
 
     /// Whether it is a floating-point type.
     pub fn is_float(self) -> bool {
-        matches!(self, Self::F32 | Self::F64)
+        matches!(self, Self::F32 | Self::F64 | Self::TF32) || self.is_half()
+    }
+
+    /// Whether it is `.f16` or `.bf16`, or a pair of them.
+    pub fn is_half(self) -> bool {
+        matches!(self.element(), Self::F16 | Self::BF16)
+    }
+
+    /// The type of each half of a pair. Any other type is its own element.
+    pub fn element(self) -> Self {
+        match self {
+            Self::F16x2 => Self::F16,
+            Self::BF16x2 => Self::BF16,
+            _ => self,
+        }
+    }
+
+    /// 2 for a pair, or else 1.
+    pub fn elements(self) -> usize {
+        if self.element() == self { 1 } else { 2 }
     }
 
     /// Whether it is one of `.b8` to `.b64`, which say nothing of what the bits mean.

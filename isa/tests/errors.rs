@@ -60,6 +60,12 @@ fn bad_instructions_are_refused_at_their_place() {
         ("st.param.u32 §[n], 1;", "read-only"),
         ("st.u32 §[c], 1;", "read-only"),
         ("bar.sync §16;", "at most 15"),
+        ("bar.arrive 1, §40;", "multiple of 32"),
+        ("add.f16x2 %r0, %r0, §1;", "cannot be a constant"),
+        ("§atom.add.f16x2 %r0, [%rd], %r0;", "needs .noftz"),
+        ("vadd2.u32.u32.u32 %r0, §%r1.b0, %r2, %r3;", "does not fit"),
+        ("mov.u32 %r0, 1 §/ 0;", "divides by zero"),
+        ("{ mma.sync %r0 §}", "expected `;`"),
         ("DONE: bra §DOEN;", "did you mean `DONE`?"),
         ("{ IN: ret; } bra §IN;", "inside a scope"),
         ("A: §A: ret;", "declared twice"),
@@ -81,24 +87,18 @@ fn bad_instructions_are_refused_at_their_place() {
 #[test]
 fn what_is_missing_is_refused_by_name() {
     let cases = [
-        ("§dp4a.u32.u32 %r0, 1, 2, 3;", "`dp4a`"),
-        ("§tex.1d.v4.f32.s32 {%f, %f, %f, %f}, [t, {%r0}];", "`tex`"),
-        ("add§.cc.u32 %r0, 1, 2;", "`add` with `.cc`"),
-        ("cvt.rn§.f16.f32 %r0, %f;", "`.f16`"),
-        ("ld.global§.L2::128B.u32 %r0, [%rd];", "`.L2::128B`"),
-        ("bar§.red.popc.u32 %r0, 0, %p;", "`bar` with `.red`"),
-        ("bar.sync 0, §64;", "thread count"),
-        ("call §%rd, (), prototype;", "indirect call"),
-        ("mov.u64 %rd, §f;", "function's address"),
-        ("mov.u64 %rd, §%globaltimer;", "`%globaltimer`"),
-        ("§mov.v2.u32 {%r0, %r1}, {%r2, %r3};", "whole vectors"),
-        ("ld.const.u32 %r0, c[§%r1];", "array index"),
-        (".reg §.f16 h;", "`.f16`"),
+        ("mma.sync.aligned.m8n8k4 {%f, %f}, {%r0}, [s+4];", "the instruction `mma`"),
+        ("cvt.rn.satfinite.e4m3x2.f32 %r0, %f, %f;", "`cvt` with `.e4m3x2`"),
+        ("ld.shared::cluster.u32 %r0, [%rd];", "`.shared::cluster`"),
+        ("mov.u32 %r0, %cluster_ctarank;", "`%cluster_ctarank`"),
+        ("ld.const.u32 %r0, c[%r1];", "array index"),
     ];
     for (body, name) in cases {
-        let error = refused(&in_kernel(body), name);
-        assert!(error.unsupported && error.message.ends_with("is not supported"), "{error}");
+        let module = parse(&in_kernel(body)).unwrap();
+        let what = &module.kernels().next().unwrap().unsupported[0].what;
+        assert!(what.contains(name), "{what}");
     }
+    assert!(refused(&in_kernel(".reg §.f32x2 h;"), "`.f32x2` is not supported").unsupported);
 }
 
 #[test]

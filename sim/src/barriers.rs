@@ -1,20 +1,35 @@
 //! The barriers of one block.
 
 use crate::divergence::{Threads, WarpMask};
-use crate::lanes::{LaneMask, set_bits};
+use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
 use crate::program::Pc;
+use crate::source::Arrival;
 
-/// As on Fermi, a barrier counts warps: one arrives as a whole when any of its lanes does, and is
-/// no longer waited for once all its lanes have exited.
+/// Bit `i` stands for barrier `i`.
+pub(crate) type BarrierSet = u16;
+
+/// As on Fermi, a barrier counts warps: one arrives as a whole when any of its lanes does. One
+/// without a count no longer waits for a warp once all its lanes have exited.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Barriers {
     /// The threads that have not exited.
     live: Threads,
-    /// The warps that wait at any barrier, and at each.
+    /// The warps that wait at any barrier.
     waiting: WarpMask,
-    arrived: [WarpMask; 16],
+    barriers: [Barrier; BarrierSet::BITS as usize],
     /// The barrier instruction that each warp issued last.
     pcs: [Pc; WarpMask::BITS as usize],
+}
+
+/// A barrier since it last opened.
+#[derive(Clone, Copy, Debug, Default)]
+struct Barrier {
+    arrived: WarpMask,
+    waiting: WarpMask,
+    /// A warp that does not wait can count more than once.
+    arrivals: u8,
+    /// As [`Arrival::warps`].
+    expected: u8,
 }
 
 impl Barriers {
@@ -32,37 +47,56 @@ impl Barriers {
         self.waiting
     }
 
-    /// Whether the arrival of `warps` opens the barrier, for all that wait.
-    pub fn arrive(&mut self, barrier: u8, warps: WarpMask, pc: Pc) -> bool {
+    /// Returns the barrier if the arrival of `warps` opens it.
+    pub fn arrive(&mut self, arrival: Arrival, warps: WarpMask, pc: Pc) -> BarrierSet {
         set_bits(warps).for_each(|warp| self.pcs[warp] = pc);
-        self.arrived[usize::from(barrier)] |= warps;
-        self.waiting |= warps;
-        self.open()
+        let waiting = if arrival.waits { warps } else { 0 };
+        self.waiting |= waiting;
+        let barrier = &mut self.barriers[usize::from(arrival.barrier)];
+        barrier.arrived |= warps;
+        barrier.waiting |= waiting;
+        barrier.arrivals = barrier.arrivals.saturating_add(warps.count_ones() as u8);
+        barrier.expected = arrival.warps;
+        self.open(arrival.barrier.into())
     }
 
-    /// Whether the exit of `threads` opens a barrier, for all that wait.
-    pub fn exit(&mut self, threads: &Threads) -> bool {
+    /// Returns the barriers that the exit of `threads` opens.
+    pub fn exit(&mut self, threads: &Threads) -> BarrierSet {
         threads
             .by_warp()
             .for_each(|(warp, lanes)| self.live.set(warp, self.live.lanes(warp) & !lanes));
-        self.waiting != 0 && self.open()
+        if self.waiting == 0 {
+            return 0;
+        }
+        (0..self.barriers.len()).map(|index| self.open(index)).sum()
     }
 
-    fn open(&mut self) -> bool {
-        let complete = self.live() & !self.waiting == 0 && self.arrived.contains(&self.waiting);
-        if complete {
-            (self.waiting, self.arrived) = (0, [0; 16]);
+    fn open(&mut self, index: usize) -> BarrierSet {
+        let barrier = self.barriers[index];
+        let is_complete = match barrier.expected {
+            0 => self.live() & !barrier.arrived == 0,
+            expected => barrier.arrivals >= expected,
+        };
+        if is_complete {
+            self.waiting &= !barrier.waiting;
+            self.barriers[index] = Barrier::default();
         }
-        complete
+        BarrierSet::from(is_complete) << index
     }
 
     /// Where `warp` waits and for whom, if it is at a barrier.
     pub fn describe_wait(&self, warp: usize) -> Option<(Pc, String)> {
-        let barrier = self.arrived.iter().position(|warps| warps >> warp & 1 != 0)?;
-        let missing = self.live() & !self.arrived[barrier];
-        let plural = if missing.count_ones() == 1 { "" } else { "s" };
-        let missing = crate::stuck::ranges(missing.into());
-        Some((self.pcs[warp], format!("waits at barrier {barrier} for warp{plural} {missing}")))
+        let index = self.barriers.iter().position(|barrier| barrier.waiting >> warp & 1 != 0)?;
+        let Barrier { arrived, arrivals, expected, .. } = self.barriers[index];
+        let whom = if expected == 0 {
+            let missing = self.live() & !arrived;
+            let plural = if missing.count_ones() == 1 { "" } else { "s" };
+            format!("warp{plural} {}", crate::stuck::ranges(missing.into()))
+        } else {
+            let threads = |warps| usize::from(warps) * WARP_SIZE;
+            format!("{} of {} threads", threads(expected - arrivals), threads(expected))
+        };
+        Some((self.pcs[warp], format!("waits at barrier {index} for {whom}")))
     }
 }
 
@@ -74,14 +108,29 @@ mod tests {
     fn a_barrier_opens_when_every_live_warp_is_at_it() {
         let mut barriers = Barriers::default();
         barriers.reset(&[0b11; 3]);
-        assert!(!barriers.arrive(0, 0b001, 7));
+        assert_eq!(barriers.arrive(Arrival::of_block(0), 0b001, 7), 0);
         assert_eq!(barriers.describe_wait(0), Some((7, "waits at barrier 0 for warps 1-2".into())));
-        assert!(!barriers.arrive(0, 0b100, 7));
-        assert!(!barriers.exit(&Threads::of_warp(1, 0b01)));
-        assert!(barriers.exit(&Threads::of_warp(1, 0b10)));
+        assert_eq!(barriers.arrive(Arrival::of_block(0), 0b100, 7), 0);
+        assert_eq!(barriers.exit(&Threads::of_warp(1, 0b01)), 0);
+        assert_eq!(barriers.exit(&Threads::of_warp(1, 0b10)), 1);
         assert_eq!(barriers.describe_wait(0), None);
 
-        assert!(!barriers.arrive(0, 0b001, 7));
-        assert!(!barriers.arrive(1, 0b100, 9), "another barrier does not count");
+        assert_eq!(barriers.arrive(Arrival::of_block(0), 0b001, 7), 0);
+        assert_eq!(barriers.arrive(Arrival::of_block(1), 0b100, 9), 0, "another does not count");
+    }
+
+    #[test]
+    fn a_counted_barrier_releases_only_those_that_wait_at_it() {
+        let mut barriers = Barriers::default();
+        barriers.reset(&[0b11; 4]);
+        let at = |barrier, waits| Arrival { barrier, warps: 3, waits };
+        assert_eq!(barriers.arrive(at(3, false), 0b0001, 5), 0);
+        assert_eq!(barriers.arrive(at(4, true), 0b0001, 6), 0);
+        assert_eq!(barriers.arrive(at(3, true), 0b0010, 7), 0);
+        let wait = "waits at barrier 3 for 32 of 96 threads";
+        assert_eq!(barriers.describe_wait(1), Some((7, wait.into())));
+        assert_eq!(barriers.exit(&Threads::of_warp(3, 0b11)), 0, "an exit is no arrival");
+        assert_eq!(barriers.arrive(at(3, false), 0b0100, 5), 1 << 3);
+        assert_eq!(barriers.waiting(), 0b0001);
     }
 }

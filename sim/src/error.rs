@@ -62,4 +62,6 @@ pub enum FaultKind {
     Deadlock,
     /// The run took longer than it was allowed.
     CycleLimit,
+    /// An operand has a value that its instruction does not allow, such as barrier number 16.
+    BadOperand,
 }

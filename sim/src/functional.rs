@@ -7,7 +7,7 @@ use crate::error::Error;
 use crate::job::{Job, Progress};
 use crate::lanes::LaneMask;
 use crate::program::{Flow, Pc, Program};
-use crate::source::{Access, Run, Source};
+use crate::source::{Access, Arrival, Run, Source};
 use crate::stats::Tally;
 use crate::stuck::{self, StuckBlock};
 
@@ -171,13 +171,19 @@ impl<S: Source> Runner<'_, S> {
             self.issued += u64::from(pc - top.pc + 1);
 
             let flow = self.program.ops[pc as usize].flow;
-            match flow {
-                Flow::Branch { .. } => self.tally.branch(pc, lanes, taken),
-                Flow::Barrier(barrier) if taken != 0 => {
-                    _ = block.barriers.arrive(barrier, 1 << warp, pc)
+            let opened = match flow {
+                Flow::Branch { .. } => {
+                    self.tally.branch(pc, lanes, taken);
+                    0
                 }
-                Flow::Exit => _ = block.barriers.exit(&Threads::of_warp(warp, taken)),
-                _ => {}
+                _ if taken == 0 => 0,
+                Flow::Barrier(id) => block.barriers.arrive(Arrival::of_block(id), 1 << warp, pc),
+                Flow::NamedBarrier => block.barriers.arrive(self.access.arrival, 1 << warp, pc),
+                Flow::Exit => block.barriers.exit(&Threads::of_warp(warp, taken)),
+                _ => 0,
+            };
+            if opened != 0 {
+                self.source.open_barriers(block.slot, opened);
             }
             block.stacks[warp].apply(pc, flow, &taken);
         }

@@ -6,7 +6,7 @@ use crate::config::{Config, InvalidField};
 use crate::divergence::Divergence;
 use crate::energy;
 use crate::error::Error;
-use crate::exec::{Decoding, Executor, Invocation, Kernel, LoadedModule, Memory, VectorPath};
+use crate::exec::{Decoding, Executor, Invocation, Kernel, LoadedModule, Memory, Time, VectorPath};
 use crate::functional;
 use crate::job::{Job, Progress};
 use crate::launch::Launch;
@@ -64,6 +64,7 @@ pub struct Gpu {
     chip: Option<Chip>,
     /// What the launches so far have used of `max_cycles`.
     cycles: u64,
+    launches: u64,
     listener: Option<Arc<dyn Listener>>,
 }
 
@@ -95,6 +96,7 @@ impl Gpu {
             chip: None,
             cycles: 0,
             listener: None,
+            launches: 0,
         })
     }
 
@@ -219,6 +221,13 @@ impl Gpu {
         let approximation = approximation.as_ref();
         if let Some((invocation, approximation)) = invocation.as_mut().zip(approximation) {
             invocation.clamped = &approximation.clamped;
+        }
+        self.launches += 1;
+        if let Some(invocation) = &mut invocation {
+            // A functional run counts instructions from 0; the chip counts the cycles of all launches.
+            let width = u64::from(sm_count * self.config.sm.schedulers);
+            let before = if self.options.functional { self.cycles * width } else { 0 };
+            invocation.time = Time { launch: self.launches, before, mhz: self.config.clock_mhz };
         }
         let source = |sm: u32, block_slots| match work {
             Work::Recording(it) => AnySource::Replayed(it.feed(sm as usize)),

@@ -135,4 +135,7 @@ pub enum Flow {
     Exit,
     /// `bar.sync` of the whole block on this barrier; then the next instruction.
     Barrier(u8),
+    /// Any other barrier; then the next instruction. Its operands tell which, for how many threads,
+    /// and whether the warp waits.
+    NamedBarrier,
 }

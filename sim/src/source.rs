@@ -1,5 +1,6 @@
 //! The seam between what instructions compute and when they do.
 
+use crate::barriers::BarrierSet;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::Pc;
 use std::ops::{Range, RangeInclusive};
@@ -23,6 +24,9 @@ pub(crate) trait Source {
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Self::Fault>;
+
+    /// These barriers of a block have opened, so the reductions at them have their results.
+    fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet);
 
     /// For data herding: the buffer or variable that holds a device address, if any does.
     fn allocation(&self, device: &mut Self::Device, address: u64) -> Range<u64>;
@@ -67,6 +71,26 @@ pub struct Access {
     /// Every lane in the masks has the address of `addresses[0]`; the other entries mean nothing.
     pub uniform: bool,
     pub addresses: [u64; WARP_SIZE],
+    /// In place of all that, the operands of a [`Flow::NamedBarrier`](crate::program::Flow).
+    pub arrival: Arrival,
+}
+
+/// A warp's arrival at a barrier.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Arrival {
+    /// Below 16.
+    pub barrier: u8,
+    /// How many arrivals open it, or 0 for one of each warp that has not exited.
+    pub warps: u8,
+    /// False for `bar.arrive`.
+    pub waits: bool,
+}
+
+impl Arrival {
+    /// That of a plain `bar.sync`.
+    pub fn of_block(barrier: u8) -> Self {
+        Self { barrier, warps: 0, waits: true }
+    }
 }
 
 impl Access {

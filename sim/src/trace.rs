@@ -3,8 +3,9 @@
 pub use crate::program::{
     AccessKind, Arithmetic, Caching, MemoryOp, Number, OpClass, OpInfo, Program, RegisterName,
 };
-pub use crate::source::{Access, Run};
+pub use crate::source::{Access, Arrival, Run};
 
+use crate::barriers::BarrierSet;
 use crate::divergence::Divergence;
 use crate::error::Error;
 use crate::exec::{Executor, Kernel, Memory};
@@ -36,7 +37,7 @@ pub trait Tap: Send {
     fn start_block(&mut self, block_slot: usize, block: u64);
 
     /// The guard of the last instruction of `run` held in `taken`. `access` means something only
-    /// if that is a memory instruction.
+    /// if that is a memory instruction or a named barrier.
     fn note(&mut self, run: &Run, taken: LaneMask, access: &Access);
 }
 
@@ -153,6 +154,12 @@ impl Source for AnySource<'_> {
                 Self::advance_tapped(executor, &mut **tap, device, run, access)
             }
             Self::Replayed(feed) => feed.advance(&run, access),
+        }
+    }
+
+    fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {
+        if let Self::Executed(executor, _) = self {
+            executor.open_barriers(block_slot, barriers);
         }
     }
 

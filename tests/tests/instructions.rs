@@ -147,6 +147,8 @@ fn atomics_of_every_kind() {
             format!("st.SPACE.{ty} [ADDRESS], {r}0; atom.SPACE.add.{ty} {r}0, [ADDRESS], {r}1;");
         check_in(&spaces, &format!("{numbers} {add}"));
     }
+    check_in(&spaces, "@%p atom.SPACE.add.noftz.{f16,bf16} %h0, [ADDRESS+6], %h1;");
+    check_in(&spaces, "atom.SPACE.add.noftz.{f16x2,bf16x2} %r0, [ADDRESS+4], %r1;");
     let subnormal = "shr.u32 %r0, %r0, 8; shr.u32 %r1, %r1, 9; st.SPACE.b32 [ADDRESS], %r0;";
     check_in(&spaces, &format!("{subnormal} red.SPACE.add.f32 [ADDRESS], %r1;"));
     let small = "and.b32 %r0, %r0, 3; and.b32 %r1, %r1, 3; st.SPACE.u32 [ADDRESS], %r0;";
@@ -166,6 +168,23 @@ fn votes_in_whole_and_partial_warps() {
             "vote.sync.ballot.b32 %i, %p, -1; setp.lt.s32 %q, %r1, 0;
              @%p vote.sync.{ballot.b32 %r0,all.pred %p}, %q, %i;",
             "and.b32 %i, %t, 16; shl.b32 %i, 0xffff, %i; vote.sync.ballot.b32 %r0, %p, %i;",
+        ],
+    );
+}
+
+#[test]
+fn matches_and_reductions_in_any_group() {
+    let keys = "and.b32 %r2, %r2, {0,3}; cvt.u64.u32 %d1, %r2; shl.b64 %d1, %d1, 40;";
+    let members = "{mov.b32 %i\\ -1; setp.eq.u32 %q\\ 0\\ 0,vote.sync.ballot.b32 %i\\ %p\\ -1; mov.pred %q\\ %p,\
+        and.b32 %i\\ %t\\ 24; shl.b32 %i\\ 0xff\\ %i; mov.pred %q\\ 1};";
+    let matching =
+        "match.{any.sync.b32 %r0\\ %r2,any.sync.b64 %r0\\ %d1,all.sync.b64 %r0|%p\\ %d1}";
+    let reduction = "redux.sync.{add.u32,{min,max}.{u,s}32,{and,or,xor}.b32} %r1, %r1";
+    check(
+        45,
+        &[
+            &format!("{keys} {members} @%q {matching}, %i;"),
+            &format!("{members} @%q {reduction}, %i;"),
         ],
     );
 }

@@ -1,12 +1,15 @@
 //! Literals and constant expressions.
 
-use super::error::{Result, Span, abridged, invalid, unsupported};
+use super::error::{Result, Span, abridged, invalid};
+use super::expression;
 use super::lexer::{Kind, Token, Tokens};
 use crate::{Type, limits};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Constant {
     Integer(u64),
+    /// An integer that operators take as unsigned.
+    Unsigned(u64),
     /// `0f...`, kept as bits so that a NaN's payload survives.
     Single(u32),
     Double(f64),
@@ -16,6 +19,8 @@ impl Constant {
     /// Its bits as a value of `ty`.
     pub fn bits(self, ty: Type, span: Span) -> Result<u64> {
         match (self, ty) {
+            (Self::Unsigned(value), _) => Self::Integer(value).bits(ty, span),
+            _ if ty.is_half() => invalid(span, format!("a {ty} cannot be a constant")),
             (Self::Integer(value), Type::Pred) => Ok(u64::from(value != 0)),
             (Self::Integer(value), _) if !ty.is_float() => Ok(value & u64::MAX >> (64 - ty.bits())),
             (Self::Integer(_), _) => {
@@ -34,10 +39,17 @@ impl Tokens<'_> {
     pub fn at_constant(&self) -> bool {
         self.next.kind == Kind::Number
             || matches!(self.next.text, "-" | "+" | "~" | "(" | "WARP_SZ")
+            || self.at("!") && !self.at_sign_of_name("!")
+    }
+
+    /// Whether `sign` comes next, and then a name, as in `!p`.
+    pub fn at_sign_of_name(&self, sign: &str) -> bool {
+        let mut ahead = self.clone();
+        ahead.eat(sign) && ahead.next.kind == Kind::Word && !ahead.at("WARP_SZ")
     }
 
     pub fn constant(&mut self) -> Result<Constant> {
-        self.expression(0, 0)
+        self.conditional(0)
     }
 
     /// A constant as the bits of a `ty`.
@@ -56,38 +68,33 @@ impl Tokens<'_> {
     pub fn count(&mut self, what: &str, max: u32) -> Result<u32> {
         let token = self.expect_kind(Kind::Number, what)?;
         match literal(token)? {
-            Constant::Integer(value) if value <= max.into() => Ok(value as u32),
+            Constant::Integer(value) | Constant::Unsigned(value) if value <= max.into() => {
+                Ok(value as u32)
+            }
             _ => invalid(token.span(), format!("{what} must be a whole number of at most {max}")),
         }
+    }
+
+    fn conditional(&mut self, depth: usize) -> Result<Constant> {
+        let (condition, mark) = (self.expression(0, depth)?, self.next);
+        if !self.eat("?") {
+            return Ok(condition);
+        }
+        let first = self.conditional(depth + 1)?;
+        self.expect(":")?;
+        let chosen = expression::choice(condition, first, self.conditional(depth + 1)?);
+        chosen.or_else(|why| invalid(mark.span(), why))
     }
 
     /// Operands joined by operators that bind tighter than `above`.
     fn expression(&mut self, above: u8, depth: usize) -> Result<Constant> {
         let mut left = self.unary(depth)?;
-        loop {
-            let operator = self.next;
-            let (precedence, apply): (u8, fn(u64, u64) -> u64) = match operator.text {
-                "|" => (1, |a, b| a | b),
-                "^" => (2, |a, b| a ^ b),
-                "&" => (3, |a, b| a & b),
-                "<<" => (4, |a, b| if b < 64 { a << b } else { 0 }),
-                "+" => (5, u64::wrapping_add),
-                "-" => (5, u64::wrapping_sub),
-                "*" => (6, u64::wrapping_mul),
-                "/" | "%" | "<" | ">" | "?" => {
-                    return unsupported(operator.span(), "this operator in a constant");
-                }
-                _ => return Ok(left),
-            };
-            if precedence <= above {
-                return Ok(left);
-            }
-            self.take();
-            left = match (left, self.expression(precedence, depth)?) {
-                (Constant::Integer(a), Constant::Integer(b)) => Constant::Integer(apply(a, b)),
-                _ => return unsupported(operator.span(), "arithmetic on floating-point constants"),
-            };
+        while let Some(level) = expression::precedence(self.next.text).filter(|&it| it > above) {
+            let operator = self.take();
+            let result = expression::binary(operator.text, left, self.expression(level, depth)?);
+            left = result.or_else(|why| invalid(operator.span(), why))?;
         }
+        Ok(left)
     }
 
     fn unary(&mut self, depth: usize) -> Result<Constant> {
@@ -99,33 +106,30 @@ impl Tokens<'_> {
             let limit = limits::NESTING;
             return invalid(token.span(), format!("a constant may nest at most {limit} deep"));
         }
-        match token.text {
-            "WARP_SZ" => Ok(Constant::Integer(32)),
-            "(" => {
-                let inner = self.expression(0, depth + 1)?;
-                self.expect(")")?;
-                Ok(inner)
+        let operator = match token.text {
+            "WARP_SZ" => return Ok(Constant::Integer(32)),
+            "(" if self.at(".s64") || self.at(".u64") => {
+                let cast = self.take();
+                self.expect(")").map(|()| cast)?
             }
-            "+" => self.unary(depth + 1),
-            "-" => Ok(match self.unary(depth + 1)? {
-                Constant::Integer(value) => Constant::Integer(value.wrapping_neg()),
-                Constant::Single(bits) => Constant::Single(bits ^ 1 << 31),
-                Constant::Double(value) => Constant::Double(-value),
-            }),
-            "~" => match self.unary(depth + 1)? {
-                Constant::Integer(value) => Ok(Constant::Integer(!value)),
-                _ => invalid(token.span(), "`~` needs an integer"),
-            },
-            _ => literal(token),
-        }
+            "(" => {
+                let inner = self.conditional(depth + 1)?;
+                return self.expect(")").map(|()| inner);
+            }
+            "+" | "-" | "~" | "!" => token,
+            _ => return literal(token),
+        };
+        let result = expression::unary(operator.text, self.unary(depth + 1)?);
+        result.or_else(|why| invalid(operator.span(), why))
     }
 }
 
 fn literal(token: Token) -> Result<Constant> {
     let text = token.text;
     let integer = |digits: &str, radix| {
-        let digits = digits.strip_suffix('U').unwrap_or(digits);
-        u64::from_str_radix(digits, radix).ok().map(Constant::Integer)
+        let value = u64::from_str_radix(digits.strip_suffix('U').unwrap_or(digits), radix).ok()?;
+        let is_unsigned = digits.ends_with('U') || i64::try_from(value).is_err();
+        Some(if is_unsigned { Constant::Unsigned(value) } else { Constant::Integer(value) })
     };
     let exact =
         |count: usize| u64::from_str_radix(&text[2..], 16).ok().filter(|_| text.len() == 2 + count);

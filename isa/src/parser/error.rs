@@ -42,7 +42,14 @@ pub(super) struct Fault {
     unsupported: bool,
 }
 
+const NOT_SUPPORTED: &str = " is not supported";
+
 impl Fault {
+    /// What warpsim lacks, if that is the fault.
+    pub fn lacking(&self) -> Option<&str> {
+        self.message.strip_suffix(NOT_SUPPORTED).filter(|_| self.unsupported)
+    }
+
     pub fn locate(self, text: &str) -> ParseError {
         let Diagnostic { line, column, width, message } =
             Diagnostic::spanning(text, self.span, self.message);
@@ -55,7 +62,7 @@ pub(super) fn invalid<T>(span: Span, message: impl Into<String>) -> Result<T> {
 }
 
 pub(super) fn unsupported<T>(span: Span, what: impl Into<String>) -> Result<T> {
-    let message = what.into() + " is not supported";
+    let message = what.into() + NOT_SUPPORTED;
     Err(Box::new(Fault { span, message, unsupported: true }))
 }
 

@@ -17,7 +17,7 @@ pub(super) enum Kind {
     #[token("\"", finish_string)]
     String,
     #[regex(r"[,;:(){}\[\]<>=@!|&^~+*/?-]")]
-    #[token("<<")]
+    #[regex(r"<<|>>|<=|>=|==|!=|&&|\|\|")]
     Punctuation,
     #[token("//", skip_line)]
     #[token("/*", skip_comment)]

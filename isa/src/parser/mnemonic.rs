@@ -40,6 +40,10 @@ impl<'a> Mnemonic<'a> {
         self.take_with(|word| (word == name).then_some(())).is_some()
     }
 
+    pub fn expect(&mut self, name: &str) -> Result<()> {
+        if self.flag(name) { Ok(()) } else { self.needs([name]) }
+    }
+
     pub fn optional<K: Keyword>(&mut self) -> Option<K> {
         self.take_with(K::from_name)
     }

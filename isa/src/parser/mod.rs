@@ -1,15 +1,21 @@
 //! From text to a [`Module`], in one pass. This file reads what stands outside functions.
 
 mod constant;
+mod deferred;
 mod error;
+mod expression;
+mod floating;
 mod function;
+mod hint;
 mod lexer;
 mod mnemonic;
 mod opcode;
 mod operand;
 mod scope;
 mod statement;
+mod synchronising;
 mod variable;
+mod video;
 pub(crate) mod vocabulary;
 
 use rustc_hash::FxHashMap;
@@ -22,7 +28,8 @@ use scope::Scopes;
 
 use crate::{Linkage, Module, SourceFile, limits};
 
-/// Parses and checks a PTX module.
+/// Parses and checks a PTX module. An instruction that warpsim lacks is no error: it becomes an
+/// [`Op::Unsupported`](crate::Op::Unsupported).
 ///
 /// ```
 /// let text = ".version 7.0 .target sm_52 .address_size 64 .entry nothing() { ret; }";

@@ -1,22 +1,26 @@
 //! Which modifiers each opcode takes, and the [`Op`] that they make.
 
 use super::error::Result;
+use super::hint::{self, Policy};
 use super::lexer::Token;
 use super::mnemonic::Mnemonic;
-use crate::Rounding::{Approx, Down, Full, Nearest, Up, Zero};
-use crate::Type::{B8, B16, B32, B64, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32, U64};
+use super::{floating, synchronising, video};
+use crate::Type::{
+    B8, B16, B32, B64, BF16, BF16x2, F16, F16x2, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32,
+    U64,
+};
 use crate::types::Keyword;
 use crate::{
-    Access, AtomicOp, CacheOp, Compare, FloatMode, FloatOp, FuncId, IntOp, LabelId, MemoryOrder,
-    Op, Product, Rounding, Scope, Space, Type, VoteMode,
+    Access, AtomicOp, BoolOp, CacheOp, CarryOp, Compare, FuncId, IntOp, LabelId, MemoryOrder, Op,
+    Product, Scope, Space, Type, VoteMode,
 };
 
 const BITS: &[Type] = &[B16, B32, B64];
-const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
+pub(super) const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
 const WORDS: &[Type] = &[U32, U64, S32, S64];
-const FLOATS: &[Type] = &[F32, F64];
+pub(super) const FLOATS: &[Type] = &[F32, F64];
+const HALVES: &[Type] = &[F16, F16x2, BF16, BF16x2];
 const VALUES: &[&[Type]] = &[BITS, INTEGERS, FLOATS];
-const IEEE: &[Rounding] = &[Nearest, Zero, Down, Up];
 
 /// What a mnemonic says. The parts of `op` that operands give (a target, an offset) are zero.
 #[derive(Clone, Copy, Debug)]
@@ -26,32 +30,50 @@ pub(super) struct Decoded {
     pub has_members: bool,
     /// `red`, as opposed to `atom`.
     pub is_reduction: bool,
+    /// An access with `.L2::cache_hint`, which ends in a cache policy.
+    pub has_policy: bool,
+    /// `createpolicy`, which is read as a `mov`.
+    pub creates: Option<Policy>,
 }
 
 pub(super) fn decode(token: Token) -> Result<Decoded> {
     let mut m = Mnemonic::new(token);
     let has_members = matches!(m.opcode, "vote" | "shfl") && m.flag("sync");
-    let op = operation(&mut m)?;
+    let has_policy = matches!(m.opcode, "ld" | "st" | "atom" | "red") && m.flag("L2::cache_hint");
+    let creates = (m.opcode == "createpolicy").then(|| hint::policy(&mut m)).transpose()?;
+    let op = if creates.is_some() { Op::Mov { ty: B64 } } else { operation(&mut m)? };
     m.finish()?;
-    Ok(Decoded { op, has_members, is_reduction: m.opcode == "red" })
+    Ok(Decoded { op, has_members, is_reduction: m.opcode == "red", has_policy, creates })
 }
 
 fn operation(m: &mut Mnemonic) -> Result<Op> {
-    Ok(match m.opcode {
-        "add" | "sub" | "mul" | "mad" | "div" | "min" | "max" => {
-            arithmetic(m.ty(&[INTEGERS, FLOATS])?, m)?
-        }
-        "abs" | "neg" => arithmetic(m.ty(&[&[S16, S32, S64], FLOATS])?, m)?,
+    let opcode = m.opcode;
+    let carry_out = matches!(opcode.trim_end_matches('c'), "add" | "sub" | "mad") && m.flag("cc");
+    Ok(match opcode {
+        _ if carry_out => carry(true, m)?,
+        "addc" | "subc" | "madc" => carry(false, m)?,
+        "add" | "sub" | "mul" | "min" | "max" => arithmetic(m.ty(&[INTEGERS, FLOATS, HALVES])?, m)?,
+        "mad" | "div" => arithmetic(m.ty(&[INTEGERS, FLOATS])?, m)?,
+        "abs" | "neg" => arithmetic(m.ty(&[&[S16, S32, S64], FLOATS, HALVES])?, m)?,
         "rem" | "sad" => arithmetic(m.ty(&[INTEGERS])?, m)?,
-        "mul24" | "mad24" => arithmetic(m.ty(&[&[U32, S32]])?, m)?,
-        "fma" | "copysign" | "sqrt" | "rsqrt" | "rcp" => arithmetic(m.ty(&[FLOATS])?, m)?,
-        "sin" | "cos" | "ex2" | "lg2" => arithmetic(m.ty(&[&[F32]])?, m)?,
+        "mul24" | "mad24" | "dp2a" | "dp4a" => arithmetic(m.ty(&[&[U32, S32]])?, m)?,
+        "fma" => arithmetic(m.ty(&[FLOATS, HALVES])?, m)?,
+        "copysign" | "sqrt" | "rsqrt" | "rcp" => arithmetic(m.ty(&[FLOATS])?, m)?,
+        "sin" | "cos" | "lg2" => arithmetic(m.ty(&[&[F32]])?, m)?,
+        "ex2" | "tanh" => arithmetic(m.ty(&[&[F32], HALVES])?, m)?,
         "setp" => {
-            let ty = m.ty(VALUES)?;
+            let ty = m.ty(&[BITS, INTEGERS, FLOATS, HALVES])?;
             Op::Setp { compare: compare(ty, m)?, ty, ftz: ftz(ty, m), combine: m.optional() }
         }
         "set" => {
-            let (to, ty) = (m.ty(&[&[U32, S32, F32]])?, m.ty(VALUES)?);
+            let to = m.ty(&[&[U32, S32, F32, U16, S16], HALVES])?;
+            let ty = match to {
+                U32 | S32 => m.ty(&[BITS, INTEGERS, FLOATS, HALVES])?,
+                U16 | S16 => m.ty(&[&[F16, BF16]])?,
+                F16 | BF16 => m.ty(&[BITS, INTEGERS, FLOATS, &[F16, to]])?,
+                F32 => m.ty(VALUES)?,
+                pair => m.ty(&[&[pair]])?,
+            };
             Op::Set { compare: compare(ty, m)?, to, ty, ftz: ftz(ty, m), combine: m.optional() }
         }
         "selp" => Op::Selp { ty: m.ty(VALUES)? },
@@ -60,13 +82,12 @@ fn operation(m: &mut Mnemonic) -> Result<Op> {
             Op::Slct { ty, by, ftz: ftz(by, m) }
         }
         "testp" => Op::Testp { class: m.required()?, ty: m.ty(&[FLOATS])? },
-        "mov" => {
-            if m.flag("v2") || m.flag("v4") {
-                return m.unsupported("`mov` of whole vectors");
-            }
-            Op::Mov { ty: m.ty(&[&[Pred], BITS, INTEGERS, FLOATS])? }
-        }
-        "cvt" => conversion(m)?,
+        "mov" if m.flag("b128") => Op::MovVector { ty: B64, elements: 2 },
+        "mov" => match vector_length(m) {
+            1 => Op::Mov { ty: m.ty(&[&[Pred], BITS, INTEGERS, FLOATS])? },
+            elements => Op::MovVector { ty: m.ty(VALUES)?, elements },
+        },
+        "cvt" => floating::conversion(m)?,
         "cvta" => {
             let to_generic = !m.flag("to");
             Op::Cvta { space: named_space(m)?, to_generic, ty: m.ty(&[&[U32, U64]])? }
@@ -75,6 +96,8 @@ fn operation(m: &mut Mnemonic) -> Result<Op> {
         "ld" | "ldu" => load(m)?,
         "st" => store(m)?,
         "atom" | "red" => atomic(m)?,
+        "prefetch" | "prefetchu" | "applypriority" | "discard" => hint::decode(m)?,
+        "membar" | "fence" if m.flag("proxy") => m.expect("alias").map(|()| Op::AliasFence)?,
         "membar" => {
             let scope = if m.flag("gl") { Scope::Gpu } else { m.required()? };
             Op::Fence { order: MemoryOrder::Sequential, scope }
@@ -84,7 +107,12 @@ fn operation(m: &mut Mnemonic) -> Result<Op> {
             let order = m.optional_of(&[Sequential, AcquireRelease, Acquire, Release]);
             Op::Fence { order: order.unwrap_or(AcquireRelease), scope: m.required()? }
         }
-        "bar" | "barrier" => barrier(m)?,
+        "bar" | "barrier" => synchronising::barrier(m)?,
+        "mbarrier" => synchronising::mbarrier(m)?,
+        "match" => synchronising::matching(m)?,
+        "redux" => synchronising::reduction(m)?,
+        "nanosleep" => m.ty(&[&[U32]]).map(|_| Op::Sleep)?,
+        "pmevent" => Op::MonitorEvent { mask: m.flag("mask") },
         "vote" => {
             let mode = m.required()?;
             m.ty(&[&[if mode == VoteMode::Ballot { B32 } else { Pred }]])?;
@@ -103,13 +131,30 @@ fn operation(m: &mut Mnemonic) -> Result<Op> {
         }
         "exit" => Op::Exit,
         "trap" => Op::Trap,
+        "lop3" => {
+            let ty = m.ty(&[&[B32]])?;
+            let combine = m.optional_of(&[BoolOp::And, BoolOp::Or]);
+            let plain = Op::Int { op: IntOp::Lop3(0), ty };
+            combine.map_or(plain, |combine| Op::Lop3Test { table: 0, combine })
+        }
+        _ if opcode.starts_with('v') => video::decode(m)?,
         _ => bitwise(m)?,
     })
 }
 
+fn carry(carry_out: bool, m: &mut Mnemonic) -> Result<Op> {
+    let op = match m.opcode {
+        "add" | "addc" => CarryOp::Add,
+        "sub" | "subc" => CarryOp::Sub,
+        "mad" | "madc" => CarryOp::Mad(m.required_of(&[Product::Low, Product::High])?),
+        _ => return m.refuse_opcode(),
+    };
+    Ok(Op::Carry { op, ty: m.ty(&[WORDS])?, carry_in: m.opcode.ends_with('c'), carry_out })
+}
+
 fn arithmetic(ty: Type, m: &mut Mnemonic) -> Result<Op> {
     if ty.is_float() {
-        return float(ty, m);
+        return floating::arithmetic(ty, m);
     }
     let product = |m: &mut Mnemonic| {
         let can_widen = matches!(m.opcode, "mul" | "mad") && ty.widened().is_some();
@@ -118,6 +163,7 @@ fn arithmetic(ty: Type, m: &mut Mnemonic) -> Result<Op> {
     let saturates = |m: &mut Mnemonic| ty == S32 && m.flag("sat");
     let opcode = m.opcode;
     let op = match opcode {
+        "min" | "max" if m.flag("relu") => return m.unsupported("`.relu` of integers"),
         "add" if saturates(m) => IntOp::AddSat,
         "add" => IntOp::Add,
         "sub" if saturates(m) => IntOp::SubSat,
@@ -139,48 +185,11 @@ fn arithmetic(ty: Type, m: &mut Mnemonic) -> Result<Op> {
         "min" => IntOp::Min,
         "max" => IntOp::Max,
         "sad" => IntOp::Sad,
+        "dp4a" => IntOp::Dp4a(m.ty(&[&[U32, S32]])?),
+        "dp2a" => IntOp::Dp2a(product(m)?, m.ty(&[&[U32, S32]])?),
         _ => return m.refuse_opcode(),
     };
     Ok(Op::Int { op, ty })
-}
-
-fn float(ty: Type, m: &mut Mnemonic) -> Result<Op> {
-    const APPROX_OR_IEEE: &[Rounding] = &[Approx, Nearest, Zero, Down, Up];
-    let (op, roundings): (_, &[Rounding]) = match (m.opcode, ty) {
-        ("add", _) => (FloatOp::Add, IEEE),
-        ("sub", _) => (FloatOp::Sub, IEEE),
-        ("mul", _) => (FloatOp::Mul, IEEE),
-        ("fma" | "mad", _) => (FloatOp::Fma, IEEE),
-        ("div", F32) => (FloatOp::Div, &[Approx, Full, Nearest, Zero, Down, Up]),
-        ("div", _) => (FloatOp::Div, IEEE),
-        ("abs", _) => (FloatOp::Abs, &[]),
-        ("neg", _) => (FloatOp::Neg, &[]),
-        ("min", _) => (FloatOp::Min, &[]),
-        ("max", _) => (FloatOp::Max, &[]),
-        ("copysign", _) => (FloatOp::Copysign, &[]),
-        ("sqrt", F32) => (FloatOp::Sqrt, APPROX_OR_IEEE),
-        ("sqrt", _) => (FloatOp::Sqrt, IEEE),
-        ("rsqrt", _) => (FloatOp::Rsqrt, &[Approx]),
-        ("rcp", _) => (FloatOp::Rcp, APPROX_OR_IEEE),
-        ("sin", _) => (FloatOp::Sin, &[Approx]),
-        ("cos", _) => (FloatOp::Cos, &[Approx]),
-        ("ex2", _) => (FloatOp::Ex2, &[Approx]),
-        ("lg2", _) => (FloatOp::Lg2, &[Approx]),
-        _ => return m.refuse_opcode(),
-    };
-    let is_basic = matches!(op, FloatOp::Add | FloatOp::Sub | FloatOp::Mul);
-    let rounding = if is_basic || roundings.is_empty() {
-        m.optional_of(roundings)
-    } else {
-        Some(m.required_of(roundings)?)
-    };
-    let is_approximate = rounding == Some(Approx);
-    let ftz = op != FloatOp::Copysign && (ty == F32 || is_approximate) && m.flag("ftz");
-    if op == FloatOp::Rcp && ty == F64 && is_approximate && !ftz {
-        return m.needs(["ftz"]);
-    }
-    let saturate = ty == F32 && (is_basic || op == FloatOp::Fma) && m.flag("sat");
-    Ok(Op::Float { op, ty, mode: FloatMode { rounding, integral: false, ftz, saturate } })
 }
 
 fn bitwise(m: &mut Mnemonic) -> Result<Op> {
@@ -199,7 +208,6 @@ fn bitwise(m: &mut Mnemonic) -> Result<Op> {
             let (left, clamp) = (m.either("l", "r")?, m.either("clamp", "wrap")?);
             (IntOp::FunnelShift { left, clamp }, WORD)
         }
-        "lop3" => (IntOp::Lop3(0), WORD),
         "popc" => (IntOp::Popc, WIDE),
         "clz" => (IntOp::Clz, WIDE),
         "brev" => (IntOp::Brev, WIDE),
@@ -207,13 +215,16 @@ fn bitwise(m: &mut Mnemonic) -> Result<Op> {
         "bfe" => (IntOp::Bfe, &[WORDS]),
         "bfi" => (IntOp::Bfi, WIDE),
         "prmt" => (IntOp::Prmt(m.optional()), WORD),
+        "fns" => (IntOp::Fns, WORD),
+        "bmsk" => (IntOp::Bmsk { clamp: m.either("clamp", "wrap")? }, WORD),
+        "szext" => (IntOp::Szext { clamp: m.either("clamp", "wrap")? }, &[&[U32, S32]]),
         _ => return m.refuse_opcode(),
     };
     Ok(Op::Int { op, ty: m.ty(types)? })
 }
 
 fn ftz(ty: Type, m: &mut Mnemonic) -> bool {
-    ty == F32 && m.flag("ftz")
+    matches!(ty, F32 | F16 | F16x2) && m.flag("ftz")
 }
 
 fn compare(ty: Type, m: &mut Mnemonic) -> Result<Compare> {
@@ -236,26 +247,7 @@ fn compare(ty: Type, m: &mut Mnemonic) -> Result<Compare> {
     }
 }
 
-fn conversion(m: &mut Mnemonic) -> Result<Op> {
-    const NUMBERS: &[&[Type]] = &[&[U8, S8], INTEGERS, FLOATS];
-    let (to, from) = (m.ty(NUMBERS)?, m.ty(NUMBERS)?);
-    let mut mode = FloatMode::default();
-    if from.is_float() && (!to.is_float() || to == from) {
-        let integral = |word: &str| Rounding::from_name(word.strip_suffix('i')?);
-        mode.rounding = m.take_with(|word| integral(word).filter(|mode| IEEE.contains(mode)));
-        mode.integral = mode.rounding.is_some();
-        if !mode.integral && !to.is_float() {
-            return m.needs(["rni", "rzi", "rmi", "rpi"]);
-        }
-    } else if to.is_float() && (to, from) != (F64, F32) {
-        mode.rounding = Some(m.required_of(IEEE)?);
-    }
-    mode.ftz = (to == F32 || from == F32) && m.flag("ftz");
-    mode.saturate = m.flag("sat");
-    Ok(Op::Cvt { to, from, mode })
-}
-
-fn space(allowed: &[Space], m: &mut Mnemonic) -> Option<Space> {
+pub(super) fn space(allowed: &[Space], m: &mut Mnemonic) -> Option<Space> {
     m.take_with(|word| {
         let space = match word {
             "shared::cta" => Space::Shared,
@@ -272,14 +264,24 @@ fn named_space(m: &mut Mnemonic) -> Result<Space> {
     space(SPACES, m).map_or_else(|| m.needs(Space::NAMES.iter().copied()), Ok)
 }
 
+fn vector_length(m: &mut Mnemonic) -> u8 {
+    if m.flag("v4") { 4 } else { 1 + u8::from(m.flag("v2")) }
+}
+
 /// What `ld` and `st` have in common.
 fn access(spaces: &[Space], orders: &[MemoryOrder], m: &mut Mnemonic) -> Result<Access> {
-    let mut access = Access::new(space(spaces, m), m.ty(&[&[B8, U8, S8], BITS, INTEGERS, FLOATS])?);
-    access.elements = if m.flag("v4") { 4 } else { 1 + u8::from(m.flag("v2")) };
+    let is_quad = m.flag("b128");
+    let ty = if is_quad { B64 } else { m.ty(&[&[B8, U8, S8], BITS, INTEGERS, FLOATS])? };
+    let mut access = Access::new(space(spaces, m), ty);
+    access.elements = if is_quad { 2 } else { vector_length(m) };
+    access.eviction = m.optional();
     if access.bytes() > 16 {
         return m.unsupported("an access of more than 16 bytes");
     }
     access.order = m.optional_of(orders);
+    if access.order == Some(MemoryOrder::Relaxed) && m.flag("mmio") {
+        access.order = Some(MemoryOrder::Mmio);
+    }
     if !matches!(access.order, None | Some(MemoryOrder::Weak | MemoryOrder::Volatile)) {
         access.scope = Some(m.required()?);
     }
@@ -295,6 +297,7 @@ fn load(m: &mut Mnemonic) -> Result<Op> {
     let mut access = access(SPACES, &[Weak, Volatile, Relaxed, Acquire], m)?;
     access.cache = m.optional_of(&[AllLevels, GlobalLevel, Streaming, LastUse, CacheOp::Volatile]);
     access.read_only = access.space == Some(Space::Global) && m.flag("nc");
+    access.prefetch = m.optional();
     Ok(Op::Load(access))
 }
 
@@ -310,12 +313,15 @@ fn store(m: &mut Mnemonic) -> Result<Op> {
 fn atomic(m: &mut Mnemonic) -> Result<Op> {
     use AtomicOp::{Add, And, CompareAndSwap, Dec, Exchange, Inc, Max, Min, Or, Xor};
     use MemoryOrder::{Acquire, AcquireRelease, Relaxed, Release};
+    if vector_length(m) > 1 {
+        return m.unsupported("an atomic on a vector");
+    }
     let op = match m.opcode {
         "red" => m.required_of(&[Add, Min, Max, Inc, Dec, And, Or, Xor])?,
         _ => m.required()?,
     };
     let types: &[Type] = match op {
-        Add => &[U32, S32, U64, F32, F64],
+        Add => &[U32, S32, U64, F32, F64, F16, F16x2, BF16, BF16x2],
         Min | Max => WORDS,
         Inc | Dec => &[U32],
         And | Or | Xor | Exchange => &[B32, B64],
@@ -324,16 +330,8 @@ fn atomic(m: &mut Mnemonic) -> Result<Op> {
     let mut access = Access::new(space(&[Space::Global, Space::Shared], m), m.ty(&[types])?);
     access.order = m.optional_of(&[Relaxed, Acquire, Release, AcquireRelease]);
     access.scope = m.optional();
+    if access.ty.is_half() {
+        m.expect("noftz")?;
+    }
     Ok(Op::Atomic { op, access })
-}
-
-fn barrier(m: &mut Mnemonic) -> Result<Op> {
-    if !m.flag("sync") {
-        return m.needs(["sync"]);
-    }
-    if m.opcode == "bar" && m.flag("warp") {
-        return Ok(Op::WarpBarrier);
-    }
-    m.flag("cta");
-    Ok(Op::Barrier { id: 0, aligned: m.opcode == "bar" || m.flag("aligned") })
 }

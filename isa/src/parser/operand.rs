@@ -4,7 +4,7 @@ use super::error::{Result, abridged, invalid, unknown, unsupported};
 use super::lexer::{Kind, Token};
 use super::scope::{Declared, Symbol};
 use super::{Parser, vocabulary};
-use crate::{Access, Dest, Operand, Parameter, RegId, Space, Type, VarId};
+use crate::{Access, Dest, Operand, Parameter, RegId, Register, Space, Type, VarId};
 
 /// The registers that an operand accepts.
 #[derive(Clone, Copy)]
@@ -31,7 +31,8 @@ impl Fit {
         let both_float = ty.is_float() && register.is_float();
         suits
             && match self {
-                Self::AtLeast(_) if !both_float => register.bits() >= ty.bits(),
+                _ if both_float => register == ty,
+                Self::AtLeast(_) => register.bits() >= ty.bits(),
                 Self::Address => register.bits() >= 32,
                 _ => register.bits() == ty.bits(),
             }
@@ -41,15 +42,32 @@ impl Fit {
 impl<'a> Parser<'a> {
     pub(super) fn register(&mut self, fit: Fit) -> Result<RegId> {
         let name = self.tokens.expect_kind(Kind::Word, "a register")?;
-        let (declared, element) = match self.scopes.find(name.text) {
-            Some(Symbol::Register(declared)) if declared.elements == 1 => (declared, 0),
-            Some(_) => {
-                let message = format!("`{}` is not a scalar register", abridged(name.text));
-                return invalid(name.span(), message);
+        self.named_register(name, fit)
+    }
+
+    pub(super) fn named_register(&mut self, name: Token, fit: Fit) -> Result<RegId> {
+        match self.scalar_register(name.text) {
+            Some((declared, element)) => self.fitting_register(name, declared, element, fit),
+            None if self.scopes.find(name.text).is_some() => {
+                invalid(name.span(), format!("`{}` is not a scalar register", abridged(name.text)))
             }
-            None => self.vector_element(name.text).map_or_else(|| self.refuse_name(name), Ok)?,
-        };
-        self.fitting_register(name, declared, element, fit)
+            None => self.refuse_name(name),
+        }
+    }
+
+    /// The declaration of `r` or `v.x`, and the element.
+    pub(super) fn scalar_register(&self, text: &str) -> Option<(Declared, u8)> {
+        match self.scopes.find(text) {
+            Some(Symbol::Register(declared)) if declared.elements == 1 => Some((declared, 0)),
+            Some(_) => None,
+            None => self.vector_element(text),
+        }
+    }
+
+    pub(super) fn carry_flag(&mut self) -> Result<RegId> {
+        // No declaration is at the start of the text.
+        let declared = Declared { position: 0, number: 0, ty: Type::Pred, elements: 1 };
+        self.register_id(Token { text: Register::CARRY, ..self.tokens.next }, declared, 0)
     }
 
     fn fitting_register(
@@ -126,10 +144,24 @@ impl<'a> Parser<'a> {
                     && self.scopes.find(name).is_none() =>
             {
                 self.tokens.take();
-                Ok(Operand::Special(special))
+                Ok(special)
             }
             _ => self.value(fit),
         }
+    }
+
+    /// The sources of a `mov` of whole vectors.
+    pub(super) fn vector_sources(&mut self, count: u8, fit: Fit) -> Result<Vec<Operand>> {
+        let name = self.tokens.next.text;
+        let axes = ["x", "y", "z", "w"].map(|axis| vocabulary::special(&format!("{name}.{axis}")));
+        let mut sources: Vec<_> = axes.into_iter().flatten().collect();
+        if sources.len() == count.into() && !fit.ty().is_float() {
+            self.tokens.take();
+        } else {
+            sources.clear();
+            self.vector(count, fit, &mut sources, Self::value, Operand::Reg)?;
+        }
+        Ok(sources)
     }
 
     /// A register, or `_`.

@@ -7,10 +7,10 @@ use super::lexer::{Kind, Token};
 use super::opcode::{self, Decoded};
 use super::operand::Fit::{self, AtLeast, Exactly};
 use super::scope::Symbol;
-use crate::Type::{B8, B16, B32, B64, Pred, U32};
+use crate::Type::{B8, B16, B32, B64, Pred, S32, U32};
 use crate::{
-    AtomicOp, Dest, FloatOp, FuncId, Guard, Instruction, IntOp, Op, Operand, Product, Space, Type,
-    VarId, VoteMode,
+    AtomicOp, CarryOp, Dest, FloatOp, FuncId, Guard, Instruction, IntOp, Op, Operand, Product,
+    Space, Type, VarId, VoteMode,
 };
 
 impl<'a> Parser<'a> {
@@ -25,21 +25,37 @@ impl<'a> Parser<'a> {
         if guard.is_none() && self.tokens.eat(":") {
             return self.label(word);
         }
+        let operands = self.tokens.clone();
+        let mut instruction = self.instruction(word).or_else(|fault| {
+            let Some(what) = fault.lacking() else { return Err(fault) };
+            self.tokens = operands;
+            self.deferred(word, what.to_owned())
+        })?;
+        instruction.guard = guard;
+        instruction.line = self.line_of(word);
+        instruction.location = self.body.location;
+        self.body.function.body.push(instruction);
+        self.tokens.expect(";")
+    }
+
+    fn instruction(&mut self, word: Token<'a>) -> Result<Instruction> {
         let decoded = match self.decoded.get(word.text) {
             Some(&decoded) => decoded,
             None => *self.decoded.entry(word.text).or_insert(opcode::decode(word)?),
         };
         let mut instruction = Instruction::new(decoded.op, Vec::new(), Vec::new());
-        instruction.guard = guard;
-        instruction.line = self.line_of(word);
-        instruction.location = self.body.location;
-        self.operands(decoded, &mut instruction)?;
+        match decoded.creates {
+            Some(policy) => self.policy_operands(policy, &mut instruction)?,
+            None => self.operands(decoded, &mut instruction)?,
+        }
+        if decoded.has_policy {
+            self.skip_policy()?;
+        }
         if self.tokens.at(",") {
             let message = format!("too many operands for `{}`", word.text);
             return invalid(self.tokens.next.span(), message);
         }
-        self.body.function.body.push(instruction);
-        self.tokens.expect(";")
+        Ok(instruction)
     }
 
     fn operands(&mut self, decoded: Decoded, i: &mut Instruction) -> Result<()> {
@@ -48,9 +64,7 @@ impl<'a> Parser<'a> {
             Op::Float { op, ty, .. } => self.plain(i, ty, &[ty; 3][..float_sources(op)])?,
             Op::Setp { ty, combine, .. } => {
                 i.dests.push(self.dest_or_sink(Exactly(Pred))?);
-                if self.tokens.eat("|") {
-                    i.dests.push(self.dest_or_sink(Exactly(Pred))?);
-                }
+                self.second_dest(i)?;
                 self.sources(i, &[ty, ty, Pred][..2 + usize::from(combine.is_some())])?;
             }
             Op::Set { to, ty, combine, .. } => {
@@ -63,7 +77,31 @@ impl<'a> Parser<'a> {
             Op::Cvt { to, from, .. } => {
                 self.dest_and_comma(i, AtLeast(to))?;
                 i.sources.push(self.value_or_special(AtLeast(from))?);
+                self.sources(i, &[from][..to.elements() - 1])?;
             }
+            Op::CvtPack { bits, .. } => {
+                self.plain(i, U32, &[S32, S32, B32][..2 + usize::from(bits < 16)])?;
+            }
+            Op::MovVector { ty, elements } => {
+                self.vector(elements, Exactly(ty), &mut i.dests, Self::dest_or_sink, Dest::Reg)?;
+                self.comma()?;
+                i.sources = self.vector_sources(elements, Exactly(ty))?;
+            }
+            Op::Carry { op, ty, carry_in, carry_out } => {
+                self.plain(i, ty, &[ty; 3][..2 + usize::from(matches!(op, CarryOp::Mad(_)))])?;
+                let flag = self.carry_flag()?;
+                i.sources.extend(carry_in.then_some(Operand::Reg(flag)));
+                i.dests.extend(carry_out.then_some(Dest::Reg(flag)));
+            }
+            Op::Lop3Test { combine, .. } => {
+                i.dests.push(self.dest_or_sink(Exactly(B32))?);
+                self.tokens.expect("|")?;
+                self.plain(i, Pred, &[B32; 3])?;
+                self.comma()?;
+                i.op = Op::Lop3Test { table: self.tokens.constant_of(B8)? as u8, combine };
+                self.sources(i, &[Pred])?;
+            }
+            Op::Video(video) => self.video_operands(video, i)?,
             Op::Cvta { space, to_generic, ty } => {
                 self.dest_and_comma(i, Exactly(ty))?;
                 let variable =
@@ -101,17 +139,28 @@ impl<'a> Parser<'a> {
                 self.sources(i, &[access.ty; 2][..count])?;
                 i.op = Op::Atomic { op, access };
             }
-            Op::Barrier { aligned, .. } => i.op = Op::Barrier { id: self.barrier_id()?, aligned },
-            Op::WarpBarrier => i.sources.push(self.value(Exactly(U32))?),
+            Op::Hint { hint, access } => self.hint_operands(hint, access, i)?,
+            Op::NamedBarrier { op, aligned } => self.barrier_operands(op, aligned, i)?,
+            Op::Barrier { .. } | Op::Unsupported { .. } => unreachable!("operands decide on these"),
+            Op::Mbarrier { op, access } => self.mbarrier_operands(op, access, i)?,
+            Op::MbarrierPending => self.plain(i, U32, &[B64])?,
+            Op::WarpBarrier | Op::Sleep => i.sources.push(self.value(Exactly(U32))?),
+            Op::MonitorEvent { .. } => i.sources.push(Operand::Imm(self.tokens.constant_of(B16)?)),
+            Op::Match { all: false, ty } | Op::Redux { ty, .. } => {
+                self.plain(i, U32, &[ty, U32])?
+            }
+            Op::Match { all: true, ty } => {
+                i.dests.push(self.dest_or_sink(Exactly(U32))?);
+                self.second_dest(i)?;
+                self.sources(i, &[ty, U32])?;
+            }
             Op::Vote { mode } => {
                 let result = if mode == VoteMode::Ballot { B32 } else { Pred };
                 self.plain(i, result, &[Pred, U32][..1 + usize::from(decoded.has_members)])?;
             }
             Op::Shuffle { .. } => {
                 self.plain(i, B32, &[])?;
-                if self.tokens.eat("|") {
-                    self.plain(i, Pred, &[])?;
-                }
+                self.second_dest(i)?;
                 self.sources(i, &[B32, B32, B32, U32][..3 + usize::from(decoded.has_members)])?;
             }
             Op::ActiveMask => self.plain(i, B32, &[])?,
@@ -120,30 +169,43 @@ impl<'a> Parser<'a> {
                 self.body.branches.push((self.body.function.body.len(), label));
             }
             Op::Call { uniform, .. } => i.op = Op::Call { callee: self.call_operands(i)?, uniform },
-            Op::Fence { .. } | Op::Return | Op::Exit | Op::Trap => {}
+            Op::Fence { .. } | Op::AliasFence | Op::Return | Op::Exit | Op::Trap => {}
         }
         Ok(())
     }
 
-    fn comma(&mut self) -> Result<()> {
+    /// `|p`, if that comes next.
+    fn second_dest(&mut self, i: &mut Instruction) -> Result<()> {
+        if self.tokens.eat("|") {
+            i.dests.push(self.dest_or_sink(Exactly(Pred))?);
+        }
+        Ok(())
+    }
+
+    pub(super) fn comma(&mut self) -> Result<()> {
         if self.tokens.at(";") {
             return invalid(self.tokens.next.span(), "too few operands");
         }
         self.tokens.expect(",")
     }
 
-    fn dest_and_comma(&mut self, i: &mut Instruction, fit: Fit) -> Result<()> {
+    pub(super) fn dest_and_comma(&mut self, i: &mut Instruction, fit: Fit) -> Result<()> {
         i.dests.push(Dest::Reg(self.register(fit)?));
         self.comma()
     }
 
     /// A destination register, then registers or constants.
-    fn plain(&mut self, i: &mut Instruction, dest: Type, sources: &[Type]) -> Result<()> {
+    pub(super) fn plain(
+        &mut self,
+        i: &mut Instruction,
+        dest: Type,
+        sources: &[Type],
+    ) -> Result<()> {
         i.dests.push(Dest::Reg(self.register(Exactly(dest))?));
         self.sources(i, sources)
     }
 
-    fn sources(&mut self, i: &mut Instruction, types: &[Type]) -> Result<()> {
+    pub(super) fn sources(&mut self, i: &mut Instruction, types: &[Type]) -> Result<()> {
         i.sources.reserve_exact(types.len());
         for &ty in types {
             self.comma()?;
@@ -162,10 +224,9 @@ impl<'a> Parser<'a> {
             Popc | Clz | Bfind { .. } => self.plain(i, U32, &[ty]),
             Add | AddSat | Sub | SubSat | Mul(_) | Mul24(_) | Div | Rem | Min | Max | And | Or
             | Xor => self.plain(i, ty, &[ty, ty]),
-            Shl | Shr => self.plain(i, ty, &[ty, U32]),
-            Mad(_) | MadHighSat | Mad24(_) | Mad24HighSat | Sad | Prmt(_) => {
-                self.plain(i, ty, &[ty, ty, ty])
-            }
+            Shl | Shr | Szext { .. } | Bmsk { .. } => self.plain(i, ty, &[ty, U32]),
+            Mad(_) | MadHighSat | Mad24(_) | Mad24HighSat | Sad | Prmt(_) | Fns | Dp4a(_)
+            | Dp2a(..) => self.plain(i, ty, &[ty, ty, ty]),
             FunnelShift { .. } => self.plain(i, ty, &[ty, ty, U32]),
             Bfe => self.plain(i, ty, &[ty, U32, U32]),
             Bfi => self.plain(i, ty, &[ty, ty, U32, U32]),
@@ -189,7 +250,7 @@ impl<'a> Parser<'a> {
         if let Some(count) = self.vector_length() {
             let part = self.part_of(ty, count)?;
             i.op = Op::Pack { ty };
-            return self.vector(count, part, &mut i.sources, Self::value, Operand::Reg);
+            return self.vector(count, part, &mut i.sources, Self::value_or_special, Operand::Reg);
         }
         let variable = self.variable_address(ty, None)?;
         i.sources.push(variable.map_or_else(|| self.value_or_special(Exactly(ty)), Ok)?);
@@ -207,17 +268,6 @@ impl<'a> Parser<'a> {
                 invalid(self.tokens.next.span(), message)
             }
         }
-    }
-
-    fn barrier_id(&mut self) -> Result<u8> {
-        if self.tokens.next.kind == Kind::Word {
-            return unsupported(self.tokens.next.span(), "a barrier chosen by a register");
-        }
-        let id = self.tokens.count("a barrier number", 15)?;
-        if self.tokens.eat(",") {
-            return unsupported(self.tokens.next.span(), "a barrier with a thread count");
-        }
-        Ok(id as u8)
     }
 
     /// `(results), callee, (arguments)`, where either list may be absent.
@@ -310,7 +360,7 @@ impl<'a> Parser<'a> {
 fn float_sources(op: FloatOp) -> usize {
     use FloatOp::*;
     match op {
-        Abs | Neg | Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 => 1,
+        Abs | Neg | Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 | Tanh => 1,
         Add | Sub | Mul | Div | Min | Max | Copysign => 2,
         Fma => 3,
     }

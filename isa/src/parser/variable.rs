@@ -35,6 +35,7 @@ impl<'a> Parser<'a> {
                     match (word, Type::from_name(word)) {
                         ("v2", _) => elements = 2,
                         ("v4", _) => elements = 4,
+                        ("b128", _) if ty.is_none() => (ty, elements) = (Some(Type::B64), 2),
                         (_, found @ Some(_)) if ty.is_none() => ty = found,
                         _ => return self.refuse_directive("a name"),
                     }

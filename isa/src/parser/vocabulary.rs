@@ -2,32 +2,34 @@
 
 use crate::types::Keyword;
 use crate::{
-    AtomicOp, Axis, BoolOp, CacheOp, Compare, FloatClass, MemoryOrder, PermuteMode, Product,
-    Rounding, Scope, ShuffleMode, Space, Special, Type, VoteMode,
+    AtomicOp, Axis, BarrierOp, BoolOp, CacheOp, Compare, Eviction, FloatClass, MemoryOrder,
+    Operand, PermuteMode, PrefetchSize, Product, Rounding, Scope, ShuffleMode, Space, Special,
+    Type, VoteMode,
 };
 
 const OPCODES: &str = "add sub mul mad fma mul24 mad24 div rem abs neg min max sad copysign sqrt \
+    addc subc madc dp2a dp4a fns szext bmsk tanh match redux mbarrier nanosleep pmevent prefetch \
+    prefetchu applypriority discard createpolicy vadd vsub vabsdiff vmin vmax vshl vshr vmad vset \
+    vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4 \
     rsqrt rcp sin cos ex2 lg2 and or xor not cnot shl shr shf lop3 popc clz brev bfind bfe bfi \
     prmt setp set selp slct testp mov cvt cvta isspacep ld ldu st atom red membar fence bar \
     barrier vote shfl activemask bra call ret exit trap";
 
-const UNSUPPORTED_OPCODES: &str = "addc subc madc dp2a dp4a fns szext bmsk tanh match redux elect \
-    brx tex tld4 txq istypep suld sust sured suq wmma mma wgmma tcgen05 ldmatrix stmatrix \
-    movmatrix cp mbarrier multimem tensormap prefetch prefetchu applypriority discard \
-    createpolicy mapa getctarank griddepcontrol clusterlaunchcontrol alloca stacksave \
-    stackrestore nanosleep brkpt pmevent setmaxnreg vadd vsub vabsdiff vmin vmax vshl vshr vmad \
-    vset vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 \
-    vset4";
+const UNSUPPORTED_OPCODES: &str = "elect brx tex tld4 txq istypep suld sust sured suq wmma mma \
+    wgmma tcgen05 ldmatrix stmatrix movmatrix cp multimem tensormap mapa getctarank \
+    griddepcontrol clusterlaunchcontrol alloca stacksave stackrestore brkpt setmaxnreg";
 
 /// The modifiers that are not the variant of an enum.
-const FLAGS: &str = "ftz sat rni rzi rmi rpi ls hs l r wrap clamp shiftamt to nc v2 v4 gl sync \
-    warp aligned shared::cta param::entry param::func";
+const FLAGS: &str = "ftz sat rni rzi rmi rpi ls hs l r wrap clamp shiftamt to nc v2 v4 gl warp \
+    aligned shared::cta param::entry param::func cc red NaN xorsign abs relu satfinite pack noftz \
+    mmio proxy alias po shr7 shr15 mask init inval arrive_drop test_wait pending_count parity \
+    noComplete range fractional cvt L1 L2 L2::cache_hint";
 
-const UNSUPPORTED_TYPES: &str = "f16 f16x2 bf16 bf16x2 tf32 f32x2 u16x2 s16x2 b128 e4m3 e5m2 \
-    e4m3x2 e5m2x2 e2m1x2 e2m3x2 e3m2x2 ue8m0x2 u4 s4 u2 s2 v8";
+const UNSUPPORTED_TYPES: &str = "f32x2 u16x2 s16x2 b128 e4m3 e5m2 e4m3x2 e5m2x2 e2m1x2 e2m3x2 \
+    e3m2x2 ue8m0x2 e4m3x4 e5m2x4 e2m1x4 e2m3x4 e3m2x4 u4 s4 u2 s2 v8";
 
-const UNSUPPORTED_MODIFIERS: &str = "cc red arrive NaN xorsign abs relu satfinite rna rs pack \
-    noftz oob cluster mmio async proxy bulk unified mbarrier_init";
+const UNSUPPORTED_MODIFIERS: &str = "rs oob cluster async bulk unified tensormap mbarrier_init \
+    try_wait expect_tx complete_tx";
 
 const DIRECTIVES: &str = "version target address_size file loc section pragma visible weak common \
     extern entry func reg align attribute ptr v2 v4 maxntid reqntid maxnreg minnctapersm \
@@ -38,10 +40,10 @@ const UNSUPPORTED_DIRECTIVES: &str = "alias callprototype calltargets branchtarg
     abi_preserve abi_preserve_control";
 
 /// How the names of the special registers that warpsim lacks begin.
-const UNSUPPORTED_SPECIALS: &str = "%envreg %pm %globaltimer %clock_hi %cluster %ncluster \
-    %is_explicit_cluster %reserved_smem %aggr_smem_size %current_graph_exec";
+const UNSUPPORTED_SPECIALS: &str =
+    "%cluster %ncluster %is_explicit_cluster %reserved_smem %aggr_smem_size";
 
-const SPECIALS: [(&str, Special); 27] = [
+const SPECIALS: [(&str, Special); 32] = [
     ("%tid.x", Special::Tid(Axis::X)),
     ("%tid.y", Special::Tid(Axis::Y)),
     ("%tid.z", Special::Tid(Axis::Z)),
@@ -69,6 +71,11 @@ const SPECIALS: [(&str, Special); 27] = [
     ("%clock64", Special::Clock64),
     ("%dynamic_smem_size", Special::DynamicSmemSize),
     ("%total_smem_size", Special::TotalSmemSize),
+    ("%clock_hi", Special::ClockHigh),
+    ("%globaltimer", Special::GlobalTimer),
+    ("%globaltimer_lo", Special::GlobalTimerLow),
+    ("%globaltimer_hi", Special::GlobalTimerHigh),
+    ("%current_graph_exec", Special::CurrentGraph),
 ];
 
 fn has(list: &str, word: &str) -> bool {
@@ -95,6 +102,9 @@ pub(super) fn modifiers<'a>() -> impl Iterator<Item = &'a str> {
         AtomicOp::NAMES,
         VoteMode::NAMES,
         ShuffleMode::NAMES,
+        BarrierOp::NAMES,
+        Eviction::NAMES,
+        PrefetchSize::NAMES,
     ];
     enums.into_iter().flatten().copied().chain(FLAGS.split(' '))
 }
@@ -107,12 +117,28 @@ pub(crate) fn specials<'a>() -> impl Iterator<Item = &'a str> {
     SPECIALS.iter().map(|&(name, _)| name)
 }
 
-pub(super) fn special(name: &str) -> Option<Special> {
-    SPECIALS.iter().find(|&&(known, _)| known == name).map(|&(_, special)| special)
+/// What reading the special register `name` gives.
+pub(super) fn special(name: &str) -> Option<Operand> {
+    let number = |prefix, suffix, count: u8| {
+        let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
+        digits.parse().ok().filter(|&number| number < count)
+    };
+    let special = SPECIALS.iter().find(|&&(known, _)| known == name).map(|&(_, special)| special);
+    let special = special
+        .or_else(|| number("%envreg", "", 32).map(Special::Environment))
+        .or_else(|| number("%pm", "", 8).map(Special::Monitor))
+        .or_else(|| number("%pm", "_64", 8).map(Special::Monitor64));
+    let is_padding = matches!(name, "%tid.w" | "%ntid.w" | "%ctaid.w" | "%nctaid.w");
+    special.map(Operand::Special).or(is_padding.then_some(Operand::Imm(0)))
 }
 
-pub(crate) fn special_name(special: Special) -> &'static str {
-    SPECIALS.iter().find(|&&(_, known)| known == special).expect("all have names").0
+pub(crate) fn special_name(special: Special) -> String {
+    match special {
+        Special::Environment(number) => format!("%envreg{number}"),
+        Special::Monitor(number) => format!("%pm{number}"),
+        Special::Monitor64(number) => format!("%pm{number}_64"),
+        _ => SPECIALS.iter().find(|known| known.1 == special).expect("all have names").0.to_owned(),
+    }
 }
 
 pub(super) fn is_unsupported_opcode(name: &str) -> bool {
@@ -120,7 +146,7 @@ pub(super) fn is_unsupported_opcode(name: &str) -> bool {
 }
 
 pub(super) fn is_unsupported_modifier(name: &str) -> bool {
-    let is_qualified = name.contains("::") && !has(FLAGS, name);
+    let is_qualified = name.contains("::") && !modifiers().any(|known| known == name);
     is_qualified || has(UNSUPPORTED_TYPES, name) || has(UNSUPPORTED_MODIFIERS, name)
 }
 

@@ -87,8 +87,10 @@ fn bounds(bounds: LaunchBounds) -> String {
 fn registers(function: &Function, names: &Names) -> String {
     let is_formal =
         |id| function.params.iter().chain(&function.results).any(|&it| it == Parameter::Reg(id));
-    let mut ids: Vec<_> =
-        (0..function.registers.len() as u32).map(RegId).filter(|&id| !is_formal(id)).collect();
+    let mut ids: Vec<_> = (0..function.registers.len() as u32)
+        .map(RegId)
+        .filter(|&id| !is_formal(id) && !function[id].is_carry())
+        .collect();
     ids.sort_by_key(|&id| (function[id].ty as u8, names.register(id).len(), names.register(id)));
     let rows =
         ids.chunk_by(|&a, &b| function[a].ty == function[b].ty).flat_map(|ids| ids.chunks(ROW));

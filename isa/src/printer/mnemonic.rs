@@ -2,7 +2,8 @@
 
 use crate::types::Keyword;
 use crate::{
-    Access, FloatMode, FloatOp, Instruction, IntOp, MemoryOrder, Op, Product, Scope, Type, VoteMode,
+    Access, BarrierOp, CacheHint, CarryOp, FloatMode, FloatOp, Instruction, IntOp, MbarrierOp,
+    MemoryOrder, Op, Product, Scope, Type, VoteMode,
 };
 
 /// A mnemonic in the making.
@@ -31,7 +32,9 @@ impl Words {
 
     fn mode(self, mode: FloatMode) -> Self {
         let rounded = self.maybe(mode.rounding).0 + if mode.integral { "i" } else { "" };
-        Self(rounded).flag("ftz", mode.ftz).flag("sat", mode.saturate)
+        let clamped = Self(rounded).flag("ftz", mode.ftz).flag("sat", mode.saturate);
+        let clamped = clamped.flag("relu", mode.relu).flag("satfinite", mode.saturate_finite);
+        clamped.flag("NaN", mode.keeps_nan).flag("xorsign.abs", mode.xorsign_abs)
     }
 
     fn place(self, access: Access) -> Self {
@@ -39,7 +42,15 @@ impl Words {
     }
 
     fn data(self, access: Access) -> Self {
-        self.flag("v2", access.elements == 2).flag("v4", access.elements == 4).key(access.ty)
+        self.maybe(access.eviction).maybe(access.prefetch).vector(access.elements, access.ty)
+    }
+
+    fn vector(self, elements: u8, ty: Type) -> Self {
+        self.flag("v2", elements == 2).flag("v4", elements == 4).key(ty)
+    }
+
+    fn clamp(self, clamp: bool) -> Self {
+        self.word(if clamp { "clamp" } else { "wrap" })
     }
 }
 
@@ -47,7 +58,24 @@ pub(super) fn mnemonic(instruction: &Instruction) -> String {
     let sources = instruction.sources.len();
     let words = match instruction.op {
         Op::Int { op: IntOp::Prmt(mode), ty } => opcode("prmt").key(ty).maybe(mode),
+        Op::Int { op: op @ (IntOp::Dp4a(b) | IntOp::Dp2a(_, b)), ty } => integer(op).key(ty).key(b),
         Op::Int { op, ty } => integer(op).key(ty),
+        Op::Carry { op, ty, carry_in, carry_out } => {
+            let (stem, part) = match op {
+                CarryOp::Add => ("add", None),
+                CarryOp::Sub => ("sub", None),
+                CarryOp::Mad(part) => ("mad", Some(part)),
+            };
+            let name = Words(stem.to_owned() + if carry_in { "c" } else { "" });
+            name.maybe(part).flag("cc", carry_out).key(ty)
+        }
+        Op::Lop3Test { combine, .. } => opcode("lop3").key(combine).key(Type::B32),
+        Op::Video(video) => Words(super::video::mnemonic(video)),
+        Op::MovVector { ty, elements } => opcode("mov").vector(elements, ty),
+        Op::CvtPack { bits, signed } => {
+            let field = format!("{}{bits}", if signed { 's' } else { 'u' });
+            opcode("cvt.pack.sat").word(&field).key(Type::S32).flag("b32", bits < 16)
+        }
         Op::Float { op, ty, mode } => opcode(float(op)).mode(mode).key(ty),
         Op::Setp { compare, ty, ftz, combine } => {
             opcode("setp").key(compare).maybe(combine).flag("ftz", ftz).key(ty)
@@ -71,13 +99,35 @@ pub(super) fn mnemonic(instruction: &Instruction) -> String {
         Op::Store(access) => opcode("st").place(access).data(access),
         Op::Atomic { op, access } => {
             let name = if instruction.dests.is_empty() { "red" } else { "atom" };
-            opcode(name).place(access).key(op).data(access)
+            opcode(name).place(access).key(op).flag("noftz", access.ty.is_half()).data(access)
         }
+        Op::Hint { hint, access } => {
+            let (_, name, level) = CacheHint::FORMS[hint as usize];
+            opcode(name).maybe(access.space).word(level)
+        }
+        Op::AliasFence => opcode("membar.proxy.alias"),
         // Unlike `fence.sc`, this is in every version of PTX.
         Op::Fence { order: MemoryOrder::Sequential, scope: Scope::Gpu } => opcode("membar.gl"),
         Op::Fence { order: MemoryOrder::Sequential, scope } => opcode("membar").key(scope),
         Op::Fence { order, scope } => opcode("fence").key(order).key(scope),
         Op::Barrier { aligned, .. } => opcode(if aligned { "bar.sync" } else { "barrier.sync" }),
+        Op::NamedBarrier { op, aligned } => {
+            let name = opcode(if aligned { "bar" } else { "barrier" });
+            match op {
+                BarrierOp::Sync | BarrierOp::Arrive => name.key(op),
+                BarrierOp::Popc => name.word("red").key(op).key(Type::U32),
+                BarrierOp::And | BarrierOp::Or => name.word("red").key(op).key(Type::Pred),
+            }
+        }
+        Op::Mbarrier { op, access } => mbarrier(op).place(access).data(access),
+        Op::MbarrierPending => opcode("mbarrier.pending_count.b64"),
+        Op::Match { all, ty } => {
+            opcode(if all { "match.all.sync" } else { "match.any.sync" }).key(ty)
+        }
+        Op::Redux { op, ty } => opcode("redux.sync").key(op).key(ty),
+        Op::Sleep => opcode("nanosleep.u32"),
+        Op::MonitorEvent { mask } => opcode("pmevent").flag("mask", mask),
+        Op::Unsupported { .. } => unreachable!("it keeps its own text"),
         Op::WarpBarrier => opcode("bar.warp.sync"),
         Op::Vote { mode } => {
             let ty = if mode == VoteMode::Ballot { Type::B32 } else { Type::Pred };
@@ -94,6 +144,18 @@ pub(super) fn mnemonic(instruction: &Instruction) -> String {
     words.0
 }
 
+fn mbarrier(op: MbarrierOp) -> Words {
+    match op {
+        MbarrierOp::Init => opcode("mbarrier.init"),
+        MbarrierOp::Invalidate => opcode("mbarrier.inval"),
+        MbarrierOp::Arrive { drop, no_complete } => {
+            let name = if drop { "mbarrier.arrive_drop" } else { "mbarrier.arrive" };
+            opcode(name).flag("noComplete", no_complete)
+        }
+        MbarrierOp::TestWait { parity } => opcode("mbarrier.test_wait").flag("parity", parity),
+    }
+}
+
 fn integer(op: IntOp) -> Words {
     let product = |name, part: Product| opcode(name).key(part);
     opcode(match op {
@@ -102,12 +164,13 @@ fn integer(op: IntOp) -> Words {
         IntOp::Mul24(part) => return product("mul24", part),
         IntOp::Mad24(part) => return product("mad24", part),
         IntOp::FunnelShift { left, clamp } => {
-            return opcode(if left { "shf.l" } else { "shf.r" }).word(if clamp {
-                "clamp"
-            } else {
-                "wrap"
-            });
+            return opcode(if left { "shf.l" } else { "shf.r" }).clamp(clamp);
         }
+        IntOp::Bmsk { clamp } => return opcode("bmsk").clamp(clamp),
+        IntOp::Szext { clamp } => return opcode("szext").clamp(clamp),
+        IntOp::Dp2a(part, _) => return product("dp2a", part),
+        IntOp::Dp4a(_) => "dp4a",
+        IntOp::Fns => "fns",
         IntOp::Bfind { shift_amount } => return opcode("bfind").flag("shiftamt", shift_amount),
         IntOp::Add => "add",
         IntOp::AddSat => "add.sat",
@@ -158,5 +221,6 @@ fn float(op: FloatOp) -> &'static str {
         FloatOp::Cos => "cos",
         FloatOp::Ex2 => "ex2",
         FloatOp::Lg2 => "lg2",
+        FloatOp::Tanh => "tanh",
     }
 }

@@ -5,6 +5,7 @@ mod mnemonic;
 mod names;
 mod statement;
 mod variable;
+mod video;
 
 use crate::{FuncId, Linkage, Module, Op, Operand, Parameter, VarId};
 

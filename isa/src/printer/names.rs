@@ -3,10 +3,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::parser::vocabulary;
-use crate::{FuncId, LabelId, Module, Parameter, RegId, VarId};
+use crate::{FuncId, Function, LabelId, Module, Parameter, RegId, VarId};
 
 pub(super) struct Names<'a> {
     pub module: &'a Module,
+    pub function: &'a Function,
     variables: FxHashMap<VarId, String>,
     registers: Vec<String>,
     labels: Vec<String>,
@@ -33,6 +34,7 @@ impl<'a> Names<'a> {
         let mut names = unique(&wanted, outer.collect()).into_iter();
         Self {
             module,
+            function,
             variables: variables.into_iter().zip(&mut names).collect(),
             registers: names.by_ref().take(function.registers.len()).collect(),
             labels: names.collect(),

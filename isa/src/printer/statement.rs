@@ -11,7 +11,13 @@ pub(super) fn text(instruction: &Instruction, names: &Names) -> String {
     let guard = instruction.guard.map_or(String::new(), |guard| {
         format!("@{}{} ", if guard.negated { "!" } else { "" }, names.register(guard.register))
     });
-    let (mnemonic, operands) = (mnemonic(instruction), operands(instruction, names).join(", "));
+    let operands = operands(instruction, names);
+    if let Op::Unsupported { index } = instruction.op {
+        let pieces = names.function.unsupported[index as usize].pieces.iter();
+        let named = pieces.zip(operands.into_iter().chain([String::new()]));
+        return named.fold(guard, |text, (piece, operand)| text + piece + &operand);
+    }
+    let (mnemonic, operands) = (mnemonic(instruction), operands.join(", "));
     if operands.is_empty() { guard + &mnemonic } else { format!("{guard}{mnemonic} {operands}") }
 }
 
@@ -25,7 +31,7 @@ fn operands(instruction: &Instruction, names: &Names) -> Vec<String> {
         Operand::Reg(register) => names.register(register).to_owned(),
         Operand::Not(register) => format!("!{}", names.register(register)),
         Operand::Imm(bits) => constant(bits, source_type(instruction.op, position, names)),
-        Operand::Special(special) => vocabulary::special_name(special).to_owned(),
+        Operand::Special(special) => vocabulary::special_name(special),
         Operand::Var(variable, offset) => displaced(names.variable(variable), offset),
     };
     let dests: Vec<_> = instruction.dests.iter().map(dest).collect();
@@ -39,11 +45,27 @@ fn operands(instruction: &Instruction, names: &Names) -> Vec<String> {
         Op::Int { op: IntOp::Lop3(table), .. } => {
             [dests, sources, vec![format!("{table:#X}")]].concat()
         }
-        Op::Setp { .. } | Op::Shuffle { .. } => [vec![dests.join("|")], sources].concat(),
-        Op::Pack { .. } | Op::Unpack { .. } => vec![vector(&dests), vector(&sources)],
+        Op::Lop3Test { table, .. } => {
+            [&[dests.join("|")], &sources[..3], &[format!("{table:#X}")], &sources[3..]].concat()
+        }
+        Op::Carry { carry_in, .. } => {
+            [&dests[..1], &sources[..sources.len() - usize::from(carry_in)]].concat()
+        }
+        Op::Video(video) => super::video::operands(video, [dests, sources].concat()),
+        Op::Setp { .. } | Op::Shuffle { .. } | Op::Match { .. } => {
+            [vec![dests.join("|")], sources].concat()
+        }
+        Op::MovVector { .. } if matches!(instruction.sources[0], Operand::Special(_)) => {
+            vec![vector(&dests), sources[0].trim_end_matches(".x").to_owned()]
+        }
+        Op::Pack { .. } | Op::Unpack { .. } | Op::MovVector { .. } => {
+            vec![vector(&dests), vector(&sources)]
+        }
         Op::Load(access) => vec![vector(&dests), address(access)],
         Op::Store(access) => vec![address(access), vector(&sources[1..])],
-        Op::Atomic { access, .. } => [&dests[..], &[address(access)], &sources[1..]].concat(),
+        Op::Atomic { access, .. } | Op::Mbarrier { access, .. } | Op::Hint { access, .. } => {
+            [&dests[..], &[address(access)], &sources[1..]].concat()
+        }
         Op::Barrier { id, .. } => vec![id.to_string()],
         Op::Branch { target, .. } => vec![names.label(target).to_owned()],
         Op::Call { callee, .. } => {
@@ -60,7 +82,7 @@ fn operands(instruction: &Instruction, names: &Names) -> Vec<String> {
 fn source_type(op: Op, position: usize, names: &Names) -> Type {
     match (op, position) {
         (Op::Int { op: IntOp::Mad(Product::Wide), ty }, 2) => ty.widened().unwrap_or(ty),
-        (Op::Int { op: IntOp::Shr | IntOp::Bfe, .. }, 1..) => Type::U32,
+        (Op::Int { op: IntOp::Shr | IntOp::Bfe | IntOp::Szext { .. }, .. }, 1..) => Type::U32,
         (Op::Int { ty, .. } | Op::Float { ty, .. } | Op::Testp { ty, .. } | Op::Mov { ty }, _) => {
             ty
         }
@@ -68,7 +90,7 @@ fn source_type(op: Op, position: usize, names: &Names) -> Type {
             Op::Setp { ty, .. } | Op::Set { ty, .. } | Op::Selp { ty } | Op::Slct { ty, .. },
             0 | 1,
         ) => ty,
-        (Op::Slct { by: ty, .. } | Op::Cvt { from: ty, .. }, _) => ty,
+        (Op::Slct { by: ty, .. } | Op::MovVector { ty, .. } | Op::Cvt { from: ty, .. }, _) => ty,
         (Op::Store(access) | Op::Atomic { access, .. }, 1..) => access.ty,
         (Op::Call { callee, .. }, _) => match names.module[callee].params[position] {
             Parameter::Var(variable) => names.module[variable].ty,

@@ -113,7 +113,9 @@ fn demand(code: &Code, index: usize) -> Option<Demand> {
     let instruction = code.instruction(index);
     let (access, writes) = match instruction.op {
         Op::Load(access) => (access, false),
-        Op::Store(access) | Op::Atomic { access, .. } => (access, true),
+        Op::Store(access) | Op::Atomic { access, .. } | Op::Mbarrier { access, .. } => {
+            (access, true)
+        }
         Op::Int { op: IntOp::Div | IntOp::Rem, .. } => {
             let divisor = code.source(index, 1);
             let may_be_zero = divisor.constant().is_none_or(|constant| constant == 0);

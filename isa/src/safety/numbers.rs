@@ -191,18 +191,8 @@ impl Numbers {
 
 /// Whether its results depend on nothing but its sources.
 fn is_pure(shape: &Shape, instruction: &Instruction) -> bool {
-    let is_clock =
-        |source: &_| matches!(source, Operand::Special(Special::Clock | Special::Clock64));
-    let computes = match instruction.op {
-        Op::Int { .. } | Op::Float { .. } | Op::Mov { .. } | Op::Cvt { .. } | Op::Cvta { .. } => {
-            true
-        }
-        Op::Setp { .. } | Op::Set { .. } | Op::Selp { .. } | Op::Slct { .. } => true,
-        Op::Testp { .. } | Op::Pack { .. } | Op::Unpack { .. } | Op::IsSpace { .. } => true,
-        Op::Load(_) => argument_read(shape, instruction).is_some(),
-        _ => false,
-    };
-    computes && instruction.guard.is_none() && !instruction.sources.iter().any(is_clock)
+    let computes = instruction.is_pure() || argument_read(shape, instruction).is_some();
+    computes && instruction.guard.is_none()
 }
 
 /// Which argument of the kernel an `ld.param` reads.

@@ -108,7 +108,7 @@ impl Origins {
                 }
                 _ => Origin::Opaque,
             },
-            Op::Atomic { .. } | Op::Call { .. } => Origin::Opaque,
+            Op::Atomic { .. } | Op::Mbarrier { .. } | Op::Call { .. } => Origin::Opaque,
             _ => (0..instruction.sources.len())
                 .map(source)
                 .fold(Origin::Plain, Origin::or)

@@ -97,7 +97,7 @@ impl<T: ThreadSet> SimtStack<T> {
         top.calling = false;
         match flow {
             _ if taken.is_none() => {}
-            Flow::Next | Flow::Barrier(_) => {}
+            Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier => {}
             Flow::Branch { target, .. } if *taken == top.threads => top.pc = target,
             Flow::Branch { target, reconvergence } => {
                 let (stop, others) =

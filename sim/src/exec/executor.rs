@@ -3,6 +3,7 @@
 use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
+use crate::barriers::BarrierSet;
 use crate::error::Error;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::source::{Access, Run, Source};
@@ -34,7 +35,7 @@ impl<'a> Executor<'a> {
         let empty = |_| Block {
             rows: Vec::new(),
             predicates: Vec::new(),
-            state: BlockState { shared: Vec::new(), values },
+            state: BlockState { shared: Vec::new(), values, ballots: Vec::new() },
         };
         Self { invocation, blocks: (0..block_slots).map(empty).collect() }
     }
@@ -110,6 +111,20 @@ impl Source for Executor<'_> {
             None => Ok(lanes),
             Some(fault) => Err(fault.report(&mut warp, last)),
         }
+    }
+
+    fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {
+        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[block_slot]);
+        let ballots = &mut block.state.ballots;
+        for ballot in ballots.iter().filter(|ballot| ballot.is_at(barriers)) {
+            let mut registers = Registers {
+                rows: &mut block.rows[ballot.warp * kernel.rows..],
+                predicates: &mut block.predicates[ballot.warp * kernel.predicates..],
+                constants: &kernel.constants,
+            };
+            ballot.settle(ballots, &mut registers);
+        }
+        ballots.retain(|ballot| !ballot.is_at(barriers));
     }
 
     fn allocation(&self, device: &mut Memory, address: u64) -> Range<u64> {

@@ -15,6 +15,10 @@ pub(super) enum Cause {
     /// `ld.const` of other device memory.
     NotConstant,
     Trap,
+    /// With the rule that it breaks.
+    BadOperand(&'static str),
+    /// One of the kernel's refusals was reached.
+    Unsupported,
 }
 
 /// The failure of one lane. A trap has no meaningful address.
@@ -36,9 +40,12 @@ impl LaneFault {
             Cause::OutOfBounds | Cause::ReadOnly | Cause::NotConstant => FaultKind::BadAddress,
             Cause::Misaligned => FaultKind::Misaligned,
             Cause::Trap => FaultKind::Trap,
+            Cause::BadOperand(_) => FaultKind::BadOperand,
+            Cause::Unsupported => return kernel.refusals[&pc].clone(),
         };
-        let what = match info.class {
-            OpClass::Memory(access) => self.describe_access(warp, access.kind, access.bytes),
+        let what = match (self.cause, info.class) {
+            (Cause::BadOperand(rule), _) => format!("bad operand: {rule}"),
+            (_, OpClass::Memory(access)) => self.describe_access(warp, access.kind, access.bytes),
             _ => "trap".to_owned(),
         };
         let block =

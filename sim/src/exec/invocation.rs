@@ -27,6 +27,17 @@ pub(crate) struct Invocation<'a> {
     /// lanes did.
     pub clamped: &'a [Pc],
     pub clamped_lanes: AtomicU64,
+    pub time: Time,
+}
+
+/// When a launch runs, for `%gridid` and the clocks.
+#[derive(Clone, Copy)]
+pub(crate) struct Time {
+    /// Its number on its GPU, from 1.
+    pub launch: u64,
+    /// Added to the clock of each run.
+    pub before: u64,
+    pub mhz: u32,
 }
 
 impl<'a> Invocation<'a> {
@@ -48,6 +59,7 @@ impl<'a> Invocation<'a> {
             thread_ids: thread_ids.collect(),
             clamped: &[],
             clamped_lanes: AtomicU64::new(0),
+            time: Time { launch: 1, before: 0, mhz: 1000 },
         })
     }
 

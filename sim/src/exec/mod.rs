@@ -20,7 +20,7 @@ mod warp;
 
 pub(crate) use decode::{Decoding, Kernel};
 pub(crate) use executor::Executor;
-pub(crate) use invocation::Invocation;
+pub(crate) use invocation::{Invocation, Time};
 pub use memory::{Buffer, Element, Memory};
 pub use module::LoadedModule;
 pub use simd::VectorPath;

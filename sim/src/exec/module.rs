@@ -4,7 +4,7 @@ use super::decode::{Decoding, Kernel};
 use super::memory::{Buffer, Memory};
 use super::simd::VectorPath;
 use crate::error::Error;
-use std::collections::HashMap;
+use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use warpsim_isa::safety::{Binding, Safety};
 use warpsim_isa::{FuncId, Linkage, Module, Space, nearest_name};
@@ -19,6 +19,7 @@ pub struct LoadedModule {
     kernels: Mutex<HashMap<KernelKey, Arc<Kernel>>>,
     launches: Option<Vec<Binding>>,
     safety: OnceLock<Safety>,
+    defers_refusals: bool,
 }
 
 impl LoadedModule {
@@ -65,6 +66,7 @@ impl LoadedModule {
             symbols,
             kernels: Mutex::default(),
             launches: None,
+            defers_refusals: false,
             safety: OnceLock::new(),
         })
     }
@@ -78,6 +80,12 @@ impl LoadedModule {
     /// apart, and finds more sites safe.
     pub fn declare_launches(&mut self, launches: Vec<Binding>) {
         (self.launches, self.safety) = (Some(launches), OnceLock::new());
+    }
+
+    /// Lets kernels with unsupported instructions be launched. Such a launch fails with
+    /// [`Error::Unsupported`] only if a thread reaches one.
+    pub fn defer_refusals(&mut self) {
+        self.defers_refusals = true;
     }
 
     /// The sites at which the approximating units can act, with the verdicts that they go by.
@@ -134,12 +142,15 @@ impl LoadedModule {
             ));
         };
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(kernel) = kernels.get(&(id, path, decoding)) {
-            return Ok(Arc::clone(kernel));
+        let kernel = match kernels.entry((id, path, decoding)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(place) => place
+                .insert(Kernel::decode(&self.module, &self.symbols, id, path, decoding)?.into()),
+        };
+        match kernel.refusals.values().next() {
+            Some(refusal) if !self.defers_refusals => Err(refusal.clone()),
+            _ => Ok(Arc::clone(kernel)),
         }
-        let kernel = Arc::new(Kernel::decode(&self.module, &self.symbols, id, path, decoding)?);
-        kernels.insert((id, path, decoding), Arc::clone(&kernel));
-        Ok(kernel)
     }
 }
 

@@ -1,8 +1,9 @@
 //! A decoded operation, and all that it can see of the warp that runs it.
 
-use super::fault::LaneFault;
+use super::fault::{Cause, LaneFault};
 use super::invocation::Invocation;
 use super::memory::Memory;
+use super::ops::Ballot;
 use super::simd::{Handler, Simd};
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::Pc;
@@ -176,6 +177,7 @@ pub(super) struct BlockState {
     /// Shared memory, and [`Self::SHARED_PADDING`] bytes more.
     pub shared: Vec<u8>,
     pub values: [u32; BlockValue::Count as usize],
+    pub ballots: Vec<Ballot>,
 }
 
 impl BlockState {
@@ -210,6 +212,12 @@ pub(super) struct Warp<'a> {
 }
 
 impl Warp<'_> {
+    /// Fails the first of `lanes`, if there is one, for a cause that has no address.
+    pub fn fail(&mut self, cause: Cause, lanes: LaneMask) {
+        let fault = |lane| LaneFault { cause, lane, target: Target::Generic, address: 0 };
+        self.fault = crate::lanes::set_bits(lanes).next().map(fault);
+    }
+
     /// Runs the steps `first..first + count` of the kernel.
     #[inline(always)]
     pub fn run_steps(&mut self, first: usize, count: usize, lanes: LaneMask) {

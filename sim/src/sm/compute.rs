@@ -81,6 +81,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             taken.set(warp, held);
             enabled |= permutation.apply(warp, held);
             if !is_memory {
+                access.arrival = part.arrival;
                 continue;
             }
             for lane in set_bits(part.global | part.shared | part.local | part.constant) {

@@ -2,11 +2,12 @@
 
 use super::pipeline::BankMap;
 use super::{SlotSet, Sm};
+use crate::barriers::BarrierSet;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, Block, Divergence, Event, Threads};
 use crate::lanes::{LaneMask, set_bits};
 use crate::program::{Flow, Pc};
-use crate::source::Source;
+use crate::source::{Arrival, Source};
 use crate::stats::Tally;
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
@@ -69,22 +70,27 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
         let block_slot = usize::from(state.block);
         let block = &mut self.blocks[block_slot];
-        let barrier_opens = match flow {
+        let opened = match flow {
             Flow::Branch { .. } => {
                 tally.branch(pc, state.lanes, taken);
-                false
+                0
             }
             Flow::Exit => block.barriers.exit(&self.computed.taken),
             Flow::Barrier(barrier) if taken != 0 => {
                 self.at_barrier.insert(slot);
-                block.barriers.arrive(barrier, self.computed.taken.warps(), pc)
+                block.barriers.arrive(Arrival::of_block(barrier), self.computed.taken.warps(), pc)
             }
-            _ => false,
+            Flow::NamedBarrier if taken != 0 => {
+                let arrival = self.computed.access.arrival;
+                self.at_barrier.set(slot, arrival.waits);
+                block.barriers.arrive(arrival, self.computed.taken.warps(), pc)
+            }
+            _ => 0,
         };
-        if barrier_opens {
-            self.at_barrier -= block.slots;
+        if opened != 0 {
+            self.release(block_slot, opened);
         }
-        if matches!(flow, Flow::Barrier(_)) && state.pc != state.stop {
+        if matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier) && state.pc != state.stop {
             self.go_on(slot, now);
             if self.plan.moves_threads {
                 self.wake_mechanism(block_slot, now, tally);
@@ -92,7 +98,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             return;
         }
 
-        block.free_slots |= 1 << state.index;
+        self.blocks[block_slot].free_slots |= 1 << state.index;
         self.consult(block_slot, now, tally, |mechanism, block, (threads, taken)| {
             mechanism.resolve(
                 state.index.into(),
@@ -104,6 +110,18 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.place_assignments(block_slot);
         if flow == Flow::Exit {
             self.note_exit(block_slot);
+        }
+    }
+
+    /// Lets go the slots that waited at the barriers that have `opened`.
+    fn release(&mut self, block_slot: usize, opened: BarrierSet) {
+        self.source.open_barriers(block_slot, opened);
+        let block = &self.blocks[block_slot];
+        let (held, waiting) = (self.at_barrier & block.slots, block.barriers.waiting());
+        self.at_barrier -= block.slots;
+        if waiting != 0 {
+            let still_waits = |&slot: &usize| self.threads[slot].warps() & waiting != 0;
+            self.at_barrier |= held.iter().filter(still_waits).collect();
         }
     }
 

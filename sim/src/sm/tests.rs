@@ -29,6 +29,8 @@ impl Source for Scripted {
         Ok(run.lanes)
     }
 
+    fn open_barriers(&mut self, _: usize, _: crate::barriers::BarrierSet) {}
+
     fn allocation(&self, _: &mut Self::Device, _: u64) -> std::ops::Range<u64> {
         unreachable!("nothing is herded")
     }

@@ -1,8 +1,8 @@
 //! The instructions at which threads meet. Those that have ended are not waited for.
 
-use warpsim_isa::{Instruction, Op, ShuffleMode, Type, VoteMode};
+use warpsim_isa::{Instruction, Op, ShuffleMode, Space, Type, VoteMode};
 
-use super::thread::Thread;
+use super::thread::{Thread, updated};
 
 /// Releases the block if all of it waits at one barrier.
 pub(super) fn barrier(block: &mut [Thread]) -> bool {
@@ -26,7 +26,7 @@ pub(super) fn warp(warp: &mut [Thread]) -> bool {
         let mask = match instruction.op {
             Op::Barrier { .. } => return None,
             Op::WarpBarrier => instruction.sources.first(),
-            Op::Vote { .. } => instruction.sources.get(1),
+            Op::Vote { .. } | Op::Match { .. } | Op::Redux { .. } => instruction.sources.get(1),
             _ => instruction.sources.get(3),
         };
         let mask = mask.map_or(u64::MAX, |&mask| thread.read(mask));
@@ -77,6 +77,16 @@ fn results(instruction: &Instruction, warp: &[Thread], members: &[usize], lane: 
             // What comes from a lane that takes no part is undefined, and must go unused.
             let value = if members.contains(&from) { source(from, 0) } else { 0xdead_beef };
             [value, is_in_range.into()]
+        }
+        Op::Match { all: needs_all, .. } => {
+            let equal = members.iter().filter(|&&other| source(other, 0) == source(lane, 0));
+            let equal: u64 = equal.map(|lane| 1 << lane).sum();
+            [if needs_all && equal != all { 0 } else { equal }, (equal == all).into()]
+        }
+        Op::Redux { op, ty } => {
+            let values = members.iter().map(|&lane| source(lane, 0));
+            let result = values.reduce(|a, b| updated(op, ty, Space::Shared, a, &[b]));
+            [result.expect("a member"), 0]
         }
         _ => [all, 0],
     }

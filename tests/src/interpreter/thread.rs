@@ -149,11 +149,7 @@ impl<'a> Thread<'a> {
                 self.write(dests[0], (space_of(values[0]) == space).into(), Type::Pred);
             }
             Op::Fence { .. } => {}
-            Op::Barrier { .. }
-            | Op::WarpBarrier
-            | Op::Vote { .. }
-            | Op::Shuffle { .. }
-            | Op::ActiveMask => self.waits_at = Some(instruction),
+            op if op.is_collective() => self.waits_at = Some(instruction),
             Op::Branch { target, .. } => {
                 self.frame_mut().next = self.frame().function[target].position
             }
@@ -244,7 +240,7 @@ impl<'a> Thread<'a> {
 }
 
 /// What an atomic leaves in memory.
-fn updated(op: AtomicOp, ty: Type, space: Space, old: u64, operands: &[u64]) -> u64 {
+pub(super) fn updated(op: AtomicOp, ty: Type, space: Space, old: u64, operands: &[u64]) -> u64 {
     let b = operands[0];
     let op = match op {
         AtomicOp::Exchange => return b,

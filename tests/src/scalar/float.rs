@@ -7,16 +7,24 @@ use std::f64::consts::PI;
 use num_bigint::BigInt;
 use warpsim_isa::{FloatClass, FloatMode, FloatOp, Rounding, Type};
 
-/// Every finite f64 is a whole multiple of 2 to the minus this.
-const SCALE: u32 = 1074;
+use super::half;
 
-/// The value of the bits of an f32 or f64.
+/// Every finite f64 is a whole multiple of 2 to the minus this.
+pub(super) const SCALE: u32 = 1074;
+
+/// The value of the bits of a float.
 pub fn to_f64(bits: u64, ty: Type) -> f64 {
+    if ty.is_half() {
+        return half::decode(bits, ty, false);
+    }
     if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
 }
 
-/// The bits of the nearest f32 or f64.
+/// The bits of the nearest float.
 pub fn from_f64(value: f64, ty: Type) -> u64 {
+    if ty.is_half() {
+        return half::encode(value, ty, FloatMode::default());
+    }
     if ty == Type::F32 { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 
@@ -25,6 +33,9 @@ fn is_subnormal(value: f64, ty: Type) -> bool {
 }
 
 pub(super) fn input(bits: u64, ty: Type, ftz: bool) -> f64 {
+    if ty.is_half() {
+        return half::decode(bits, ty, ftz);
+    }
     let value = to_f64(bits, ty);
     if ftz && is_subnormal(value, ty) { 0f64.copysign(value) } else { value }
 }
@@ -35,7 +46,7 @@ fn output(value: f64, ty: Type, ftz: bool, saturate: bool) -> u64 {
     from_f64(if saturate { saturated } else { value }, ty)
 }
 
-fn scaled(value: f64) -> BigInt {
+pub(super) fn scaled(value: f64) -> BigInt {
     let (exponent, fraction) = (value.to_bits() >> 52 & 0x7ff, value.to_bits() & ((1 << 52) - 1));
     let magnitude = match exponent {
         0 => BigInt::from(fraction),
@@ -98,7 +109,9 @@ fn root(a: f64, ty: Type, mode: FloatMode) -> f64 {
 }
 
 pub(super) fn arithmetic(op: FloatOp, ty: Type, mode: FloatMode, bits: [u64; 3]) -> Option<u64> {
-    let [a, b, c] = bits.map(|bits| input(bits, ty, mode.ftz));
+    // The approximations of doubles with `.ftz` read only the upper word.
+    let kept = if ty == Type::F64 && mode.ftz { u64::MAX << 32 } else { u64::MAX };
+    let [a, b, c] = bits.map(|bits| input(bits & kept, ty, mode.ftz));
     let is_approximate = mode.rounding == Some(Rounding::Approx);
     let result = match op {
         FloatOp::Add => fused(a, 1.0, b, ty, mode),
@@ -115,10 +128,7 @@ pub(super) fn arithmetic(op: FloatOp, ty: Type, mode: FloatMode, bits: [u64; 3])
         FloatOp::Rsqrt => 1.0 / a.sqrt(),
         FloatOp::Abs => a.abs(),
         FloatOp::Neg => -a,
-        FloatOp::Min | FloatOp::Max if a.is_nan() => b,
-        FloatOp::Min | FloatOp::Max if b.is_nan() => a,
-        FloatOp::Min => std::cmp::min_by(a, b, f64::total_cmp),
-        FloatOp::Max => std::cmp::max_by(a, b, f64::total_cmp),
+        FloatOp::Min | FloatOp::Max => extremum(op, mode, a, b),
         FloatOp::Copysign => {
             let sign = 1 << (ty.bits() - 1);
             return Some(bits[0] & sign | bits[1] & !sign);
@@ -128,9 +138,24 @@ pub(super) fn arithmetic(op: FloatOp, ty: Type, mode: FloatMode, bits: [u64; 3])
         FloatOp::Cos => a.cos(),
         FloatOp::Ex2 => a.exp2(),
         FloatOp::Lg2 => a.log2(),
+        FloatOp::Tanh => a.tanh(),
         _ => panic!("no model of {op:?}"),
     };
     Some(output(result, ty, mode.ftz, mode.saturate))
+}
+
+pub(super) fn extremum(op: FloatOp, mut mode: FloatMode, a: f64, b: f64) -> f64 {
+    if std::mem::take(&mut mode.xorsign_abs) {
+        let sign = 1f64.copysign(a) * 1f64.copysign(b);
+        return extremum(op, mode, a.abs(), b.abs()).copysign(sign);
+    }
+    match op {
+        _ if mode.keeps_nan && (a.is_nan() || b.is_nan()) => f64::NAN,
+        _ if a.is_nan() => b,
+        _ if b.is_nan() => a,
+        FloatOp::Min => std::cmp::min_by(a, b, f64::total_cmp),
+        _ => std::cmp::max_by(a, b, f64::total_cmp),
+    }
 }
 
 pub(super) fn is_in_class(class: FloatClass, ty: Type, bits: u64) -> bool {

@@ -90,6 +90,32 @@ pub(super) fn arithmetic(op: IntOp, ty: Type, [a, b, c, d]: [u64; 4]) -> Option<
             from_bits(&|i| if field.contains(&i) { bit(a, i - field.start) } else { bit(b, i) })
         }
         IntOp::Prmt(mode) => permute(mode, b << 32 | a, c).into(),
+        IntOp::Fns => {
+            let (offset, step) = (number(c, Type::S32), number(c, Type::S32).signum());
+            let places = (0..if offset == 0 { 1 } else { 32 }).map(|n| i128::from(b) + n * step);
+            let mut ones = places.filter(|i| (0..32).contains(i) && bit(a, *i as u64) == 1);
+            (b < 32).then(|| ones.nth(offset.abs().max(1) as usize - 1).unwrap_or(-1))?
+        }
+        IntOp::Bmsk { clamp } => {
+            let [start, length] = [a, b].map(|n| if clamp { n } else { n % 32 });
+            from_bits(&|i| (start..start + length).contains(&i).into())
+        }
+        IntOp::Szext { clamp } => {
+            let kept = if clamp { b.min(32) } else { b % 32 };
+            let sign = if ty.is_signed() && kept > 0 { bit(a, kept - 1) } else { 0 };
+            from_bits(&|i| if i < kept { bit(a, i) } else { sign })
+        }
+        IntOp::Dp4a(b_type) | IntOp::Dp2a(_, b_type) => {
+            let (bits, first) = match op {
+                IntOp::Dp2a(part, _) => (16, if part == Product::High { 2 } else { 0 }),
+                _ => (8, 0),
+            };
+            let element =
+                |word: u64, i, bits, ty| number(word << (32 - bits * (i + 1)), ty) >> (32 - bits);
+            let products =
+                (0..32 / bits).map(|i| element(a, i, bits, ty) * element(b, first + i, 8, b_type));
+            z + products.sum::<i128>()
+        }
         _ => panic!("no model of {op:?}"),
     };
     Some(wrap(result, ty))

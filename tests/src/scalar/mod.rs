@@ -3,11 +3,13 @@
 //! A value is the low bits of a `u64`, with zeros above its type's width.
 
 mod float;
+mod half;
 mod integer;
+mod video;
 
 use std::cmp::Ordering;
 
-use warpsim_isa::{BoolOp, Compare, FloatMode, FloatOp, Op, Rounding, Type};
+use warpsim_isa::{BoolOp, Compare, FloatMode, FloatOp, IntOp, Op, Rounding, Type};
 
 pub use float::{from_f64, to_f64};
 pub use integer::{number, wrap};
@@ -20,18 +22,28 @@ pub fn evaluate(op: Op, sources: &[u64], dests: usize) -> Option<[u64; 4]> {
     let [a, b, c, d] = std::array::from_fn(|index| sources.get(index).copied().unwrap_or(0));
     let result = match op {
         Op::Int { op, ty } => integer::arithmetic(op, ty, [a, b, c, d])?,
+        Op::Lop3Test { table, combine } => {
+            let result = integer::arithmetic(IntOp::Lop3(table), Type::B32, [a, b, c, d])?;
+            return Some([result, combined(Some(combine), result != 0, d).into(), 0, 0]);
+        }
+        Op::Video(video) => video::evaluate(video, a, b, c),
+        Op::Float { op, ty, mode } if ty.is_half() => half::arithmetic(op, ty, mode, [a, b, c]),
         Op::Float { op, ty, mode } => float::arithmetic(op, ty, mode, [a, b, c])?,
         Op::Setp { compare, ty, ftz, combine } => {
-            let holds = holds(compare, ty, ftz, a, b);
-            let [p, q] = [holds, !holds].map(|holds| combined(combine, holds, c).into());
+            let holds = |shift| holds(compare, ty.element(), ftz, a >> shift, b >> shift);
+            let second = if ty.elements() == 2 { holds(16) } else { !holds(0) };
+            let [p, q] = [holds(0), second].map(|holds| combined(combine, holds, c).into());
             return Some([p, q, 0, 0]);
         }
         Op::Set { compare, to, ty, ftz, combine } => {
-            match combined(combine, holds(compare, ty, ftz, a, b), c) {
-                true if to.is_float() => from_f64(1.0, to),
-                true => wrap(-1, to),
-                false => 0,
-            }
+            let truth = match ty.elements() {
+                _ if to.is_float() => from_f64(1.0, to.element()),
+                1 => wrap(-1, to),
+                _ => 0xffff,
+            };
+            let holds = |shift| holds(compare, ty.element(), ftz, a >> shift, b >> shift);
+            let shifts = [0, 16].into_iter().take(ty.elements());
+            shifts.filter(|&shift| combined(combine, holds(shift), c)).map(|at| truth << at).sum()
         }
         Op::Selp { .. } => [b, a][c as usize],
         Op::Slct { by, ftz, .. } => [b, a][usize::from(holds(Compare::Ge, by, ftz, c, 0))],
@@ -45,6 +57,16 @@ pub fn evaluate(op: Op, sources: &[u64], dests: usize) -> Option<[u64; 4]> {
             let width = ty.bits() as usize / dests;
             let part = |index| (u128::from(a) >> (index * width)) as u64 & ((1 << width) - 1);
             return Some(std::array::from_fn(part));
+        }
+        Op::MovVector { .. } => return Some([a, b, c, d]),
+        Op::CvtPack { bits, signed } => {
+            let (count, lowest) = (1 << bits, if signed { -(1 << bits) / 2 } else { 0 });
+            let field =
+                |it| number(it, Type::S32).clamp(lowest, lowest + count - 1).rem_euclid(count);
+            wrap((i128::from(c) * count + field(a)) * count + field(b), Type::B32)
+        }
+        Op::Cvt { to, from, mode } if to.elements() == 2 => {
+            convert(to.element(), from, mode, a) << 16 | convert(to.element(), from, mode, b)
         }
         Op::Cvt { to, from, mode } => convert(to, from, mode, a),
         _ => panic!("{op:?} is not a function of its sources"),
@@ -63,6 +85,9 @@ pub fn is_acceptable(op: Op, got: u64, exact: u64) -> bool {
     let (ty, approximation) = match op {
         _ if got == exact => return true,
         Op::Float { op: FloatOp::Copysign, .. } => return false,
+        Op::Float { ty, .. } | Op::Cvt { to: ty, .. } if ty.is_half() || ty == Type::TF32 => {
+            return false;
+        }
         Op::Float { op, ty, mode } => {
             let is_approximate = matches!(mode.rounding, Some(Rounding::Approx | Rounding::Full));
             (ty, is_approximate.then_some((op, mode.ftz)))
@@ -127,7 +152,15 @@ fn combined(combine: Option<BoolOp>, holds: bool, predicate: u64) -> bool {
 }
 
 fn convert(to: Type, from: Type, mode: FloatMode, bits: u64) -> u64 {
+    let mut rounding = mode;
+    rounding.ftz = false;
+    let is_small = to.is_half() || to == Type::TF32;
     match (to.is_float(), from.is_float()) {
+        (_, true) if is_small => half::encode(float::whole(bits, from, mode), to, rounding),
+        (_, false) if is_small => {
+            let exact = number(bits, from);
+            half::encode_near(exact as f64, to, rounding, |other| exact.cmp(&(other as i128)))
+        }
         (false, false) if mode.saturate => integer::clamp(number(bits, from), to),
         (false, false) => wrap(number(bits, from), to),
         (true, false) => float::from_integer(number(bits, from), to, mode),

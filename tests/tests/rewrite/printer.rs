@@ -1,9 +1,9 @@
 //! Printing and parsing again gives the same module.
 
 use warpsim_isa::{Module, Type, print};
+use warpsim_tests::Case;
 use warpsim_tests::forms::{Form, edge_values, expand};
 use warpsim_tests::generator::generate;
-use warpsim_tests::{Case, HEADER};
 
 use crate::{assert_assembles, builtins, parsed};
 
@@ -53,13 +53,28 @@ const STATEMENTS: &[&str] = &[
     "{activemask.b32 %r1,cvt.u64.u32 %rd2; %laneid,setp.lt.s32 _|%p1; %r1; -1}",
     "mov.u32 %r1, %{{tid,ntid,ctaid,nctaid}.{x,y,z},warpid,nwarpid,smid,nsmid,lanemask_{eq,lt,le,gt,ge},clock}",
     "{cvta{,.to}.{global,shared,local,const}.u64 %rd2,isspacep.{global,shared} %p1}, %rd1",
+    "{{add,sub}{.cc,c,c.cc}.u32 %r1,mad{.lo.cc,c.hi,c.lo.cc}.s32 %r1; %r3}, %r2, -5",
+    "{bar,barrier}.{sync {%r1,1; 64},arrive 2; %r1,red.popc.u32 %r1; 0; !%p1,red.{and,or}.pred %p1; %r1; 32; %p2}",
+    "{match.{any.sync.b32 %r1; %r2,all.sync.b64 {%r1,%r1|%p1,_|%p1}; %rd1},redux.sync.{min.s32,add.u32,xor.b32} %r1; 7}, -1",
+    "mbarrier.{init.b64 [%rd1]; 32,inval.shared.b64 [%r1+8],pending_count.b64 %r1; %rd2}",
+    "mbarrier.arrive{,_drop}{.b64 _; [%rd1],.noComplete.shared.b64 %rd2; [%r1]; 2}",
+    "mbarrier.test_wait{.b64 %p1; [%rd1]; %rd2,.parity.shared.b64 %p1; [%r1]; 1}",
+    "{atom.add.noftz.f16x2 %r1;,red.global.add.noftz.f16x2} [%rd1], %r2",
+    "{prefetch{,.global,.local}.L{1,2},prefetch.global.L2::evict_{last,normal},prefetchu.L1} [%rd1+4]",
+    "{applypriority.L2::evict_normal,discard.global.L2} [%rd1], 128",
+    "createpolicy.{fractional.L2::evict_last.b64 %rd2{,; 0.25},cvt.L2.b64 %rd2; %rd1,range.L2::evict_first.b64 %rd2; [%rd1]; 64; 128}",
+    "ld.global{.L1::evict_last,.nc.L1::no_allocate.L2::128B,.L2::64B}.u32 %r1, [%rd1]",
+    "{st.global.L1::evict_first.L2::cache_hint.u32,red.global.add.L2::cache_hint.u32} [%rd1], 1, %rd2",
+    "{nanosleep.u32 %r1,pmevent 3,pmevent.mask 0xff,{membar,fence}.proxy.alias,mov.v4.u32 [[%r1; %r2; %r3; _]]; %tid}",
+    "mov.{u32 %r1; %{clock_hi,globaltimer_{lo,hi},envreg31,pm7},u64 %rd2; %{gridid,globaltimer,pm0_64}}",
+    "cp.async.ca.shared.global [%r1], [%rd1+8], 4",
     "{@%p1,@!%p1} {trap,exit,ret}",
 ];
 
 fn statements() -> String {
     let spelled = STATEMENTS.iter().flat_map(|pattern| expand(pattern));
     let spell = |text: String| text.replace(';', ",").replace("[[", "{").replace("]]", "}") + ";\n";
-    Case::kernel(1, 1, &spelled.map(spell).collect::<String>()).ptx
+    Case::kernel(1, 1, &spelled.map(spell).collect::<String>()).ptx.replace("sm_70", "sm_80")
 }
 
 /// Every form, with registers and, if asked, with constants as its sources.
@@ -67,13 +82,19 @@ fn forms(with_constants: bool) -> String {
     let mut types = Vec::new();
     let mut body = String::new();
     for (number, form) in Form::all().iter().enumerate() {
+        // This needs a later ptxas.
+        if !with_constants && form.mnemonic.starts_with("lop3") && form.dests.len() == 2 {
+            continue;
+        }
         let all = || form.dests.iter().chain(&form.sources).copied().enumerate();
         let register = |(at, ty): (usize, Type)| format!("%{}_{at}", ty.name());
         body += &(form.text(&all().map(register).collect::<Vec<_>>()) + "\n");
         let constant = |(at, ty): (usize, Type)| {
             let values = edge_values(ty);
             match (ty, values[(number + at) % values.len()]) {
-                _ if at < form.dests.len() || ty == Type::Pred => register((at, ty)),
+                _ if at < form.dests.len() || !form.takes_constant(at - form.dests.len()) => {
+                    register((at, ty))
+                }
                 (Type::F32, bits) => format!("0f{bits:08X}"),
                 (Type::F64, bits) => format!("0d{bits:016X}"),
                 (_, bits) => format!("{bits:#x}"),
@@ -84,9 +105,14 @@ fn forms(with_constants: bool) -> String {
         }
         all().for_each(|(_, ty)| types.extend((!types.contains(&ty)).then_some(ty)));
     }
-    let registers: String =
-        types.iter().map(|ty| format!(".reg {ty} %{}_<6>;\n", ty.name())).collect();
-    format!("{HEADER}.entry forms() {{\n{registers}{body}}}")
+    let declare = |ty: &Type| match ty {
+        Type::BF16 | Type::BF16x2 | Type::TF32 => {
+            format!(".reg .b{} %{}_<8>;\n", ty.bits(), ty.name())
+        }
+        _ => format!(".reg {ty} %{}_<8>;\n", ty.name()),
+    };
+    let registers: String = types.iter().map(declare).collect();
+    format!(".version 8.1 .target sm_90 .address_size 64 .entry forms() {{\n{registers}{body}}}")
 }
 
 fn texts(programs: u64) -> Vec<String> {

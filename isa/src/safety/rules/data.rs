@@ -6,8 +6,8 @@ use crate::safety::graph::Node;
 use crate::safety::site::{Allocation, Hazard, Safeguard, Technique};
 use crate::safety::values::Definition;
 use crate::{
-    Access, AtomicOp, BlockId, CacheOp, Dest, FuncId, IntOp, MemoryOrder, Op, Operand, Parameter,
-    Space,
+    Access, AtomicOp, BarrierOp, BlockId, CacheOp, Dest, FuncId, IntOp, MemoryOrder, Op, Operand,
+    Parameter, Space,
 };
 
 /// Whether the program may use the load to wait for another thread.
@@ -98,11 +98,27 @@ impl Rules<'_> {
             }
             Op::Fence { .. } => self.forbid(step.skipped, index, Hazard::Synchronisation),
             Op::Barrier { .. } => self.forbid(step.skipped, index, Hazard::Barrier),
+            Op::NamedBarrier { op, .. } => {
+                let hazard = self.hazard(index, Hazard::Barrier);
+                self.link(step.skipped, hazard);
+                // Only the predicate of a reduction is mere data.
+                let reduces = !matches!(op, BarrierOp::Sync | BarrierOp::Arrive);
+                for position in 0..instruction.sources.len() - usize::from(reduces) {
+                    self.link_source(index, position, hazard);
+                }
+            }
+            Op::Mbarrier { access, .. } => {
+                self.link_store(block, step, access);
+                let hazard = self.hazard(index, Hazard::Barrier);
+                self.link(step.skipped, hazard);
+                self.link_source(index, 1, hazard);
+            }
+            Op::Match { .. } | Op::Redux { .. } => self.link_collective(step, 1),
             Op::WarpBarrier => self.link_collective(step, 0),
             Op::Vote { .. } | Op::ActiveMask => self.link_collective(step, 1),
             Op::Shuffle { .. } => self.link_collective(step, 3),
             Op::Call { callee, .. } => self.link_call(step, callee),
-            Op::Trap => self.forbid(step.forced, index, Hazard::Trap),
+            Op::Trap | Op::Unsupported { .. } => self.forbid(step.forced, index, Hazard::Trap),
             // The caller's graph does not show that a call may not return.
             Op::Exit if !code.shape.function.is_kernel => {
                 self.forbid(step.skipped, index, Hazard::Call)

@@ -3,7 +3,7 @@
 use super::flat::{self, Span};
 use super::{by_lane, set_word, word_of};
 use crate::exec::lanewise::{Input, Output, Storage, Value, Words};
-use crate::exec::ops::flush_f32;
+use crate::exec::ops::{flush_f32, sum_of_halves};
 use crate::exec::simd::{Code, Portable};
 use crate::exec::warp::{Op, Registers, Spaces, Target, Warp};
 use crate::lanes::{LaneMask, set_bits};
@@ -28,6 +28,14 @@ pub(super) fn code(op: AtomicOp, ty: Type) -> Option<Code> {
             if shared { old + b } else { flush_f32(flush_f32(old) + flush_f32(b)) }
         }),
         (AtomicOp::Add, Type::F64) => update!(f64, |old, b| old + b),
+        (AtomicOp::Add, Type::F16) => {
+            update!(u16, |old, b| sum_of_halves(Type::F16, old.into(), b.into()) as u16)
+        }
+        (AtomicOp::Add, Type::BF16) => {
+            update!(u16, |old, b| sum_of_halves(Type::BF16, old.into(), b.into()) as u16)
+        }
+        (AtomicOp::Add, Type::F16x2) => update!(u32, |old, b| sum_of_halves(Type::F16x2, old, b)),
+        (AtomicOp::Add, Type::BF16x2) => update!(u32, |old, b| sum_of_halves(Type::BF16x2, old, b)),
         (AtomicOp::CompareAndSwap, _) => typed!(
             ty,
             [B16 => u16, B32 | U32 | S32 => u32, B64 | U64 | S64 => u64],
@@ -47,7 +55,7 @@ pub(super) fn code(op: AtomicOp, ty: Type) -> Option<Code> {
     })
 }
 
-fn run<T: Value>(
+pub(super) fn run<T: Value>(
     warp: &mut Warp<'_>,
     op: &Op,
     lanes: LaneMask,

@@ -178,7 +178,12 @@ fn by_window() -> Code {
 }
 
 /// An operation with the address of `access`.
-fn addressed(builder: &mut Builder<'_>, access: Access, code: Code, rows: &[Slot]) -> Option<Op> {
+pub(super) fn addressed(
+    builder: &mut Builder<'_>,
+    access: Access,
+    code: Code,
+    rows: &[Slot],
+) -> Option<Op> {
     let target = match (access.space, builder.place(0)) {
         (None, Some(Place::Shared(_))) | (Some(Space::Shared), _) => Target::Shared,
         (None, Some(Place::Frame { .. })) | (Some(Space::Local), _) => Target::Local,

@@ -9,8 +9,10 @@ mod clamp;
 mod flat;
 mod local;
 mod lower;
+mod mbarrier;
 
 pub(super) use lower::{atomic, cvta, is_space, load, store};
+pub(super) use mbarrier::{mbarrier, mbarrier_pending};
 
 use super::warp::{Op, Registers, Target};
 use crate::lanes::LaneMask;

@@ -4,7 +4,7 @@ use super::layout::{Layout, Place};
 use crate::exec::simd::{Code, Handler, VectorPath};
 use crate::exec::warp::{Op, Row, Slot, Target};
 use std::collections::HashMap;
-use warpsim_isa::{Dest, FuncId, Instruction, Module, Operand, Parameter, RegId, Type};
+use warpsim_isa::{Dest, FuncId, Instruction, Module, Operand, Parameter, RegId, Type, Video};
 
 /// What all instructions of a kernel add to.
 #[derive(Default)]
@@ -14,6 +14,7 @@ pub(super) struct Tables {
     constant_slots: HashMap<(u64, bool), Slot>,
     /// The steps that operations refer to by index.
     pub steps: Vec<Op>,
+    pub videos: Vec<Video>,
     /// The most rows that an instruction needs between its steps.
     pub temporary_rows: usize,
 }
@@ -101,6 +102,24 @@ impl<'a> Builder<'a> {
         let index = self.steps.len();
         self.push(self.op(code, dests, sources));
         &mut self.steps[index]
+    }
+
+    /// Adds a step whose result, a `ty`, goes to a new temporary.
+    pub fn compute(&mut self, code: Code, ty: Type, sources: &[Slot]) -> Slot {
+        let result = self.temporary(ty);
+        self.emit(code, &[result], sources);
+        result
+    }
+
+    /// Drops the steps emitted so far.
+    pub fn restart(&mut self) {
+        self.steps.clear();
+    }
+
+    /// Returns its index among the kernel's videos.
+    pub fn keep_video(&mut self, video: Video) -> i32 {
+        self.tables.videos.push(video);
+        self.tables.videos.len() as i32 - 1
     }
 
     /// Keeps `steps` for [`Warp::run_steps`](crate::exec::warp::Warp::run_steps), and returns the
@@ -209,10 +228,10 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Destination `index`, where it is a predicate or a sink.
+    /// Destination `index`, where it is a predicate, a sink or left out.
     pub fn predicate_dest(&self, index: usize) -> Slot {
-        match self.instruction.dests[index] {
-            Dest::Reg(register) => self.register(register),
+        match self.instruction.dests.get(index) {
+            Some(&Dest::Reg(register)) => self.register(register),
             _ => Slot::SCRATCH_PREDICATES[0],
         }
     }

@@ -4,8 +4,8 @@ use crate::program::{
     AccessKind, Arithmetic, Caching, Flow, MemoryOp, Number, OpClass, OpInfo, Pc, RegisterName,
 };
 use warpsim_isa::{
-    Access, CacheOp, Cfg, FloatOp, FuncId, Function, Instruction, IntOp, MemoryOrder, Module, Op,
-    Operand, PostDominators, RegId, Special, Type,
+    Access, CacheOp, CarryOp, Cfg, FloatOp, FuncId, Function, Instruction, IntOp, MemoryOrder,
+    Module, Op, PostDominators, RegId, Type, Video, VideoOp,
 };
 
 /// The `ret` of a function whose end can be reached.
@@ -78,15 +78,8 @@ impl<'a> Describer<'a> {
             guard: instruction.guard.map(|guard| self.name(guard.register)),
             reads: self.names(instruction.reads()),
             writes: self.names(instruction.writes()),
-            silent: is_silent(instruction),
-            collective: matches!(
-                instruction.op,
-                Op::Barrier { .. }
-                    | Op::WarpBarrier
-                    | Op::Vote { .. }
-                    | Op::Shuffle { .. }
-                    | Op::ActiveMask
-            ),
+            silent: instruction.is_pure() && instruction.guard.is_none(),
+            collective: instruction.op.is_collective(),
         }
     }
 
@@ -101,6 +94,7 @@ impl<'a> Describer<'a> {
             Op::Return if !self.function.is_kernel => Flow::Return,
             Op::Return | Op::Exit => Flow::Exit,
             Op::Barrier { id, .. } => Flow::Barrier(id),
+            Op::NamedBarrier { .. } => Flow::NamedBarrier,
             _ => Flow::Next,
         }
     }
@@ -136,6 +130,7 @@ fn class(op: Op) -> OpClass {
                 IntOp::Mad(_) | IntOp::MadHighSat | IntOp::Mad24(_) | IntOp::Mad24HighSat => {
                     Arithmetic::Mad
                 }
+                IntOp::Dp2a(..) | IntOp::Dp4a(_) => Arithmetic::Mad,
                 IntOp::Div | IntOp::Rem => Arithmetic::Div,
                 _ => return OpClass::Simple,
             };
@@ -149,15 +144,24 @@ fn class(op: Op) -> OpClass {
                 Mul => Arithmetic::Mul,
                 Fma => Arithmetic::Mad,
                 Div => Arithmetic::Div,
-                Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 => return OpClass::Transcendental,
+                Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 | Tanh => {
+                    return OpClass::Transcendental;
+                }
                 _ => return OpClass::Simple,
             };
             OpClass::Arithmetic(if ty == Type::F64 { Number::F64 } else { Number::F32 }, arithmetic)
         }
+        Op::Carry { op: CarryOp::Mad(_), .. }
+        | Op::Video(Video { op: VideoOp::Mad { .. }, .. }) => {
+            OpClass::Arithmetic(Number::Integer, Arithmetic::Mad)
+        }
+        Op::Carry { .. } | Op::Video(_) => OpClass::Arithmetic(Number::Integer, Arithmetic::Add),
         Op::Load(access) => memory(AccessKind::Load, access),
         Op::Store(access) => memory(AccessKind::Store, access),
-        Op::Atomic { access, .. } => memory(AccessKind::Atomic, access),
-        Op::Shuffle { .. } => OpClass::Shuffle,
+        Op::Atomic { access, .. } | Op::Mbarrier { access, .. } => {
+            memory(AccessKind::Atomic, access)
+        }
+        Op::Shuffle { .. } | Op::Match { .. } | Op::Redux { .. } => OpClass::Shuffle,
         Op::Fence { .. } => OpClass::Fence,
         _ => OpClass::Simple,
     }
@@ -171,26 +175,4 @@ fn memory(kind: AccessKind, access: Access) -> OpClass {
         _ => Caching::Normal,
     };
     OpClass::Memory(MemoryOp { kind, bytes: access.bytes() as u8, caching })
-}
-
-fn is_silent(instruction: &Instruction) -> bool {
-    let reads_clock =
-        |source: &Operand| matches!(source, Operand::Special(Special::Clock | Special::Clock64));
-    let computes = matches!(
-        instruction.op,
-        Op::Int { .. }
-            | Op::Float { .. }
-            | Op::Setp { .. }
-            | Op::Set { .. }
-            | Op::Selp { .. }
-            | Op::Slct { .. }
-            | Op::Testp { .. }
-            | Op::Mov { .. }
-            | Op::Pack { .. }
-            | Op::Unpack { .. }
-            | Op::Cvt { .. }
-            | Op::Cvta { .. }
-            | Op::IsSpace { .. }
-    );
-    computes && instruction.guard.is_none() && !instruction.sources.iter().any(reads_clock)
 }

@@ -22,7 +22,9 @@ use slots::Allocation;
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
-use warpsim_isa::{Cfg, FuncId, Function, Module, Parameter, Type, VarId, Variable, safety};
+use warpsim_isa::{
+    Cfg, FuncId, Function, Instruction, Module, Parameter, Type, VarId, Variable, Video, safety,
+};
 
 /// What `ptxas` gives a thread at most on the GTX 480; it spills the rest.
 const MAX_ESTIMATED_REGISTERS: u32 = 63;
@@ -50,6 +52,9 @@ pub(crate) struct Kernel {
     pub(super) steps: Vec<Op>,
     /// For each load, a copy that takes its address from these two rows.
     pub(super) reloads: BTreeMap<Pc, (Op, Slot)>,
+    /// The instructions that cannot be executed. Their operations fail.
+    pub(super) refusals: BTreeMap<Pc, Error>,
+    pub(super) videos: Vec<Video>,
     pub(super) constants: Vec<Row>,
     /// Of a warp.
     pub(super) rows: usize,
@@ -81,7 +86,7 @@ impl Kernel {
         let origins = Origin::of_all(module, &functions);
 
         let (mut tables, mut ops, mut infos) = (Tables::default(), Vec::new(), Vec::new());
-        let (mut extents, mut reloads) = (Vec::new(), BTreeMap::new());
+        let (mut extents, mut reloads, mut refusals) = (vec![], BTreeMap::new(), BTreeMap::new());
         for (&id, cfg) in functions.iter().zip(&cfgs) {
             let (function, first) = (&module[id], ops.len() as Pc);
             let describer = Describer::new(function, cfg, origins[id.index()], &origins);
@@ -90,11 +95,12 @@ impl Kernel {
             {
                 let mut builder = Builder::new(module, &layout, &mut tables, path, id, instruction);
                 let line = instruction.line;
-                ops::lower(&mut builder, instruction.op).ok_or_else(|| {
-                    let text = module.line_text(line).split("//").next().unwrap_or_default();
-                    let words: Vec<_> = text.split_whitespace().collect();
-                    Error::Unsupported { line, what: format!("`{}`", words.join(" ")) }
-                })?;
+                let mut info = describer.describe(index, instruction);
+                if ops::lower(&mut builder, instruction.op).is_none() {
+                    ops::refuse(&mut builder);
+                    refusals.insert(first + index as Pc, refusal(module, function, instruction));
+                    info.silent = false;
+                }
                 ops.push(builder.finish());
                 if decoding == Decoding::Approximate
                     && matches!(instruction.op, warpsim_isa::Op::Load(_))
@@ -106,7 +112,7 @@ impl Kernel {
                     ops::lower(&mut builder, instruction.op);
                     reloads.insert(first + index as Pc, (builder.finish(), rows));
                 }
-                infos.push(describer.describe(index, instruction));
+                infos.push(info);
                 check_size(&layout, &tables, line)?;
             }
             extents.push((id, first..ops.len() as Pc));
@@ -133,6 +139,8 @@ impl Kernel {
             ops,
             steps: tables.steps,
             reloads,
+            refusals,
+            videos: tables.videos,
             constants: tables.constants,
             rows: layout.rows + tables.temporary_rows,
             predicates: layout.predicates,
@@ -170,6 +178,19 @@ impl Kernel {
     pub(super) fn line_text(&self, line: u32) -> &str {
         self.module.line_text(line).trim()
     }
+}
+
+fn refusal(module: &Module, function: &Function, instruction: &Instruction) -> Error {
+    let line = instruction.line;
+    if let warpsim_isa::Op::Unsupported { index } = instruction.op {
+        return Error::Unsupported {
+            line,
+            what: function.unsupported[index as usize].what.clone(),
+        };
+    }
+    let text = module.line_text(line).split("//").next().unwrap_or_default();
+    let words: Vec<_> = text.split_whitespace().collect();
+    Error::Unsupported { line, what: format!("`{}`", words.join(" ")) }
 }
 
 fn parameter_variables(kernel: &Function) -> impl Iterator<Item = VarId> {

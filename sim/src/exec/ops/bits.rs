@@ -1,7 +1,9 @@
 //! Logic, shifts and bit fields.
 
+use crate::exec::decode::Builder;
 use crate::exec::lanewise::Words;
 use crate::exec::simd::Code;
+use crate::exec::warp::Slot;
 use warpsim_isa::{IntOp, PermuteMode, Type};
 
 /// `prmt` with a fixed pattern: the selector for each value of the low two bits of `c`.
@@ -79,13 +81,45 @@ pub(super) fn code(op: IntOp, ty: Type) -> Option<Code> {
             PermuteMode::Replicate16 => fixed_permute!([0x1010, 0x3232, 0x1010, 0x3232]),
             _ => return None,
         },
+        IntOp::Fns => scalar!(|mask: u32, base: u32, offset: i32| nth_set_bit(mask, base, offset)),
+        IntOp::Bmsk { clamp: true } => scalar!(|a: u32, b: u32| low_bits(b).unbounded_shl(a)),
+        IntOp::Bmsk { clamp: false } => scalar!(|a: u32, b: u32| low_bits(b % 32) << (a % 32)),
+        IntOp::Szext { clamp } => typed!(ty, [U32 => u32, S32 => i32], {
+            fn extend(a: T, bits: u32) -> T {
+                a.unbounded_shl(32 - bits).unbounded_shr(32 - bits)
+            }
+            if clamp {
+                scalar!(|a: T, b: u32| extend(a, b.min(32)))
+            } else {
+                scalar!(|a: T, b: u32| extend(a, b % 32))
+            }
+        }),
         _ => return None,
     })
 }
 
-/// `lop3`, with its truth table as the fourth source.
-pub(super) fn lop3() -> Code {
-    vector!(|a: u32, b: u32, c: u32, table: u32| {
+fn low_bits(count: u32) -> u32 {
+    !u32::MAX.unbounded_shl(count)
+}
+
+/// `fns`: counts set bits from `base`, upwards or downwards as the sign of `offset` says.
+fn nth_set_bit(mask: u32, base: u32, offset: i32) -> u32 {
+    let is_set = |&bit: &u32| mask.unbounded_shr(bit) & 1 != 0;
+    let skipped = offset.unsigned_abs().saturating_sub(1) as usize;
+    let found = match offset {
+        _ if base > 31 => None,
+        0 => Some(base).filter(is_set),
+        1.. => (base..32).filter(is_set).nth(skipped),
+        _ => (0..=base).rev().filter(is_set).nth(skipped),
+    };
+    found.unwrap_or(u32::MAX)
+}
+
+/// `lop3` of the instruction's first three sources.
+pub(super) fn lop3(builder: &mut Builder<'_>, dest: Slot, table: u8) {
+    let [a, b, c] = [0, 1, 2].map(|index| builder.source(index, Type::B32));
+    let table = builder.constant(table.into(), Type::B32);
+    let code = vector!(|a: u32, b: u32, c: u32, table: u32| {
         let mut result = 0;
         for entry in 0..8_u32 {
             let matches =
@@ -93,7 +127,8 @@ pub(super) fn lop3() -> Code {
             result |= matches & spread(table, entry);
         }
         result
-    })
+    });
+    builder.emit(code, &[dest], &[a, b, c, table]);
 }
 
 /// Bit `bit` of `word` in every place.

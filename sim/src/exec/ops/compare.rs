@@ -1,6 +1,6 @@
 //! Comparisons, logic on predicates, and selection.
 
-use super::float;
+use super::{bits, float, half};
 use crate::exec::decode::Builder;
 use crate::exec::simd::{Code, Simd};
 use crate::exec::warp::{Op, Row, Slot, Warp};
@@ -16,46 +16,78 @@ pub(super) struct Condition {
 }
 
 impl Condition {
-    /// Compares the instruction's first two sources into the predicate `dest`.
-    fn test(self, builder: &mut Builder<'_>, dest: Slot) -> Option<()> {
-        let sources = [0, 1].map(|index| builder.source(index, self.ty));
-        let a = float::flushed(builder, sources[0], self.ty, self.ftz)?;
-        let b = float::flushed(builder, sources[1], self.ty, self.ftz)?;
-        comparison(builder, self.compare, self.ty, dest, a, b)
+    /// Compares the instruction's first two sources, or one `element` of pairs, into `dest`.
+    fn test(self, builder: &mut Builder<'_>, dest: Slot, element: usize) -> Option<()> {
+        let Self { compare, ty, ftz, .. } = self;
+        let sources = [0, 1].map(|index| builder.source(index, ty));
+        if ty.is_half() {
+            let [a, b] = sources.map(|source| half::widened(builder, source, ty, element, ftz));
+            return comparison(builder, compare, Type::F64, dest, a, b);
+        }
+        let a = float::flushed(builder, sources[0], ty, ftz)?;
+        let b = float::flushed(builder, sources[1], ty, ftz)?;
+        comparison(builder, compare, ty, dest, a, b)
     }
 }
 
 pub(super) fn setp(builder: &mut Builder<'_>, condition: Condition) -> Option<()> {
     if condition.combine.is_none() && builder.dest_count() == 1 {
         let dest = builder.predicate_dest(0);
-        return condition.test(builder, dest);
+        return condition.test(builder, dest, 0);
     }
     let [holds, other] = Slot::SCRATCH_PREDICATES;
-    condition.test(builder, holds)?;
     // A destination may be the predicate that both results are combined with.
     let source = condition.combine.map_or(Slot::TRUE, |_| builder.source(2, Type::Pred));
     builder.emit(copy_predicate(), &[other], &[source]);
     let combine = combination(condition.combine.unwrap_or(BoolOp::And))?;
     for index in 0..builder.dest_count() {
+        let is_own_test = index < condition.ty.elements();
+        if is_own_test {
+            condition.test(builder, holds, index)?;
+        }
         if builder.dest_bits(index) != 0 {
             let dest = builder.predicate_dest(index);
-            builder.emit(combine, &[dest], &[holds.negated_if(index == 1), other]);
+            builder.emit(combine, &[dest], &[holds.negated_if(!is_own_test), other]);
         }
     }
     Some(())
 }
 
 pub(super) fn set(builder: &mut Builder<'_>, condition: Condition, to: Type) -> Option<()> {
-    let [holds, _] = Slot::SCRATCH_PREDICATES;
-    condition.test(builder, holds)?;
-    if let Some(combine) = condition.combine {
-        let other = builder.source(2, Type::Pred);
-        builder.emit(combination(combine)?, &[holds], &[holds, other]);
-    }
-    let truth = if to == Type::F32 { 1_f32.to_bits() } else { u32::MAX };
-    let values = [truth, 0].map(|value| builder.constant(value.into(), Type::B32));
+    let ([holds, _], elements) = (Slot::SCRATCH_PREDICATES, condition.ty.elements());
+    let truth = match to.element() {
+        Type::F32 => 1_f32.to_bits(),
+        Type::F16 => 0x3C00,
+        Type::BF16 => 0x3F80,
+        _ => u32::MAX >> (16 * (elements - 1)),
+    };
     let dest = builder.dest(0);
-    builder.emit(select(Type::B32), &[dest], &[values[0], values[1], holds]);
+    let parts = match elements {
+        1 => vec![dest],
+        _ => vec![builder.temporary(Type::B32), builder.temporary(Type::B32)],
+    };
+    for (element, &part) in parts.iter().enumerate() {
+        condition.test(builder, holds, element)?;
+        if let Some(combine) = condition.combine {
+            let other = builder.source(2, Type::Pred);
+            builder.emit(combination(combine)?, &[holds], &[holds, other]);
+        }
+        let [yes, no] =
+            [truth << (16 * element), 0].map(|it| builder.constant(it.into(), Type::B32));
+        builder.emit(select(Type::B32), &[part], &[yes, no, holds]);
+    }
+    if elements == 2 {
+        builder.emit(bits::code(IntOp::Or, Type::B32)?, &[dest], &parts);
+    }
+    Some(())
+}
+
+pub(super) fn lop3_test(builder: &mut Builder<'_>, table: u8, combine: BoolOp) -> Option<()> {
+    let ([holds, _], result) = (Slot::SCRATCH_PREDICATES, builder.dest(0));
+    bits::lop3(builder, result, table);
+    let (zero, other) = (builder.constant(0, Type::B32), builder.source(3, Type::Pred));
+    comparison(builder, Compare::Ne, Type::B32, holds, result, zero)?;
+    builder.emit(combination(combine)?, &[builder.predicate_dest(1)], &[holds, other]);
     Some(())
 }
 

@@ -1,12 +1,12 @@
 //! `cvt`.
 
 use super::directed::Direction;
-use super::{float, moves, special};
+use super::{float, half, moves, special};
 use crate::exec::decode::Builder;
 use crate::exec::lanewise::Words;
 use crate::exec::simd::Code;
 use crate::exec::warp::Slot;
-use warpsim_isa::{FloatMode, Operand, Rounding, Type};
+use warpsim_isa::{FloatMode, Rounding, Type};
 
 /// The low 32 bits of a whole number below 2^51, in two's complement. Unlike `as`, it vectorises.
 #[inline(always)]
@@ -21,15 +21,10 @@ pub(super) fn lower(
     mode: FloatMode,
 ) -> Option<()> {
     let (dest, register_bits) = (builder.dest(0), builder.dest_bits(0));
-    let source = match builder.operand(0) {
-        Operand::Special(register) => {
-            let value = builder.temporary(from);
-            special::read(builder, register, value, from)?;
-            value
-        }
-        _ => builder.source(0, from),
-    };
-    let source = float::flushed(builder, source, from, mode.ftz && from == Type::F32)?;
+    if to.is_half() || to == Type::TF32 {
+        return to_half(builder, to, from, mode);
+    }
+    let (source, from) = operand(builder, 0, from, mode.ftz)?;
     match (from.is_float(), to.is_float()) {
         (false, false) if mode.saturate => clamp_integer(builder, dest, to, source, from)?,
         (false, false) if to.bits() > from.bits() => extend(builder, dest, to.bits(), source, from),
@@ -50,6 +45,64 @@ pub(super) fn lower(
     }
     extend_in_place(builder, dest, register_bits, to);
     Some(())
+}
+
+/// Source `index` and its type, with `.ftz` applied. A half has become an f32.
+fn operand(builder: &mut Builder<'_>, index: usize, from: Type, ftz: bool) -> Option<(Slot, Type)> {
+    let source = special::source(builder, index, from)?;
+    if from.is_half() {
+        let double = half::widened(builder, source, from, 0, false);
+        float_to_float(builder, double, Type::F32, double, Type::F64, FloatMode::default())?;
+        return Some((double, Type::F32));
+    }
+    Some((float::flushed(builder, source, from, ftz && from == Type::F32)?, from))
+}
+
+fn to_half(builder: &mut Builder<'_>, to: Type, from: Type, mut mode: FloatMode) -> Option<()> {
+    let mut doubles = Vec::new();
+    for index in (0..builder.source_count()).rev() {
+        let (source, from) = operand(builder, index, from, mode.ftz)?;
+        let double = builder.temporary(Type::F64);
+        if from.is_float() {
+            float_to_float(builder, double, Type::F64, source, from, FloatMode::default())?;
+        } else if from.bits() < 64 {
+            integer_to_float(builder, double, Type::F64, source, from, FloatMode::default())?;
+        } else {
+            let code =
+                typed!(from, [U64 => u64, S64 => i64], scalar!(|a: T| rounded_to_odd(a.into())));
+            builder.emit(code, &[double], &[source]);
+        }
+        if mode.integral {
+            builder.emit(round_to_whole(Type::F64, mode)?, &[double], &[double]);
+        }
+        doubles.push(double);
+    }
+    let (dest, register_bits) = (builder.dest(0), builder.dest_bits(0));
+    mode.ftz = false;
+    half::narrow(builder, dest, to, &doubles, mode)?;
+    extend_in_place(builder, dest, register_bits, to);
+    Some(())
+}
+
+/// A double that rounds to a half as the 64-bit `number` would.
+fn rounded_to_odd(number: i128) -> f64 {
+    let is_inexact = number.unsigned_abs() >> 53 != 0 && number & 0xFFF != 0;
+    (if is_inexact { number & !0xFFF | 0x800 } else { number }) as f64
+}
+
+/// `cvt.pack`.
+pub(super) fn pack(builder: &mut Builder<'_>, bits: u8, signed: bool) {
+    let code = scalar!(|a: i32, b: i32, c: u32, signed_bits: i32| {
+        let bits = signed_bits.unsigned_abs();
+        let min = if signed_bits < 0 { -1 << (bits - 1) } else { 0 };
+        let mask = (1 << bits) - 1;
+        let field = |value: i32| (value.clamp(min, min + mask) & mask) as u32;
+        c.unbounded_shl(2 * bits) | field(a) << bits | field(b)
+    });
+    let (dest, [a, b, c, _]) = (builder.dest(0), builder.sources(Type::B32));
+    let signed_bits = if signed { -i32::from(bits) } else { bits.into() };
+    let signed_bits = builder.constant((signed_bits as u32).into(), Type::S32);
+    builder.emit(code, &[dest], &[a, b, if bits < 16 { c } else { a }, signed_bits]);
 }
 
 /// Fills a register of `bits` bits that holds a `ty` in its low bits.

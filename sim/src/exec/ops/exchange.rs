@@ -1,10 +1,11 @@
-//! Votes and shuffles: the instructions in which the lanes of a warp see each other.
+//! Votes, shuffles, matches and reductions: the instructions in which the lanes of a warp see each other.
 
 use crate::exec::decode::Builder;
-use crate::exec::simd::Simd;
-use crate::exec::warp::{Op, Row, Slot, Warp};
-use crate::lanes::LaneMask;
-use warpsim_isa::{ShuffleMode, Type, VoteMode};
+use crate::exec::lanewise::{Input, Output, Value};
+use crate::exec::simd::{Code, Portable, Simd};
+use crate::exec::warp::{Op, Row, Warp};
+use crate::lanes::{LaneMask, set_bits};
+use warpsim_isa::{AtomicOp, ShuffleMode, Type, VoteMode};
 
 pub(super) fn active_mask(builder: &mut Builder<'_>) {
     let code = body!(|warp, op, lanes| {
@@ -20,7 +21,7 @@ macro_rules! vote {
         body!(|warp, op, lanes| {
             let holds = warp.registers.predicate(op.sources[0]);
             let members = warp.registers.row(op.sources[1]);
-            let mut output = crate::exec::lanewise::Output::new();
+            let mut output = Output::new();
             for lane in 0..crate::lanes::WARP_SIZE {
                 let ($yes, $no) = (members[lane] & lanes & holds, members[lane] & lanes & !holds);
                 output.set(lane, $result);
@@ -89,11 +90,66 @@ pub(super) fn shuffle(builder: &mut Builder<'_>, mode: ShuffleMode) -> Option<()
         ShuffleMode::Index => shuffle!(|lane, b, segment| lane & segment | b & !segment, i32::le),
         _ => return None,
     };
-    let in_range = match builder.dest_count() {
-        1 => Slot::SCRATCH_PREDICATES[0],
-        _ => builder.predicate_dest(1),
-    };
     let (dest, sources) = (builder.dest(0), builder.sources(Type::B32));
-    builder.emit(code, &[dest, in_range], &sources);
+    builder.emit(code, &[dest, builder.predicate_dest(1)], &sources);
     Some(())
+}
+
+pub(super) fn matching(builder: &mut Builder<'_>, all: bool, ty: Type) -> Option<()> {
+    let code = each_width!(
+        ty,
+        Code::scalar(|warp, op, lanes| {
+            let values = Input::<T>::new(&warp.registers, op.sources[0]);
+            let (members, needs_all) = (warp.registers.row(op.sources[1]), op.detail != 0);
+            let (mut matches, mut unanimous) = (Row::ZERO, 0);
+            for lane in set_bits(lanes) {
+                let members = members[lane] & lanes;
+                let equal =
+                    members & lanes_where!(Portable, |it| values.get(it) == values.get(lane));
+                matches[lane] = if needs_all && equal != members { 0 } else { equal };
+                unanimous |= LaneMask::from(equal == members) << lane;
+            }
+            warp.registers.set_row::<Portable>(op.dests[0], lanes, &matches);
+            warp.registers.set_predicate(op.dests[1], lanes, unanimous);
+        })
+    );
+    let (dest, sources) = (builder.dest(0), builder.sources(ty));
+    builder.emit(code, &[dest, builder.predicate_dest(1)], &sources).detail = all.into();
+    Some(())
+}
+
+pub(super) fn redux(builder: &mut Builder<'_>, op: AtomicOp, ty: Type) -> Option<()> {
+    macro_rules! by {
+        ($combine:expr) => {
+            Code::scalar(|warp, op, lanes| reduce(warp, op, lanes, $combine))
+        };
+    }
+    let code = match (op, ty.is_signed()) {
+        (AtomicOp::Add, _) => by!(u32::wrapping_add),
+        (AtomicOp::Min, false) => by!(u32::min),
+        (AtomicOp::Max, false) => by!(u32::max),
+        (AtomicOp::Min, true) => by!(i32::min),
+        (AtomicOp::Max, true) => by!(i32::max),
+        (AtomicOp::And, _) => by!(|a: u32, b| a & b),
+        (AtomicOp::Or, _) => by!(|a: u32, b| a | b),
+        (AtomicOp::Xor, _) => by!(|a: u32, b| a ^ b),
+        _ => return None,
+    };
+    let (dest, sources) = (builder.dest(0), builder.sources(ty));
+    builder.emit(code, &[dest], &sources);
+    Some(())
+}
+
+fn reduce<T: Value>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask, combine: fn(T, T) -> T) {
+    let values = Input::<T>::new(&warp.registers, op.sources[0]);
+    let (masks, mut results, mut left) = (warp.registers.row(op.sources[1]), Output::new(), lanes);
+    // All lanes that name the same members get the same result.
+    while let Some(first) = set_bits(left).next() {
+        let group = left & lanes_where!(Portable, |lane| masks[lane] == masks[first]);
+        let members = set_bits(masks[first] & lanes).map(|lane| values.get(lane));
+        let result = members.reduce(combine).unwrap_or(values.get(first));
+        set_bits(group).for_each(|lane| results.set(lane, result));
+        left &= !group;
+    }
+    results.write::<Portable>(&mut warp.registers, op.dests[0], lanes);
 }

@@ -5,6 +5,7 @@ use super::directed::{self, Direction};
 use crate::exec::decode::Builder;
 use crate::exec::simd::Code;
 use crate::exec::warp::Slot;
+use std::cmp::Ordering;
 use warpsim_isa::{FloatMode, FloatOp, Rounding, Type};
 
 pub(super) fn lower(
@@ -14,14 +15,16 @@ pub(super) fn lower(
     mode: FloatMode,
 ) -> Option<()> {
     let (dest, mut sources) = (builder.dest(0), builder.sources(ty));
+    // The approximations of doubles flush by themselves.
+    let ftz = mode.ftz && ty == Type::F32;
     for source in sources.iter_mut().take(builder.source_count()) {
-        *source = flushed(builder, *source, ty, mode.ftz)?;
+        *source = flushed(builder, *source, ty, ftz)?;
     }
     match Direction::of(mode) {
         Some(direction) => directed::arithmetic(builder, op, ty, direction, dest, sources)?,
         None => _ = builder.emit(nearest(op, ty, mode)?, &[dest], &sources),
     }
-    finish(builder, dest, ty, mode.ftz, mode.saturate)
+    finish(builder, dest, ty, ftz, mode.saturate)
 }
 
 /// `source`, or with `ftz` a copy in which subnormals are zeros.
@@ -34,9 +37,7 @@ pub(super) fn flushed(
     if !ftz {
         return Some(source);
     }
-    let copy = builder.temporary(ty);
-    builder.emit(flush(ty)?, &[copy], &[source]);
-    Some(copy)
+    Some(builder.compute(flush(ty)?, ty, &[source]))
 }
 
 /// Applies `.ftz` and `.sat` to a result.
@@ -64,7 +65,7 @@ macro_rules! flush {
 }
 
 fn flush(ty: Type) -> Option<Code> {
-    Some(each_float!(ty, vector!(|a: T| flush!(a, T))))
+    (ty == Type::F32).then(|| vector!(|a: f32| flush!(a, f32).to_bits()))
 }
 
 pub(in crate::exec) fn flush_f32(a: f32) -> f32 {
@@ -89,7 +90,7 @@ macro_rules! sqrt {
 }
 
 /// The operations that are exact, round to nearest or approximate.
-fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
+pub(super) fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
     let single = ty == Type::F32;
     Some(match op {
         FloatOp::Add => each_float!(ty, vector!(|a: T, b: T| a + b)),
@@ -106,6 +107,9 @@ fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
         FloatOp::Abs => each_float_as_bits!(ty, vector!(|a: T| a & !SIGN)),
         FloatOp::Neg => each_float_as_bits!(ty, vector!(|a: T| a ^ SIGN)),
         FloatOp::Copysign => each_float_as_bits!(ty, vector!(|a: T, b: T| a & SIGN | b & !SIGN)),
+        FloatOp::Min | FloatOp::Max if mode.keeps_nan || mode.xorsign_abs => {
+            extremum(op, ty, mode)?
+        }
         // Rust's `min` and `max` leave the order of zeros to the host.
         FloatOp::Min => each_float!(
             ty,
@@ -119,6 +123,11 @@ fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
                 if (a > b) | b.is_nan() | (a == b) & a.is_sign_positive() { a } else { b }
             })
         ),
+        // These two work on the upper word of a double alone.
+        FloatOp::Rsqrt if !single && mode.ftz => {
+            scalar!(|a: u64| on_upper_word(a, |a| 1.0 / a.sqrt()))
+        }
+        FloatOp::Rcp if !single && mode.ftz => scalar!(|a: u64| on_upper_word(a, f64::recip)),
         FloatOp::Sqrt => each_float!(ty, vector!(|a: T| sqrt!(a))),
         FloatOp::Rsqrt => each_float!(ty, vector!(|a: T| 1.0 / sqrt!(a))),
         FloatOp::Rcp => each_float!(ty, vector!(|a: T| 1.0 / a)),
@@ -126,6 +135,47 @@ fn nearest(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
         FloatOp::Cos if single => vector!(|a: f32| approximate::cos(a)),
         FloatOp::Ex2 if single => vector!(|a: f32| approximate::exp2(a)),
         FloatOp::Lg2 if single => vector!(|a: f32| approximate::log2(a)),
+        FloatOp::Tanh if single => scalar!(|a: f32| libm::tanh(a.into()) as f32),
         _ => return None,
+    })
+}
+
+/// `operation` with `.ftz`, from and to doubles whose low words are zero.
+fn on_upper_word(bits: u64, operation: fn(f64) -> f64) -> u64 {
+    let upper = |bits: u64| flush!(f64::from_bits(bits >> 32 << 32), f64);
+    match operation(upper(bits)) {
+        result if result.is_nan() => 0x7FFF_FFFF << 32,
+        result => upper(result.to_bits() + (1 << 31)).to_bits(),
+    }
+}
+
+/// `min` and `max` with `.NaN` or `.xorsign.abs`.
+fn extremum(op: FloatOp, ty: Type, mode: FloatMode) -> Option<Code> {
+    macro_rules! choose {
+        ($wanted:ident, $keeps_nan:literal, $xorsign_abs:literal) => {
+            scalar!(|a: T, b: T| {
+                let (x, y) = if $xorsign_abs { (a.abs(), b.abs()) } else { (a, b) };
+                let is_first = match (x.is_nan(), y.is_nan()) {
+                    (false, false) => x.total_cmp(&y) == Ordering::$wanted,
+                    (first_is_nan, _) => first_is_nan == $keeps_nan,
+                };
+                let chosen = if is_first { x } else { y };
+                let negates = $xorsign_abs && a.is_sign_negative() != b.is_sign_negative();
+                if negates { -chosen } else { chosen }
+            })
+        };
+    }
+    macro_rules! with {
+        ($($flags:literal),+) => {
+            each_float!(ty, match op {
+                FloatOp::Min => choose!(Less, $($flags),+),
+                _ => choose!(Greater, $($flags),+),
+            })
+        };
+    }
+    Some(match (mode.keeps_nan, mode.xorsign_abs) {
+        (true, true) => with!(true, true),
+        (true, false) => with!(true, false),
+        _ => with!(false, true),
     })
 }

@@ -15,9 +15,9 @@ pub(super) fn lower(builder: &mut Builder<'_>, op: IntOp, ty: Type) -> Option<()
         IntOp::MadHighSat => (IntOp::Mul(Product::High), IntOp::AddSat),
         IntOp::Mad24(part) => (IntOp::Mul24(part), IntOp::Add),
         IntOp::Mad24HighSat => (IntOp::Mul24(Product::High), IntOp::AddSat),
+        IntOp::Dp4a(_) | IntOp::Dp2a(..) => return dot_product(builder, op, ty),
         IntOp::Lop3(table) => {
-            let table = builder.constant(table.into(), Type::B32);
-            builder.emit(bits::lop3(), &[dest], &[sources[0], sources[1], sources[2], table]);
+            bits::lop3(builder, dest, table);
             return Some(());
         }
         _ => {
@@ -28,6 +28,35 @@ pub(super) fn lower(builder: &mut Builder<'_>, op: IntOp, ty: Type) -> Option<()
     let product = builder.temporary(result_type);
     builder.emit(code(multiply, ty)?, &[product], &sources);
     builder.emit(code(add, result_type)?, &[dest], &[product, sources[2]]);
+    Some(())
+}
+
+fn dot_product(builder: &mut Builder<'_>, op: IntOp, ty: Type) -> Option<()> {
+    /// `c` plus the products of the `BITS`-bit elements of `a` and the low bytes of `b`. Bits 0 and 1
+    /// of `signs` tell whether each are signed.
+    #[inline(always)]
+    fn dot<const BITS: u32>(a: u32, b: u32, mut c: u32, signs: u32) -> u32 {
+        let (a_sign, b_sign) = ((signs & 1) << (BITS - 1), (signs & 2) << 6);
+        for place in 0..32 / BITS {
+            let x = ((a >> (BITS * place) & ((1 << BITS) - 1)) ^ a_sign).wrapping_sub(a_sign);
+            let y = ((b >> (8 * place) & 0xFF) ^ b_sign).wrapping_sub(b_sign);
+            c = c.wrapping_add(x.wrapping_mul(y));
+        }
+        c
+    }
+    let (dest, [a, mut b, c, _]) = (builder.dest(0), builder.sources(ty));
+    let (dot, b_type) = match op {
+        IntOp::Dp4a(ty) => (vector!(|a: u32, b: u32, c: u32, s: u32| dot::<8>(a, b, c, s)), ty),
+        IntOp::Dp2a(_, ty) => (vector!(|a: u32, b: u32, c: u32, s: u32| dot::<16>(a, b, c, s)), ty),
+        _ => return None,
+    };
+    if matches!(op, IntOp::Dp2a(Product::High, _)) {
+        let half = builder.constant(16, Type::U32);
+        b = builder.compute(code(IntOp::Shr, Type::U32)?, Type::U32, &[b, half]);
+    }
+    let signs = u64::from(ty.is_signed()) | u64::from(b_type.is_signed()) << 1;
+    let signs = builder.constant(signs, Type::B32);
+    builder.emit(dot, &[dest], &[a, b, c, signs]);
     Some(())
 }
 

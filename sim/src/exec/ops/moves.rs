@@ -29,6 +29,20 @@ pub(in crate::exec) fn mov(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
     Some(())
 }
 
+pub(super) fn mov_vector(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
+    // A destination may be a later source.
+    let mut copies = Vec::new();
+    for index in 0..builder.source_count() {
+        let source = special::source(builder, index, ty)?;
+        copies.push(builder.compute(copy_code(ty), ty, &[source]));
+    }
+    for (index, source) in copies.into_iter().enumerate() {
+        let dest = builder.dest(index);
+        copy(builder, dest, source, ty);
+    }
+    Some(())
+}
+
 /// `dest` = the `length` bits of the word `source` from bit `position`, extended to a word.
 pub(in crate::exec) fn extract(
     builder: &mut Builder<'_>,
@@ -78,12 +92,13 @@ pub(in crate::exec) fn join_words() -> Code {
 }
 
 pub(in crate::exec) fn pack(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
-    let (dest, parts, count) =
-        (builder.dest(0), builder.sources(Type::B32), builder.source_count());
+    let (dest, count) = (builder.dest(0), builder.source_count());
+    let parts = (0..count).map(|index| special::source(builder, index, Type::B32));
+    let parts: Vec<_> = parts.collect::<Option<_>>()?;
     match ty.bits() / count as u32 {
         32 => _ = builder.emit(join_words(), &[dest], &parts),
         bits => {
-            let whole = join(builder, &parts[..count], bits)?;
+            let whole = join(builder, &parts, bits)?;
             copy(builder, dest, whole, ty);
         }
     }

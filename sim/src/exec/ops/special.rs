@@ -3,8 +3,8 @@
 use super::{convert, moves};
 use crate::exec::decode::Builder;
 use crate::exec::simd::{Code, LANE_BITS, Portable};
-use crate::exec::warp::{BlockValue, Row, Slot};
-use warpsim_isa::{Special, Type};
+use crate::exec::warp::{BlockValue, Row, Slot, Warp};
+use warpsim_isa::{Operand, Special, Type};
 
 /// `%nwarpid`. `%warpid` counts within the block, so that it does not depend on timing.
 const WARP_IDS: u64 = 48;
@@ -17,6 +17,25 @@ macro_rules! each_lane {
             $warp.registers.set_row::<S>($op.dests[0], lanes, &row);
         })
     };
+}
+
+/// The [`Code`] that writes the word from bit `detail` of a function of the warp.
+macro_rules! word_of {
+    ($function:ident) => {
+        Code::scalar(|warp, op, lanes| {
+            let row = Row::splat(($function(warp) >> op.detail) as u32);
+            warp.registers.set_row::<Portable>(op.dests[0], lanes, &row);
+        })
+    };
+}
+
+/// Source `index`, which may be a special register.
+pub(super) fn source(builder: &mut Builder<'_>, index: usize, ty: Type) -> Option<Slot> {
+    let Operand::Special(register) = builder.operand(index) else {
+        return Some(builder.source(index, ty));
+    };
+    let value = builder.temporary(ty);
+    read(builder, register, value, ty).map(|()| value)
 }
 
 /// Emits the steps that leave `register` in `dest` as a `ty`.
@@ -55,16 +74,20 @@ pub(super) fn read(
         Special::LanemaskLe => (each_lane!(|warp, op, lane| u32::MAX >> (31 - lane)), 0),
         Special::LanemaskGt => (each_lane!(|warp, op, lane| u32::MAX << lane << 1), 0),
         Special::LanemaskGe => (each_lane!(|warp, op, lane| u32::MAX << lane), 0),
-        Special::NWarpId => {
-            let count = builder.constant(WARP_IDS, ty);
-            moves::copy(builder, dest, count, ty);
-            return Some(());
-        }
-        Special::Clock | Special::Clock64 => (clock(), 0),
+        Special::NWarpId => return constant(builder, dest, WARP_IDS, ty),
+        // No driver has set these, and no profiler counts events.
+        Special::Environment(_) | Special::CurrentGraph => return constant(builder, dest, 0, ty),
+        Special::Monitor(_) | Special::Monitor64(_) => return constant(builder, dest, 0, ty),
+        Special::Clock | Special::Clock64 => (word_of!(cycles), 0),
+        Special::ClockHigh => (word_of!(cycles), 32),
+        Special::GlobalTimer | Special::GlobalTimerLow => (word_of!(nanoseconds), 0),
+        Special::GlobalTimerHigh => (word_of!(nanoseconds), 32),
+        Special::GridId => (word_of!(grid_id), 0),
         _ => return None,
     };
     builder.emit(code, &[dest], &[]).detail = detail as i32;
-    if register == Special::Clock64 && ty.bits() == 64 {
+    let is_wide = matches!(register, Special::Clock64 | Special::GlobalTimer | Special::GridId);
+    if is_wide && ty.bits() == 64 {
         builder.emit(code, &[dest.plus(1)], &[]).detail = 32;
     } else {
         convert::extend_in_place(builder, dest, ty.bits(), Type::U32);
@@ -72,10 +95,20 @@ pub(super) fn read(
     Some(())
 }
 
-/// The word of the clock from bit `detail`.
-fn clock() -> Code {
-    Code::scalar(|warp, op, lanes| {
-        let row = Row::splat((warp.clock >> op.detail) as u32);
-        warp.registers.set_row::<Portable>(op.dests[0], lanes, &row);
-    })
+fn constant(builder: &mut Builder<'_>, dest: Slot, value: u64, ty: Type) -> Option<()> {
+    let value = builder.constant(value, ty);
+    moves::copy(builder, dest, value, ty);
+    Some(())
+}
+
+fn cycles(warp: &Warp<'_>) -> u64 {
+    warp.invocation.time.before + warp.clock
+}
+
+fn nanoseconds(warp: &Warp<'_>) -> u64 {
+    cycles(warp) * 1000 / u64::from(warp.invocation.time.mhz)
+}
+
+fn grid_id(warp: &Warp<'_>) -> u64 {
+    warp.invocation.time.launch
 }

@@ -97,7 +97,6 @@ fn what_cannot_run_is_refused_by_name() {
         (".extern .func f();", "call f;", "external function `f`"),
         (".extern .global .u32 g;", "ld.global.u32 %r0, [g];", "external variable `g`"),
         ("", ".local .b8 huge[70000];", "more than 64 KiB of local memory"),
-        ("", "mov.u64 %d0, %gridid;", "`mov.u64 %d0, %gridid;`"),
     ] {
         let message = refusal(declarations, body);
         assert!(message.contains(expected), "{message}");

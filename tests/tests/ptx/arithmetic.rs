@@ -32,7 +32,7 @@ fn uses(form: &Form, random: &mut Random) -> Vec<Use> {
     for (source, &ty) in form.sources.iter().enumerate() {
         let alike = form.dests.iter().rposition(|dest| dest.bits() == ty.bits());
         uses.extend(alike.map(|dest| Use::Aliased(dest, source)));
-        if ty != Type::Pred {
+        if form.takes_constant(source) {
             uses.push(Use::Constant(source, random_value(ty, random)));
         }
     }

@@ -1,0 +1,36 @@
+//! An unsupported instruction fails only the kernels, or the threads, that need it.
+
+use warpsim_isa::{parse, print};
+use warpsim_sim::{Arg, Error, Launch};
+use warpsim_tests::HEADER;
+
+use crate::machines;
+
+const KERNELS: &str = ".entry plain(.param .u32 n) { ret; }
+.entry tensor(.param .u32 n) {
+    .reg .b32 r; .reg .pred p; .shared .align 16 .b8 tile[128];
+    ld.param.u32 r, [n]; setp.eq.u32 p, r, 0; @p bra DONE;
+    { .reg .b32 r; ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r}, /* why */ [tile+16]; }
+    DONE: ret;
+}";
+
+#[test]
+fn a_refusal_waits_for_its_kernel_or_its_thread() {
+    let refusal = Error::Unsupported { line: 8, what: "the instruction `ldmatrix`".into() };
+    for (_, mut gpu) in machines() {
+        let mut module = gpu.load(parse(&format!("{HEADER}{KERNELS}")).unwrap()).unwrap();
+        let launch = |name, n| Launch::new(name, [1; 3], [1; 3]).args([Arg::U32(n)]);
+        gpu.launch(&module, &launch("plain", 0)).unwrap();
+        assert_eq!(gpu.launch(&module, &launch("tensor", 0)).unwrap_err(), refusal);
+        module.defer_refusals();
+        gpu.launch(&module, &launch("tensor", 0)).unwrap();
+        assert_eq!(gpu.launch(&module, &launch("tensor", 1)).unwrap_err(), refusal);
+    }
+}
+
+#[test]
+fn it_is_printed_with_the_new_names_of_its_operands() {
+    let printed = print(&parse(&format!("{HEADER}{KERNELS}")).unwrap());
+    assert!(printed.contains("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r$2}, [tile+16];"));
+    assert_eq!(print(&parse(&printed).unwrap()), printed);
+}
