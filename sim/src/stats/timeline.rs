@@ -123,3 +123,29 @@ impl Recording {
         self.cut_at = self.cut_at.into_iter().chain(other.cut_at).min();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_full_timeline_ends_at_one_cycle_for_all_warps() {
+        let span = |start, length, slot| {
+            let (end, activity) = (start + length, Activity::Issue);
+            Span { start, end, block: 0, sm: 0, slot, activity, line: 1, lanes: 1, warps: 1 }
+        };
+        let launch = |cycles: std::ops::Range<u64>| {
+            let long = span(cycles.start, cycles.end - cycles.start, 1);
+            let spans = cycles.map(|cycle| span(cycle, 1, 0)).chain([long]).collect();
+            Recording { spans, cut_at: None }
+        };
+        let (mut timeline, most) = (Timeline::default(), Timeline::MAX_SPANS as u64);
+        for cycles in [0..10, 10..most + 50, most + 50..most + 60] {
+            timeline.add_launch("kernel", launch(cycles));
+        }
+        assert_eq!((timeline.cut_at, timeline.launches.len()), (Some(most - 2), 2));
+        let spans = || timeline.launches.iter().flat_map(|launch| &launch.spans);
+        assert_eq!(spans().count(), Timeline::MAX_SPANS);
+        assert_eq!(spans().map(|span| span.end).max(), timeline.cut_at);
+    }
+}

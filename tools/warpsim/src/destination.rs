@@ -92,14 +92,14 @@ fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
 }
 
 #[cfg(unix)]
-fn is_same_file(first: &Path, second: &Path) -> bool {
+pub fn is_same_file(first: &Path, second: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
     identity(first).is_some_and(|first| Some(first) == identity(second))
 }
 
 #[cfg(not(unix))]
-fn is_same_file(_: &Path, _: &Path) -> bool {
+pub fn is_same_file(_: &Path, _: &Path) -> bool {
     false
 }
 

@@ -5,6 +5,7 @@ mod compare;
 mod config;
 mod herd;
 mod list;
+mod report;
 mod run;
 mod sweep;
 mod tune;
@@ -18,6 +19,7 @@ pub enum Command {
     Sweep(sweep::Sweep),
     #[command(hide = true)]
     SweepTask(sweep::SweepTask),
+    Report(report::WriteReport),
     Tune(tune::Tune),
     Herd(herd::Herd),
     Check(check::Check),
@@ -32,6 +34,7 @@ impl Command {
             Self::Compare(command) => command.execute(),
             Self::Sweep(command) => command.execute(),
             Self::SweepTask(command) => command.execute(),
+            Self::Report(command) => command.execute(),
             Self::Tune(command) => command.execute(),
             Self::Herd(command) => command.execute(),
             Self::Check(command) => command.execute(),
