@@ -1,6 +1,6 @@
 //! Instructions and their operands.
 
-use crate::{Op, RegId, VarId};
+use crate::{FuncId, LabelId, Op, RegId, VarId};
 
 /// One PTX instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -94,6 +94,10 @@ pub enum Operand {
     /// offset 0, as the base of an access. As the argument of a call it is a `.param` variable
     /// whose contents are passed.
     Var(VarId, i64),
+    /// A function's address. Only in `mov`.
+    Function(FuncId),
+    /// Only in `brx.idx`.
+    Label(LabelId),
 }
 
 /// A special register. A `mov` of another width than the register's cuts the value or extends it

@@ -12,6 +12,15 @@ pub const REGISTERS: usize = 1 << 20;
 /// A function's registers times its labels and jumps, which bounds the bits of its liveness.
 pub const REGISTERS_TIMES_BLOCKS: u64 = 1 << 31;
 
+/// Labels of one `.branchtargets`.
+pub const BRANCH_TARGETS: usize = 1 << 12;
+
+/// Labels of all `.branchtargets` together, counted again for each `brx.idx` that uses them.
+pub const TABLE_ENTRIES: usize = 1 << 20;
+
+/// Functions and variables that [`parse_lenient`](crate::parse_lenient) may pass over.
+pub const REFUSALS: usize = 1 << 12;
+
 /// Bytes of one variable.
 pub const VARIABLE_BYTES: u64 = 1 << 31;
 

@@ -2,7 +2,8 @@
 
 use std::ops::Index;
 
-use crate::{Instruction, Space, Type};
+use crate::source_map::SourceMap;
+use crate::{FunctionInit, Instruction, ParseError, Prototype, Space, Type};
 
 macro_rules! index {
     ($name:ident into $owner:ident . $field:ident : $item:ty) => {
@@ -48,6 +49,9 @@ pub struct Module {
     pub variables: Vec<Variable>,
     /// Kernels and device functions, in order of first declaration.
     pub functions: Vec<Function>,
+    /// All that [`parse_lenient`](crate::parse_lenient) could not read, in order.
+    pub refusals: Vec<ParseError>,
+    pub(crate) source_map: SourceMap,
     pub(crate) text: String,
     pub(crate) line_starts: Vec<u32>,
 }
@@ -67,6 +71,8 @@ impl Module {
             files: Vec::new(),
             variables: Vec::new(),
             functions: Vec::new(),
+            refusals: Vec::new(),
+            source_map: SourceMap::default(),
             text: text.to_owned(),
             line_starts: line_starts.map(|at| at as u32).collect(),
         }
@@ -149,6 +155,10 @@ pub struct Function {
     pub labels: Vec<Label>,
     /// Its instructions. A thread that runs past the last one returns.
     pub body: Vec<Instruction>,
+    /// The form of each of its indirect calls.
+    pub prototypes: Vec<Prototype>,
+    /// Why [`parse_lenient`](crate::parse_lenient) could not read it. Its body is then one `trap`.
+    pub refusal: Option<ParseError>,
     /// The line of its name, in its definition if it has one.
     pub line: u32,
     /// Its instructions that warpsim lacks, by the index in [`Op::Unsupported`](crate::Op).
@@ -241,6 +251,10 @@ pub struct Variable {
     pub init: Vec<u8>,
     /// The elements that start as the address of a variable. `init` has zeros there.
     pub address_inits: Vec<AddressInit>,
+    /// The same for the addresses of functions.
+    pub function_inits: Vec<FunctionInit>,
+    /// `.attribute(.managed)`: the host reaches it directly.
+    pub managed: bool,
     /// The line of its name.
     pub line: u32,
 }

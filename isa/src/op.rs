@@ -3,7 +3,7 @@
 use crate::{
     AtomicOp, BarrierOp, BoolOp, CacheHint, CacheOp, Compare, Eviction, FloatClass, FloatMode,
     FuncId, LabelId, MbarrierOp, MemoryOrder, PermuteMode, PrefetchSize, Product, Scope,
-    ShuffleMode, Space, Type, Video, VoteMode,
+    ShuffleMode, Space, SurfaceAccess, TextureFetch, TextureProperty, Type, Video, VoteMode,
 };
 
 /// An operation. Each variant lists its operands as `destinations <- sources`, in the order of
@@ -68,6 +68,25 @@ pub enum Op {
     Branch { target: LabelId, uniform: bool },
     /// `results... <- arguments...`, which match the callee's in number and size.
     Call { callee: FuncId, uniform: bool },
+    /// `<- index, labels...`: `brx.idx`, with its table.
+    BranchTable { uniform: bool },
+    /// `results... <- arguments..., pointer`, which match the function's
+    /// [`prototypes`](crate::Function::prototypes) of this number.
+    CallIndirect { prototype: u32, uniform: bool },
+    /// `d <- size`: `alloca`. `d` is a local address.
+    Alloca { ty: Type, align: u32 },
+    /// `d <-`: `stacksave`.
+    StackSave { ty: Type },
+    /// `<- a`: `stackrestore`.
+    StackRestore { ty: Type },
+    /// `d, e, f, g <- texture, coordinates..., [level | gradients...], [offsets...]`.
+    Texture(TextureFetch),
+    /// `d <- texture`: `txq`, or `suq` of a surface.
+    TextureQuery { property: TextureProperty, of_surface: bool },
+    /// `d... <- surface, coordinates...`.
+    SurfaceLoad(SurfaceAccess),
+    /// `<- surface, coordinates..., a...`.
+    SurfaceStore(SurfaceAccess),
     /// `ret`, which in a kernel ends the thread.
     Return,
     /// `exit`.
@@ -129,7 +148,10 @@ impl Op {
 
     /// Whether a thread that executes it may not go on to the next instruction.
     pub(crate) fn ends_block(&self) -> bool {
-        matches!(self, Self::Branch { .. } | Self::Return | Self::Exit | Self::Trap)
+        matches!(
+            self,
+            Self::Branch { .. } | Self::BranchTable { .. } | Self::Return | Self::Exit | Self::Trap
+        )
     }
 }
 

@@ -75,6 +75,12 @@ fn bad_instructions_are_refused_at_their_place() {
         ("call §f, (%rd);", "wrong number of results"),
         (".param .b32 x; call (%r0), f, (§x);", "4 bytes, but the callee's has 8"),
         ("call §k;", "only a `.func`"),
+        ("call %rd, (§);", "must end with the name of a `.callprototype`"),
+        ("p: .callprototype _ (.reg .b32 _); call %rd, §p;", "wrong number of arguments"),
+        ("t: .branchtargets A, §B; A: brx.idx %r0, t;", "unknown label `B`"),
+        ("t: .branchtargets A<§4097>;", "at most 4096"),
+        ("A: brx.idx %r0, §A;", "the name of a `.branchtargets`"),
+        ("mov.f32 %f, §f;", "an address cannot be a .f32"),
         ("§.regs .b32 x;", "did you mean `.reg`?"),
         ("§/* ret;", "never closed"),
         ("mov.u32 %r0, §é;", "unexpected character `é`"),
@@ -92,6 +98,7 @@ fn what_is_missing_is_refused_by_name() {
         ("ld.shared::cluster.u32 %r0, [%rd];", "`.shared::cluster`"),
         ("mov.u32 %r0, %cluster_ctarank;", "`%cluster_ctarank`"),
         ("ld.const.u32 %r0, c[%r1];", "array index"),
+        ("tex.2dms.v4.f32.s32 {%f, %f, %f, %f}, [%rd, {%r0}];", "multisample"),
     ];
     for (body, name) in cases {
         let module = parse(&in_kernel(body)).unwrap();

@@ -26,6 +26,11 @@ impl Error {
         matches!(self, Self::Fault(_))
     }
 
+    /// For what the parser has passed over.
+    pub(crate) fn refused(refusal: &warpsim_isa::ParseError) -> Self {
+        Self::Unsupported { line: refusal.line, what: refusal.subject() }
+    }
+
     /// A failure of the simulated program. `message` is shown as it is, so it names the kernel
     /// and the line too.
     pub(crate) fn fault(kind: FaultKind, kernel: &str, line: u32, message: String) -> Self {
@@ -64,4 +69,23 @@ pub enum FaultKind {
     CycleLimit,
     /// An operand has a value that its instruction does not allow, such as barrier number 16.
     BadOperand,
+    /// A device `assert` failed. The first line of the message is the one that CUDA prints.
+    Assertion,
+    /// Recursion or `alloca` went past the limits of a thread's stack.
+    StackOverflow,
+    /// An indirect call of what is no fitting function, or a `brx.idx` past its table.
+    BadJump,
+}
+
+/// Something wrong that the simulated program did, and survived.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Warning {
+    /// The kernel that was running.
+    pub kernel: String,
+    /// The PTX line, from 1.
+    pub line: u32,
+    /// The whole story, with kernel, line, block and thread.
+    pub message: String,
 }

@@ -5,8 +5,11 @@ use crate::chip::Chip;
 use crate::config::{Config, InvalidField};
 use crate::divergence::Divergence;
 use crate::energy;
-use crate::error::Error;
-use crate::exec::{Decoding, Executor, Invocation, Kernel, LoadedModule, Memory, Time, VectorPath};
+use crate::error::{Error, Warning};
+use crate::exec::{
+    Buffer, Decoding, Executor, Invocation, Kernel, LoadedModule, Memory, Messages, Time,
+    VectorPath,
+};
 use crate::functional;
 use crate::job::{Job, Progress};
 use crate::launch::Launch;
@@ -34,6 +37,9 @@ pub struct Options {
     pub tick_idle: bool,
     /// Seeds the random choices of the termination unit.
     pub seed: u64,
+    /// A load at most 64 KiB outside a buffer, a variable, or shared or local memory reads zeros
+    /// and leaves a [`Warning`], rather than end the launch. Hardware lets such reads pass.
+    pub lenient_reads: bool,
     /// The warps and cycles to record for [`Gpu::timeline`].
     pub timeline: Option<Selection>,
 }
@@ -46,6 +52,7 @@ impl Default for Options {
             vector_path: VectorPath::best(),
             tick_idle: false,
             seed: 0,
+            lenient_reads: false,
             timeline: None,
         }
     }
@@ -56,6 +63,7 @@ pub struct Gpu {
     config: Config,
     options: Options,
     memory: Memory,
+    messages: Messages,
     divergence: Box<dyn Fn() -> Box<dyn Divergence> + Send + Sync>,
     /// Whether `set_divergence` has replaced the config's.
     own_mechanism: bool,
@@ -90,6 +98,7 @@ impl Gpu {
             config,
             options,
             memory: Memory::default(),
+            messages: Messages::default(),
             divergence,
             own_mechanism: false,
             controllers: approx::Lasting::default(),
@@ -142,12 +151,36 @@ impl Gpu {
 
     /// Places a module's variables in device memory, so that its kernels can be launched.
     pub fn load(&mut self, module: Module) -> Result<LoadedModule, Error> {
-        LoadedModule::new(module, &mut self.memory)
+        self.load_with(module, &[], true)
     }
 
-    /// Finds what the simulator would refuse in a kernel, without running it.
+    /// As [`Gpu::load`], but the variables named in `placed` live in those buffers. They get their
+    /// initialisers only if `initialise` is set.
+    pub fn load_with(
+        &mut self,
+        module: Module,
+        placed: &[(&str, Buffer)],
+        initialise: bool,
+    ) -> Result<LoadedModule, Error> {
+        LoadedModule::with_buffers(module, &mut self.memory, placed, initialise)
+    }
+
+    /// What device `printf` has printed since the last call, in launches that failed too. Within a
+    /// launch it is in the order of the blocks, and within a block in the order of execution.
+    pub fn take_printed(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.messages.printed)
+    }
+
+    /// The warnings since the last call. A module gives one at most for each PTX line.
+    pub fn take_warnings(&mut self) -> Vec<Warning> {
+        std::mem::take(&mut self.messages.warnings)
+    }
+
+    /// Finds what the simulator would refuse in a kernel, without running it. That includes a call
+    /// of a function that the module lacks, which a launch refuses only when a thread makes it.
     pub fn check_kernel(&self, module: &LoadedModule, kernel: &str) -> Result<(), Error> {
         let kernel = self.decode(module, kernel)?;
+        kernel.check_calls()?;
         Approximation::new(&self.config.approx, module, &kernel).map(drop)
     }
 
@@ -228,6 +261,8 @@ impl Gpu {
             let width = u64::from(sm_count * self.config.sm.schedulers);
             let before = if self.options.functional { self.cycles * width } else { 0 };
             invocation.time = Time { launch: self.launches, before, mhz: self.config.clock_mhz };
+            invocation.lenient_reads = self.options.lenient_reads;
+            invocation.open_journals(&mut self.memory, sm_count as usize)?;
         }
         let source = |sm: u32, block_slots| match work {
             Work::Recording(it) => AnySource::Replayed(it.feed(sm as usize)),
@@ -252,24 +287,31 @@ impl Gpu {
         };
         let explain = |error| approx.explain(error);
         let mut tally = Tally::new(program);
-        self.cycles += if self.options.functional {
+        let cycles = if self.options.functional {
             let source = source(0, job.resident_blocks());
             functional::run(&job, source, &mut self.memory, &mut tally, progress)
-                .map_err(explain)?
         } else {
             let mut chip = self.chip.take().unwrap_or_else(|| Chip::new(&self.config));
             let source = |sm| source(sm, occupancy.blocks);
-            chip.run(&job, source, &mut self.memory, &mut tally, progress).map_err(explain)?;
-            self.chip = Some(chip);
-            tally.counters.cycles
+            let result = chip.run(&job, source, &mut self.memory, &mut tally, progress);
+            self.chip = result.is_ok().then_some(chip);
+            result.map(|()| tally.counters.cycles)
         };
+        let closed = match (work, &invocation) {
+            (Work::Kernel(module, _), Some(invocation)) => {
+                invocation.close_journals(&mut self.memory, module, &mut self.messages)
+            }
+            _ => Ok(()),
+        };
+        self.cycles += cycles.and_then(|cycles| closed.map(|()| cycles)).map_err(explain)?;
         tally.counters.blocks = job.blocks();
         tally.counters.clamped_lanes =
             invocation.as_ref().map_or(0, |it| it.clamped_lanes.load(Ordering::Relaxed));
         if let Some(counts) = recording.and_then(Recording::counts) {
             tally.recount(counts);
         }
-        let (mut counters, lines) = tally.finish(program);
+        let (mut counters, mut lines) = tally.finish(program);
+        lines.iter_mut().for_each(|line| line.find_source(module));
         if counters.is_timed() {
             energy::account(&self.config, &mut counters);
         }

@@ -33,7 +33,7 @@ mod testing;
 pub mod trace;
 
 pub use config::{Config, ConfigError};
-pub use error::{Error, Fault, FaultKind};
+pub use error::{Error, Fault, FaultKind, Warning};
 pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath};
 pub use gpu::{Gpu, Options};
 pub use job::Progress;

@@ -98,6 +98,9 @@ fn report(job: &Job<'_>, kind: FaultKind, what: &str, mut blocks: Vec<StuckBlock
                 message,
                 "\n  warp {warp} (lanes {lanes}) {doing}, at PTX line {line}: {text}"
             );
+            if let Some(source) = job.module.describe_source(line) {
+                let _ = write!(message, " (from {source})");
+            }
         }
     }
     if blocks.len() > BLOCKS_SHOWN {

@@ -68,7 +68,7 @@ impl Loaded {
     }
 
     /// Places the module and the buffers on `gpu`, checks every launch, and reads the inputs. What
-    /// passes can only fail by a fault of the simulated program.
+    /// passes can only fail by a fault of the simulated program, or a call of a function it lacks.
     pub fn prepare<'a>(&'a self, gpu: &'a mut Gpu) -> Result<Prepared<'a>, FileError> {
         let mut module = gpu.load(self.ptx.module().clone()).map_err(|it| self.ptx.refusal(&it))?;
         if gpu.config().approximates() {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use warpsim_isa::{Diagnostic, Module};
+use warpsim_isa::{Diagnostic, Module, ParseError};
 use warpsim_sim::ron_file::read_text;
 use warpsim_sim::{Error, FileError, Gpu};
 
@@ -23,8 +23,11 @@ impl PtxFile {
     }
 
     pub(crate) fn parse(name: String, text: &str) -> Result<Self, FileError> {
-        let module = warpsim_isa::parse(text)
-            .map_err(|error| FileError::rendered(error.line, &error.render(&name, text)))?;
+        let module = warpsim_isa::parse_lenient(text).map_err(|it| rendered(&it, &name, text))?;
+        // What is only unsupported can wait until it is needed.
+        if let Some(error) = module.refusals.iter().find(|error| !error.unsupported) {
+            return Err(rendered(error, &name, text));
+        }
         Ok(Self { name, module })
     }
 
@@ -40,6 +43,9 @@ impl PtxFile {
 
     /// Finds the first thing in any of its kernels that `gpu` would refuse.
     pub fn check(&self, gpu: &mut Gpu) -> Result<(), FileError> {
+        if let Some(error) = self.module.refusals.first() {
+            return Err(rendered(error, &self.name, self.module.text()));
+        }
         let loaded = gpu.load(self.module.clone()).map_err(|error| self.refusal(&error))?;
         for kernel in self.module.kernels() {
             gpu.check_kernel(&loaded, &kernel.name).map_err(|error| self.refusal(&error))?;
@@ -52,10 +58,17 @@ impl PtxFile {
         let Error::Unsupported { line, what } = error else {
             return FileError::new(format!("{}: {error}", self.name));
         };
+        if let Some(error) = self.module.refusals.iter().find(|error| error.line == *line) {
+            return rendered(error, &self.name, self.module.text());
+        }
         let text = self.module.line_text(*line);
         let indent = text.chars().take_while(|c| c.is_whitespace()).count() as u32;
         let mut diagnostic = Diagnostic::at(*line, indent + 1, format!("{what} is not supported"));
         diagnostic.width = text.trim().chars().count() as u32;
         FileError::rendered(*line, &diagnostic.render(&self.name, self.module.text()))
     }
+}
+
+fn rendered(error: &ParseError, name: &str, text: &str) -> FileError {
+    FileError::rendered(error.line, &error.render(name, text))
 }

@@ -43,9 +43,7 @@ impl Cfg {
         for (index, instruction) in body.iter().enumerate() {
             if instruction.op.ends_block() {
                 starts.push(index + 1);
-            }
-            if let Op::Branch { target, .. } = instruction.op {
-                starts.push(function[target].position);
+                starts.extend(instruction.labels().map(|label| function[label].position));
             }
         }
         starts.sort_unstable();
@@ -60,12 +58,11 @@ impl Cfg {
         let mut cfg = Self { blocks: blocks.collect() };
         for block in (0..cfg.exit().0).map(BlockId) {
             let last = &body[cfg[block].instructions.end - 1];
-            match last.op {
-                Op::Branch { target, .. } => {
-                    cfg.connect(block, cfg.block_of(function[target].position));
-                }
-                Op::Return | Op::Exit => cfg.connect(block, cfg.exit()),
-                _ => {}
+            for label in last.labels() {
+                cfg.connect(block, cfg.block_of(function[label].position));
+            }
+            if matches!(last.op, Op::Return | Op::Exit) {
+                cfg.connect(block, cfg.exit());
             }
             if last.guard.is_some() || !last.op.ends_block() {
                 cfg.connect(block, BlockId(block.0 + 1));

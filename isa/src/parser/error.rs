@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Diagnostic, nearest_name};
+use crate::{Diagnostic, Module, nearest_name};
 
 /// The first fault in a PTX text.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -20,7 +20,17 @@ pub struct ParseError {
     width: u32,
 }
 
+const NOT_SUPPORTED: &str = " is not supported";
+
 impl ParseError {
+    /// What was refused, as the subject of "is not supported".
+    pub fn subject(&self) -> String {
+        match self.message.strip_suffix(NOT_SUPPORTED) {
+            Some(subject) => subject.to_owned(),
+            None => format!("this PTX ({})", self.message),
+        }
+    }
+
     /// The message, its place, and the line of `text` with carets under the fault.
     pub fn render(&self, file_name: &str, text: &str) -> String {
         let mut diagnostic = Diagnostic::at(self.line, self.column, self.message.as_str());
@@ -42,8 +52,6 @@ pub(super) struct Fault {
     unsupported: bool,
 }
 
-const NOT_SUPPORTED: &str = " is not supported";
-
 impl Fault {
     /// What warpsim lacks, if that is the fault.
     pub fn lacking(&self) -> Option<&str> {
@@ -54,6 +62,16 @@ impl Fault {
         let Diagnostic { line, column, width, message } =
             Diagnostic::spanning(text, self.span, self.message);
         ParseError { line, column, message, unsupported: self.unsupported, width }
+    }
+
+    /// As [`Self::locate`], but counts only from the start of its line.
+    pub fn locate_in(mut self, module: &Module) -> ParseError {
+        let starts = &module.line_starts;
+        let before = starts.partition_point(|&at| at as usize <= self.span.start).saturating_sub(1);
+        let start = starts[before] as usize;
+        self.span = self.span.start.saturating_sub(start)..self.span.end.saturating_sub(start);
+        let error = self.locate(&module.text[start..]);
+        ParseError { line: error.line + before as u32, ..error }
     }
 }
 

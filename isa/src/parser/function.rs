@@ -1,5 +1,7 @@
 //! Functions: their signatures, directives, scopes and labels.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 
 use super::Parser;
@@ -7,9 +9,10 @@ use super::error::{Result, abridged, invalid, unknown, unsupported};
 use super::lexer::{Kind, Token};
 use super::scope::{Declared, Symbol};
 use super::variable::Shape;
+use super::vocabulary::is_unsupported_directive;
 use crate::{
-    FuncId, Function, Label, LabelId, Linkage, Op, Parameter, RegId, Register, SourceLocation,
-    Space, Type, VarId, Variable, limits,
+    FuncId, Function, Label, LabelId, Linkage, Op, Operand, Parameter, Passing, Prototype, RegId,
+    Register, SourceLocation, Space, VarId, Variable, limits,
 };
 
 /// The function being read.
@@ -18,24 +21,39 @@ pub(super) struct Body<'a> {
     pub id: Option<FuncId>,
     pub function: Function,
     pub location: Option<SourceLocation>,
-    /// Branches whose label has not been found yet, by index.
-    pub branches: Vec<(usize, Token<'a>)>,
+    /// Where the source map has each location that a `.loc` gave last.
+    pub places: FxHashMap<SourceLocation, usize>,
+    pub branches: Vec<PendingLabel<'a>>,
+    /// Its `.callprototype` and `.calltargets` directives.
+    pub prototypes: Vec<Prototype>,
+    /// Its `.branchtargets` directives, each label as in [`PendingLabel`].
+    pub tables: Vec<Vec<(Token<'a>, Option<u32>)>>,
     /// By declaration and vector element.
     registers: FxHashMap<(Declared, u8), RegId>,
+}
+
+/// A mention of a label that has not been found yet.
+pub(super) struct PendingLabel<'a> {
+    pub instruction: usize,
+    /// Its place among the sources of a `brx.idx`.
+    pub source: usize,
+    pub name: Token<'a>,
+    /// What ends its name, if it is one of a range such as `CASE<4>`.
+    pub number: Option<u32>,
+}
+
+impl<'a> PendingLabel<'a> {
+    fn text(&self) -> Cow<'a, str> {
+        let stem = self.name.text;
+        self.number.map_or(stem.into(), |number| format!("{stem}{number}").into())
+    }
 }
 
 /// What a call must supply.
 #[derive(Clone, Default)]
 pub(super) struct Signature {
     pub is_kernel: bool,
-    pub results: Vec<Slot>,
-    pub params: Vec<Slot>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Slot {
-    pub ty: Type,
-    pub bytes: u64,
+    pub prototype: Prototype,
 }
 
 /// A parameter that is not in scope yet.
@@ -45,20 +63,21 @@ enum Formal<'a> {
 }
 
 impl Formal<'_> {
-    fn slot(&self) -> Slot {
-        match self {
-            Self::Register(_, shape) => Slot { ty: shape.ty, bytes: shape.ty.bytes().into() },
-            Self::Variable(_, variable) => Slot { ty: variable.ty, bytes: variable.bytes },
+    fn passing(&self) -> Passing {
+        match *self {
+            Self::Register(_, Shape { ty, .. }) => {
+                Passing { ty, bytes: ty.bytes().into(), align: None }
+            }
+            Self::Variable(_, Variable { ty, bytes, align, .. }) => {
+                Passing { ty, bytes, align: Some(align) }
+            }
         }
     }
 }
 
 impl Signature {
-    fn agrees_with(&self, other: &Self) -> bool {
-        let same = |a: &[Slot], b: &[Slot]| a.iter().map(|a| a.bytes).eq(b.iter().map(|b| b.bytes));
-        self.is_kernel == other.is_kernel
-            && same(&self.results, &other.results)
-            && same(&self.params, &other.params)
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.is_kernel == other.is_kernel && self.prototype.agrees_with(&other.prototype)
     }
 }
 
@@ -68,9 +87,10 @@ impl<'a> Parser<'a> {
         let results = if is_kernel { Vec::new() } else { self.formals(false)? };
         let name = self.tokens.expect_kind(Kind::Word, "a function name")?;
         let params = self.formals(is_kernel)?;
-        let slots = |formals: &[Formal]| formals.iter().map(Formal::slot).collect();
-        let signature = Signature { is_kernel, results: slots(&results), params: slots(&params) };
-        let id = self.declare_function(name, signature)?;
+        let passings = |formals: &[Formal]| formals.iter().map(Formal::passing).collect();
+        let prototype = Prototype { results: passings(&results), params: passings(&params) };
+        self.import(name, linkage)?;
+        let id = self.declare_function(name, Signature { is_kernel, prototype })?;
 
         let line = self.line_of(name);
         let function = Function { name: name.text.to_owned(), line, ..Function::default() };
@@ -78,6 +98,9 @@ impl<'a> Parser<'a> {
         self.body.id = Some(id);
         self.function_directives()?;
         let has_body = self.tokens.at("{");
+        if self.tokens.next.text.strip_prefix('.').is_some_and(is_unsupported_directive) {
+            return self.refuse_directive("`{`");
+        }
         // nvcc ends the declaration of a kernel with a semicolon or with nothing.
         if !has_body && !self.tokens.eat(";") && !is_kernel {
             return self.tokens.expected("`{` or `;`");
@@ -85,23 +108,28 @@ impl<'a> Parser<'a> {
         if !has_body && self.tokens.next.kind == Kind::Word {
             return self.tokens.expected("`{`");
         }
-        if self.module[id].is_defined {
-            if has_body {
-                return invalid(name.span(), format!("`{}` is defined twice", abridged(name.text)));
-            }
-        } else {
+        let earlier = &self.module[id];
+        let overrides = has_body && earlier.linkage == Linkage::Weak && linkage == Linkage::Visible;
+        if !earlier.is_defined || overrides {
             let earlier = std::mem::take(&mut self.module.functions[id.index()]);
             self.scopes.open();
             self.body.function.results = self.bind_formals(results, &earlier.results)?;
             self.body.function.params = self.bind_formals(params, &earlier.params)?;
             if has_body {
-                self.function_body(name)?;
+                self.body_or_refusal(name)?;
             }
-            self.scopes.close();
+            self.scopes.close_all();
             self.module.functions[id.index()] = std::mem::take(&mut self.body.function);
+        } else if has_body && !(linkage == Linkage::Weak && self.skip_item()) {
+            return invalid(name.span(), format!("`{}` is defined twice", abridged(name.text)));
         }
         self.body = Body::default();
         Ok(())
+    }
+
+    /// The parameters or results of a `.callprototype`.
+    pub(super) fn passings(&mut self) -> Result<Vec<Passing>> {
+        Ok(self.formals(false)?.iter().map(Formal::passing).collect())
     }
 
     fn formals(&mut self, of_kernel: bool) -> Result<Vec<Formal<'a>>> {
@@ -214,10 +242,22 @@ impl<'a> Parser<'a> {
                 bounds.min_blocks_per_sm = Some(self.tokens.count("a number of blocks", u32::MAX)?);
             } else if self.tokens.at(".pragma") {
                 self.pragma()?;
-            } else if !self.tokens.eat(".noreturn") {
+            } else if !self.skip_call_directives()? {
                 return Ok(());
             }
             self.body.function.bounds = bounds;
+        }
+    }
+
+    /// Skips what concerns only the assembler's calling convention. Tells whether there was any.
+    pub(super) fn skip_call_directives(&mut self) -> Result<bool> {
+        let start = self.tokens.next.start;
+        loop {
+            if self.tokens.eat(".abi_preserve") || self.tokens.eat(".abi_preserve_control") {
+                self.tokens.count("a number of registers", u32::MAX)?;
+            } else if !self.tokens.eat(".noreturn") {
+                return Ok(self.tokens.next.start != start);
+            }
         }
     }
 
@@ -231,18 +271,20 @@ impl<'a> Parser<'a> {
         Ok(shape)
     }
 
-    fn function_body(&mut self, name: Token) -> Result<()> {
+    pub(super) fn function_body(&mut self, name: Token) -> Result<()> {
+        self.module.source_map.start_span(self.body.function.line, None);
         self.block(1)?;
         let function = &mut self.body.function;
-        if let Some((_, label)) = self.body.branches.first() {
+        if let Some(pending) = self.body.branches.first() {
+            let (label, text) = (pending.name, pending.text());
             let others = function.labels.iter().map(|other| other.name.as_str());
-            if others.clone().any(|other| other == label.text) {
+            if others.clone().any(|other| other == text) {
                 return invalid(
                     label.span(),
                     "this label is inside a scope that the branch is not",
                 );
             }
-            return unknown(label.span(), "label", ("", label.text), others);
+            return unknown(label.span(), "label", ("", &text), others);
         }
         let jumps = function.body.iter().filter(|instruction| instruction.op.ends_block()).count();
         let (blocks, registers) = (function.labels.len() + jumps, function.registers.len());
@@ -292,10 +334,14 @@ impl<'a> Parser<'a> {
 
     /// Points the branches from `first` on at the labels of the scope that is ending.
     fn resolve_branches(&mut self, first: usize) {
-        for (index, name) in self.body.branches.split_off(first) {
-            match (self.scopes.find_innermost(name.text), &mut self.body.function.body[index].op) {
+        for pending in self.body.branches.split_off(first) {
+            let instruction = &mut self.body.function.body[pending.instruction];
+            match (self.scopes.find_innermost(&pending.text()), &mut instruction.op) {
                 (Some(Symbol::Label(label)), Op::Branch { target, .. }) => *target = label,
-                _ => self.body.branches.push((index, name)),
+                (Some(Symbol::Label(label)), _) => {
+                    instruction.sources[pending.source] = Operand::Label(label);
+                }
+                _ => self.body.branches.push(pending),
             }
         }
     }
@@ -305,29 +351,5 @@ impl<'a> Parser<'a> {
         self.scopes.declare(name, None, Symbol::Label(LabelId(labels.len() as u32)))?;
         labels.push(Label { name: name.text.to_owned(), position: body.len() });
         Ok(())
-    }
-
-    /// `.loc 2 7 3, function_name $L__name, inlined_at 1 12 5`
-    fn location(&mut self) -> Result<()> {
-        self.tokens.take();
-        self.body.location = Some(self.source_location()?);
-        while self.tokens.eat(",") {
-            if self.tokens.eat("function_name") {
-                self.tokens.expect_kind(Kind::Word, "a label")?;
-                self.tokens.offset()?;
-            } else {
-                self.tokens.expect("inlined_at")?;
-                self.source_location()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn source_location(&mut self) -> Result<SourceLocation> {
-        Ok(SourceLocation {
-            file: self.tokens.count("a file number", u32::MAX)?,
-            line: self.tokens.count("a line number", u32::MAX)?,
-            column: self.tokens.count("a column number", u32::MAX)?,
-        })
     }
 }

@@ -1,5 +1,6 @@
 //! From text to a [`Module`], in one pass. This file reads what stands outside functions.
 
+mod call;
 mod constant;
 mod deferred;
 mod error;
@@ -7,13 +8,17 @@ mod expression;
 mod floating;
 mod function;
 mod hint;
+mod lenient;
 mod lexer;
+mod link;
+mod location;
 mod mnemonic;
 mod opcode;
 mod operand;
 mod scope;
 mod statement;
 mod synchronising;
+mod texture;
 mod variable;
 mod video;
 pub(crate) mod vocabulary;
@@ -31,6 +36,8 @@ use crate::{Linkage, Module, SourceFile, limits};
 /// Parses and checks a PTX module. An instruction that warpsim lacks is no error: it becomes an
 /// [`Op::Unsupported`](crate::Op::Unsupported).
 ///
+/// Several texts one after another, each from its `.version`, are linked into one.
+///
 /// ```
 /// let text = ".version 7.0 .target sm_52 .address_size 64 .entry nothing() { ret; }";
 /// let module = warpsim_isa::parse(text)?;
@@ -38,19 +45,26 @@ use crate::{Linkage, Module, SourceFile, limits};
 /// # Ok::<(), warpsim_isa::ParseError>(())
 /// ```
 pub fn parse(text: &str) -> std::result::Result<Module, ParseError> {
-    parse_module(text).map_err(|fault| fault.locate(text))
+    parse_module(text, false).map_err(|fault| fault.locate(text))
 }
 
-fn parse_module(text: &str) -> Result<Module> {
+/// As [`parse`], but a function or variable that cannot be read does not stop the others. It is
+/// listed in [`Module::refusals`], and a function also has its [`refusal`](crate::Function::refusal).
+pub fn parse_lenient(text: &str) -> std::result::Result<Module, ParseError> {
+    parse_module(text, true).map_err(|fault| fault.locate(text))
+}
+
+fn parse_module(text: &str, is_lenient: bool) -> Result<Module> {
     if text.len() > limits::TEXT_BYTES {
         let limit = limits::TEXT_BYTES >> 20;
         return invalid(0..0, format!("a PTX file may have at most {limit} MiB"));
     }
-    let mut parser = Parser::new(text);
+    let mut parser = Parser::new(text, is_lenient);
     parser.header()?;
     while parser.tokens.next.kind != Kind::End {
-        parser.item()?;
+        parser.item_or_refusal()?;
     }
+    parser.finish_linking();
     Ok(parser.module)
 }
 
@@ -65,10 +79,15 @@ struct Parser<'a> {
     /// The mnemonics met so far; a module repeats a few dozen.
     decoded: FxHashMap<&'a str, opcode::Decoded>,
     initialised_bytes: u64,
+    table_entries: usize,
+    linker: link::Linker<'a>,
+    is_lenient: bool,
+    /// The names whose declarations were refused, and why.
+    refused_names: FxHashMap<&'a str, ParseError>,
 }
 
 impl<'a> Parser<'a> {
-    fn new(text: &'a str) -> Self {
+    fn new(text: &'a str, is_lenient: bool) -> Self {
         Self {
             tokens: Tokens::new(text),
             module: Module::of_text(text),
@@ -77,6 +96,10 @@ impl<'a> Parser<'a> {
             body: Body::default(),
             decoded: FxHashMap::default(),
             initialised_bytes: 0,
+            table_entries: 0,
+            linker: link::Linker::default(),
+            is_lenient,
+            refused_names: FxHashMap::default(),
         }
     }
 
@@ -119,6 +142,8 @@ impl<'a> Parser<'a> {
 
     fn item(&mut self) -> Result<()> {
         let linkage = match self.tokens.next.text {
+            ".version" => return self.next_unit(),
+            ".alias" => return self.alias(),
             ".file" => return self.file(),
             ".section" => return self.section(),
             ".pragma" => return self.pragma(),
@@ -158,11 +183,12 @@ impl<'a> Parser<'a> {
 
     fn file(&mut self) -> Result<()> {
         self.tokens.take();
-        let number = self.tokens.count("a file number", u32::MAX)?;
+        let number = self.file_number()?;
         let mut path = unquote(self.tokens.expect_kind(Kind::String, "a file name in quotes")?);
         // clang may give the folder and the name apart.
         if self.tokens.next.kind == Kind::String {
-            path = format!("{path}/{}", unquote(self.tokens.take()));
+            let name = unquote(self.tokens.take());
+            path = if name.starts_with('/') { name } else { format!("{path}/{name}") };
         }
         while self.tokens.eat(",") {
             self.tokens.expect_kind(Kind::Number, "a time or size")?;

@@ -125,6 +125,16 @@ fn operation(m: &mut Mnemonic) -> Result<Op> {
         "activemask" => m.ty(&[&[B32]]).map(|_| Op::ActiveMask)?,
         "bra" => Op::Branch { target: LabelId(0), uniform: m.flag("uni") },
         "call" => Op::Call { callee: FuncId(0), uniform: m.flag("uni") },
+        "brx" => {
+            if !m.flag("idx") {
+                return m.needs(["idx"]);
+            }
+            Op::BranchTable { uniform: m.flag("uni") }
+        }
+        "alloca" => Op::Alloca { ty: m.ty(&[&[U32, U64]])?, align: 0 },
+        "stacksave" => Op::StackSave { ty: m.ty(&[&[U32, U64]])? },
+        "stackrestore" => Op::StackRestore { ty: m.ty(&[&[U32, U64]])? },
+        "tex" | "tld4" | "txq" | "suld" | "sust" | "suq" => super::texture::operation(m)?,
         "ret" => {
             m.flag("uni");
             Op::Return

@@ -39,6 +39,13 @@ impl Fit {
     }
 }
 
+fn check_address_type(name: Token, ty: Type) -> Result<()> {
+    if ty.is_float() || ty.bits() < 32 {
+        return invalid(name.span(), format!("an address cannot be a {ty}"));
+    }
+    Ok(())
+}
+
 impl<'a> Parser<'a> {
     pub(super) fn register(&mut self, fit: Fit) -> Result<RegId> {
         let name = self.tokens.expect_kind(Kind::Word, "a register")?;
@@ -105,7 +112,9 @@ impl<'a> Parser<'a> {
     /// Refuses a name that is not in scope.
     pub(super) fn refuse_name<T>(&self, name: Token) -> Result<T> {
         let text = abridged(name.text);
-        if vocabulary::special(name.text).is_some() {
+        if let Some(cause) = self.refused_names.get(name.text) {
+            unsupported(name.span(), format!("`{text}` (line {}: {})", cause.line, cause.subject()))
+        } else if vocabulary::special(name.text).is_some() {
             invalid(
                 name.span(),
                 format!("`{text}` can only be read, by `mov` or `cvt` of integers"),
@@ -173,11 +182,17 @@ impl<'a> Parser<'a> {
     pub(super) fn eat_variable(&mut self) -> Result<Option<(Token<'a>, VarId)>> {
         match self.scopes.find(self.tokens.next.text) {
             Some(Symbol::Variable(id)) => Ok(Some((self.tokens.take(), id))),
-            Some(Symbol::Function(_)) => {
-                unsupported(self.tokens.next.span(), "a function's address")
-            }
             _ => Ok(None),
         }
+    }
+
+    /// Takes the next token if it names a function, as a value of type `ty`.
+    pub(super) fn function_address(&mut self, ty: Type) -> Result<Option<Operand>> {
+        let Some(Symbol::Function(id)) = self.scopes.find(self.tokens.next.text) else {
+            return Ok(None);
+        };
+        check_address_type(self.tokens.take(), ty)?;
+        Ok(Some(Operand::Function(id)))
     }
 
     /// `table`, `table+8` or `table[2]` as a value of type `ty`, if that is what comes next.
@@ -187,9 +202,7 @@ impl<'a> Parser<'a> {
         space: Option<Space>,
     ) -> Result<Option<Operand>> {
         let Some((name, id)) = self.eat_variable()? else { return Ok(None) };
-        if ty.is_float() || ty.bits() < 32 {
-            return invalid(name.span(), format!("an address cannot be a {ty}"));
-        }
+        check_address_type(name, ty)?;
         self.check_space(name, id, space)?;
         let offset =
             if self.tokens.at("[") { self.subscript(id)? } else { self.tokens.offset()? };

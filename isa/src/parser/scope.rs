@@ -12,6 +12,10 @@ pub(super) enum Symbol {
     Variable(VarId),
     Function(FuncId),
     Label(LabelId),
+    /// A `.callprototype` or `.calltargets`, by its number in the function.
+    Prototype(usize),
+    /// A `.branchtargets`, likewise.
+    BranchTargets(usize),
 }
 
 /// A declared register, which gets a [`RegId`](crate::RegId) only once it is mentioned.
@@ -59,6 +63,18 @@ impl<'a> Scopes<'a> {
                 None => map.remove(binding.name),
             };
         }
+    }
+
+    /// Leaves only the names outside functions.
+    pub fn close_all(&mut self) {
+        while !self.starts.is_empty() {
+            self.close();
+        }
+    }
+
+    /// Forgets the names outside functions, and returns them.
+    pub fn take_outermost(&mut self) -> Vec<(&'a str, Symbol)> {
+        std::mem::take(self).bindings.iter().map(|it| (it.name, it.symbol)).collect()
     }
 
     /// Declares `name`, or with a `count`, `name0` and up.

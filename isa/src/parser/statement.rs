@@ -1,16 +1,15 @@
 //! An instruction: its guard, and the operands that its operation takes.
 
 use super::Parser;
-use super::error::{Result, abridged, invalid, unsupported};
-use super::function::Slot;
+use super::error::{Result, invalid};
+use super::function::PendingLabel;
 use super::lexer::{Kind, Token};
 use super::opcode::{self, Decoded};
 use super::operand::Fit::{self, AtLeast, Exactly};
-use super::scope::Symbol;
 use crate::Type::{B8, B16, B32, B64, Pred, S32, U32};
 use crate::{
-    AtomicOp, CarryOp, Dest, FloatOp, FuncId, Guard, Instruction, IntOp, Op, Operand, Product,
-    Space, Type, VarId, VoteMode,
+    AtomicOp, CarryOp, Dest, FloatOp, Guard, Instruction, IntOp, Op, Operand, Product, Type,
+    VoteMode,
 };
 
 impl<'a> Parser<'a> {
@@ -23,7 +22,7 @@ impl<'a> Parser<'a> {
         }
         let word = self.tokens.expect_kind(Kind::Word, "an instruction")?;
         if guard.is_none() && self.tokens.eat(":") {
-            return self.label(word);
+            return self.named_item(word);
         }
         let operands = self.tokens.clone();
         let mut instruction = self.instruction(word).or_else(|fault| {
@@ -165,10 +164,31 @@ impl<'a> Parser<'a> {
             }
             Op::ActiveMask => self.plain(i, B32, &[])?,
             Op::Branch { .. } => {
-                let label = self.tokens.expect_kind(Kind::Word, "a label")?;
-                self.body.branches.push((self.body.function.body.len(), label));
+                let name = self.tokens.expect_kind(Kind::Word, "a label")?;
+                let instruction = self.body.function.body.len();
+                self.body.branches.push(PendingLabel {
+                    instruction,
+                    source: 0,
+                    name,
+                    number: None,
+                });
             }
-            Op::Call { uniform, .. } => i.op = Op::Call { callee: self.call_operands(i)?, uniform },
+            Op::BranchTable { .. } => self.table_operands(i)?,
+            Op::Call { uniform, .. } | Op::CallIndirect { uniform, .. } => {
+                self.call_operands(uniform, i)?;
+            }
+            Op::Alloca { ty, .. } => {
+                self.plain(i, ty, &[ty])?;
+                let align = if self.tokens.eat(",") { self.power_of_two()? } else { 8 };
+                i.op = Op::Alloca { ty, align };
+            }
+            Op::StackSave { ty } => self.plain(i, ty, &[])?,
+            Op::StackRestore { ty } => i.sources.push(Operand::Reg(self.register(Exactly(ty))?)),
+            Op::Texture(fetch) => self.fetch_operands(fetch, i)?,
+            Op::TextureQuery { .. } => self.query_operands(i)?,
+            Op::SurfaceLoad(access) | Op::SurfaceStore(access) => {
+                self.surface_operands(access, i)?
+            }
             Op::Fence { .. } | Op::AliasFence | Op::Return | Op::Exit | Op::Trap => {}
         }
         Ok(())
@@ -252,7 +272,10 @@ impl<'a> Parser<'a> {
             i.op = Op::Pack { ty };
             return self.vector(count, part, &mut i.sources, Self::value_or_special, Operand::Reg);
         }
-        let variable = self.variable_address(ty, None)?;
+        let variable = match self.function_address(ty)? {
+            None => self.variable_address(ty, None)?,
+            function => function,
+        };
         i.sources.push(variable.map_or_else(|| self.value_or_special(Exactly(ty)), Ok)?);
         Ok(())
     }
@@ -268,92 +291,6 @@ impl<'a> Parser<'a> {
                 invalid(self.tokens.next.span(), message)
             }
         }
-    }
-
-    /// `(results), callee, (arguments)`, where either list may be absent.
-    fn call_operands(&mut self, i: &mut Instruction) -> Result<FuncId> {
-        // The results can be checked only against the callee, which follows them.
-        let mut ahead = self.tokens.clone();
-        if ahead.at("(") {
-            while !matches!(ahead.take().text, ")" | ";" | "") {}
-            ahead.expect(",")?;
-        }
-        let name = ahead.expect_kind(Kind::Word, "a function")?;
-        let callee = match self.scopes.find(name.text) {
-            Some(Symbol::Function(id)) if !self.signatures[id.index()].is_kernel => id,
-            Some(Symbol::Register(_)) => return unsupported(name.span(), "an indirect call"),
-            Some(_) => return invalid(name.span(), "only a `.func` can be called"),
-            None => return self.refuse_name(name),
-        };
-        let signature = self.signatures[callee.index()].clone();
-
-        let has_results = self.tokens.at("(");
-        i.dests = self.call_list(name, "results", &signature.results, has_results, |p, slot| {
-            match p.passed_variable(slot)? {
-                Some(id) => Ok(Dest::Param(id)),
-                None => p.register(p.passed_by_value(slot)?).map(Dest::Reg),
-            }
-        })?;
-        if has_results {
-            self.tokens.expect(",")?;
-        }
-        self.tokens.take();
-        let has_arguments = self.tokens.eat(",");
-        i.sources =
-            self.call_list(name, "arguments", &signature.params, has_arguments, |p, slot| match p
-                .passed_variable(slot)?
-            {
-                Some(id) => Ok(Operand::Var(id, 0)),
-                None => p.value(p.passed_by_value(slot)?),
-            })?;
-        Ok(callee)
-    }
-
-    fn call_list<T>(
-        &mut self,
-        callee: Token,
-        what: &str,
-        slots: &[Slot],
-        is_present: bool,
-        item: impl Fn(&mut Self, Slot) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let mut items = Vec::new();
-        if is_present {
-            self.tokens.expect("(")?;
-            while items.len() < slots.len() && !self.tokens.at(")") {
-                if !items.is_empty() {
-                    self.tokens.expect(",")?;
-                }
-                items.push(item(self, slots[items.len()])?);
-            }
-        }
-        if items.len() < slots.len() || is_present && !self.tokens.eat(")") {
-            let (name, count) = (abridged(callee.text), slots.len());
-            let message = format!("wrong number of {what}: `{name}` has {count}");
-            return invalid(self.tokens.next.span(), message);
-        }
-        Ok(items)
-    }
-
-    /// Takes the next token if it is a variable, which must be able to fill `slot`.
-    fn passed_variable(&mut self, slot: Slot) -> Result<Option<VarId>> {
-        let Some((name, id)) = self.eat_variable()? else { return Ok(None) };
-        let variable = &self.module[id];
-        if variable.space != Space::Param || self.is_kernel_param(id) {
-            invalid(name.span(), "a call can pass only registers and its own `.param` variables")
-        } else if variable.bytes != slot.bytes || slot.ty == Pred {
-            let (found, wanted) = (variable.bytes, slot.bytes);
-            invalid(name.span(), format!("this has {found} bytes, but the callee's has {wanted}"))
-        } else {
-            Ok(Some(id))
-        }
-    }
-
-    fn passed_by_value(&self, slot: Slot) -> Result<Fit> {
-        if slot.bytes != slot.ty.bytes().into() {
-            return self.tokens.expected(&format!("a `.param` array of {} bytes", slot.bytes));
-        }
-        Ok(Exactly(slot.ty))
     }
 }
 

@@ -1,11 +1,11 @@
 //! Declarations of variables and registers, and initialisers.
 
 use super::Parser;
-use super::error::{Result, abridged, invalid, unsupported};
+use super::error::{Result, abridged, invalid};
 use super::lexer::{Kind, Token};
 use super::scope::{Declared, Symbol};
 use crate::types::Keyword;
-use crate::{AddressInit, Linkage, Space, Type, VarId, Variable, limits};
+use crate::{AddressInit, FunctionInit, Linkage, Space, Type, VarId, Variable, limits};
 
 /// What stands between the state space and the names of a declaration.
 #[derive(Clone, Copy)]
@@ -13,6 +13,7 @@ pub(super) struct Shape {
     pub ty: Type,
     pub elements: u8,
     align: Option<u32>,
+    managed: bool,
 }
 
 /// A variable's name and size.
@@ -25,11 +26,11 @@ pub(super) struct Declarator<'a> {
 
 impl<'a> Parser<'a> {
     pub(super) fn shape(&mut self) -> Result<Shape> {
-        let (mut ty, mut elements, mut align) = (None, 1, None);
+        let (mut ty, mut elements, mut align, mut managed) = (None, 1, None, false);
         while self.tokens.next.kind == Kind::Directive {
             match &self.tokens.next.text[1..] {
                 "align" => align = Some(self.alignment()?),
-                "attribute" => self.attribute()?,
+                "attribute" => managed = self.attribute().map(|()| true)?,
                 "ptr" => self.pointer_attributes()?,
                 word => {
                     match (word, Type::from_name(word)) {
@@ -44,13 +45,18 @@ impl<'a> Parser<'a> {
             }
         }
         match ty {
-            Some(ty) => Ok(Shape { ty, elements, align }),
+            Some(ty) => Ok(Shape { ty, elements, align, managed }),
             None => self.tokens.expected("a type such as `.b32`"),
         }
     }
 
     fn alignment(&mut self) -> Result<u32> {
         self.tokens.take();
+        self.power_of_two()
+    }
+
+    /// The number of an alignment.
+    pub(super) fn power_of_two(&mut self) -> Result<u32> {
         let span = self.tokens.next.span();
         match self.tokens.count("an alignment", limits::ALIGNMENT)? {
             align if align.is_power_of_two() => Ok(align),
@@ -58,7 +64,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Skips `.attribute(.managed)`, which concerns only the host.
+    /// `.attribute(.managed)`
     fn attribute(&mut self) -> Result<()> {
         self.tokens.take();
         self.tokens.expect("(")?;
@@ -119,12 +125,15 @@ impl<'a> Parser<'a> {
         let shape = self.shape()?;
         loop {
             let Declarator { name, variable, dimensions } = self.declarator(space, shape)?;
-            let id = self.declare_variable(name, Variable { linkage, ..variable })?;
+            let (id, is_repeat) = self.declare_variable(name, Variable { linkage, ..variable })?;
             if self.tokens.at("=") {
                 self.initialiser(id, &dimensions)?;
             }
             if self.module[id].bytes == 0 && linkage != Linkage::Extern {
                 return invalid(name.span(), "an array needs a size, unless it is `.extern`");
+            }
+            if is_repeat {
+                self.module.variables.pop();
             }
             if !self.tokens.eat(",") {
                 return self.tokens.expect(";");
@@ -170,23 +179,32 @@ impl<'a> Parser<'a> {
             owner: self.body.id,
             init: Vec::new(),
             address_inits: Vec::new(),
+            function_inits: Vec::new(),
+            managed: shape.managed,
             line: self.line_of(name),
         };
         Ok(Declarator { name, variable, dimensions })
     }
 
-    fn declare_variable(&mut self, name: Token<'a>, variable: Variable) -> Result<VarId> {
-        if let Some(Symbol::Variable(id)) = self.scopes.find_innermost(name.text)
-            && self.module[id].linkage == Linkage::Extern
-            && self.module[id].space == variable.space
-        {
-            self.module.variables[id.index()] = variable;
-            return Ok(id);
-        }
-        let id = VarId(self.module.variables.len() as u32);
-        self.scopes.declare(name, None, Symbol::Variable(id))?;
+    /// Also tells whether it only repeats a definition. It is then the last variable, to be dropped.
+    fn declare_variable(&mut self, name: Token<'a>, variable: Variable) -> Result<(VarId, bool)> {
+        use Linkage::{Extern, Visible, Weak};
+        self.import(name, variable.linkage)?;
+        let earlier = match self.scopes.find_innermost(name.text) {
+            Some(Symbol::Variable(id)) if self.module[id].space == variable.space => Some(id),
+            _ => None,
+        };
+        let new = VarId(self.module.variables.len() as u32);
+        let is_repeat = match earlier.map(|id| (id, self.module[id].linkage, variable.linkage)) {
+            Some((id, Extern, _) | (id, Weak, Visible)) => {
+                self.module.variables[id.index()] = variable;
+                return Ok((id, false));
+            }
+            Some((_, _, Extern) | (_, Weak | Visible, Weak)) => true,
+            _ => self.scopes.declare(name, None, Symbol::Variable(new)).map(|()| false)?,
+        };
         self.module.variables.push(variable);
-        Ok(id)
+        Ok((new, is_repeat))
     }
 
     fn initialiser(&mut self, id: VarId, dimensions: &[u64]) -> Result<()> {
@@ -239,7 +257,11 @@ impl<'a> Parser<'a> {
                 let Some(byte) = (0..8).find(|byte| mask == 0xff << (8 * byte)) else {
                     return invalid(first.span(), "a mask must select one whole byte");
                 };
-                self.initial_address(id, at, byte, 1)?;
+                if self.tokens.at_constant() {
+                    bits = self.tokens.constant_of(Type::U64)? >> (8 * byte) & 0xff;
+                } else {
+                    self.initial_address(id, at, byte, 1)?;
+                }
                 self.tokens.expect(")")?;
             } else {
                 bits = constant.bits(ty, self.tokens.since(first.start))?;
@@ -261,7 +283,7 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// `table+4` or `generic(table)+4`.
+    /// `table+4`, `generic(table)+4` or a function.
     fn initial_address(&mut self, id: VarId, at: u64, first_byte: u8, bytes: u8) -> Result<()> {
         let mut name = self.tokens.expect_kind(Kind::Word, "a constant or a variable")?;
         let generic = name.text == "generic" && self.tokens.eat("(");
@@ -275,7 +297,11 @@ impl<'a> Parser<'a> {
             {
                 target
             }
-            Some(Symbol::Function(_)) => return unsupported(name.span(), "a function's address"),
+            Some(Symbol::Function(target)) => {
+                let address = FunctionInit { at, target, first_byte, bytes };
+                self.module.variables[id.index()].function_inits.push(address);
+                return Ok(());
+            }
             Some(_) => {
                 let name_text = abridged(name.text);
                 let message = format!("`{name_text}` is not a `.global` or `.const` variable");

@@ -13,11 +13,12 @@ const OPCODES: &str = "add sub mul mad fma mul24 mad24 div rem abs neg min max s
     vadd2 vsub2 vavrg2 vabsdiff2 vmin2 vmax2 vset2 vadd4 vsub4 vavrg4 vabsdiff4 vmin4 vmax4 vset4 \
     rsqrt rcp sin cos ex2 lg2 and or xor not cnot shl shr shf lop3 popc clz brev bfind bfe bfi \
     prmt setp set selp slct testp mov cvt cvta isspacep ld ldu st atom red membar fence bar \
-    barrier vote shfl activemask bra call ret exit trap";
+    barrier vote shfl activemask bra call ret exit trap \
+    brx alloca stacksave stackrestore tex tld4 txq suld sust suq";
 
-const UNSUPPORTED_OPCODES: &str = "elect brx tex tld4 txq istypep suld sust sured suq wmma mma \
-    wgmma tcgen05 ldmatrix stmatrix movmatrix cp multimem tensormap mapa getctarank \
-    griddepcontrol clusterlaunchcontrol alloca stacksave stackrestore brkpt setmaxnreg";
+const UNSUPPORTED_OPCODES: &str = "elect istypep sured wmma mma wgmma tcgen05 ldmatrix stmatrix \
+    movmatrix cp multimem tensormap mapa getctarank griddepcontrol clusterlaunchcontrol brkpt \
+    setmaxnreg";
 
 /// The modifiers that are not the variant of an enum.
 const FLAGS: &str = "ftz sat rni rzi rmi rpi ls hs l r wrap clamp shiftamt to nc v2 v4 gl warp \
@@ -33,11 +34,11 @@ const UNSUPPORTED_MODIFIERS: &str = "rs oob cluster async bulk unified tensormap
 
 const DIRECTIVES: &str = "version target address_size file loc section pragma visible weak common \
     extern entry func reg align attribute ptr v2 v4 maxntid reqntid maxnreg minnctapersm \
-    maxnctapersm noreturn";
+    maxnctapersm noreturn alias callprototype calltargets branchtargets abi_preserve \
+    abi_preserve_control";
 
-const UNSUPPORTED_DIRECTIVES: &str = "alias callprototype calltargets branchtargets tex texref \
-    samplerref surfref explicitcluster reqnctapercluster maxclusterrank blocksareclusters unified \
-    abi_preserve abi_preserve_control";
+const UNSUPPORTED_DIRECTIVES: &str = "tex texref samplerref surfref explicitcluster \
+    reqnctapercluster maxclusterrank blocksareclusters unified";
 
 /// How the names of the special registers that warpsim lacks begin.
 const UNSUPPORTED_SPECIALS: &str =
@@ -105,6 +106,8 @@ pub(super) fn modifiers<'a>() -> impl Iterator<Item = &'a str> {
         BarrierOp::NAMES,
         Eviction::NAMES,
         PrefetchSize::NAMES,
+        crate::Geometry::NAMES,
+        crate::Boundary::NAMES,
     ];
     enums.into_iter().flatten().copied().chain(FLAGS.split(' '))
 }

@@ -44,7 +44,7 @@ pub(super) fn definition(
         {
             text += &format!("\t.loc {file} {line} {column}\n");
         }
-        text += &format!("\t{};\n", statement::text(instruction, &names));
+        text += &format!("\t{};\n", statement::text(instruction, position, &names));
     }
     text + "}\n"
 }

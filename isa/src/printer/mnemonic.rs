@@ -136,7 +136,25 @@ pub(super) fn mnemonic(instruction: &Instruction) -> String {
         Op::Shuffle { mode } => opcode("shfl").flag("sync", sources == 4).key(mode).key(Type::B32),
         Op::ActiveMask => opcode("activemask.b32"),
         Op::Branch { uniform, .. } => opcode("bra").flag("uni", uniform),
-        Op::Call { uniform, .. } => opcode("call").flag("uni", uniform),
+        Op::BranchTable { uniform } => opcode("brx.idx").flag("uni", uniform),
+        Op::Call { uniform, .. } | Op::CallIndirect { uniform, .. } => {
+            opcode("call").flag("uni", uniform)
+        }
+        Op::Alloca { ty, .. } => opcode("alloca").key(ty),
+        Op::StackSave { ty } => opcode("stacksave").key(ty),
+        Op::StackRestore { ty } => opcode("stackrestore").key(ty),
+        Op::Texture(fetch) => {
+            let name = super::texture::fetch_opcode(fetch.sampling);
+            opcode(name).key(fetch.geometry).word("v4").key(fetch.result).key(fetch.coordinate)
+        }
+        Op::TextureQuery { property, of_surface } => {
+            opcode(if of_surface { "suq" } else { "txq" }).key(property).key(Type::B32)
+        }
+        Op::SurfaceLoad(it) | Op::SurfaceStore(it) => {
+            let name = if instruction.dests.is_empty() { "sust.b" } else { "suld.b" };
+            let data = Access { elements: it.elements, ..Access::new(None, it.ty) };
+            opcode(name).key(it.geometry).data(data).key(it.boundary)
+        }
         Op::Return => opcode("ret"),
         Op::Exit => opcode("exit"),
         Op::Trap => opcode("trap"),

@@ -1,9 +1,11 @@
 //! From a [`Module`] to text. This file orders the declarations.
 
 mod function;
+mod indirect;
 mod mnemonic;
 mod names;
 mod statement;
+mod texture;
 mod variable;
 mod video;
 
@@ -86,9 +88,13 @@ impl<'a> Printer<'a> {
 
     fn variable(&mut self, id: VarId) {
         let module = self.module;
-        if std::mem::replace(&mut self.is_printed[id.index()], true) {
+        if self.is_printed[id.index()] {
             return;
         }
+        if let Some(last) = module[id].function_inits.iter().map(|init| init.target).max() {
+            self.declare_up_to(last);
+        }
+        self.is_printed[id.index()] = true;
         let text = if module[id].address_inits.iter().all(|it| self.is_printed[it.target.index()]) {
             variable::definition(module, id, &|at| &module[at].name)
         } else {
@@ -150,10 +156,11 @@ impl<'a> Printer<'a> {
     }
 }
 
+/// The functions that it calls, or takes the address of.
 fn callees(module: &Module, id: FuncId) -> impl Iterator<Item = FuncId> {
     module[id].body.iter().filter_map(|instruction| match instruction.op {
         Op::Call { callee, .. } => Some(callee),
-        _ => None,
+        _ => instruction.addressed_function(),
     })
 }
 

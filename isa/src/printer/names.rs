@@ -49,6 +49,11 @@ impl<'a> Names<'a> {
         &self.registers[id.index()]
     }
 
+    /// For the directive that the instruction at `position` needs before it.
+    pub fn directive(&self, position: usize) -> String {
+        format!("$targets_of_{position}")
+    }
+
     pub fn label(&self, id: LabelId) -> &str {
         &self.labels[id.index()]
     }

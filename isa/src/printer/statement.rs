@@ -4,18 +4,23 @@ use super::mnemonic::mnemonic;
 use super::names::Names;
 use super::variable::{constant, displaced};
 use crate::parser::vocabulary;
-use crate::{Access, Dest, Instruction, IntOp, Op, Operand, Parameter, Product, Type};
+use crate::{Access, Dest, Instruction, IntOp, Op, Operand, Product, Type};
 
-/// Without the semicolon.
-pub(super) fn text(instruction: &Instruction, names: &Names) -> String {
-    let guard = instruction.guard.map_or(String::new(), |guard| {
+/// Without the semicolon. `position` is its index in the function.
+pub(super) fn text(instruction: &Instruction, position: usize, names: &Names) -> String {
+    let mut guard = instruction.guard.map_or(String::new(), |guard| {
         format!("@{}{} ", if guard.negated { "!" } else { "" }, names.register(guard.register))
     });
-    let operands = operands(instruction, names);
+    let mut operands = operands(instruction, names);
     if let Op::Unsupported { index } = instruction.op {
         let pieces = names.function.unsupported[index as usize].pieces.iter();
         let named = pieces.zip(operands.into_iter().chain([String::new()]));
         return named.fold(guard, |text, (piece, operand)| text + piece + &operand);
+    }
+    if let Some(directive) = super::indirect::directive(instruction, names) {
+        let name = names.directive(position);
+        guard = format!("{name}: {directive};\n\t{guard}");
+        operands.push(name);
     }
     let (mnemonic, operands) = (mnemonic(instruction), operands.join(", "));
     if operands.is_empty() { guard + &mnemonic } else { format!("{guard}{mnemonic} {operands}") }
@@ -33,6 +38,8 @@ fn operands(instruction: &Instruction, names: &Names) -> Vec<String> {
         Operand::Imm(bits) => constant(bits, source_type(instruction.op, position, names)),
         Operand::Special(special) => vocabulary::special_name(special),
         Operand::Var(variable, offset) => displaced(names.variable(variable), offset),
+        Operand::Function(id) => names.module[id].name.clone(),
+        Operand::Label(label) => names.label(label).to_owned(),
     };
     let dests: Vec<_> = instruction.dests.iter().map(dest).collect();
     let sources: Vec<_> = instruction.sources.iter().enumerate().map(source).collect();
@@ -68,14 +75,23 @@ fn operands(instruction: &Instruction, names: &Names) -> Vec<String> {
         }
         Op::Barrier { id, .. } => vec![id.to_string()],
         Op::Branch { target, .. } => vec![names.label(target).to_owned()],
-        Op::Call { callee, .. } => {
-            let list =
-                |items: &[String]| (!items.is_empty()).then(|| format!("({})", items.join(", ")));
-            let callee = Some(names.module[callee].name.clone());
-            [list(&dests), callee, list(&sources)].into_iter().flatten().collect()
+        Op::BranchTable { .. } => sources[..1].to_vec(),
+        Op::Call { callee, .. } => call(&dests, &names.module[callee].name, &sources),
+        Op::CallIndirect { .. } => {
+            let (arguments, pointer) = sources.split_at(sources.len() - 1);
+            call(&dests, &pointer[0], arguments)
+        }
+        Op::Alloca { align, .. } => [dests, sources, vec![align.to_string()]].concat(),
+        Op::Texture(_) | Op::TextureQuery { .. } | Op::SurfaceLoad(_) | Op::SurfaceStore(_) => {
+            super::texture::operands(instruction.op, &dests, &sources)
         }
         _ => [dests, sources].concat(),
     }
+}
+
+fn call(results: &[String], callee: &str, arguments: &[String]) -> Vec<String> {
+    let list = |items: &[String]| (!items.is_empty()).then(|| format!("({})", items.join(", ")));
+    [list(results), Some(callee.to_owned()), list(arguments)].into_iter().flatten().collect()
 }
 
 /// The type by which a constant source is written. An unsigned one does for all but floats.
@@ -92,10 +108,13 @@ fn source_type(op: Op, position: usize, names: &Names) -> Type {
         ) => ty,
         (Op::Slct { by: ty, .. } | Op::MovVector { ty, .. } | Op::Cvt { from: ty, .. }, _) => ty,
         (Op::Store(access) | Op::Atomic { access, .. }, 1..) => access.ty,
-        (Op::Call { callee, .. }, _) => match names.module[callee].params[position] {
-            Parameter::Var(variable) => names.module[variable].ty,
-            Parameter::Reg(register) => names.module[callee][register].ty,
-        },
+        (Op::Call { callee, .. }, _) => {
+            names.module.prototype_of(callee).params.get(position).map_or(Type::U64, |it| it.ty)
+        }
+        (Op::CallIndirect { prototype, .. }, _) => {
+            names.function.prototypes[prototype as usize].params[position].ty
+        }
+        (Op::Texture(fetch), _) => super::texture::source_type(fetch, position),
         _ => Type::U64,
     }
 }

@@ -18,7 +18,8 @@ pub(super) fn declaration(variable: &Variable, name: &str) -> String {
         0 => "[]".to_owned(),
         length => format!("[{length}]"),
     };
-    format!("{space}{align} {ty} {name}{length}")
+    let managed = if variable.managed { " .attribute(.managed)" } else { "" };
+    format!("{space}{managed}{align} {ty} {name}{length}")
 }
 
 /// The declaration with its linkage and initialiser.
@@ -39,6 +40,10 @@ pub(super) fn definition<'a>(
     for init in &variable.address_inits {
         elements[init.at as usize / width] = address(init, name_of(init.target));
     }
+    for init in &variable.function_inits {
+        let name = module[init.target].name.clone();
+        elements[init.at as usize / width] = masked(name, init.first_byte, init.bytes);
+    }
     match &elements[..] {
         [] => declared,
         [only] if !is_array(variable) => format!("{declared} = {only}"),
@@ -51,12 +56,11 @@ pub(super) fn definition<'a>(
 
 fn address(init: &AddressInit, target: &str) -> String {
     let base = if init.generic { format!("generic({target})") } else { target.to_owned() };
-    let whole = displaced(&base, init.offset);
-    if init.bytes == 1 {
-        format!("{:#X}({whole})", 0xffu64 << (8 * init.first_byte))
-    } else {
-        whole
-    }
+    masked(displaced(&base, init.offset), init.first_byte, init.bytes)
+}
+
+fn masked(address: String, first_byte: u8, bytes: u8) -> String {
+    if bytes == 1 { format!("{:#X}({address})", 0xffu64 << (8 * first_byte)) } else { address }
 }
 
 /// `base+8`, or `base+-8` as PTX has it.

@@ -82,8 +82,13 @@ impl Safety {
 
     fn analyse(module: &Module, launches: Option<&[Binding]>) -> Self {
         let functions = calls::reachable(module, launches);
-        let mut sites = judge(module, &functions, launches)
-            .unwrap_or_else(|Exhausted| reject_all(module, &functions));
+        let mut instructions = functions.iter().flat_map(|&id| &module[id].body);
+        let mut sites = if instructions.all(|instruction| is_followed(instruction.op)) {
+            judge(module, &functions, launches)
+                .unwrap_or_else(|Exhausted| reject_all(module, &functions, Hazard::TooLarge))
+        } else {
+            reject_all(module, &functions, Hazard::NotFollowed)
+        };
         sites.sort_unstable_by_key(|site| (site.place, site.technique));
         Self { sites }
     }
@@ -132,8 +137,20 @@ fn judge(
     Ok(judged.collect())
 }
 
-/// The sites of a module that is too large to analyse.
-fn reject_all(module: &Module, functions: &[FuncId]) -> Vec<Site> {
+fn is_followed(op: Op) -> bool {
+    !matches!(
+        op,
+        Op::BranchTable { .. }
+            | Op::CallIndirect { .. }
+            | Op::Alloca { .. }
+            | Op::StackRestore { .. }
+            | Op::SurfaceLoad(_)
+            | Op::SurfaceStore(_)
+    )
+}
+
+/// The sites of a module that cannot be analysed.
+fn reject_all(module: &Module, functions: &[FuncId], hazard: Hazard) -> Vec<Site> {
     let mut sites = Vec::new();
     for &function in functions {
         for (index, instruction) in module[function].body.iter().enumerate() {
@@ -144,7 +161,7 @@ fn reject_all(module: &Module, functions: &[FuncId]) -> Vec<Site> {
             };
             let place = Place { function, instruction: index, line: instruction.line };
             sites.extend(techniques.iter().map(|&technique| {
-                let verdict = Verdict::Unsafe { hazard: Hazard::TooLarge, chain: vec![place] };
+                let verdict = Verdict::Unsafe { hazard, chain: vec![place] };
                 Site { place, technique, exit_is_taken: None, loop_header: None, verdict }
             }));
         }

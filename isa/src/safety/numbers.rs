@@ -25,6 +25,7 @@ pub(super) enum Base {
     /// Its generic address.
     Generic(VarId),
     Special(Special),
+    Function(crate::FuncId),
     /// The first value that was computed this way.
     Value(ValueId),
 }
@@ -151,6 +152,8 @@ impl Numbers {
                 Number { base: Base::Variable(variable), offset }
             }
             (Operand::Special(special), _) => Number { base: Base::Special(special), offset: 0 },
+            (Operand::Function(id), _) => Number { base: Base::Function(id), offset: 0 },
+            (Operand::Label(label), _) => Number { base: Base::Zero, offset: label.0.into() },
             (Operand::Reg(_) | Operand::Not(_), _) => {
                 self.of(value.expect("registers have values"))
             }

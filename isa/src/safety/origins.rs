@@ -108,7 +108,9 @@ impl Origins {
                 }
                 _ => Origin::Opaque,
             },
-            Op::Atomic { .. } | Op::Mbarrier { .. } | Op::Call { .. } => Origin::Opaque,
+            Op::Atomic { .. } | Op::Mbarrier { .. } | Op::Call { .. } | Op::Texture(_) => {
+                Origin::Opaque
+            }
             _ => (0..instruction.sources.len())
                 .map(source)
                 .fold(Origin::Plain, Origin::or)

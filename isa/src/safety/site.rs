@@ -149,6 +149,9 @@ pub enum Hazard {
     /// The site needs more than [`limits::SAFEGUARDS`](crate::limits::SAFEGUARDS), or the module
     /// more than [`limits::SAFETY_STEPS`](crate::limits::SAFETY_STEPS).
     TooLarge,
+    /// The launches reach an indirect call, `brx.idx`, `alloca` or a surface, which the analysis
+    /// does not follow. All their sites are unsafe.
+    NotFollowed,
 }
 
 impl fmt::Display for Hazard {
@@ -165,6 +168,7 @@ impl fmt::Display for Hazard {
             Self::EndlessLoop => "it may keep a loop from ending",
             Self::Call => "it reaches a call whose effect is not known",
             Self::TooLarge => "it reaches more code than the analysis follows",
+            Self::NotFollowed => "the program has an indirect jump, `alloca` or a surface",
         })
     }
 }

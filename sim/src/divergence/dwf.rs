@@ -9,6 +9,7 @@ use crate::config::sections;
 use crate::cycle::Cycle;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::{Flow, Pc};
+use std::collections::BTreeMap;
 
 sections! {
     /// Dynamic warp formation.
@@ -45,6 +46,7 @@ pub(super) struct Dwf {
     majority: Pc,
     /// Each chain of calls so far: its last return address, and the chain before.
     calls: Vec<(Pc, Option<usize>)>,
+    call_numbers: BTreeMap<(Pc, Option<usize>), usize>,
 }
 
 impl Dwf {
@@ -57,6 +59,7 @@ impl Dwf {
             running: Vec::new(),
             majority: NOWHERE,
             calls: Vec::new(),
+            call_numbers: BTreeMap::new(),
         }
     }
 
@@ -86,14 +89,15 @@ impl Dwf {
     /// The chain of calls that returns to `place`.
     fn chain(&mut self, place: Place) -> usize {
         let link = (place.pc, place.call);
-        self.calls.iter().position(|&known| known == link).unwrap_or_else(|| {
+        *self.call_numbers.entry(link).or_insert_with(|| {
             self.calls.push(link);
             self.calls.len() - 1
         })
     }
 
     fn enter_pool(&mut self, place: Place, mut threads: Threads, block: &mut Block<'_>) {
-        if threads.is_empty() || place.pc == place.home {
+        // In a recursive call they can pass the pc of their home before they are there.
+        if threads.is_empty() || place.pc == place.home && place.call.is_none() {
             return self.homes.give_back(&threads);
         }
         let (now, permutation, counters) = (block.now(), block.permutation(), block.counters());

@@ -35,7 +35,7 @@ impl<'a> Executor<'a> {
         let empty = |_| Block {
             rows: Vec::new(),
             predicates: Vec::new(),
-            state: BlockState { shared: Vec::new(), values, ballots: Vec::new() },
+            state: BlockState { values, ..BlockState::default() },
         };
         Self { invocation, blocks: (0..block_slots).map(empty).collect() }
     }
@@ -59,6 +59,7 @@ impl<'a> Executor<'a> {
             index: run.warp,
             clock: run.clock,
             last_pc: *run.pcs.end(),
+            takers: LaneMask::MAX,
             fault: None,
         }
     }
@@ -84,6 +85,7 @@ impl Source for Executor<'_> {
             }
             slot.predicates.fill(0);
             slot.state.shared.fill(0);
+            slot.state.stacks.clear();
         }
         for warp in 0..warps {
             slot.predicates[warp * kernel.predicates + Slot::TRUE.index()] = LaneMask::MAX;
@@ -108,7 +110,7 @@ impl Source for Executor<'_> {
             op.handler.call(&mut warp, op, lanes);
         }
         match warp.fault {
-            None => Ok(lanes),
+            None => Ok(lanes & warp.takers),
             Some(fault) => Err(fault.report(&mut warp, last)),
         }
     }

@@ -1,5 +1,6 @@
 //! Turns the failure of a lane into a message.
 
+use super::decode::Kernel;
 use super::invocation::{coordinates, show};
 use super::warp::{BlockValue, Target, Warp};
 use crate::error::{Error, FaultKind};
@@ -19,6 +20,8 @@ pub(super) enum Cause {
     BadOperand(&'static str),
     /// One of the kernel's refusals was reached.
     Unsupported,
+    /// See [`Warp::stop`].
+    Stopped,
 }
 
 /// The failure of one lane. A trap has no meaningful address.
@@ -30,39 +33,88 @@ pub(super) struct LaneFault {
     pub address: u64,
 }
 
+/// A thread at a PTX line.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Culprit {
+    pub line: u32,
+    pub block: [u32; 3],
+    pub thread: [u32; 3],
+}
+
+impl Culprit {
+    /// A lane of the warp, at the instruction that is running.
+    pub fn new(warp: &Warp<'_>, lane: usize) -> Self {
+        let values = &warp.spaces.block.values;
+        Self {
+            line: warp.invocation.kernel.program().ops[warp.last_pc as usize].line,
+            block: [0, 1, 2].map(|axis| values[BlockValue::Ctaid as usize + axis]),
+            thread: coordinates((warp.index * WARP_SIZE + lane) as u64, warp.invocation.block),
+        }
+    }
+
+    /// `what` it did, and then who and where it is.
+    pub fn describe(self, kernel: &Kernel, what: &str) -> String {
+        let source = kernel.module().describe_source(self.line);
+        format!(
+            "{what}\n  in kernel `{}`, block {}, thread {}\n  at PTX line {}: {}{}",
+            kernel.program().name,
+            show(self.block),
+            show(self.thread),
+            self.line,
+            kernel.line_text(self.line),
+            source.map_or(String::new(), |source| format!("\n  from {source}")),
+        )
+    }
+
+    pub fn fault(self, kernel: &Kernel, kind: FaultKind, what: &str) -> Error {
+        Error::fault(kind, &kernel.program().name, self.line, self.describe(kernel, what))
+    }
+}
+
+impl Warp<'_> {
+    /// Ends the launch once the running instruction has, unless something else already does.
+    #[cold]
+    pub(super) fn stop(&mut self, error: Error) {
+        if self.fault.is_none() {
+            self.spaces.block.failure = Some(error);
+            self.fail(Cause::Stopped, 1);
+        }
+    }
+
+    /// [`Self::stop`], for `what` a lane did.
+    #[cold]
+    pub(super) fn blame(&mut self, lane: usize, kind: FaultKind, what: &str) {
+        self.stop(Culprit::new(self, lane).fault(self.invocation.kernel, kind, what));
+    }
+}
+
 impl LaneFault {
     #[cold]
     #[inline(never)]
     pub fn report(self, warp: &mut Warp<'_>, pc: Pc) -> Error {
+        if let Some(error) = warp.spaces.block.failure.take() {
+            return error;
+        }
         let kernel = warp.invocation.kernel;
-        let (name, info) = (&kernel.program().name, &kernel.program().ops[pc as usize]);
-        let kind = match self.cause {
-            Cause::OutOfBounds | Cause::ReadOnly | Cause::NotConstant => FaultKind::BadAddress,
-            Cause::Misaligned => FaultKind::Misaligned,
-            Cause::Trap => FaultKind::Trap,
-            Cause::BadOperand(_) => FaultKind::BadOperand,
-            Cause::Unsupported => return kernel.refusals[&pc].clone(),
-        };
-        let what = match (self.cause, info.class) {
+        let what = match (self.cause, kernel.program().ops[pc as usize].class) {
+            (Cause::Unsupported, _) => return kernel.refusals[&pc].clone(),
             (Cause::BadOperand(rule), _) => format!("bad operand: {rule}"),
             (_, OpClass::Memory(access)) => self.describe_access(warp, access.kind, access.bytes),
             _ => "trap".to_owned(),
         };
-        let block =
-            [0, 1, 2].map(|axis| warp.spaces.block.values[BlockValue::Ctaid as usize + axis]);
-        let thread =
-            coordinates((warp.index * WARP_SIZE + self.lane) as u64, warp.invocation.block);
-        let message = format!(
-            "{what}\n  in kernel `{name}`, block {}, thread {}\n  at PTX line {}: {}",
-            show(block),
-            show(thread),
-            info.line,
-            kernel.line_text(info.line)
-        );
-        Error::fault(kind, name, info.line, message)
+        Culprit::new(warp, self.lane).fault(kernel, self.kind(), &what)
     }
 
-    fn describe_access(self, warp: &mut Warp<'_>, kind: AccessKind, bytes: u8) -> String {
+    pub fn kind(self) -> FaultKind {
+        match self.cause {
+            Cause::OutOfBounds | Cause::ReadOnly | Cause::NotConstant => FaultKind::BadAddress,
+            Cause::Misaligned => FaultKind::Misaligned,
+            Cause::BadOperand(_) => FaultKind::BadOperand,
+            Cause::Trap | Cause::Stopped | Cause::Unsupported => FaultKind::Trap,
+        }
+    }
+
+    pub fn describe_access(self, warp: &mut Warp<'_>, kind: AccessKind, bytes: u8) -> String {
         let Self { cause, target, address, .. } = self;
         let within = |space: &str, size: usize| format!("in the {size} bytes of {space}");
         let outside =
@@ -79,7 +131,8 @@ impl LaneFault {
         let place = match target {
             Target::Shared => outside("shared memory", warp.spaces.block.shared_bytes()),
             Target::Local => {
-                outside("local memory", warp.invocation.kernel.program().local_bytes as usize)
+                let stack = warp.spaces.block.stack(warp.index, self.lane).bytes.len();
+                outside("local memory", warp.stack_start() + stack)
             }
             Target::KernelParameter => {
                 outside("kernel parameters", warp.invocation.parameters.len())

@@ -1,11 +1,13 @@
 //! A launch that has been checked against its kernel.
 
 use super::decode::{Kernel, MAX_SHARED_BYTES};
+use super::journal::Journal;
 use super::warp::Row;
 use crate::error::Error;
 use crate::lanes::WARP_SIZE;
 use crate::launch::{Arg, Launch};
 use crate::program::Pc;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use warpsim_isa::{Type, Variable};
 
@@ -27,6 +29,10 @@ pub(crate) struct Invocation<'a> {
     /// lanes did.
     pub clamped: &'a [Pc],
     pub clamped_lanes: AtomicU64,
+    /// See [`Options::lenient_reads`](crate::Options::lenient_reads).
+    pub lenient_reads: bool,
+    /// By SM, if the launch needs them.
+    pub(super) journals: Vec<Mutex<Journal>>,
     pub time: Time,
 }
 
@@ -60,6 +66,8 @@ impl<'a> Invocation<'a> {
             clamped: &[],
             clamped_lanes: AtomicU64::new(0),
             time: Time { launch: 1, before: 0, mhz: 1000 },
+            lenient_reads: false,
+            journals: Vec::new(),
         })
     }
 

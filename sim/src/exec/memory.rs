@@ -1,23 +1,30 @@
 //! Device memory: the buffers of the host, and the variables of modules.
 
+use super::access::WINDOWS;
+use super::element::Element;
+use super::heap::{self, Arena};
+use super::regions::{BUFFERS, Bytes, Region, Regions};
 use crate::error::Error;
 
 /// Variables lie above a kernel's parameters, which share the constant cache with them.
 const VARIABLES_START: u64 = 0x1_0000;
-const BUFFERS_START: u64 = 0xC000_0000;
-const BUFFER_ALIGNMENT: u64 = 256;
 /// Every region is aligned to this, so an aligned address is an aligned offset into it.
 const WIDEST_ACCESS: u64 = 16;
+/// No buffer reaches this far.
+const ADDRESS_LIMIT: u64 = 1 << 48;
 
 /// A handle to a buffer or variable of one [`Memory`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Buffer {
     address: u64,
     len: usize,
-    index: usize,
 }
 
 impl Buffer {
+    fn of(region: &Region) -> Self {
+        Self { address: region.address, len: region.bytes.len() }
+    }
+
     /// The device address of its first byte.
     pub fn address(self) -> u64 {
         self.address
@@ -34,35 +41,21 @@ impl Buffer {
     }
 }
 
-/// One allocation. Each has its own, so that memory grows without moving.
-pub(super) struct Region {
-    pub name: String,
-    pub address: u64,
-    pub bytes: Box<[u8]>,
-    /// A `.const` variable, which only the host may write.
-    pub constant: bool,
-}
-
-impl Region {
-    pub fn holds(&self, address: u64) -> bool {
-        (self.address..self.end()).contains(&address)
-    }
-
-    pub fn end(&self) -> u64 {
-        self.address + self.bytes.len() as u64
-    }
-}
-
 /// The memory of a GPU.
 ///
 /// # Panics
 ///
-/// Methods that take a [`Buffer`] panic if it is not one of this memory's.
+/// Methods that take a [`Buffer`], other than [`Memory::free`], panic if it is not one of this
+/// memory's.
 #[derive(Default)]
 pub struct Memory {
-    // Both in order of address.
-    buffers: Vec<Region>,
-    variables: Vec<Region>,
+    /// The arenas of the heap are among them.
+    buffers: Regions,
+    variables: Regions,
+    allocated_bytes: u64,
+    heap_bytes: Option<u64>,
+    /// By SM. A launch that uses the heap borrows them.
+    pub(super) arenas: Vec<Arena>,
 }
 
 impl Memory {
@@ -74,19 +67,159 @@ impl Memory {
         Self::default()
     }
 
-    /// Adds a buffer of zeros after the last one. `name` appears in fault messages.
+    /// Adds a buffer of zeros: in the tightest gap that [`Self::free`] has left, or else after the
+    /// last one. `name` appears in fault messages.
     pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<Buffer, Error> {
-        let free = self.buffers.last().map_or(BUFFERS_START, Region::end);
-        let address = free.next_multiple_of(BUFFER_ALIGNMENT);
-        let left = BUFFERS_START + Self::MAX_BYTES - address;
-        if bytes as u64 > left {
-            return Err(Error::Input(format!(
-                "buffer `{name}` needs {bytes} bytes, but device memory is limited to {} GiB, \
-                 of which {left} bytes are left",
-                Self::MAX_BYTES >> 30
-            )));
+        let address =
+            self.buffers.place(bytes as u64).map_err(|left| no_room(name, bytes, left))?;
+        self.add_own(name, address, bytes)
+    }
+
+    /// Adds a buffer of zeros at an address that is a multiple of 16, from `0xC000_0000` up.
+    pub fn allocate_at(&mut self, name: &str, address: u64, bytes: usize) -> Result<Buffer, Error> {
+        self.check_place(name, address, bytes)?;
+        self.add_own(name, address, bytes)
+    }
+
+    /// Makes the caller's own bytes a buffer until it is freed, as for pinned or managed memory.
+    /// The address is as for [`Self::allocate_at`]. They do not count against [`Self::MAX_BYTES`].
+    pub fn lend(
+        &mut self,
+        name: &str,
+        address: u64,
+        bytes: &'static mut [u8],
+    ) -> Result<Buffer, Error> {
+        self.check_place(name, address, bytes.len())?;
+        Ok(add(&mut self.buffers, name, address, Bytes::Lent(bytes), false))
+    }
+
+    fn add_own(&mut self, name: &str, address: u64, len: usize) -> Result<Buffer, Error> {
+        let left = Self::MAX_BYTES - self.allocated_bytes;
+        if len as u64 > left {
+            return Err(no_room(name, len, left));
         }
-        push_region(&mut self.buffers, name, address, bytes, false)
+        let bytes = Bytes::zeroed(name, len)?;
+        self.allocated_bytes += len as u64;
+        Ok(add(&mut self.buffers, name, address, bytes, false))
+    }
+
+    fn check_place(&self, name: &str, address: u64, len: usize) -> Result<(), Error> {
+        let end = address.saturating_add(len.max(1) as u64);
+        let meets = |kept: std::ops::Range<u64>| address < kept.end && kept.start < end;
+        let why = if !address.is_multiple_of(WIDEST_ACCESS) {
+            format!("that is not a multiple of {WIDEST_ACCESS}")
+        } else if address < BUFFERS.start || end > ADDRESS_LIMIT {
+            format!("buffers lie from {:#x} to {ADDRESS_LIMIT:#x}", BUFFERS.start)
+        } else if meets(heap::ADDRESSES) || meets(WINDOWS) {
+            "those addresses are kept for the heap or for generic addresses".to_owned()
+        } else if let Some(other) = self.buffers.overlap(address..end) {
+            format!("it would overlap `{}`", other.name)
+        } else {
+            return Ok(());
+        };
+        Err(Error::Input(format!("cannot put the {len} bytes of `{name}` at {address:#x}: {why}")))
+    }
+
+    /// Removes a buffer, whose addresses may then be given out again.
+    pub fn free(&mut self, buffer: Buffer) -> Result<(), Error> {
+        let Buffer { address, len } = buffer;
+        let index =
+            self.buffers.position(address, len).filter(|_| !heap::ADDRESSES.contains(&address));
+        let index = index.ok_or_else(|| {
+            Error::Input(format!("there is no buffer of {len} bytes at {address:#x} to free"))
+        })?;
+        if let Bytes::Owned(_) = self.buffers.remove(index).bytes {
+            self.allocated_bytes -= len as u64;
+        }
+        Ok(())
+    }
+
+    /// What the buffers take of [`Self::MAX_BYTES`].
+    pub fn allocated_bytes(&self) -> u64 {
+        self.allocated_bytes
+    }
+
+    /// The buffers in order of address, without the variables and the heap.
+    pub fn buffers(&self) -> impl Iterator<Item = Buffer> {
+        self.buffers.iter().map(Buffer::of).filter(|it| !heap::ADDRESSES.contains(&it.address))
+    }
+
+    /// The buffer, variable or arena of the heap that holds an address.
+    pub fn find(&self, address: u64) -> Option<Buffer> {
+        let regions = self.regions(address);
+        regions[..regions.rank(address)].last().filter(|it| it.holds(address)).map(Buffer::of)
+    }
+
+    /// What messages call `buffer`.
+    pub fn name(&self, buffer: Buffer) -> &str {
+        &self.regions(buffer.address)[self.index(buffer)].name
+    }
+
+    /// The contents of `buffer`.
+    pub fn bytes(&self, buffer: Buffer) -> &[u8] {
+        &self.regions(buffer.address)[self.index(buffer)].bytes
+    }
+
+    /// The contents of `buffer`, to change.
+    pub fn bytes_mut(&mut self, buffer: Buffer) -> &mut [u8] {
+        let index = self.index(buffer);
+        &mut self.regions_mut(buffer.address)[index].bytes
+    }
+
+    /// The `len` bytes at a device address, which must lie within one buffer or variable.
+    pub fn slice(&self, address: u64, len: usize) -> Result<&[u8], Error> {
+        let (buffer, offset) = self.locate(address, len)?;
+        Ok(&self.bytes(buffer)[offset..][..len])
+    }
+
+    /// As [`Self::slice`], to change.
+    pub fn slice_mut(&mut self, address: u64, len: usize) -> Result<&mut [u8], Error> {
+        let (buffer, offset) = self.locate(address, len)?;
+        Ok(&mut self.bytes_mut(buffer)[offset..][..len])
+    }
+
+    fn locate(&self, address: u64, len: usize) -> Result<(Buffer, usize), Error> {
+        let found = self.find(address).map(|buffer| (buffer, (address - buffer.address) as usize));
+        found.filter(|(buffer, offset)| len <= buffer.len - offset).ok_or_else(|| {
+            let place = self.describe_miss(address);
+            Error::Input(format!("bad address: {len} bytes at {address:#x}, {place}"))
+        })
+    }
+
+    fn index(&self, buffer: Buffer) -> usize {
+        let index = self.regions(buffer.address).position(buffer.address, buffer.len);
+        index.expect("the buffer was freed, or belongs to another memory")
+    }
+
+    /// What the threads of one SM can hold from device `malloc`: 8 MiB unless it is set.
+    pub fn heap_bytes(&self) -> u64 {
+        self.heap_bytes.unwrap_or(heap::DEFAULT_BYTES)
+    }
+
+    /// Sets [`Self::heap_bytes`], before the first launch that uses the heap.
+    pub fn set_heap_bytes(&mut self, bytes: u64) -> Result<(), Error> {
+        if !self.arenas.is_empty() || bytes > Self::MAX_BYTES {
+            let rule = "the heap can be given a size of at most 4 GiB, before a kernel has used it";
+            return Err(Error::Input(rule.to_owned()));
+        }
+        self.heap_bytes = Some(bytes);
+        Ok(())
+    }
+
+    /// The arenas of so many SMs, to be put back in order.
+    pub(super) fn take_arenas(&mut self, sms: usize) -> Result<Vec<Arena>, Error> {
+        let bytes = self.heap_bytes();
+        for sm in self.arenas.len()..sms {
+            let start = heap::ADDRESSES.start + sm as u64 * (bytes + 1).next_multiple_of(1 << 20);
+            if start + bytes > heap::ADDRESSES.end {
+                return Err(Error::Input(format!(
+                    "a heap of {bytes} bytes is too large for {sms} SMs"
+                )));
+            }
+            add(&mut self.buffers, "heap", start, Bytes::zeroed("heap", bytes as usize)?, false);
+            self.arenas.push(Arena::new(start..start + bytes));
+        }
+        Ok(std::mem::take(&mut self.arenas))
     }
 
     /// Adds a `.global` or `.const` variable of zeros.
@@ -99,25 +232,13 @@ impl Memory {
     ) -> Result<Buffer, Error> {
         let free = self.variables.last().map_or(VARIABLES_START, Region::end);
         let address = free.next_multiple_of(alignment.max(WIDEST_ACCESS));
-        if address.saturating_add(bytes) >= BUFFERS_START {
+        if address.saturating_add(bytes) >= BUFFERS.start {
             return Err(Error::Input(format!(
                 "variable `{name}` needs {bytes} bytes, but all variables together are limited \
                  to 3 GiB"
             )));
         }
-        push_region(&mut self.variables, name, address, bytes as usize, constant)
-    }
-
-    /// The contents of `buffer`.
-    pub fn bytes(&self, buffer: Buffer) -> &[u8] {
-        let region = self.regions(buffer.address).get(buffer.index);
-        &region.filter(|region| is_handle_of(buffer, region)).expect(FOREIGN_BUFFER).bytes
-    }
-
-    /// The contents of `buffer`, to change.
-    pub fn bytes_mut(&mut self, buffer: Buffer) -> &mut [u8] {
-        let region = self.regions_mut(buffer.address).get_mut(buffer.index);
-        &mut region.filter(|region| is_handle_of(buffer, region)).expect(FOREIGN_BUFFER).bytes
+        Ok(add(&mut self.variables, name, address, Bytes::zeroed(name, bytes as usize)?, constant))
     }
 
     /// Copies `values` to the start of `buffer`, or fails if they do not fit.
@@ -127,7 +248,7 @@ impl Memory {
             return Err(Error::Input(format!(
                 "cannot write {} bytes to `{}`, which holds {}",
                 size_of_val(values),
-                self.regions(buffer.address)[buffer.index].name,
+                self.name(buffer),
                 buffer.len
             )));
         }
@@ -146,25 +267,22 @@ impl Memory {
     #[inline(always)]
     pub(super) fn region_at(&mut self, address: u64) -> Option<&mut Region> {
         let regions = self.regions_mut(address);
-        let after = regions.partition_point(|region| region.address <= address);
+        let after = regions.rank(address);
         regions.get_mut(after.wrapping_sub(1))
     }
 
     pub(super) fn all_regions(&self) -> impl Iterator<Item = &Region> {
-        self.variables.iter().chain(&self.buffers)
+        self.variables.iter().chain(&*self.buffers)
     }
 
     /// Where an access that is not within one region lies, for a fault message.
     pub(super) fn describe_miss(&self, address: u64) -> String {
-        let distance = |region: &&Region| match address.checked_sub(region.end()) {
-            Some(past) => past,
-            None => region.address.saturating_sub(address),
-        };
+        let distance = |region: &&Region| region.distance(address);
         // A null pointer with an index is nearest to some variable only by chance.
         if address < VARIABLES_START / 2 {
             return "a null pointer, or an offset from one".to_owned();
         }
-        let Some(region) = self.buffers.iter().chain(&self.variables).min_by_key(distance) else {
+        let Some(region) = self.buffers.iter().chain(&*self.variables).min_by_key(distance) else {
             return "and there are no buffers".to_owned();
         };
         let place = if address < region.address {
@@ -182,73 +300,46 @@ impl Memory {
         )
     }
 
-    fn regions(&self, address: u64) -> &[Region] {
-        if address >= BUFFERS_START { &self.buffers } else { &self.variables }
+    /// Whether an address is at most `reach` bytes from a buffer or variable.
+    pub(super) fn is_near(&self, address: u64, reach: u64) -> bool {
+        let is_near_in = |regions: &Regions| {
+            let mut neighbours = regions[regions.rank(address).saturating_sub(1)..].iter().take(2);
+            neighbours.any(|region| region.distance(address) <= reach)
+        };
+        address >= VARIABLES_START / 2 && (is_near_in(&self.buffers) || is_near_in(&self.variables))
+    }
+
+    fn regions(&self, address: u64) -> &Regions {
+        if address >= BUFFERS.start { &self.buffers } else { &self.variables }
     }
 
     #[inline(always)]
-    fn regions_mut(&mut self, address: u64) -> &mut [Region] {
-        if address >= BUFFERS_START { &mut self.buffers } else { &mut self.variables }
+    fn regions_mut(&mut self, address: u64) -> &mut Regions {
+        if address >= BUFFERS.start { &mut self.buffers } else { &mut self.variables }
     }
 }
 
 impl std::fmt::Debug for Memory {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let regions = self.variables.iter().chain(&self.buffers);
+        let regions = self.all_regions();
         f.debug_map().entries(regions.map(|it| (&it.name, it.address..it.end()))).finish()
     }
 }
 
-const FOREIGN_BUFFER: &str = "the buffer belongs to another memory";
-
-fn is_handle_of(buffer: Buffer, region: &Region) -> bool {
-    (buffer.address, buffer.len) == (region.address, region.bytes.len())
+fn add(regions: &mut Regions, name: &str, address: u64, bytes: Bytes, constant: bool) -> Buffer {
+    let region = Region { name: name.to_owned(), address, bytes, constant };
+    let buffer = Buffer::of(&region);
+    regions.insert(region);
+    buffer
 }
 
-fn push_region(
-    regions: &mut Vec<Region>,
-    name: &str,
-    address: u64,
-    len: usize,
-    constant: bool,
-) -> Result<Buffer, Error> {
-    // A zeroed allocation takes no host pages until they are touched.
-    let bytes = bytemuck::allocation::try_zeroed_slice_box(len).map_err(|()| {
-        Error::Input(format!("`{name}` needs {len} bytes, which is more than the host can give"))
-    })?;
-    regions.push(Region { name: name.to_owned(), address, bytes, constant });
-    Ok(Buffer { address, len, index: regions.len() - 1 })
+fn no_room(name: &str, bytes: usize, left: u64) -> Error {
+    Error::Input(format!(
+        "buffer `{name}` needs {bytes} bytes, but device memory is limited to {} GiB, of which \
+         {left} bytes are left",
+        Memory::MAX_BYTES >> 30
+    ))
 }
-
-/// A number that a buffer can hold: the integers of 8 to 64 bits, `f32` and `f64`.
-pub trait Element: sealed::LittleEndian {}
-
-mod sealed {
-    pub trait LittleEndian: Copy {
-        fn load(bytes: &[u8]) -> Self;
-        fn store(self, bytes: &mut [u8]);
-    }
-}
-
-macro_rules! elements {
-    ($($number:ty),*) => {$(
-        impl Element for $number {}
-
-        impl sealed::LittleEndian for $number {
-            #[inline]
-            fn load(bytes: &[u8]) -> Self {
-                Self::from_le_bytes(std::array::from_fn(|index| bytes[index]))
-            }
-
-            #[inline]
-            fn store(self, bytes: &mut [u8]) {
-                bytes.copy_from_slice(&self.to_le_bytes());
-            }
-        }
-    )*};
-}
-
-elements!(u8, i8, u16, i16, u32, i32, u64, i64, f32, f64);
 
 #[cfg(test)]
 mod tests {
@@ -286,6 +377,34 @@ mod tests {
     }
 
     #[test]
+    fn a_freed_buffer_is_gone_and_its_place_is_used_again() {
+        let mut memory = Memory::new();
+        let [large, _, small, _] = [1000, 1, 300, 1].map(|len| memory.allocate("x", len).unwrap());
+        memory.bytes_mut(small).fill(7);
+        memory.free(large).and(memory.free(small)).unwrap();
+        assert!(memory.free(small).is_err() && memory.find(small.address()).is_none());
+        let again = memory.allocate("again", 512).unwrap();
+        assert_eq!((again.address(), memory.bytes(again)), (small.address(), &[0; 512][..]));
+        assert_eq!(memory.allocated_bytes(), 514);
+    }
+
+    #[test]
+    fn chosen_addresses_are_checked_and_reached_by_address() {
+        const HOST: u64 = 0x7F00_0000_0000;
+        let mut memory = Memory::new();
+        let lent = memory.lend("lent", HOST, Vec::leak(vec![1, 2, 3, 4])).unwrap();
+        memory.allocate_at("fixed", BUFFERS.start + 512, 16).unwrap();
+        assert_eq!(memory.allocate("first", 512).unwrap().address(), BUFFERS.start);
+        memory.slice_mut(HOST + 1, 2).unwrap().fill(9);
+        assert_eq!((memory.bytes(lent), memory.allocated_bytes()), (&[1, 9, 9, 4][..], 528));
+        let error = memory.slice(HOST + 2, 3).unwrap_err().to_string();
+        assert!(error.contains("across the end of `lent`"), "{error}");
+        for address in [HOST, HOST - 16, HOST + 24, 0, WINDOWS.start, heap::ADDRESSES.start, !15] {
+            assert!(memory.allocate_at("x", address, 17).is_err(), "{address:#x}");
+        }
+    }
+
+    #[test]
     fn a_miss_names_the_nearest_buffer() {
         let mut memory = Memory::new();
         memory.allocate("x", 10).unwrap();
@@ -296,7 +415,7 @@ mod tests {
             (252, "4 bytes before the start of `y`"),
             (276, "4 bytes past the end of `y`"),
         ] {
-            let text = memory.describe_miss(BUFFERS_START + offset);
+            let text = memory.describe_miss(BUFFERS.start + offset);
             assert!(text.starts_with(expected), "{text}");
         }
         assert!(memory.describe_miss(8).contains("null pointer"));

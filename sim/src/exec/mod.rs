@@ -9,19 +9,26 @@ mod lanewise;
 
 mod access;
 mod decode;
+mod element;
 mod executor;
 mod fault;
+mod heap;
 mod invocation;
+mod journal;
 mod memory;
 mod module;
 mod ops;
+mod printf;
+mod regions;
 mod simd;
 mod warp;
 
 pub(crate) use decode::{Decoding, Kernel};
+pub use element::Element;
 pub(crate) use executor::Executor;
 pub(crate) use invocation::{Invocation, Time};
-pub use memory::{Buffer, Element, Memory};
+pub(crate) use journal::Messages;
+pub use memory::{Buffer, Memory};
 pub use module::LoadedModule;
 pub use simd::VectorPath;
 

@@ -1,13 +1,14 @@
 //! A module whose variables are in device memory.
 
-use super::decode::{Decoding, Kernel};
+use super::decode::{Decoding, Kernel, function_address};
 use super::memory::{Buffer, Memory};
 use super::simd::VectorPath;
 use crate::error::Error;
+use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use warpsim_isa::safety::{Binding, Safety};
-use warpsim_isa::{FuncId, Linkage, Module, Space, nearest_name};
+use warpsim_isa::{FuncId, Linkage, Module, Space, Variable, nearest_name};
 
 type KernelKey = (FuncId, VectorPath, Decoding);
 
@@ -17,14 +18,25 @@ pub struct LoadedModule {
     /// By `VarId`: the `.global` and `.const` variables that it defines.
     symbols: Vec<Option<Buffer>>,
     kernels: Mutex<HashMap<KernelKey, Arc<Kernel>>>,
+    warned_lines: Mutex<HashSet<u32>>,
     launches: Option<Vec<Binding>>,
     safety: OnceLock<Safety>,
     defers_refusals: bool,
 }
 
 impl LoadedModule {
-    /// Places and initialises the module's variables.
+    #[cfg(test)]
     pub(crate) fn new(module: Module, memory: &mut Memory) -> Result<Self, Error> {
+        Self::with_buffers(module, memory, &[], true)
+    }
+
+    /// See [`Gpu::load_with`](crate::Gpu::load_with).
+    pub(crate) fn with_buffers(
+        module: Module,
+        memory: &mut Memory,
+        placed: &[(&str, Buffer)],
+        initialise_placed: bool,
+    ) -> Result<Self, Error> {
         if module.address_bits != 64 {
             let line = module.text().lines().position(|line| line.contains(".address_size"));
             let what = "32-bit addressing (compile for `.address_size 64`)".to_owned();
@@ -33,38 +45,27 @@ impl LoadedModule {
                 what,
             });
         }
-        let mut symbols = vec![None; module.variables.len()];
+        let mut symbols = given_places(&module, memory, placed)?;
+        let is_kept: Vec<_> = symbols.iter().map(|it| it.is_some() && !initialise_placed).collect();
         // Constants first, so that they lie together as in a constant bank.
         for space in [Space::Const, Space::Global] {
             for (symbol, it) in symbols.iter_mut().zip(&module.variables) {
-                if it.space == space && it.linkage != Linkage::Extern {
-                    let constant = space == Space::Const;
-                    *symbol = Some(memory.allocate_variable(
-                        &it.name,
-                        it.bytes,
-                        it.align.into(),
-                        constant,
-                    )?);
+                if it.space == space && it.linkage != Linkage::Extern && symbol.is_none() {
+                    let (align, constant) = (it.align.into(), space == Space::Const);
+                    *symbol = Some(memory.allocate_variable(&it.name, it.bytes, align, constant)?);
                 }
             }
         }
-        for (variable, symbol) in module.variables.iter().zip(&symbols) {
-            let Some(bytes) = symbol.map(|symbol| memory.bytes_mut(symbol)) else { continue };
-            bytes[..variable.init.len()].copy_from_slice(&variable.init);
-            for init in &variable.address_inits {
-                let target = symbols[init.target.index()].ok_or_else(|| Error::Unsupported {
-                    line: variable.line,
-                    what: format!("the external variable `{}`", module[init.target].name),
-                })?;
-                let address = target.address().wrapping_add_signed(init.offset).to_le_bytes();
-                let part = &address[init.first_byte.into()..][..init.bytes.into()];
-                bytes[init.at as usize..][..part.len()].copy_from_slice(part);
+        for ((variable, symbol), is_kept) in module.variables.iter().zip(&symbols).zip(is_kept) {
+            if let Some(symbol) = symbol.filter(|_| !is_kept) {
+                initialise(memory.bytes_mut(symbol), variable, &symbols);
             }
         }
         Ok(Self {
             module: Arc::new(module),
             symbols,
             kernels: Mutex::default(),
+            warned_lines: Mutex::default(),
             launches: None,
             defers_refusals: false,
             safety: OnceLock::new(),
@@ -120,6 +121,11 @@ impl LoadedModule {
         })
     }
 
+    /// Whether there has been no warning about a PTX line yet. From now on there has.
+    pub(super) fn is_first_warning(&self, line: u32) -> bool {
+        self.warned_lines.lock().unwrap_or_else(PoisonError::into_inner).insert(line)
+    }
+
     /// The kernel of this name, which is decoded when it is first asked for.
     pub(crate) fn kernel(
         &self,
@@ -158,6 +164,46 @@ impl std::fmt::Debug for LoadedModule {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let kernels: Vec<_> = self.module.kernels().map(|kernel| &kernel.name).collect();
         f.debug_struct("LoadedModule").field("kernels", &kernels).finish_non_exhaustive()
+    }
+}
+
+/// By `VarId`: the buffer that the caller has given the variable.
+fn given_places(
+    module: &Module,
+    memory: &Memory,
+    placed: &[(&str, Buffer)],
+) -> Result<Vec<Option<Buffer>>, Error> {
+    let mut symbols = vec![None; module.variables.len()];
+    for &(name, buffer) in placed {
+        let fits = |it: &Variable| {
+            matches!(it.space, Space::Global | Space::Const)
+                && it.bytes <= buffer.len() as u64
+                && buffer.address().is_multiple_of(it.align.into())
+        };
+        let id = module.variable(name).filter(|&id| fits(&module[id]));
+        let Some(id) = id.filter(|_| memory.find(buffer.address()) == Some(buffer)) else {
+            return Err(Error::Input(format!(
+                "the PTX has no variable `{name}` that fits its buffer"
+            )));
+        };
+        symbols[id.index()] = Some(buffer);
+    }
+    Ok(symbols)
+}
+
+/// The address of an external variable stays null, and kernels that name `variable` are refused.
+fn initialise(bytes: &mut [u8], variable: &Variable, symbols: &[Option<Buffer>]) {
+    bytes[..variable.init.len()].copy_from_slice(&variable.init);
+    let of_variables = variable.address_inits.iter().filter_map(|it| {
+        let address = symbols[it.target.index()]?.address().wrapping_add_signed(it.offset);
+        Some((it.at, address, it.first_byte, it.bytes))
+    });
+    let functions = variable.function_inits.iter();
+    let of_functions =
+        functions.map(|it| (it.at, function_address(it.target), it.first_byte, it.bytes));
+    for (at, address, first_byte, count) in of_variables.chain(of_functions) {
+        let part = &address.to_le_bytes()[first_byte.into()..][..count.into()];
+        bytes[at as usize..][..part.len()].copy_from_slice(part);
     }
 }
 

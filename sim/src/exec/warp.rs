@@ -4,7 +4,9 @@ use super::fault::{Cause, LaneFault};
 use super::invocation::Invocation;
 use super::memory::Memory;
 use super::ops::Ballot;
+use super::ops::stack::Stack;
 use super::simd::{Handler, Simd};
+use crate::error::Error;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::Pc;
 use crate::source::Access;
@@ -173,11 +175,16 @@ pub(super) enum BlockValue {
 }
 
 /// What the warps of a block share.
+#[derive(Default)]
 pub(super) struct BlockState {
     /// Shared memory, and [`Self::SHARED_PADDING`] bytes more.
     pub shared: Vec<u8>,
     pub values: [u32; BlockValue::Count as usize],
     pub ballots: Vec<Ballot>,
+    /// By thread, as far as any has used its stack.
+    pub stacks: Vec<Stack>,
+    /// What goes with [`Cause::Stopped`](super::fault::Cause::Stopped).
+    pub failure: Option<Error>,
 }
 
 impl BlockState {
@@ -207,6 +214,8 @@ pub(super) struct Warp<'a> {
     pub clock: u64,
     /// The last instruction of its run, the only one that can access memory.
     pub last_pc: Pc,
+    /// All lanes, unless a link of an indirect jump says that only these take it.
+    pub takers: LaneMask,
     /// Set by an operation that fails.
     pub fault: Option<LaneFault>,
 }

@@ -2,6 +2,7 @@
 
 use serde::ser::{SerializeMap, Serializer};
 use std::ops::AddAssign;
+use warpsim_isa::Module;
 
 /// Why a warp could not issue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +45,9 @@ impl Stall {
 pub struct LineStats {
     /// The line, from 1.
     pub line: u32,
+    /// What it was compiled from, if the PTX says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<Box<SourcePlace>>,
     /// Its issues.
     pub issues: u64,
     /// Their active lanes, guard ignored.
@@ -56,7 +60,31 @@ pub struct LineStats {
     pub(super) stalls: [u64; Stall::COUNT],
 }
 
+/// A line of the source that the PTX was compiled from.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
+pub struct SourcePlace {
+    /// The path that the compiler wrote.
+    pub file: String,
+    /// From 1.
+    pub line: u32,
+    /// The line at which it was inlined, then that at which that was, and so on outward.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inlined_at: Vec<SourcePlace>,
+}
+
 impl LineStats {
+    pub(crate) fn find_source(&mut self, module: &Module) {
+        let mut places = module.source_lines(self.line).map(|it| SourcePlace {
+            file: it.file.to_owned(),
+            line: it.line,
+            inlined_at: Vec::new(),
+        });
+        let innermost = places.next();
+        self.source =
+            innermost.map(|it| Box::new(SourcePlace { inlined_at: places.collect(), ..it }));
+    }
+
     /// Issue slots that were lost to `cause` while a warp waited at this line.
     pub fn lost_slots(&self, cause: Stall) -> u64 {
         self.stalls[cause as usize]

@@ -7,7 +7,7 @@ mod tally;
 pub mod timeline;
 
 pub use counters::{Counter, Counters, Value};
-pub use lines::{LineStats, Stall};
+pub use lines::{LineStats, SourcePlace, Stall};
 pub(crate) use series::Intervals;
 pub use series::Series;
 pub(crate) use tally::Tally;

@@ -2,6 +2,7 @@
 
 mod buddies;
 mod builtins;
+mod calls;
 mod following;
 mod generated;
 mod guide;

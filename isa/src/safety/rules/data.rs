@@ -118,6 +118,14 @@ impl Rules<'_> {
             Op::Vote { .. } | Op::ActiveMask => self.link_collective(step, 1),
             Op::Shuffle { .. } => self.link_collective(step, 3),
             Op::Call { callee, .. } => self.link_call(step, callee),
+            Op::Texture(_) | Op::TextureQuery { .. } => {
+                // Any coordinates are valid, but not any handle.
+                let anything = self.context.memory.contents(code.id, None, Allocation::Unknown);
+                self.link(anything.loaded, output);
+                let stray = self.hazard(index, Hazard::Address);
+                self.link_source(index, 0, stray);
+                self.forbid(step.forced, index, Hazard::BoundsGuard);
+            }
             Op::Trap | Op::Unsupported { .. } => self.forbid(step.forced, index, Hazard::Trap),
             // The caller's graph does not show that a call may not return.
             Op::Exit if !code.shape.function.is_kernel => {
@@ -235,6 +243,8 @@ impl Rules<'_> {
         if !code.module[callee].is_defined {
             let anything = memory.contents(code.id, None, Allocation::Unknown);
             self.forbid(anything.loaded, index, Hazard::Call);
+            // It may be `__assertfail`, or `free`.
+            self.forbid(step.forced, index, Hazard::Call);
         }
         for (position, result) in code.module[callee].results.iter().enumerate() {
             self.link(node_of(result, interface.results.plus(position)), step.output);

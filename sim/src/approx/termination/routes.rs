@@ -5,7 +5,7 @@ use crate::exec::Kernel;
 use crate::program::{Flow, Pc};
 use std::collections::VecDeque;
 use std::ops::Range;
-use warpsim_isa::{Op, safety::Site};
+use warpsim_isa::safety::Site;
 
 /// What the unit knows of an instruction.
 #[derive(Clone, Copy, Debug)]
@@ -43,11 +43,10 @@ impl Routes {
         let mut routes = Self(steps.collect());
         // Functions from which an exiting thread could return to a place with no way out.
         let mut dead_ends = Vec::new();
-        for (function, pcs) in kernel.functions() {
+        for pcs in kernel.functions() {
             routes.find_stretches(pcs.clone());
             if !dead_ends.contains(&pcs.start) {
-                let op = |pc: Pc| function.body.get((pc - pcs.start) as usize).map(|it| it.op);
-                routes.find_ways_out(pcs.clone(), |pc| matches!(op(pc), Some(Op::Trap)));
+                routes.find_ways_out(pcs.clone(), |pc| kernel.is_trap(pc));
             }
             for pc in pcs.filter(|_| action == TerminationAction::Exit) {
                 if let Flow::Call { target } = routes.at(pc).flow

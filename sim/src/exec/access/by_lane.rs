@@ -1,6 +1,6 @@
 //! Any access, one lane after another. This is where faults are found.
 
-use super::{address_of, clamp, record, set_word, word_of};
+use super::{address_of, clamp, over_read, record, resolve, set_word, word_of};
 use crate::exec::fault::{Cause, LaneFault};
 use crate::exec::warp::{Op, Registers, Target, Warp};
 use crate::lanes::{LaneMask, set_bits};
@@ -26,7 +26,7 @@ pub(super) fn store(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
 }
 
 /// What a lane does with the bytes that it addresses in a space.
-type Transfer<'a> = dyn FnMut(&mut Registers<'_>, usize, Target, &mut [u8]) + 'a;
+pub(super) type Transfer<'a> = dyn FnMut(&mut Registers<'_>, usize, Target, &mut [u8]) + 'a;
 
 /// Calls `transfer` for each lane, lowest first, up to the first that faults.
 pub(super) fn visit(
@@ -48,6 +48,14 @@ pub(super) fn visit(
             };
             address = valid;
             result = visit_lane(warp, lane, target, address, op.size.into(), kind, transfer);
+        }
+        if result == Err(Cause::OutOfBounds)
+            && kind == AccessKind::Load
+            && warp.invocation.lenient_reads
+            && let Some(mut bytes) = over_read::forgive(warp, lane, target, address, op.size)
+        {
+            transfer(&mut warp.registers, lane, target, &mut bytes[..op.size.into()]);
+            continue;
         }
         let access = &mut *warp.spaces.access;
         access.addresses[lane] = address;
@@ -72,8 +80,27 @@ pub(super) fn visit(
     }
 }
 
+/// The number of up to 8 bytes at a generic address, for a function of the device runtime. If it
+/// cannot be read, the lane has failed.
+pub(in crate::exec) fn read_generic(
+    warp: &mut Warp<'_>,
+    lane: usize,
+    address: u64,
+    size: usize,
+) -> Option<u64> {
+    let ((target, address), mut value) = (resolve(Target::Generic, address), [0; 8]);
+    let read: &mut Transfer<'_> = &mut |_, _, _, bytes| value[..size].copy_from_slice(bytes);
+    let Err(cause) = visit_lane(warp, lane, target, address, size, AccessKind::Load, read) else {
+        return Some(u64::from_le_bytes(value));
+    };
+    let fault = LaneFault { cause, lane, target, address };
+    let what = fault.describe_access(warp, AccessKind::Load, size as u8);
+    warp.blame(lane, fault.kind(), &what);
+    None
+}
+
 /// Returns the space that was accessed.
-fn visit_lane(
+pub(super) fn visit_lane(
     warp: &mut Warp<'_>,
     lane: usize,
     mut target: Target,
@@ -88,6 +115,7 @@ fn visit_lane(
         _ if !address.is_multiple_of(size as u64) => Err(Cause::Misaligned),
         Some(end) => Ok(end as usize - size..end as usize),
     };
+    let stack_start = warp.stack_start() as u64;
     let (registers, spaces) = (&mut warp.registers, &mut warp.spaces);
     let copy = &mut [0; 16][..size];
     match target {
@@ -95,8 +123,13 @@ fn visit_lane(
             let range = checked(0, spaces.block.shared_bytes())?;
             transfer(registers, lane, target, &mut spaces.block.shared[range]);
         }
+        Target::Local if address >= stack_start => {
+            let stack = &mut spaces.block.stack(warp.index, lane).bytes;
+            let range = checked(stack_start, stack.len())?;
+            transfer(registers, lane, target, &mut stack[range]);
+        }
         Target::Local => {
-            let range = checked(0, warp.invocation.kernel.program().local_bytes as usize)?;
+            let range = checked(0, stack_start as usize)?;
             for (byte, at) in copy.iter_mut().zip(range.clone()) {
                 *byte = registers.rows[at / 4][lane].to_le_bytes()[at % 4];
             }

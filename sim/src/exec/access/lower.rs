@@ -4,7 +4,7 @@
 //! that are narrower than their registers.
 
 use super::flat::{Load, LoadParameter, Store};
-use super::{LOCAL_WINDOW, SHARED_WINDOW, local, record};
+use super::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, local, record};
 use crate::exec::decode::{Builder, Place};
 use crate::exec::lanewise::Words;
 use crate::exec::ops::{convert, moves};
@@ -187,6 +187,7 @@ pub(super) fn addressed(
     let target = match (access.space, builder.place(0)) {
         (None, Some(Place::Shared(_))) | (Some(Space::Shared), _) => Target::Shared,
         (None, Some(Place::Frame { .. })) | (Some(Space::Local), _) => Target::Local,
+        (_, Some(Place::Stack { .. })) => Target::Local,
         (_, Some(Place::KernelParameter { .. })) => Target::KernelParameter,
         (None, _) => Target::Generic,
         (Some(Space::Global), _) => Target::Global,
@@ -196,12 +197,7 @@ pub(super) fn addressed(
         _ => return None,
     };
     let low = builder.source(0, Type::B64);
-    let high = match builder.operand(0) {
-        Operand::Reg(register) if builder.register_bits(register) < 64 => {
-            builder.constant(0, Type::B32)
-        }
-        _ => low.plus(1),
-    };
+    let high = builder.high_word(0, low);
     let (low, high, detail) = match builder.address_rows {
         Some(rows) => (rows, rows.plus(1), 0),
         None => (low, high, access.offset.try_into().ok()?),
@@ -213,6 +209,7 @@ fn window_of(space: Space) -> Option<u32> {
     match space {
         Space::Shared => Some(SHARED_WINDOW),
         Space::Local => Some(LOCAL_WINDOW),
+        Space::Param => Some(PARAMETER_WINDOW),
         _ => None,
     }
 }
@@ -223,9 +220,12 @@ pub(in crate::exec) fn cvta(
     to_generic: bool,
     ty: Type,
 ) -> Option<()> {
-    if space == Space::Param || ty.bits() != 64 {
+    if ty.bits() != 64 {
         return None;
     }
+    // A device function's parameters are in local memory once their address is taken.
+    let is_local = space == Space::Param && builder.has_addressed_parameters();
+    let space = if is_local { Space::Local } else { space };
     let (dest, source) = (builder.dest(0), builder.source(0, ty));
     match window_of(space) {
         Some(window) => {
@@ -259,7 +259,9 @@ pub(in crate::exec) fn is_space(builder: &mut Builder<'_>, space: Space) -> Opti
             let (target, address) = super::address_of(&warp.registers, op, lane);
             let region = warp.spaces.device.region_at(address);
             let constant = region.is_some_and(|it| it.constant && it.holds(address));
-            found |= u32::from(target == Target::Generic && constant == (op.size != 0)) << lane;
+            let is_device = matches!(target, Target::Generic | Target::KernelParameter);
+            let constant = constant && target == Target::Generic;
+            found |= u32::from(is_device && constant == (op.size != 0)) << lane;
         }
         warp.registers.set_predicate(op.dests[0], lanes, found);
     });

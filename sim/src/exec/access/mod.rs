@@ -10,7 +10,9 @@ mod flat;
 mod local;
 mod lower;
 mod mbarrier;
+mod over_read;
 
+pub(super) use by_lane::read_generic;
 pub(super) use lower::{atomic, cvta, is_space, load, store};
 pub(super) use mbarrier::{mbarrier, mbarrier_pending};
 
@@ -22,6 +24,10 @@ use crate::source::Access;
 /// address.
 const SHARED_WINDOW: u32 = 0x7000;
 const LOCAL_WINDOW: u32 = 0x7001;
+const PARAMETER_WINDOW: u32 = 0x7002;
+/// The addresses of all those windows.
+pub(super) const WINDOWS: std::ops::Range<u64> =
+    (SHARED_WINDOW as u64) << 32..(PARAMETER_WINDOW as u64 + 1) << 32;
 
 /// The address of a lane, and the space that it is in. It is `Generic` for device memory of either
 /// kind.
@@ -29,12 +35,19 @@ const LOCAL_WINDOW: u32 = 0x7001;
 fn address_of(registers: &Registers<'_>, op: &Op, lane: usize) -> (Target, u64) {
     let (low, high) = (registers.row(op.sources[0])[lane], registers.row(op.sources[1])[lane]);
     let address = (u64::from(high) << 32 | u64::from(low)).wrapping_add_signed(op.detail.into());
+    resolve(op.target, address)
+}
+
+#[inline(always)]
+fn resolve(target: Target, address: u64) -> (Target, u64) {
     let offset = address & u64::from(u32::MAX);
-    match (op.target, (address >> 32) as u32) {
+    match (target, (address >> 32) as u32) {
         (Target::Generic, SHARED_WINDOW) => (Target::Shared, offset),
         (Target::Generic, LOCAL_WINDOW) => (Target::Local, offset),
-        (Target::Shared | Target::Local | Target::KernelParameter, _) => (op.target, offset),
-        _ => (op.target, address),
+        // As on a GPU, the window of kernel parameters lies within global memory.
+        (Target::Generic | Target::Global, PARAMETER_WINDOW) => (Target::KernelParameter, offset),
+        (Target::Shared | Target::Local | Target::KernelParameter, _) => (target, offset),
+        _ => (target, address),
     }
 }
 

@@ -1,10 +1,12 @@
 //! Resolves the operands of an instruction to slots, and collects its steps.
 
-use super::layout::{Layout, Place};
+use super::calls::function_address;
+use super::layout::{Frame, Layout, Place};
+use crate::exec::ops::stack;
 use crate::exec::simd::{Code, Handler, VectorPath};
 use crate::exec::warp::{Op, Row, Slot, Target};
 use std::collections::HashMap;
-use warpsim_isa::{Dest, FuncId, Instruction, Module, Operand, Parameter, RegId, Type, Video};
+use warpsim_isa::{Dest, FuncId, Guard, Instruction, Module, Operand, RegId, Type, Video};
 
 /// What all instructions of a kernel add to.
 #[derive(Default)]
@@ -19,22 +21,17 @@ pub(super) struct Tables {
     pub temporary_rows: usize,
 }
 
-/// An argument or result of a call.
-#[derive(Clone, Copy)]
-pub(in crate::exec) struct Passed {
-    pub slot: Slot,
-    pub words: usize,
-    pub is_predicate: bool,
-}
-
 /// Builds the operation of one instruction.
 pub(in crate::exec) struct Builder<'a> {
     module: &'a Module,
-    layout: &'a Layout,
+    pub(super) layout: &'a Layout,
     tables: &'a mut Tables,
     path: VectorPath,
     function: FuncId,
-    instruction: &'a Instruction,
+    pub(super) instruction: &'a Instruction,
+    /// The index of that in its function.
+    pub(super) position: usize,
+    pub(super) guard: Option<Guard>,
     steps: Vec<Op>,
     temporary_rows: usize,
     /// Rows that hold the address of a load, in place of its operand and offset.
@@ -48,7 +45,7 @@ impl<'a> Builder<'a> {
         tables: &'a mut Tables,
         path: VectorPath,
         function: FuncId,
-        instruction: &'a Instruction,
+        (position, instruction): (usize, &'a Instruction),
     ) -> Self {
         Self {
             module,
@@ -57,6 +54,8 @@ impl<'a> Builder<'a> {
             path,
             function,
             instruction,
+            position,
+            guard: instruction.guard,
             steps: Vec::new(),
             temporary_rows: 0,
             address_rows: None,
@@ -66,9 +65,8 @@ impl<'a> Builder<'a> {
     /// One operation that runs all the steps, under the instruction's guard.
     pub(super) fn finish(mut self) -> Op {
         self.tables.temporary_rows = self.tables.temporary_rows.max(self.temporary_rows);
-        let guard = self.instruction.guard;
         let guard =
-            guard.map_or(Slot::TRUE, |it| self.register(it.register).negated_if(it.negated));
+            self.guard.map_or(Slot::TRUE, |it| self.register(it.register).negated_if(it.negated));
         let steps = std::mem::take(&mut self.steps);
         Op { guard, ..self.sequence(&steps) }
     }
@@ -150,8 +148,13 @@ impl<'a> Builder<'a> {
 
     /// Rows for a `ty`, until the instruction ends.
     pub fn temporary(&mut self, ty: Type) -> Slot {
+        self.temporary_rows(ty.bytes().div_ceil(4) as usize)
+    }
+
+    /// So many rows, until the instruction ends.
+    pub fn temporary_rows(&mut self, rows: usize) -> Slot {
         let slot = Slot::at(self.layout.rows + self.temporary_rows);
-        self.temporary_rows += ty.bytes().div_ceil(4) as usize;
+        self.temporary_rows += rows;
         slot
     }
 
@@ -206,10 +209,28 @@ impl<'a> Builder<'a> {
             (Operand::Reg(register), _) => self.register(register),
             (Operand::Not(register), _) => self.register(register).negated(),
             (Operand::Imm(bits), _) => self.constant(bits, ty),
+            (Operand::Function(function), _) => self.constant(function_address(function), ty),
+            (Operand::Var(_, offset), Some(place @ Place::Stack { .. })) => {
+                let offset = self.constant(place.address().wrapping_add_signed(offset), Type::B32);
+                let base = self.frame(self.function).base.expect("it has a frame on the stack");
+                let address = self.temporary(Type::B64);
+                self.emit(stack::address_code(), &[address], &[base, offset]);
+                address
+            }
             (Operand::Var(_, offset), Some(place)) => {
                 self.constant(place.address().wrapping_add_signed(offset), ty)
             }
             (operand, _) => unreachable!("the parser allows no {operand:?} here"),
+        }
+    }
+
+    /// The high word of source `index` as 64 bits, whose low word is in `low`.
+    pub fn high_word(&mut self, index: usize, low: Slot) -> Slot {
+        match self.operand(index) {
+            Operand::Reg(register) if self.register_bits(register) < 64 => {
+                self.constant(0, Type::B32)
+            }
+            _ => low.plus(1),
         }
     }
 
@@ -249,57 +270,11 @@ impl<'a> Builder<'a> {
         self.layout.frame(self.function).has_addressed_parameters
     }
 
-    pub fn link_of(&self, function: FuncId) -> Option<Slot> {
-        self.layout.frame(function).link
+    pub fn module(&self) -> &'a Module {
+        self.module
     }
 
-    pub fn parameters_of(&self, callee: FuncId) -> Vec<Passed> {
-        self.module[callee].params.iter().map(|&it| self.passed(callee, it)).collect()
-    }
-
-    pub fn results_of(&self, callee: FuncId) -> Vec<Passed> {
-        self.module[callee].results.iter().map(|&it| self.passed(callee, it)).collect()
-    }
-
-    fn passed(&self, function: FuncId, parameter: Parameter) -> Passed {
-        let (slot, bytes, is_predicate) = match parameter {
-            Parameter::Reg(register) => {
-                let ty = self.module[function][register].ty;
-                (
-                    self.layout.frame(function).slots[register.index()],
-                    ty.bytes().into(),
-                    ty == Type::Pred,
-                )
-            }
-            Parameter::Var(variable) => {
-                let offset = self.layout.place(variable).map_or(0, Place::address);
-                (Slot::at(offset as usize / 4), self.module[variable].bytes, false)
-            }
-        };
-        Passed { slot, words: bytes.div_ceil(4) as usize, is_predicate }
-    }
-
-    /// The first row of the value that a call passes for `parameter`.
-    pub fn argument(&mut self, index: usize, parameter: Passed) -> Option<Slot> {
-        match (self.operand(index), self.place(index)) {
-            (_, Some(Place::Frame { offset, .. })) => Some(Slot::at(offset as usize / 4)),
-            (Operand::Reg(_) | Operand::Not(_) | Operand::Imm(_), _) if parameter.words <= 2 => {
-                Some(
-                    self.source(index, if parameter.is_predicate { Type::Pred } else { Type::B64 }),
-                )
-            }
-            _ => None,
-        }
-    }
-
-    /// The first row of what receives result `index` of a call, unless nothing does.
-    pub fn receiver(&self, index: usize) -> Option<Slot> {
-        match *self.instruction.dests.get(index)? {
-            Dest::Reg(register) => Some(self.register(register)),
-            Dest::Param(variable) => {
-                Some(self.passed(self.function, Parameter::Var(variable)).slot)
-            }
-            _ => None,
-        }
+    pub fn frame(&self, function: FuncId) -> &'a Frame {
+        self.layout.frame(function)
     }
 }

@@ -1,78 +1,79 @@
 //! What the timing model needs to know of an instruction.
 
+use super::calls::has_body;
+use super::jumps::{Link, Target};
+use super::listing::Listing;
 use crate::program::{
     AccessKind, Arithmetic, Caching, Flow, MemoryOp, Number, OpClass, OpInfo, Pc, RegisterName,
 };
+use std::collections::BTreeMap;
 use warpsim_isa::{
     Access, CacheOp, CarryOp, Cfg, FloatOp, FuncId, Function, Instruction, IntOp, MemoryOrder,
     Module, Op, PostDominators, RegId, Type, Video, VideoOp,
 };
 
-/// The `ret` of a function whose end can be reached.
-pub(super) fn implicit_return(function: &Function) -> Option<Instruction> {
-    let last = function.body.last();
-    let leaves = last.is_some_and(|last| {
-        last.guard.is_none() && matches!(last.op, Op::Return | Op::Exit | Op::Branch { .. })
-    });
-    let jumps_to_end = function.body.iter().any(|instruction| {
-        matches!(instruction.op, Op::Branch { target, .. } if function[target].position == function.body.len())
-    });
-    (!leaves || jumps_to_end).then(|| {
-        let mut ret = Instruction::new(Op::Return, Vec::new(), Vec::new());
-        ret.line = last.map_or(function.line, |last| last.line);
-        ret
-    })
-}
-
-/// The numbers at which a function's instructions and registers start.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Origin {
-    pc: Pc,
-    code_index: u32,
-    register_name: u32,
-}
-
-impl Origin {
-    /// By `FuncId`, for a program made of `functions`.
-    pub(super) fn of_all(module: &Module, functions: &[FuncId]) -> Vec<Self> {
-        let mut next = Self::default();
-        let mut origins = vec![next; module.functions.len()];
-        for (origin, function) in origins.iter_mut().zip(&module.functions) {
-            origin.code_index = next.code_index;
-            next.code_index += function.body.len() as u32;
-        }
-        for &id in functions {
-            let (origin, function) = (&mut origins[id.index()], &module[id]);
-            (origin.pc, origin.register_name) = (next.pc, next.register_name);
-            next.pc += function.body.len() as Pc + Pc::from(implicit_return(function).is_some());
-            next.register_name += function.registers.len() as u32;
-        }
-        origins
-    }
-}
-
 /// Describes the instructions of one function to the timing model.
 pub(super) struct Describer<'a> {
+    module: &'a Module,
     function: &'a Function,
     post_dominators: PostDominators<'a>,
-    origin: Origin,
-    origins: &'a [Origin],
+    listing: &'a Listing,
+    listings: &'a BTreeMap<FuncId, Listing>,
 }
 
 impl<'a> Describer<'a> {
     pub(super) fn new(
-        function: &'a Function,
+        module: &'a Module,
+        id: FuncId,
         cfg: &'a Cfg,
-        origin: Origin,
-        origins: &'a [Origin],
+        listings: &'a BTreeMap<FuncId, Listing>,
     ) -> Self {
-        Self { function, post_dominators: PostDominators::new(cfg), origin, origins }
+        let (function, listing) = (&module[id], &listings[&id]);
+        Self { module, function, post_dominators: PostDominators::new(cfg), listing, listings }
+    }
+
+    /// One link of the indirect jump `instruction`.
+    pub(super) fn describe_link(
+        &self,
+        index: usize,
+        instruction: &Instruction,
+        link: Link,
+    ) -> OpInfo {
+        let (whole, pcs) = (self.describe(index, instruction), &self.listing.pcs);
+        let (next, is_call) = (pcs[index + 1], matches!(instruction.op, Op::CallIndirect { .. }));
+        let meeting = || self.post_dominators.reconvergence(index).map(|position| pcs[position]);
+        let fork = |target| Flow::Branch {
+            target,
+            reconvergence: if is_call { Some(next) } else { meeting() },
+        };
+        let jump = |target| Flow::Branch { target, reconvergence: Some(target) };
+        let selector = instruction.reads().last().map(|register| self.name(register));
+        let (flow, guard, read) = match link {
+            Link::Pass => (fork(next), whole.guard, None),
+            Link::Split { to: Target::Link(to), .. } => {
+                (fork(pcs[index] + to as Pc), selector, selector)
+            }
+            Link::Split { to: Target::Instruction(to), .. } => (fork(pcs[to]), selector, selector),
+            Link::Jump(to) => (jump(pcs[to]), None, selector),
+            Link::Call(callee) => return OpInfo { flow: self.call(callee), guard: None, ..whole },
+            Link::Leave => (jump(next), None, None),
+            Link::Nowhere => (Flow::Next, None, selector),
+        };
+        OpInfo { flow, guard, reads: Vec::from_iter(read), writes: Vec::new(), ..whole }
+    }
+
+    fn call(&self, callee: FuncId) -> Flow {
+        if has_body(&self.module[callee]) {
+            Flow::Call { target: self.listings[&callee].pcs[0] }
+        } else {
+            Flow::Next
+        }
     }
 
     pub(super) fn describe(&self, index: usize, instruction: &Instruction) -> OpInfo {
         OpInfo {
             line: instruction.line,
-            code_index: self.origin.code_index + index as u32,
+            code_index: self.listing.first_code_index + index as u32,
             class: class(instruction.op),
             flow: self.flow(index, instruction.op),
             guard: instruction.guard.map(|guard| self.name(guard.register)),
@@ -84,13 +85,13 @@ impl<'a> Describer<'a> {
     }
 
     fn flow(&self, index: usize, op: Op) -> Flow {
-        let pc = |position: usize| self.origin.pc + position as Pc;
+        let pc = |position: usize| self.listing.pcs[position];
         match op {
             Op::Branch { target, .. } => Flow::Branch {
                 target: pc(self.function[target].position),
                 reconvergence: self.post_dominators.reconvergence(index).map(pc),
             },
-            Op::Call { callee, .. } => Flow::Call { target: self.origins[callee.index()].pc },
+            Op::Call { callee, .. } => self.call(callee),
             Op::Return if !self.function.is_kernel => Flow::Return,
             Op::Return | Op::Exit => Flow::Exit,
             Op::Barrier { id, .. } => Flow::Barrier(id),
@@ -103,7 +104,7 @@ impl<'a> Describer<'a> {
         let name = &self.function[register].name;
         let digits = &name[name.trim_end_matches(|it: char| it.is_ascii_digit()).len()..];
         RegisterName {
-            id: self.origin.register_name + register.0,
+            id: self.listing.first_register_name + register.0,
             number: digits.parse().unwrap_or(0),
         }
     }

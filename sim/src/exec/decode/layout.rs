@@ -1,14 +1,16 @@
 //! Where a kernel and its callees keep their variables and registers.
 //!
-//! Without recursion, each function can have one fixed frame, above those of all its callers. A
-//! warp's rows are local memory, then the arguments and results of calls, then registers.
+//! Each function has one fixed frame, above those of all its callers; the functions of a cycle take
+//! turns in the same rows. A warp's rows are local memory, then the arguments and results of calls,
+//! then registers.
 
-use super::calls::calls;
+use super::calls::CallGraph;
 use super::slots::Allocation;
 use crate::error::Error;
 use crate::exec::memory::Buffer;
 use crate::exec::warp::Slot;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use warpsim_isa::{FuncId, Linkage, Module, Op, Operand, Parameter, Space, VarId, Variable};
 
 pub(in crate::exec) const MAX_SHARED_BYTES: u64 = 1 << 20;
@@ -29,27 +31,54 @@ pub(in crate::exec) enum Place {
         offset: u32,
         bytes: u32,
     },
+    /// A local variable of a recursive function, so far from its [`Frame::base`].
+    Stack {
+        offset: u32,
+    },
 }
 
 impl Place {
-    /// Its address in its own space.
+    /// Its address in its own space, or on the stack its offset.
     pub fn address(self) -> u64 {
         match self {
             Self::Device(address) => address,
             Self::Shared(offset)
             | Self::KernelParameter { offset, .. }
-            | Self::Frame { offset, .. } => offset.into(),
+            | Self::Frame { offset, .. }
+            | Self::Stack { offset } => offset.into(),
         }
     }
 }
 
-/// The registers of one function.
-pub(super) struct Frame {
+/// The rows of one function.
+#[derive(Default)]
+pub(in crate::exec) struct Frame {
     /// By `RegId`.
     pub slots: Vec<Slot>,
-    /// For a function with results, the row that says where each thread takes them.
+    pub(super) allocation: Allocation,
+    /// Those of its `.param` variables that are not in local memory.
+    pub passing_rows: Range<usize>,
+    /// If a return has anything to do, the row that says which step does that for each thread.
     pub link: Option<Slot>,
+    /// If it uses the stack, the row with the local address of its part.
+    pub base: Option<Slot>,
+    pub stack: StackFrame,
+    /// The number of the cycle of calls that it is in.
+    pub cycle: Option<usize>,
     pub has_addressed_parameters: bool,
+}
+
+/// What each call of a function puts on the stack.
+#[derive(Clone, Copy)]
+pub(in crate::exec) struct StackFrame {
+    pub bytes: u32,
+    pub align: u32,
+}
+
+impl Default for StackFrame {
+    fn default() -> Self {
+        Self { bytes: 0, align: 4 }
+    }
 }
 
 #[derive(Default)]
@@ -69,24 +98,24 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    /// `functions` starts with the kernel and has callers before callees, and `allocations` matches
-    /// it. `symbols` has the module's variables that are in device memory.
+    /// `allocations` matches the functions of `calls`. `symbols` has the module's variables that are
+    /// in device memory.
     pub fn new(
         module: &Module,
         symbols: &[Option<Buffer>],
-        functions: &[FuncId],
-        allocations: &[Allocation],
+        calls: &CallGraph,
+        allocations: Vec<Allocation>,
     ) -> Result<Self, Error> {
         let mut layout = Self::default();
-        let uses = Uses::new(module, functions);
-        layout.place_parameters(module, functions[0])?;
+        let uses = Uses::new(module, &calls.functions);
+        layout.place_parameters(module, calls.functions[0])?;
         layout.place_device_variables(module, symbols, &uses)?;
         layout.place_shared(module, &uses)?;
-        let local_end = layout.place_frame_variables(module, functions, &uses, true, 0)?;
+        layout.place_stack_variables(module, calls, &uses)?;
+        let local_end = layout.place_frame_variables(module, calls, &uses, true, 0)?;
         layout.local_bytes = local_end as u32;
-        let frames_end =
-            layout.place_frame_variables(module, functions, &uses, false, local_end)?;
-        layout.place_registers(module, functions, allocations, &uses, frames_end as usize / 4)?;
+        let frames_end = layout.place_frame_variables(module, calls, &uses, false, local_end)?;
+        layout.place_registers(module, calls, allocations, &uses, frames_end as usize / 4)?;
         Ok(layout)
     }
 
@@ -119,12 +148,13 @@ impl Layout {
         uses: &Uses,
     ) -> Result<(), Error> {
         for id in uses.in_space(module, Space::Global).chain(uses.in_space(module, Space::Const)) {
-            let Variable { name, line, .. } = &module[id];
-            let Some(symbol) = symbols[id.index()] else {
-                let what = format!("the external variable `{name}`");
-                return Err(Error::Unsupported { line: *line, what });
+            let address = |id: VarId| {
+                symbols[id.index()]
+                    .map(Buffer::address)
+                    .ok_or_else(|| undefined(module, &module[id]))
             };
-            self.places.insert(id, Place::Device(symbol.address()));
+            self.places.insert(id, Place::Device(address(id)?));
+            module[id].address_inits.iter().try_for_each(|init| address(init.target).map(drop))?;
         }
         Ok(())
     }
@@ -148,28 +178,53 @@ impl Layout {
         Ok(())
     }
 
-    /// Places from `start` the variables that are in local memory, or else those that only pass
-    /// values. Returns where they end.
+    /// Places the local variables of recursive functions, which each call has its own of.
+    fn place_stack_variables(
+        &mut self,
+        module: &Module,
+        calls: &CallGraph,
+        uses: &Uses,
+    ) -> Result<(), Error> {
+        for &id in uses.all.iter().filter(|&&id| uses.is_in_local_memory(module, id)) {
+            let Some(owner) = module[id].owner.filter(|&it| calls.cycle_of(it).is_some()) else {
+                continue;
+            };
+            let stack = &mut self.frames.entry(owner).or_default().stack;
+            let mut end = stack.bytes.into();
+            let offset = append(&mut end, &module[id], 4, MAX_LOCAL_BYTES, "local memory")?;
+            stack.bytes = end.next_multiple_of(4) as u32;
+            stack.align = stack.align.max(module[id].align);
+            self.places.insert(id, Place::Stack { offset });
+        }
+        Ok(())
+    }
+
+    /// Places from `start` the other variables that are in local memory, or else those that only
+    /// pass values. Returns where they end.
     fn place_frame_variables(
         &mut self,
         module: &Module,
-        functions: &[FuncId],
+        calls: &CallGraph,
         uses: &Uses,
         in_local_memory: bool,
         start: u64,
     ) -> Result<u64, Error> {
-        let mut owned = BTreeMap::<_, Vec<_>>::new();
+        let (functions, mut owned) = (&calls.functions, BTreeMap::<_, Vec<_>>::new());
         for id in uses.in_space(module, Space::Local).chain(uses.in_space(module, Space::Param)) {
-            let is_local = module[id].space == Space::Local || uses.addressed.contains(&id);
-            if is_local == in_local_memory && !self.places.contains_key(&id) {
+            if uses.is_in_local_memory(module, id) == in_local_memory
+                && !self.places.contains_key(&id)
+            {
                 owned.entry(module[id].owner.unwrap_or(functions[0])).or_default().push(id);
             }
         }
-        stack(module, functions, start, |index, mut end| {
+        calls.stack(start, |index, start| {
+            let mut end = start;
             for &id in owned.get(&functions[index]).into_iter().flatten() {
                 let offset = append(&mut end, &module[id], 4, MAX_LOCAL_BYTES, "local memory")?;
                 self.places.insert(id, Place::Frame { offset, bytes: module[id].bytes as u32 });
             }
+            let frame = self.frames.entry(functions[index]).or_default();
+            frame.passing_rows = start as usize / 4..end.div_ceil(4) as usize;
             Ok(end.next_multiple_of(4))
         })
     }
@@ -177,28 +232,35 @@ impl Layout {
     fn place_registers(
         &mut self,
         module: &Module,
-        functions: &[FuncId],
-        allocations: &[Allocation],
+        calls: &CallGraph,
+        allocations: Vec<Allocation>,
         uses: &Uses,
         first_row: usize,
     ) -> Result<(), Error> {
         let mut first_predicates = Vec::new();
-        self.predicates =
-            stack(module, functions, Slot::RESERVED_PREDICATES as u64, |index, start| {
-                first_predicates.push(start as usize);
-                Ok(start + allocations[index].predicates as u64)
-            })? as usize;
-        self.rows = stack(module, functions, first_row as u64, |index, start| {
-            let (function, allocation) = (&module[functions[index]], &allocations[index]);
-            let end = start as usize + allocation.rows;
-            let link = (!function.results.is_empty()).then(|| Slot::at(end));
+        self.predicates = calls.stack(Slot::RESERVED_PREDICATES as u64, |index, start| {
+            first_predicates.push(start as usize);
+            Ok(start + allocations[index].predicates as u64)
+        })? as usize;
+        self.rows = calls.stack(first_row as u64, |index, start| {
+            let (id, allocation) = (calls.functions[index], &allocations[index]);
+            let (function, frame) = (&module[id], self.frames.entry(id).or_default());
+            let mut end = start as usize + allocation.rows;
+            let mut row_if = |is_needed: bool| {
+                end += usize::from(is_needed);
+                is_needed.then(|| Slot::at(end - 1))
+            };
+            let allocates = || function.body.iter().any(|it| matches!(it.op, Op::Alloca { .. }));
+            frame.base = row_if(!function.is_kernel && (frame.stack.bytes > 0 || allocates()));
+            let is_recursive = calls.cycle_of(id).is_some();
+            frame.link =
+                row_if(!function.results.is_empty() || frame.base.is_some() || is_recursive);
             let is_addressed =
                 |it: &Parameter| matches!(it, Parameter::Var(id) if uses.addressed.contains(id));
-            let has_addressed_parameters = !function.is_kernel
+            frame.has_addressed_parameters = !function.is_kernel
                 && function.params.iter().chain(&function.results).any(is_addressed);
-            let slots = allocation.slots(function, start as usize, first_predicates[index]);
-            self.frames.insert(functions[index], Frame { slots, link, has_addressed_parameters });
-            Ok((end + usize::from(link.is_some())) as u64)
+            frame.slots = allocation.slots(function, start as usize, first_predicates[index]);
+            Ok(end as u64)
         })? as usize;
         self.register_words = self.rows - first_row;
 
@@ -206,6 +268,10 @@ impl Layout {
         let live_at_entry = kernel.rows_live_at_entry.iter().map(|row| first_row + row);
         let of_callees = first_row + kernel.rows..self.rows;
         self.observable_rows = (0..first_row).chain(live_at_entry).chain(of_callees).collect();
+        for (&id, allocation) in calls.functions.iter().zip(allocations) {
+            let frame = self.frames.entry(id).or_default();
+            (frame.allocation, frame.cycle) = (allocation, calls.cycle_of(id));
+        }
         Ok(())
     }
 }
@@ -238,8 +304,21 @@ impl Uses {
         Self { all, addressed }
     }
 
+    fn is_in_local_memory(&self, module: &Module, id: VarId) -> bool {
+        let space = module[id].space;
+        space == Space::Local || space == Space::Param && self.addressed.contains(&id)
+    }
+
     fn in_space(&self, module: &Module, space: Space) -> impl Iterator<Item = VarId> {
         self.all.iter().copied().filter(move |&id| module[id].space == space)
+    }
+}
+
+/// Why a variable has no place in device memory.
+fn undefined(module: &Module, &Variable { ref name, line, .. }: &Variable) -> Error {
+    match module.refusals.iter().find(|refusal| refusal.line == line) {
+        Some(refusal) => Error::refused(refusal),
+        None => Error::Unsupported { line, what: format!("the external variable `{name}`") },
     }
 }
 
@@ -262,24 +341,4 @@ fn append(
         return Err(Error::Unsupported { line: variable.line, what });
     }
     Ok(offset as u32)
-}
-
-/// Calls `fill(index, start)` for each function, with a start above the ends that it returned for
-/// all its callers. Returns the highest end.
-fn stack(
-    module: &Module,
-    functions: &[FuncId],
-    bottom: u64,
-    mut fill: impl FnMut(usize, u64) -> Result<u64, Error>,
-) -> Result<u64, Error> {
-    let mut starts = vec![bottom; module.functions.len()];
-    let mut top = bottom;
-    for (index, &function) in functions.iter().enumerate() {
-        let end = fill(index, starts[function.index()])?;
-        for (callee, _) in calls(&module[function]) {
-            starts[callee.index()] = starts[callee.index()].max(end);
-        }
-        top = top.max(end);
-    }
-    Ok(top)
 }

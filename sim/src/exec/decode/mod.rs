@@ -3,11 +3,17 @@
 mod builder;
 mod calls;
 mod describe;
+mod jumps;
 mod layout;
+mod listing;
+mod passing;
 mod slots;
 
-pub(super) use builder::{Builder, Passed};
+pub(super) use builder::Builder;
+pub(super) use calls::{function_address, has_body};
+pub(super) use jumps::{Link, Ranks};
 pub(super) use layout::{MAX_SHARED_BYTES, Place};
+pub(super) use passing::Passed;
 
 use super::memory::Buffer;
 use super::ops;
@@ -16,8 +22,10 @@ use super::warp::{Op, Row, Slot};
 use crate::error::Error;
 use crate::program::{Pc, Program};
 use builder::Tables;
-use describe::{Describer, Origin, implicit_return};
+use calls::{CallGraph, Externals};
+use describe::Describer;
 use layout::Layout;
+use listing::Listing;
 use slots::Allocation;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -42,8 +50,12 @@ pub(crate) struct Kernel {
     module: Arc<Module>,
     pub(super) id: FuncId,
     program: Program,
-    /// It and its callees, in the order of their pcs.
-    functions: Vec<(FuncId, Range<Pc>)>,
+    /// It and its callees in the order of their pcs, each with its [`Listing::pcs`].
+    functions: Vec<(FuncId, Vec<Pc>)>,
+    pub(super) externals: Externals,
+    missing_function: Option<Error>,
+    /// For each indirect jump.
+    pub(super) ranks: Vec<Ranks>,
     parameter_offsets: Vec<usize>,
     pub(super) parameter_bytes: u32,
     /// By pc.
@@ -71,52 +83,73 @@ impl Kernel {
         path: VectorPath,
         decoding: Decoding,
     ) -> Result<Self, Error> {
-        let functions = calls::callers_first(module, id)?;
+        if let Some(refusal) = &module[id].refusal {
+            return Err(Error::refused(refusal));
+        }
+        let calls = CallGraph::new(module, id)?;
+        let functions = &calls.functions;
         let cfgs: Vec<_> = functions.iter().map(|&id| Cfg::new(&module[id])).collect();
         let lay_out = |decoding| {
             let allocate = |(&id, cfg)| Allocation::new(&module[id], cfg, decoding);
-            let allocations: Vec<_> = functions.iter().zip(&cfgs).map(allocate).collect();
-            Layout::new(module, symbols, &functions, &allocations)
+            Layout::new(
+                module,
+                symbols,
+                &calls,
+                functions.iter().zip(&cfgs).map(allocate).collect(),
+            )
         };
         let mut layout = lay_out(decoding)?;
         if decoding == Decoding::Approximate {
             // Approximation must not change the occupancy.
             layout.register_words = lay_out(Decoding::Exact)?.register_words;
         }
-        let origins = Origin::of_all(module, &functions);
+        let listings = Listing::of_all(module, &calls);
 
         let (mut tables, mut ops, mut infos) = (Tables::default(), Vec::new(), Vec::new());
-        let (mut extents, mut reloads, mut refusals) = (vec![], BTreeMap::new(), BTreeMap::new());
+        let (mut reloads, mut refusals, mut ranks) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (&id, cfg) in functions.iter().zip(&cfgs) {
-            let (function, first) = (&module[id], ops.len() as Pc);
-            let describer = Describer::new(function, cfg, origins[id.index()], &origins);
-            for (index, instruction) in
-                function.body.iter().chain(&implicit_return(function)).enumerate()
-            {
-                let mut builder = Builder::new(module, &layout, &mut tables, path, id, instruction);
-                let line = instruction.line;
-                let mut info = describer.describe(index, instruction);
-                if ops::lower(&mut builder, instruction.op).is_none() {
-                    ops::refuse(&mut builder);
-                    refusals.insert(first + index as Pc, refusal(module, function, instruction));
-                    info.silent = false;
+            let (listing, describer) = (&listings[&id], Describer::new(module, id, cfg, &listings));
+            for numbered in module[id].body.iter().chain(&listing.implicit_return).enumerate() {
+                let (index, instruction) = numbered;
+                let mut build =
+                    |pc: usize, lower: &mut dyn FnMut(&mut Builder<'_>) -> Option<()>| {
+                        let mut builder =
+                            Builder::new(module, &layout, &mut tables, path, id, numbered);
+                        if lower(&mut builder).is_none() {
+                            ops::refuse(&mut builder);
+                            refusals.insert(pc as Pc, refusal(module, &module[id], instruction));
+                        }
+                        let op = builder.finish();
+                        check_size(&layout, &tables, instruction.line).map(|()| op)
+                    };
+                if let Some(jump) = listing.jumps.get(&index) {
+                    for &link in &jump.links {
+                        ops.push(build(ops.len(), &mut |builder| {
+                            builder.guard = link.guard(instruction);
+                            ops::jump::lower(builder, link, ranks.len())
+                        })?);
+                        infos.push(describer.describe_link(index, instruction, link));
+                    }
+                    ranks.push(jump.ranks.clone());
+                    continue;
                 }
-                ops.push(builder.finish());
+                ops.push(build(ops.len(), &mut |builder| ops::lower(builder, instruction.op))?);
                 if decoding == Decoding::Approximate
                     && matches!(instruction.op, warpsim_isa::Op::Load(_))
                 {
-                    let mut builder =
-                        Builder::new(module, &layout, &mut tables, path, id, instruction);
-                    let rows = builder.temporary(Type::B64);
-                    builder.address_rows = Some(rows);
-                    ops::lower(&mut builder, instruction.op);
-                    reloads.insert(first + index as Pc, (builder.finish(), rows));
+                    let mut rows = Slot::default();
+                    let reload = build(ops.len() - 1, &mut |builder| {
+                        rows = builder.temporary(Type::B64);
+                        builder.address_rows = Some(rows);
+                        ops::lower(builder, instruction.op)
+                    })?;
+                    reloads.insert(listing.pcs[index], (reload, rows));
                 }
-                infos.push(info);
-                check_size(&layout, &tables, line)?;
+                infos.push(describer.describe(index, instruction));
             }
-            extents.push((id, first..ops.len() as Pc));
         }
+
+        refusals.keys().for_each(|&pc| infos[pc as usize].silent = false);
 
         let kernel = &module[id];
         let limit = kernel.bounds.max_registers.unwrap_or(u32::MAX).min(MAX_ESTIMATED_REGISTERS);
@@ -133,7 +166,10 @@ impl Kernel {
             module: Arc::clone(module),
             id,
             program,
-            functions: extents,
+            functions: functions.iter().map(|id| (*id, listings[id].pcs.clone())).collect(),
+            externals: calls.externals,
+            missing_function: calls.missing,
+            ranks,
             parameter_offsets: parameter_variables(kernel).map(offset).collect(),
             parameter_bytes: layout.parameter_bytes,
             ops,
@@ -154,15 +190,31 @@ impl Kernel {
         &self.program
     }
 
-    /// It and its callees, callers first, each with its pcs.
-    pub fn functions(&self) -> impl Iterator<Item = (&Function, Range<Pc>)> {
-        self.functions.iter().map(|(id, pcs)| (&self.module[*id], pcs.clone()))
+    /// The pcs of it and of each of its callees, callers first.
+    pub fn functions(&self) -> impl Iterator<Item = Range<Pc>> {
+        self.functions.iter().map(|(_, pcs)| pcs[0]..pcs[pcs.len() - 1])
     }
 
     /// The pc of an instruction of the module, if the kernel can reach its function.
     pub fn pc_of(&self, place: safety::Place) -> Option<Pc> {
         let (_, pcs) = self.functions.iter().find(|(id, _)| *id == place.function)?;
-        Some(pcs.start + place.instruction as Pc)
+        Some(pcs[place.instruction])
+    }
+
+    pub fn is_trap(&self, pc: Pc) -> bool {
+        let (id, pcs) =
+            &self.functions[self.functions.partition_point(|(_, pcs)| pcs[0] <= pc) - 1];
+        let instruction = self.module[*id].body.get(pcs.partition_point(|&first| first <= pc) - 1);
+        instruction.is_some_and(|instruction| instruction.op == warpsim_isa::Op::Trap)
+    }
+
+    /// Fails if a thread would that made each of its direct calls.
+    pub fn check_calls(&self) -> Result<(), Error> {
+        self.missing_function.clone().map_or(Ok(()), Err)
+    }
+
+    pub(super) fn module(&self) -> &Module {
+        &self.module
     }
 
     pub(super) fn function(&self) -> &Function {

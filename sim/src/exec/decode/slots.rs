@@ -9,10 +9,11 @@ use std::collections::{BTreeSet, BinaryHeap};
 use warpsim_isa::{BlockId, Cfg, Function, Liveness, Parameter, PostDominators, RegId, Type};
 
 /// The places of one function's registers, counted from the start of its frame.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Allocation {
     /// By `RegId`: a row, the first of two rows, or a predicate.
     places: Vec<usize>,
+    lifetimes: Vec<Lifetime>,
     pub rows: usize,
     pub predicates: usize,
     pub rows_live_at_entry: Vec<usize>,
@@ -20,7 +21,7 @@ pub(super) struct Allocation {
 
 /// From the first to the last time that a register is live. Instruction `i` reads at time `2i + 1`
 /// and writes at `2i + 2`, so that a result can take the place of a source. Time 0 is the entry.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 struct Lifetime {
     start: usize,
     end: usize,
@@ -44,7 +45,13 @@ impl Allocation {
                 allocation.rows_live_at_entry.extend(place..place + width);
             }
         }
-        Self { rows: rows.size, predicates: predicates.size, ..allocation }
+        Self { rows: rows.size, predicates: predicates.size, lifetimes, ..allocation }
+    }
+
+    /// The registers whose values may be needed after the instruction `index`, and come from before.
+    pub fn live_across(&self, index: usize) -> impl Iterator<Item = RegId> {
+        let spans = move |it: &Lifetime| it.start <= 2 * index + 1 && it.end > 2 * index + 1;
+        (0..).zip(&self.lifetimes).filter(move |(_, it)| spans(it)).map(|(id, _)| RegId(id))
     }
 
     /// The slot of each register, in a frame that starts at this row and predicate.

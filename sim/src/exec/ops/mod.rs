@@ -13,11 +13,14 @@ mod compare;
 pub(super) mod convert;
 mod directed;
 mod exchange;
+pub(super) mod external;
 mod float;
 mod half;
 mod integer;
+pub(super) mod jump;
 pub(super) mod moves;
 mod special;
+pub(super) mod stack;
 mod video;
 
 pub(super) use barrier::Ballot;
@@ -70,6 +73,9 @@ pub(super) fn lower(builder: &mut Builder<'_>, op: Op) -> Option<()> {
         Op::Shuffle { mode } => exchange::shuffle(builder, mode)?,
         Op::ActiveMask => exchange::active_mask(builder),
         Op::Call { callee, .. } => call::call(builder, callee)?,
+        Op::Alloca { ty, align } => stack::allocate(builder, ty, align),
+        Op::StackSave { ty } => stack::allocate(builder, ty, 1),
+        Op::StackRestore { ty } => stack::cut_back(builder, ty),
         Op::Return => call::ret(builder),
         Op::Trap => _ = builder.emit(trap(), &[], &[]),
         // These only decide where or when threads go on, which is not for execution to say.

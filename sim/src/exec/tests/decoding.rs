@@ -93,8 +93,6 @@ fn dynamic_shared_memory_follows_the_static() {
 #[test]
 fn what_cannot_run_is_refused_by_name() {
     for (declarations, body, expected) in [
-        (".func f() { call f; }", "call f;", "line 4: recursion (the call of `f`)"),
-        (".extern .func f();", "call f;", "external function `f`"),
         (".extern .global .u32 g;", "ld.global.u32 %r0, [g];", "external variable `g`"),
         ("", ".local .b8 huge[70000];", "more than 64 KiB of local memory"),
     ] {

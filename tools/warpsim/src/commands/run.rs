@@ -66,9 +66,11 @@ impl Run {
         }
 
         let outcome = match ProgressDisplay::at_terminal().filter(|_| !logging) {
-            Some(mut display) => prepared.run_with_progress(&mut |it| display.update(it))?,
-            None => prepared.run()?,
+            Some(mut display) => prepared.run_with_progress(&mut |it| display.update(it)),
+            None => prepared.run(),
         };
+        show_messages(&mut gpu, json_only)?;
+        let outcome = outcome?;
         let host_time = start.elapsed();
         let exact = (gpu.config().approximates())
             .then(|| exact_outputs(&loaded, gpu.config(), gpu.options()))
@@ -115,6 +117,18 @@ impl Run {
             if self.profile { report::profile::write(out, &report) } else { Ok(()) }
         })
     }
+}
+
+/// What the kernels printed, and were warned of.
+fn show_messages(gpu: &mut Gpu, json_only: bool) -> Result<(), Failure> {
+    let (printed, mut errors) = (gpu.take_printed(), std::io::stderr());
+    if json_only {
+        _ = errors.write_all(&printed);
+    } else if !printed.is_empty() {
+        Destination::Stdout.write(|out| out.write_all(&printed))?;
+    }
+    gpu.take_warnings().iter().for_each(|warning| _ = writeln!(errors, "warning: {warning}"));
+    Ok(())
 }
 
 /// Where the array and the picture of each output go.

@@ -38,10 +38,10 @@ fn check(ptx: &str) {
 
 #[test]
 fn nvcc_output_computes_what_its_source_says() {
-    check(include_str!("../../isa/tests/fixtures/sampler.nvcc.ptx"));
+    check(include_str!("../../../isa/tests/fixtures/sampler.nvcc.ptx"));
 }
 
 #[test]
 fn clang_output_computes_what_its_source_says() {
-    check(include_str!("../../isa/tests/fixtures/sampler.clang.ptx"));
+    check(include_str!("../../../isa/tests/fixtures/sampler.clang.ptx"));
 }

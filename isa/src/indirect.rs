@@ -1,0 +1,102 @@
+//! Function addresses, and where a jump through a register can lead.
+
+use std::collections::BTreeSet;
+
+use crate::{FuncId, Function, Instruction, LabelId, Module, Op, Operand, Parameter, Type};
+
+/// The inputs and outputs of a function, without their names: a `.callprototype`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Prototype {
+    /// Its outputs.
+    pub results: Vec<Passing>,
+    /// Its inputs.
+    pub params: Vec<Passing>,
+}
+
+/// How one input or output is passed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Passing {
+    /// Its type, or that of its elements.
+    pub ty: Type,
+    /// Its whole size.
+    pub bytes: u64,
+    /// The alignment of a `.param`, or `None` for a `.reg`.
+    pub align: Option<u32>,
+}
+
+impl Prototype {
+    /// Whether a call of this form can reach a function of the form `other`: only sizes count.
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        let size = |it: &Passing| (it.bytes, it.ty == Type::Pred);
+        let same = |a: &[Passing], b: &[Passing]| a.iter().map(size).eq(b.iter().map(size));
+        same(&self.results, &other.results) && same(&self.params, &other.params)
+    }
+}
+
+/// An element of an initialiser that is the address of a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FunctionInit {
+    /// Where it goes, in bytes from the start of the variable that it initialises.
+    pub at: u64,
+    /// The function.
+    pub target: FuncId,
+    /// As [`AddressInit::first_byte`](crate::AddressInit::first_byte).
+    pub first_byte: u8,
+    /// How many bytes are stored.
+    pub bytes: u8,
+}
+
+impl Instruction {
+    /// The labels that it can jump to, with repeats: that of a `bra`, or the table of a `brx.idx`.
+    pub fn labels(&self) -> impl Iterator<Item = LabelId> + '_ {
+        let (direct, table) = match self.op {
+            Op::Branch { target, .. } => (Some(target), &[][..]),
+            Op::BranchTable { .. } => (None, &self.sources[..]),
+            _ => (None, &[][..]),
+        };
+        direct.into_iter().chain(table.iter().filter_map(|source| match *source {
+            Operand::Label(label) => Some(label),
+            _ => None,
+        }))
+    }
+
+    /// The function whose address it takes.
+    pub(crate) fn addressed_function(&self) -> Option<FuncId> {
+        match self.sources[..] {
+            [Operand::Function(id)] => Some(id),
+            _ => None,
+        }
+    }
+}
+
+impl Module {
+    /// The form in which a function is called.
+    pub fn prototype_of(&self, id: FuncId) -> Prototype {
+        let function: &Function = &self[id];
+        let passing = |parameter: &Parameter| match *parameter {
+            Parameter::Var(id) => {
+                Passing { ty: self[id].ty, bytes: self[id].bytes, align: Some(self[id].align) }
+            }
+            Parameter::Reg(id) => {
+                Passing { ty: function[id].ty, bytes: function[id].ty.bytes().into(), align: None }
+            }
+        };
+        Prototype {
+            results: function.results.iter().map(passing).collect(),
+            params: function.params.iter().map(passing).collect(),
+        }
+    }
+
+    /// The device functions whose address is taken anywhere, in order. An indirect call can reach
+    /// those of them that agree with its prototype.
+    pub fn addressed_functions(&self) -> Vec<FuncId> {
+        let instructions = self.functions.iter().flat_map(|function| &function.body);
+        let in_code = instructions.filter_map(Instruction::addressed_function);
+        let in_data = self.variables.iter().flat_map(|it| &it.function_inits).map(|it| it.target);
+        let all: BTreeSet<_> = in_code.chain(in_data).collect();
+        all.into_iter().filter(|&id| !self[id].is_kernel).collect()
+    }
+}
