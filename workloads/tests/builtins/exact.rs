@@ -93,3 +93,15 @@ fn strings() {
     assert!(matches.iter().sum::<i32>() > 100);
     assert_eq!(case.output::<i32>("matches"), matches);
 }
+
+#[test]
+fn primes() {
+    let case = Case::run("primes");
+    let has_no_factor = |n: u32, factors: &mut dyn Iterator<Item = u32>| {
+        n >= 2 && factors.take_while(|&it| it <= n / it).all(|it| !n.is_multiple_of(it))
+    };
+    let small: Vec<u32> = (2..1 << 16).filter(|&n| has_no_factor(n, &mut (2..))).collect();
+    let is_prime = |&n: &u32| u8::from(has_no_factor(n, &mut small.iter().copied()));
+    let expected: Vec<u8> = case.input::<u32>("numbers").iter().map(is_prime).collect();
+    assert!(expected.contains(&1) && case.output::<u8>("is_prime") == expected);
+}

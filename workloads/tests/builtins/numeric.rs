@@ -164,3 +164,20 @@ fn polyroots() {
         }
     }
 }
+
+#[test]
+fn gamma() {
+    let case = Case::run("gamma");
+    // The series converges on both sides of the kernel's branch.
+    let below = |(a, x): (f64, f64)| {
+        let first = (a * x.ln() - x - libm::lgamma(a + 1.0)).exp();
+        let next =
+            |term: &mut f64, k: u32| Some(std::mem::replace(term, *term * x / (a + f64::from(k))));
+        (1..150).scan(first, next).sum()
+    };
+    case.assert_close(
+        "below",
+        case.reals("shapes").into_iter().zip(case.reals("xs")).map(below),
+        1e-4,
+    );
+}
