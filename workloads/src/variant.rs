@@ -30,8 +30,18 @@ impl Loaded {
         text: &str,
         mut registers: impl FnMut(&str, Option<u32>) -> Option<u32>,
     ) -> Result<Self, FileError> {
+        self.with_launches(text, |kernel, _, count| *count = registers(kernel, *count))
+    }
+
+    /// The workload with `text` as its PTX. `change` is given each launch's kernel, and may set its
+    /// block and its count of registers.
+    pub fn with_launches(
+        &self,
+        text: &str,
+        mut change: impl FnMut(&str, &mut [u32; 3], &mut Option<u32>),
+    ) -> Result<Self, FileError> {
         let mut workload = self.workload().clone();
-        set_registers(&mut workload.steps, &mut registers);
+        change_launches(&mut workload.steps, &mut change);
         self.variant(workload, PtxFile::parse(format!("{} (rewritten)", self.ptx().name()), text)?)
     }
 
@@ -47,12 +57,15 @@ impl Workload {
     }
 }
 
-fn set_registers(steps: &mut [Step], new: &mut impl FnMut(&str, Option<u32>) -> Option<u32>) {
+fn change_launches(
+    steps: &mut [Step],
+    change: &mut impl FnMut(&str, &mut [u32; 3], &mut Option<u32>),
+) {
     for step in steps {
         match step {
-            Step::Launch { kernel, registers, .. } => *registers = new(kernel, *registers),
+            Step::Launch { kernel, block, registers, .. } => change(kernel, block, registers),
             Step::Repeat { steps, .. } | Step::RepeatUntilClear { steps, .. } => {
-                set_registers(steps, new);
+                change_launches(steps, change);
             }
             Step::Fill { .. } | Step::Swap(..) => {}
         }

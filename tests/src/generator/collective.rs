@@ -13,7 +13,11 @@ impl Writer {
         }
         let top = self.random.one_in(3).then(|| self.label());
         if let Some(top) = top {
-            emit!(self, "and.b32 %round, %block, 1;");
+            if self.is_movable {
+                self.block_bit("%round", 1);
+            } else {
+                emit!(self, "and.b32 %round, %block, 1;");
+            }
             emit!(self, "L{top}:");
         }
         self.statements(context);
@@ -22,9 +26,15 @@ impl Writer {
         let skip = self.random.one_in(3).then(|| self.label());
         if let Some(skip) = skip {
             let (index, bit) = if meeting < 2 { ("%thread", 32) } else { ("%block", 2) };
-            emit!(self, "and.b32 %t0, {index}, {bit};");
-            emit!(self, "setp.ne.u32 %p0, %t0, 0;");
-            emit!(self, "@%p0 bra L{skip};");
+            if self.is_movable && index == "%block" {
+                self.block_bit("%u", bit);
+                emit!(self, "setp.ne.u32 %pu, %u, 0;");
+                emit!(self, "@%pu bra L{skip};");
+            } else {
+                emit!(self, "and.b32 %t0, {index}, {bit};");
+                emit!(self, "setp.ne.u32 %p0, %t0, 0;");
+                emit!(self, "@%p0 bra L{skip};");
+            }
             self.statements(context);
         }
         match meeting {
@@ -37,9 +47,15 @@ impl Writer {
         }
         if let Some(top) = top {
             emit!(self, "add.u32 %round, %round, 1;");
-            emit!(self, "setp.lt.u32 %p0, %round, 3;");
-            emit!(self, "@%p0 bra.uni L{top};");
+            emit!(self, "setp.lt.u32 %pu, %round, 3;");
+            emit!(self, "@%pu bra.uni L{top};");
         }
+    }
+
+    /// Sets `register` to a bit of the block's place, by way of no register that threads differ in.
+    fn block_bit(&mut self, register: &str, bit: u32) {
+        emit!(self, "mov.u32 %u, %ctaid.x;");
+        emit!(self, "and.b32 {register}, %u, {bit};");
     }
 
     /// A meeting of whichever lanes happen to be here, or an access of the kind that polls.

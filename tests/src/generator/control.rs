@@ -8,6 +8,7 @@ impl Writer {
             let inner = Context { depth: context.depth + 1, ..context };
             let may_nest = context.depth < MAX_DEPTH;
             match self.random.below(16) {
+                0..2 if may_nest && self.is_movable => self.switch(inner),
                 0..4 if may_nest => self.choice(inner),
                 4..6 if may_nest => self.repetition(inner),
                 6..8 => self.way_out(context),
@@ -57,6 +58,28 @@ impl Writer {
             self.statements(inner);
             emit!(self, "L{end}:");
         }
+    }
+
+    /// A chain of tests with two to five arms, some of which fall through. In a kernel its key may
+    /// be the same in every round of a loop.
+    fn switch(&mut self, inner: Context) {
+        let arms: Vec<_> = (0..2 + self.random.below(4)).map(|_| self.label()).collect();
+        let (end, value) = (self.label(), self.value());
+        let key = if inner.in_kernel && self.random.one_in(2) { "%thread" } else { &value };
+        emit!(self, "rem.u32 %t0, {key}, {};", arms.len() + self.random.below(2));
+        for (number, arm) in arms.iter().enumerate() {
+            emit!(self, "setp.eq.u32 %p0, %t0, {number};");
+            emit!(self, "@%p0 bra L{arm};");
+        }
+        for arm in arms {
+            if !self.random.one_in(6) {
+                emit!(self, "bra.uni L{end};");
+            }
+            emit!(self, "L{arm}:");
+            self.arithmetic();
+            self.statements(Context { depth: MAX_DEPTH.min(inner.depth + 1), ..inner });
+        }
+        emit!(self, "L{end}:");
     }
 
     /// A loop of up to four rounds, tested at its top or its bottom, and perhaps entered midway.
@@ -128,7 +151,11 @@ impl Writer {
         let (a, b, result) = (self.value(), self.value(), self.value());
         let guard = if self.random.one_in(3) { self.condition(context) } else { "" };
         let pointer = self.random.pick(&["%own", "%a"]);
-        emit!(self, "cvta.local.u64 %a, frame;");
+        if self.is_movable {
+            emit!(self, "mov.u64 %a, %own;");
+        } else {
+            emit!(self, "cvta.local.u64 %a, frame;");
+        }
         emit!(self, "{{");
         emit!(self, ".param .align 8 .b8 param0[8];");
         emit!(self, ".param .b64 param1;");

@@ -56,8 +56,8 @@ impl Writer {
         match self.random.below(8) {
             0 => self.read_only(guard, context),
             1 if context.in_kernel => self.read_only(guard, context),
-            2 => self.count(guard, context),
-            3 if context.in_kernel => self.own_atomic(guard),
+            2 if self.has_tallies => self.count(guard, context),
+            3 if context.in_kernel && !self.is_movable => self.own_atomic(guard),
             _ => self.own_access(guard, context),
         }
     }
@@ -93,7 +93,9 @@ impl Writer {
 
     fn own_access(&mut self, guard: &str, context: Context) {
         let places = [("", "%own"), (".local", "frame"), (".global", "%row"), (".shared", "%slot")];
-        let (space, base) = self.random.pick(&places[..if context.in_kernel { 4 } else { 2 }]);
+        let mut places = places[..if context.in_kernel { 4 } else { 2 }].to_vec();
+        places.retain(|&(_, base)| base != "frame" || !self.is_movable);
+        let (space, base) = self.random.pick(&places);
         let widths = [("u32", 4), ("u32", 4), ("s8", 1), ("u16", 2), ("v2.u32", 8)];
         // A store and then a load, which often overlap.
         for is_store in [true, false] {

@@ -9,6 +9,7 @@
 //! | --- | --- |
 //! | `%v0`..`%v5` | the data, which all ends in the output |
 //! | `%t0`..`%t2`, `%p0`, `%p1`, `%f0`, `%f1`, `%x`, `%a` | scratch, within one statement |
+//! | `%u`, `%pu` | scratch that is the same in the whole block |
 //! | `%nDEPTH` | the counter of a loop |
 //! | `%own` | a generic pointer to [`OWN_WORDS`] words that no other thread touches |
 //! | `%in`, `%row`, `%sums`, `%slot` | in the kernel: input, own output, counters, own shared words |
@@ -40,25 +41,42 @@ const MAX_DEPTH: usize = 4;
 
 /// The program of a seed. Its buffers are an input, a row for each thread, and counters.
 pub fn generate(seed: u64) -> Case {
+    any_shape(seed, Style::Plain)
+}
+
+/// As [`generate`], with `switch` statements too, and with little that ties code to the thread that
+/// runs it: no local memory, no exit in a function, and no atomic whose result is used.
+pub fn movable(seed: u64) -> Case {
+    any_shape(seed, Style::Movable)
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    Plain,
+    Unruly,
+    Movable,
+}
+
+fn any_shape(seed: u64, style: Style) -> Case {
     let mut random = Random::new(seed);
     let blocks = [[32, 1, 1], [64, 1, 1], [45, 1, 1], [7, 1, 1], [8, 9, 1], [5, 4, 5], [2, 16, 3]];
     let block = random.pick(&blocks);
     let grid = random.pick(&[[1, 1, 1], [3, 1, 1], [2, 2, 1], [2, 1, 3], [11, 1, 1]]);
-    write(random, grid, block, false)
+    write(random, grid, block, style)
 }
 
 /// As [`generate`], for a launch of a given size.
 pub fn sized(seed: u64, blocks: u32, threads: u32) -> Case {
-    write(Random::new(seed), [blocks, 1, 1], [threads, 1, 1], false)
+    write(Random::new(seed), [blocks, 1, 1], [threads, 1, 1], Style::Plain)
 }
 
 /// A program whose results depend on which lanes of a warp issue together, though not on timing.
 /// The interpreter cannot run it: the baseline says what is right.
 pub fn unruly(seed: u64, blocks: u32, threads: u32) -> Case {
-    write(Random::new(seed), [blocks, 1, 1], [threads, 1, 1], true)
+    write(Random::new(seed), [blocks, 1, 1], [threads, 1, 1], Style::Unruly)
 }
 
-fn write(mut random: Random, grid: [u32; 3], block: [u32; 3], is_unruly: bool) -> Case {
+fn write(mut random: Random, grid: [u32; 3], block: [u32; 3], style: Style) -> Case {
     let block_threads = block.iter().product::<u32>() as usize;
     let threads = block_threads * grid.iter().product::<u32>() as usize;
     let sizes = [4 * INPUT_WORDS, threads * ROW_BYTES, 4 * COUNTERS.len()];
@@ -66,7 +84,18 @@ fn write(mut random: Random, grid: [u32; 3], block: [u32; 3], is_unruly: bool) -
 
     let text = HEADER.to_owned();
     let functions = Vec::new();
-    let mut writer = Writer { random, text, block_threads, is_unruly, labels: 0, functions };
+    let (is_unruly, is_movable) = (style == Style::Unruly, style == Style::Movable);
+    let has_tallies = !is_movable || random.one_in(2);
+    let mut writer = Writer {
+        random,
+        text,
+        block_threads,
+        is_unruly,
+        is_movable,
+        has_tallies,
+        labels: 0,
+        functions,
+    };
     writer.variables();
     for _ in 0..writer.random.below(4) {
         writer.function();
@@ -81,6 +110,9 @@ struct Writer {
     text: String,
     block_threads: usize,
     is_unruly: bool,
+    is_movable: bool,
+    /// Whether the block sets its shared counters up, and has meetings.
+    has_tallies: bool,
     labels: usize,
     /// For each device function so far, whether it may end the thread.
     functions: Vec<bool>,
@@ -138,11 +170,13 @@ impl Writer {
             let factor = self.random.bits() as u32 | 1;
             emit!(self, "mad.lo.u32 %v{value}, %v{}, {factor}, %v{};", value - 1, value - 2);
         }
-        emit!(self, "st.local.v4.b32 [frame], {{%v2, %v3, %v4, %v5}};");
+        if !self.is_movable {
+            emit!(self, "st.local.v4.b32 [frame], {{%v2, %v3, %v4, %v5}};");
+        }
     }
 
     fn function(&mut self) {
-        let (index, may_exit) = (self.functions.len(), self.random.one_in(4));
+        let (index, may_exit) = (self.functions.len(), self.random.one_in(4) && !self.is_movable);
         emit!(self, ".func (.param .b32 result) function{index}(");
         emit!(self, "    .param .align 8 .b8 pair[8], .param .b64 pointer)");
         self.open_body();
@@ -169,7 +203,9 @@ impl Writer {
         self.prologue();
         let context = Context { in_kernel: true, may_exit: false, depth: 0, enclosing_loop: None };
         for _ in 0..self.random.below(3) {
-            if self.is_unruly {
+            if !self.has_tallies {
+                self.statements(context);
+            } else if self.is_unruly {
                 let may_exit = self.random.one_in(2);
                 self.statements(Context { may_exit, ..context });
             } else {
@@ -186,6 +222,8 @@ impl Writer {
     fn prologue(&mut self) {
         emit!(self, ".reg .b32 %thread, %block, %round;");
         emit!(self, ".reg .b64 %in, %row, %sums, %slot;");
+        emit!(self, ".reg .b32 %u;");
+        emit!(self, ".reg .pred %pu;");
         for (index, place, size) in [("%thread", "%tid", "%ntid"), ("%block", "%ctaid", "%nctaid")]
         {
             emit!(self, "mov.u32 {index}, {place}.z;");
@@ -213,13 +251,18 @@ impl Writer {
         emit!(self, "setp.eq.u32 %p0, %t0, 1;");
         emit!(self, "@%p0 cvta.shared.u64 %own, %slot;");
         emit!(self, "setp.eq.u32 %p0, %t0, 2;");
-        emit!(self, "@%p0 cvta.local.u64 %own, frame;");
+        if !self.is_movable {
+            emit!(self, "@%p0 cvta.local.u64 %own, frame;");
+        }
 
         emit!(self, "setp.lt.u32 %p0, %thread, {};", COUNTERS.len());
         emit!(self, "mov.u64 %a, tallies;");
         emit!(self, "mad.wide.u32 %a, %thread, 4, %a;");
         emit!(self, "@%p0 st.shared.u32 [%a], %v1;");
-        emit!(self, "bar.sync 0;");
+        // A block can only grow if no barrier comes first, and the tallies are then not in use.
+        if self.has_tallies {
+            emit!(self, "bar.sync 0;");
+        }
     }
 
     fn store_values(&mut self) {

@@ -2,6 +2,7 @@
 
 mod herd;
 mod printer;
+mod recombine;
 
 use std::process::Command;
 

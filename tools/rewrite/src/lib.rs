@@ -3,6 +3,7 @@
 mod emit;
 mod herd;
 mod patch;
+pub mod recombine;
 #[doc(hidden)] // For warpsim's own crates.
 pub mod regions;
 mod registers;

@@ -19,7 +19,7 @@ pub fn added_registers(before: &Module, after: &Module, kernel: FuncId) -> u32 {
     seen.into_iter().map(|id| most_live(&after[id]).saturating_sub(most_live(&before[id]))).sum()
 }
 
-fn most_live(function: &Function) -> u32 {
+pub fn most_live(function: &Function) -> u32 {
     let cfg = Cfg::new(function);
     let liveness = Liveness::new(function, &cfg);
     let words = |bits: u32| if bits == 1 { 0 } else { bits.div_ceil(32) };

@@ -8,6 +8,7 @@ mod herding;
 mod logging;
 mod options;
 mod progress;
+mod recombination;
 mod report;
 mod sweep;
 mod timeline;

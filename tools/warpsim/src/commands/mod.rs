@@ -5,6 +5,7 @@ mod compare;
 mod config;
 mod herd;
 mod list;
+mod recombine;
 mod report;
 mod run;
 mod sweep;
@@ -22,6 +23,7 @@ pub enum Command {
     Report(report::WriteReport),
     Tune(tune::Tune),
     Herd(herd::Herd),
+    Recombine(recombine::Recombine),
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
@@ -37,6 +39,7 @@ impl Command {
             Self::Report(command) => command.execute(),
             Self::Tune(command) => command.execute(),
             Self::Herd(command) => command.execute(),
+            Self::Recombine(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),

@@ -6,6 +6,7 @@ pub mod herding;
 pub mod json;
 mod listing;
 pub mod profile;
+pub mod recombination;
 pub mod safety;
 pub mod summary;
 pub mod sweep;

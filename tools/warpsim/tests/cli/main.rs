@@ -7,6 +7,7 @@ mod herd;
 mod inspect;
 mod outputs;
 mod quality;
+mod recombine;
 mod report;
 mod run;
 mod sweep;

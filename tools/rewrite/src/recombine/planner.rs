@@ -1,0 +1,196 @@
+//! Turns each branch of a kernel into plans, or into the reason for having none.
+
+use std::collections::BTreeSet;
+
+use warpsim_isa::{Op, Space, VarId};
+
+use super::assembler::Design;
+use super::effects::called;
+use super::kernel::{Kernel, variables};
+use super::limits::{Shape, WARP, warps_for};
+use super::luggage::Luggage;
+use super::route::{Route, Rules};
+use super::site::{Site, Surveyor};
+use super::tree::Tree;
+use super::{Arm, Branch, Decline, Layout, Model, Plan, Recombiner};
+use crate::registers::most_live;
+
+/// The analyses take time in proportion to instructions times branches.
+const MOST_INSTRUCTIONS: usize = 20_000;
+/// No exchange is shorter, so a branch that saves less needs no closer look.
+const LEAST_COST: usize = 16;
+const LEAST_SHARE: f64 = 0.01;
+
+pub struct Planner<'a> {
+    request: &'a Recombiner<'a>,
+    kernel: &'a Kernel<'a>,
+    rules: Result<Rules<'a>, Decline>,
+    static_bytes: u64,
+    most_live: u32,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(request: &'a Recombiner<'a>, kernel: &'a Kernel<'a>) -> Self {
+        let module = kernel.module;
+        let bodies = called(module, kernel.id).into_iter().flat_map(|id| &module[id].body);
+        let named: BTreeSet<_> = bodies.flat_map(variables).collect();
+        let shared = named.iter().map(|&id| &module[id]).filter(|it| it.space == Space::Shared);
+        let static_bytes = shared.map(|it| it.bytes.next_multiple_of(16)).sum();
+        let rules = match kernel.body.len() {
+            ..=MOST_INSTRUCTIONS => Rules::new(kernel),
+            _ => Err(Decline::TooLong(MOST_INSTRUCTIONS)),
+        };
+        Self { request, kernel, rules, static_bytes, most_live: most_live(kernel.function) }
+    }
+
+    pub fn branches(&self) -> Vec<Branch> {
+        let (kernel, profile) = (self.kernel, self.request.profile);
+        let (mut branches, mut covered) = (Vec::new(), BTreeSet::new());
+        // Line 0 is an earlier recombination's.
+        let is_wanted = |&root: &usize| profile.at(root).issues > 0 && kernel.line(root) != 0;
+        for root in kernel.graph.branches().filter(is_wanted) {
+            if covered.contains(&root) {
+                continue;
+            }
+            let (graph, has_diverged) = (&kernel.graph, profile.at(root).divergences > 0);
+            let leaves_loop = graph.sides(root).has(root);
+            let ends = match leaves_loop && has_diverged {
+                // A loop that can be entered midway has no rounds, and so the branch has no arms.
+                true => graph.ends_of_round(root).unwrap_or_else(|| graph.successors[root].clone()),
+                false => vec![graph.meeting[root]],
+            };
+            let tree = Tree::new(kernel, profile, root, ends, has_diverged);
+            covered.extend(tree.tests.iter().map(|(test, _)| *test));
+            branches.push(self.branch(&tree, leaves_loop));
+        }
+        branches.sort_by_key(|branch| branch.line);
+        branches
+    }
+
+    fn branch(&self, tree: &Tree, leaves_loop: bool) -> Branch {
+        let Recombiner { profile, shape, settings, .. } = *self.request;
+        let divergences = tree.tests.iter().map(|(test, _)| profile.at(*test).divergences).sum();
+        let sites = if divergences == 0 {
+            Err(Decline::Convergent)
+        } else if tree.heavy_arms() == 0 {
+            Err(if leaves_loop { Decline::EndsLoop } else { Decline::Empty })
+        } else {
+            Ok(Surveyor { kernel: self.kernel, profile, shape, tree }.sites())
+        };
+        let lanes: u64 = tree.arms.iter().map(|arm| arm.lanes).sum();
+        let shares = sites.iter().flatten().last().map_or(&[][..], |site| &site.shares);
+        let arms = tree.arms.iter().enumerate().map(|(number, arm)| Arm {
+            line: (!arm.is_light).then(|| self.kernel.line(arm.head)),
+            probability: arm.lanes as f64 / lanes as f64,
+            warps: shares.get(number).map(|&p| warps_for(shape.threads(), p, settings.margin)),
+        });
+        Branch {
+            line: self.kernel.line(tree.root()),
+            divergences,
+            model: match tree.heavy_arms() {
+                ..=1 => Model::Single,
+                2 => Model::Binary,
+                _ => Model::Multiple,
+            },
+            arms: arms.collect(),
+            plans: sites.and_then(|sites| self.plans(&sites)),
+        }
+    }
+
+    /// From the most promising. If there are none, the first reason that was met.
+    fn plans(&self, sites: &[Site]) -> Result<Vec<Plan>, Decline> {
+        let (graph, layout) = (&self.kernel.graph, self.request.settings.layout);
+        let mut outcomes = Vec::new();
+        for site in sites.iter().rev() {
+            let later = graph.after(&site.ends, |_| true);
+            let is_last = later.iter().all(|index| self.kernel.body[index].op == Op::Return);
+            // Finishing the thread elsewhere would leave later rounds of a loop to diverge.
+            let choices = [(&site.ends[..], !is_last), (&[graph.exit()], !later.has(site.start))];
+            for (ends, _) in choices.into_iter().filter(|&(_, is_useful)| is_useful) {
+                for wanted in [Layout::Packed, Layout::Reserved] {
+                    if layout.is_none_or(|only| only == wanted) {
+                        outcomes.extend(self.plan(site, ends, wanted).transpose());
+                    }
+                }
+            }
+        }
+        let reason = outcomes.iter().find_map(|outcome| outcome.as_ref().err().copied());
+        let mut plans: Vec<_> = outcomes.into_iter().flatten().collect();
+        plans.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+        if plans.is_empty() { Err(reason.unwrap_or(Decline::Minor)) } else { Ok(plans) }
+    }
+
+    /// `None` if it would be the same as the packed one.
+    fn plan(&self, site: &Site, ends: &[usize], layout: Layout) -> Result<Option<Plan>, Decline> {
+        let Recombiner { shape: before, settings, .. } = *self.request;
+        let rules = self.rules.as_ref().map_err(|&decline| decline)?;
+        self.gain(site, LEAST_COST, before.warps())?;
+        let warps = site.shares.iter().map(|&p| warps_for(before.threads(), p, settings.margin));
+        let warps: Vec<_> = warps.collect();
+        let reserved = (layout == Layout::Reserved).then_some(&warps[..]);
+        let after = match reserved {
+            Some(warps @ [_, _, ..]) => before.grown_to(warps.iter().sum::<u32>() * WARP),
+            _ => before,
+        };
+        let route = rules.route(site.start, ends, after != before, self.request.profile)?;
+        // With threads missing, the last of the reserved warps might have no workers.
+        let reserved = reserved.filter(|_| !route.has_gaps);
+        let is_like_packed = reserved.is_none() || warps.len() <= 2 && after == before;
+        if layout == Layout::Reserved && is_like_packed && settings.layout.is_none() {
+            return Ok(None);
+        }
+        // Sending a register is cheaper than computing it again, unless the room costs a block.
+        let [sending, recomputing] =
+            [false, true].map(|recomputes| self.build(site, &route, reserved, after, recomputes));
+        let blocks =
+            |plan: &Result<Plan, Decline>| plan.as_ref().map_or(0, |it| it.resident_blocks);
+        let mut plan = if blocks(&recomputing) > blocks(&sending) { recomputing } else { sending }?;
+        plan.gain = self.gain(site, plan.added_instructions, after.warps())?;
+        Ok(Some(plan))
+    }
+
+    /// The share of the kernel's work that is saved, if an exchange takes `cost` instructions.
+    fn gain(&self, site: &Site, cost: usize, warps: u32) -> Result<f64, Decline> {
+        let Recombiner { profile, settings, .. } = *self.request;
+        let visits = site.exchanges * f64::from(warps);
+        let gain = (site.saving - visits * cost as f64) / profile.work(0..self.kernel.body.len());
+        match gain {
+            _ if settings.is_forced => Ok(gain),
+            LEAST_SHARE.. => Ok(gain),
+            0.0.. => Err(Decline::Minor),
+            _ => Err(Decline::TooShort { saved: (site.saving / visits) as u32, cost: cost as u32 }),
+        }
+    }
+
+    fn build(
+        &self,
+        site: &Site,
+        route: &Route,
+        reserved: Option<&[u32]>,
+        mut after: Shape,
+        recomputes: bool,
+    ) -> Result<Plan, Decline> {
+        let (kernel, before) = (self.kernel, self.request.shape);
+        let luggage = &Luggage::new(kernel, route, recomputes);
+        let (key, arms) = (&site.key, site.shares.len());
+        let memory = VarId(kernel.module.variables.len() as u32);
+        let design = Design { kernel, route, luggage, key, arms, reserved, before, after, memory };
+        let ((function, added_instructions), shared_bytes) =
+            (design.assemble(), design.shared_bytes());
+        after.registers += most_live(&function).saturating_sub(self.most_live);
+        let (bytes, asked) = (self.static_bytes + shared_bytes, function.bounds.max_registers);
+        Ok(Plan {
+            layout: if reserved.is_some() { Layout::Reserved } else { Layout::Packed },
+            before_loop: site.is_before_loop.then(|| kernel.line(site.start)),
+            returns_at: (route.end != route.graph.exit()).then(|| kernel.line(route.end)),
+            resident_blocks: self.request.limits.resident(after, bytes, before.registers, asked)?,
+            redundant_warps: after.warps() - before.warps(),
+            shape: after,
+            shared_bytes,
+            added_instructions,
+            gain: 0.0,
+            kernel: kernel.id,
+            function,
+        })
+    }
+}
