@@ -43,14 +43,14 @@ const SETTINGS: &[&[&str]] = &[
 ];
 
 /// The settings of a seed. There are registers enough for two of the largest blocks.
-fn settings(seed: u64) -> Vec<&'static str> {
+pub fn settings(seed: u64) -> Vec<&'static str> {
     let mut random = Random::new(!seed);
     let chosen = SETTINGS.iter().flat_map(|row| random.pick(row).split_whitespace());
     chosen.chain(["sm.registers=262144"]).collect()
 }
 
 /// Blocks and their threads. The last two can fill all warps of an SM, and as many extra slots.
-fn size(seed: u64) -> (u32, u32) {
+pub fn size(seed: u64) -> (u32, u32) {
     let small = [(3, 64), (2, 100), (1, 256), (10, 45), (2, 160), (1, 20), (1, 384)];
     match seed % 16 {
         0 => (2, 1024),

@@ -8,6 +8,7 @@ mod generated;
 mod guide;
 mod issues;
 mod progress;
+mod replay;
 
 use warpsim_sim::Config;
 use warpsim_tests::config;

@@ -55,7 +55,7 @@ fn fault(case: &Case, config: Config, options: Options) -> Fault {
 }
 
 /// Ways in which each of 40 threads counts itself under the lock.
-fn spin_locks() -> Vec<(&'static str, Case)> {
+pub fn spin_locks() -> Vec<(&'static str, Case)> {
     let whole = format!("{ACQUIRE}\n{COUNT}\n{RELEASE}");
     let functions =
         function("acquire", ACQUIRE) + &function("release", RELEASE) + &function("whole", &whole);

@@ -4,7 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::failure::Failure;
 
@@ -51,6 +51,21 @@ impl Destination {
         matches!(self, Self::Stdout)
     }
 
+    /// For output that is written while the work goes on: the file to write, and what to do when it
+    /// is whole. `None` for standard output.
+    pub fn start_draft(self) -> Result<Option<(File, Draft)>, Failure> {
+        Ok(match self {
+            Self::Stdout => None,
+            Self::Stream(path, file) => Some((file, Draft { path, temporary: None })),
+            Self::File(path) => {
+                let draft =
+                    draft_beside(&path).map_err(|it| Failure::writing(path.display(), &it))?;
+                let (file, temporary) = draft.into_parts();
+                Some((file, Draft { path, temporary: Some(temporary) }))
+            }
+        })
+    }
+
     pub fn write(
         self,
         contents: impl FnOnce(&mut BufWriter<&mut dyn Write>) -> io::Result<()>,
@@ -73,6 +88,25 @@ impl Destination {
         };
         written.map_err(|error| Failure::writing(name.display(), &error))
     }
+}
+
+/// A file that is being written. It is removed unless it is finished.
+pub struct Draft {
+    path: PathBuf,
+    temporary: Option<TempPath>,
+}
+
+impl Draft {
+    /// Puts it in its place, if it was `written`.
+    pub fn finish(self, written: io::Result<()>) -> Result<(), Failure> {
+        let place = |()| self.temporary.map_or(Ok(()), |it| Ok(it.persist(&self.path)?));
+        written.and_then(place).map_err(|error| Failure::writing(self.path.display(), &error))
+    }
+}
+
+/// No run is to fail over a warning that nobody can read.
+pub fn warn(warning: impl std::fmt::Display) {
+    let _ = writeln!(io::stderr(), "warning: {warning}");
 }
 
 /// Writes `text` to standard output.

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 
 use warpsim_sim::FileError;
 use warpsim_sim::config::InvalidField;
+use warpsim_traces::TraceError;
 use warpsim_workloads::RunError;
 
 #[derive(Debug)]
@@ -73,6 +74,16 @@ impl From<FileError> for Failure {
 impl From<InvalidField> for Failure {
     fn from(error: InvalidField) -> Self {
         Self::Input(error.to_string())
+    }
+}
+
+impl From<TraceError> for Failure {
+    fn from(error: TraceError) -> Self {
+        match error {
+            TraceError::Input(message) => Self::Input(message),
+            TraceError::Host(message) => Self::Host(message),
+            _ => Self::Program(error.to_string()),
+        }
     }
 }
 

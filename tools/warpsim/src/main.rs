@@ -9,7 +9,10 @@ mod logging;
 mod options;
 mod progress;
 mod recombination;
+mod recording;
+mod replaying;
 mod report;
+mod results;
 mod sweep;
 mod timeline;
 mod tuning;
@@ -34,7 +37,7 @@ Example:
 Exit status:
   0  done
   1  the host failed, as when a file cannot be written
-  2  bad input: usage, PTX, workload or config
+  2  bad input: usage, PTX, workload, config or trace
   3  the simulated program failed: bad address, deadlock, trap or cycle limit";
 
 fn main() -> ExitCode {

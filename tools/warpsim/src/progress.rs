@@ -4,10 +4,32 @@ use std::io::IsTerminal;
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
-use warpsim_workloads::Progress;
 
 const DELAY: Duration = Duration::from_millis(500);
 const INTERVAL: Duration = Duration::from_millis(100);
+
+/// How far a workload or a trace has come.
+#[derive(Clone, Copy)]
+pub struct Progress<'a> {
+    kernel: &'a str,
+    launch: u64,
+    blocks_done: u64,
+    blocks: Option<u64>,
+    cycles: u64,
+}
+
+macro_rules! progress_of {
+    ($($library:ident),*) => {$(
+        impl<'a> From<$library::Progress<'a>> for Progress<'a> {
+            fn from(it: $library::Progress<'a>) -> Self {
+                let $library::Progress { kernel, launch, blocks_done, blocks, cycles, .. } = it;
+                Self { kernel, launch, blocks_done, blocks, cycles }
+            }
+        }
+    )*};
+}
+
+progress_of!(warpsim_workloads, warpsim_traces);
 
 /// Draws on standard error once a run has lasted a moment, and clears itself when dropped.
 pub struct ProgressDisplay {
@@ -23,8 +45,8 @@ impl ProgressDisplay {
         std::io::stderr().is_terminal().then(display)
     }
 
-    pub fn update(&mut self, progress: Progress<'_>) {
-        let elapsed = self.start.elapsed();
+    pub fn update<'a>(&mut self, progress: impl Into<Progress<'a>>) {
+        let (progress, elapsed) = (progress.into(), self.start.elapsed());
         if elapsed < self.next_draw {
             return;
         }

@@ -1,12 +1,11 @@
 //! The options that ask for a timeline.
 
-use std::io::{self, Write};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use warpsim_sim::stats::timeline::{Selection, Timeline};
 
-use crate::destination::Destination;
+use crate::destination::{Destination, warn};
 use crate::failure::Failure;
 use crate::report::text::grouped;
 use crate::report::{self, Report};
@@ -87,8 +86,7 @@ impl TimelineFile {
             }
             None => return Ok(()),
         };
-        // The run is not to fail over a warning that nobody can read.
-        let _ = writeln!(io::stderr(), "warning: {warning}");
+        warn(warning);
         Ok(())
     }
 }

@@ -6,20 +6,21 @@ use warpsim_configs::PRESETS;
 use warpsim_isa::safety::Safety;
 use warpsim_sim::ron_file::{read_text, unknown_name};
 use warpsim_sim::{Config, Gpu};
+use warpsim_traces::Trace;
 use warpsim_workloads::{BUILTINS, Loaded, PtxFile};
 
-use crate::destination::print;
+use crate::destination::{print, warn};
 use crate::failure::Failure;
 use crate::options::MachineOptions;
 use crate::report::safety::listing;
 use crate::report::text::counted;
 
-/// Validate a PTX, workload, config or sweep file without running it, and list what is safe to approximate
+/// Validate a PTX, workload, config, sweep or trace without running it, and list what is safe to approximate
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  warpsim check kernel.ptx")]
 pub struct Check {
-    /// A file of any of these kinds, a workload's folder, or a built-in name. A workload's
-    /// launches must fit the machine
+    /// A file of any of these kinds, a workload's folder, or a built-in name. The launches of a
+    /// workload or a trace must fit the machine
     file: PathBuf,
     #[command(flatten)]
     machine: MachineOptions,
@@ -31,6 +32,7 @@ enum Kind {
     Workload,
     Config,
     Sweep,
+    Trace,
 }
 
 impl Check {
@@ -52,6 +54,12 @@ impl Check {
                 let sites = listing(loaded.ptx().module(), &loaded.safety());
                 format!("workload for {}\n{sites}", self.machine.describe())
             }
+            Kind::Trace => {
+                let contents = Trace::open(&self.file)?.check(&mut gpu)?;
+                contents.warnings.iter().for_each(warn);
+                let launches = counted(contents.launches, "launch");
+                format!("trace of {launches} for {}\n", self.machine.describe())
+            }
             Kind::Config => {
                 Config::load_with(&self.file, self.machine.overrides())?;
                 "config\n".to_owned()
@@ -68,7 +76,11 @@ fn kind_of(path: &Path) -> Result<Kind, Failure> {
     let presets = PRESETS.iter().map(|preset| preset.name);
     if presets.clone().any(|preset| preset == name) {
         return Ok(Kind::Config);
-    } else if workloads.clone().any(|workload| workload == name) || path.is_dir() {
+    } else if workloads.clone().any(|workload| workload == name) {
+        return Ok(Kind::Workload);
+    } else if Trace::is_trace(path) {
+        return Ok(Kind::Trace);
+    } else if path.is_dir() {
         return Ok(Kind::Workload);
     } else if !name.contains(['/', '\\', '.']) && !path.exists() {
         let what = "file, workload or preset";

@@ -6,6 +6,7 @@ mod config;
 mod herd;
 mod list;
 mod recombine;
+mod replay;
 mod report;
 mod run;
 mod sweep;
@@ -16,6 +17,7 @@ use crate::failure::Failure;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Run(run::Run),
+    Replay(replay::Replay),
     Compare(compare::Compare),
     Sweep(sweep::Sweep),
     #[command(hide = true)]
@@ -33,6 +35,7 @@ impl Command {
     pub fn execute(self) -> Result<(), Failure> {
         match self {
             Self::Run(command) => command.execute(),
+            Self::Replay(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Sweep(command) => command.execute(),
             Self::SweepTask(command) => command.execute(),

@@ -12,7 +12,9 @@ use crate::destination::Destination;
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::progress::ProgressDisplay;
-use crate::report::{self, Report};
+use crate::recording::Recording;
+use crate::report::Report;
+use crate::results::Results;
 use crate::timeline::TimelineOptions;
 
 /// Simulate a workload and print a summary
@@ -34,6 +36,9 @@ pub struct Run {
     /// Compute outputs and instruction counts only, with no timing
     #[arg(long, conflicts_with = "timeline")]
     functional: bool,
+    /// Write a trace, which `warpsim replay` times under any config that does not approximate
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     machine: MachineOptions,
     #[command(flatten)]
@@ -52,25 +57,24 @@ impl Run {
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
         let sm_count = gpu.config().sm.count;
         let loaded = Loaded::load(&self.workload)?;
+        if self.record.is_some() && self.record == self.json {
+            return Err(Failure::Input("--record needs a file of its own".to_owned()));
+        }
+        let record = |path| Recording::start(path, &mut gpu);
+        let recording = self.record.as_deref().map(record).transpose()?;
         let prepared = loaded.prepare(&mut gpu)?;
 
         // The dump's folder is made first, since the JSON may go into it.
         let dump = self.dump.as_deref().map(|it| open_dump(it, loaded.workload())).transpose()?;
-        let json = self.json.as_deref().map(Destination::open).transpose()?;
-        let timeline = self.timeline.open(sm_count, self.json.as_deref())?;
-        let json_only = json.as_ref().is_some_and(Destination::is_stdout);
-        if json_only && self.profile {
-            let message = "--profile and the JSON cannot both go to standard output; the JSON has \
-                           the same figures under `kernels`";
-            return Err(Failure::Input(message.to_owned()));
-        }
+        let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 
         let outcome = match ProgressDisplay::at_terminal().filter(|_| !logging) {
             Some(mut display) => prepared.run_with_progress(&mut |it| display.update(it)),
             None => prepared.run(),
         };
-        show_messages(&mut gpu, json_only)?;
+        show_messages(&mut gpu, results.is_json_only())?;
         let outcome = outcome?;
+        recording.map(Recording::finish).transpose()?;
         let host_time = start.elapsed();
         let exact = (gpu.config().approximates())
             .then(|| exact_outputs(&loaded, gpu.config(), gpu.options()))
@@ -82,9 +86,10 @@ impl Run {
             machine: &self.machine.describe(),
             seed: self.simulation.seed,
             gpu: &gpu,
-            module: loaded.ptx().module(),
+            module_of: &|_| loaded.ptx().module(),
             outcome: &outcome,
             quality: quality.as_ref(),
+            sass: None,
             host_time,
         };
 
@@ -103,19 +108,7 @@ impl Run {
                 Destination::open(&path)?.write(|file| file.write_all(&picture.png))?;
             }
         }
-        if let Some(timeline) = timeline {
-            timeline.write(&report)?;
-        }
-        if let Some(json) = json {
-            json.write(|out| report::json::write(out, &report))?;
-        }
-        if json_only {
-            return Ok(());
-        }
-        Destination::Stdout.write(|out| {
-            report::summary::write(out, &report)?;
-            if self.profile { report::profile::write(out, &report) } else { Ok(()) }
-        })
+        results.write(&report)
     }
 }
 

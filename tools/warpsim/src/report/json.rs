@@ -1,5 +1,6 @@
 //! The result as JSON. Only what is under `host` may differ between two runs of the same input.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
@@ -21,6 +22,8 @@ struct Result<'a> {
     total: &'a Counters,
     #[serde(skip_serializing_if = "Option::is_none")]
     quality: Option<&'a Quality>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sass: Option<Sass<'a>>,
     launch_count: u64,
     launches: Vec<Launch<'a>>,
     kernels: &'a [KernelStats],
@@ -29,6 +32,13 @@ struct Result<'a> {
     listings: Vec<Listing<'a>>,
     config: &'a Config,
     host: Host<'a>,
+}
+
+#[derive(Serialize)]
+struct Sass<'a> {
+    unknown_opcode_instructions: u64,
+    unknown_opcodes: &'a BTreeMap<String, u64>,
+    warnings: &'a [String],
 }
 
 #[derive(Serialize)]
@@ -69,6 +79,11 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         seed: report.seed,
         total: &report.outcome.total,
         quality: report.quality,
+        sass: report.sass.map(|it| Sass {
+            unknown_opcode_instructions: it.unknown_opcodes.values().sum(),
+            unknown_opcodes: &it.unknown_opcodes,
+            warnings: &it.warnings,
+        }),
         launch_count: report.outcome.launch_count,
         launches: launches.collect(),
         kernels: &report.outcome.kernels,

@@ -22,13 +22,14 @@ struct Part {
 impl<'a> Listing<'a> {
     pub fn of_each_kernel(report: &Report<'a>) -> Vec<Self> {
         let listings = report.outcome.kernels.iter().map(|kernel| {
+            let module = (report.module_of)(&kernel.kernel);
             let (mut parts, mut next) = (Vec::<Part>::new(), None);
-            for line in listed_lines(kernel, report.module) {
+            for line in listed_lines(kernel, module) {
                 if next.replace(line + 1) != Some(line) {
                     parts.push(Part { first_line: line, text: String::new() });
                 }
                 if let Some(part) = parts.last_mut() {
-                    part.text.extend([report.module.line_text(line), "\n"]);
+                    part.text.extend([module.line_text(line), "\n"]);
                 }
             }
             Self { kernel: &kernel.kernel, parts }

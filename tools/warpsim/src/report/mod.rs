@@ -18,6 +18,7 @@ use std::time::Duration;
 
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
+use warpsim_traces::Contents;
 use warpsim_workloads::{Outcome, Quality};
 
 /// A finished run.
@@ -27,15 +28,23 @@ pub struct Report<'a> {
     pub machine: &'a str,
     pub seed: u64,
     pub gpu: &'a Gpu,
-    pub module: &'a Module,
+    /// The text that the lines of a kernel refer to.
+    pub module_of: &'a dyn Fn(&str) -> &'a Module,
     pub outcome: &'a Outcome,
     /// Against an exact run, if the machine approximates.
     pub quality: Option<&'a Quality>,
+    /// If it replayed a trace of Accel-Sim's.
+    pub sass: Option<&'a Contents>,
     /// From reading the inputs to the end of the last launch.
     pub host_time: Duration,
 }
 
 impl Report<'_> {
+    /// What its lines are written in.
+    fn language(&self) -> &'static str {
+        if self.sass.is_some() { "SASS" } else { "PTX" }
+    }
+
     fn warp_instructions_per_second(&self) -> f64 {
         self.outcome.total.warp_instructions as f64 / self.host_time.as_secs_f64().max(1e-9)
     }

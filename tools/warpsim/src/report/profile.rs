@@ -16,11 +16,12 @@ type Table = Vec<(Vec<String>, String)>;
 pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     for kernel in &report.outcome.kernels {
         writeln!(out, "\n{}: {}", kernel.kernel, counted(kernel.launches, "launch"))?;
+        let module = (report.module_of)(&kernel.kernel);
         if kernel.lines.iter().any(|line| line.source.is_some()) {
-            write_table(out, &by_source(kernel, report.module))?;
+            write_table(out, &by_source(kernel, module))?;
             writeln!(out)?;
         }
-        write_table(out, &by_ptx_line(kernel, report.module))?;
+        write_table(out, &by_ptx_line(kernel, module, report.language()))?;
     }
     Ok(())
 }
@@ -59,14 +60,14 @@ fn by_source(kernel: &KernelStats, module: &Module) -> Table {
     [(header(timed), "source".to_owned())].into_iter().chain(rows).collect()
 }
 
-fn by_ptx_line(kernel: &KernelStats, module: &Module) -> Table {
+fn by_ptx_line(kernel: &KernelStats, module: &Module, language: &str) -> Table {
     let timed = kernel.counters.is_timed();
     let mut header = header(timed);
     let blank = vec![String::new(); header.len()];
     header.push("line".to_owned());
 
     let whole = kernel.lines.iter().map(LineStats::cost).sum();
-    let mut rows = vec![(header, "PTX".to_owned())];
+    let mut rows = vec![(header, language.to_owned())];
     for number in listed_lines(kernel, module) {
         let mut text = squeezed(module.line_text(number));
         if text.is_empty() {

@@ -26,6 +26,7 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     };
     let headline = [
         headline(report),
+        caveats(report),
         energy_use(total),
         mechanism(report),
         super::approximation::lines(report),
@@ -73,6 +74,15 @@ fn headline(report: &Report<'_>) -> Vec<String> {
             percent(ratio(total.divergent_branches, total.branches)),
         ),
     ]
+}
+
+fn caveats(report: &Report<'_>) -> Vec<String> {
+    let machine = Some(&report.gpu.config().caveat).filter(|it| !it.is_empty()).cloned();
+    let unknown = report.sass.map(|it| it.unknown_opcodes.values().sum()).filter(|&it| it > 0);
+    let unknown = unknown.map(|count| {
+        format!("{} of unknown opcodes, timed as plain ALU", counted(count, "warp instruction"))
+    });
+    machine.into_iter().chain(unknown).map(|it| format!("  {it}")).collect()
 }
 
 fn energy_use(total: &Counters) -> Vec<String> {
@@ -244,25 +254,26 @@ fn kernels(report: &Report<'_>) -> Vec<String> {
 }
 
 fn costliest_lines(report: &Report<'_>, shown: usize) -> Vec<String> {
-    let mut lines: Vec<&LineStats> =
-        report.outcome.kernels.iter().flat_map(|it| &it.lines).collect();
+    let kernels = report.outcome.kernels.iter();
+    let mut lines: Vec<(&str, &LineStats)> =
+        kernels.flat_map(|it| it.lines.iter().map(|line| (&*it.kernel, line))).collect();
     if lines.is_empty() {
         return Vec::new();
     }
-    let whole = lines.iter().map(|line| line.cost()).sum();
-    lines.sort_by_key(|line| Reverse(line.cost()));
+    let whole = lines.iter().map(|(_, line)| line.cost()).sum();
+    lines.sort_by_key(|(_, line)| Reverse(line.cost()));
     let timed = report.outcome.total.is_timed();
     let row = |line: &str, text: &str, cost: &str, issues: &str, lanes: &str, cause: &str| {
         let cause = if timed { cause } else { "" };
         format!("{line:>6}  {text:50} {cost:>6} {issues:>13} {lanes:>5}  {cause}")
     };
-    let title = "Costliest PTX lines";
+    let title = format!("Costliest {} lines", report.language());
     let header = row("", "", "slots", "issues", "lanes", "mostly");
     let mut rows = vec![format!("{title}{}", &header[title.len()..])];
-    rows.extend(lines.iter().take(shown).map(|line| {
+    rows.extend(lines.iter().take(shown).map(|(kernel, line)| {
         row(
             &line.line.to_string(),
-            &clipped(&squeezed(report.module.line_text(line.line)), 50),
+            &clipped(&squeezed((report.module_of)(kernel).line_text(line.line)), 50),
             &percent(ratio(line.cost(), whole)),
             &grouped(line.issues),
             &format!("{:.1}", ratio(line.lanes, line.issues)),

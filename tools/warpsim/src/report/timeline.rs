@@ -64,9 +64,9 @@ pub fn write(out: &mut impl Write, timeline: &Timeline, report: &Report<'_>) -> 
         let mut texts = HashMap::new();
         let processes = events.name_tracks(launch)?;
         for span in &launch.spans {
-            let text = texts
-                .entry(span.line)
-                .or_insert_with(|| squeezed(report.module.line_text(span.line)));
+            let text = texts.entry(span.line).or_insert_with(|| {
+                squeezed((report.module_of)(&launch.kernel).line_text(span.line))
+            });
             events.add_span(span, text, processes[&span.block])?;
         }
     }

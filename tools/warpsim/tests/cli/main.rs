@@ -8,6 +8,7 @@ mod inspect;
 mod outputs;
 mod quality;
 mod recombine;
+mod replay;
 mod report;
 mod run;
 mod sweep;

@@ -1,0 +1,73 @@
+//! `warpsim replay`.
+
+use std::path::PathBuf;
+use std::time::Instant;
+
+use warpsim_isa::Module;
+use warpsim_sim::Gpu;
+use warpsim_traces::{Format, Trace};
+
+use crate::destination::warn;
+use crate::failure::Failure;
+use crate::options::{MachineOptions, SimulationOptions};
+use crate::progress::ProgressDisplay;
+use crate::replaying::replay;
+use crate::report::Report;
+use crate::results::Results;
+use crate::timeline::TimelineOptions;
+
+const EXAMPLES: &str = "\
+Examples:
+  warpsim run mandelbrot --functional --record mandelbrot.trace
+  warpsim replay mandelbrot.trace --config gtx480-pwr
+  warpsim replay traces/kernelslist.g --config v100";
+
+/// Time a recorded trace, or the SASS traces of Accel-Sim, and print a summary
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Replay {
+    /// A file that --record wrote, or of Accel-Sim's a kernelslist.g, its folder or one kernel file
+    trace: PathBuf,
+    /// Write the result as JSON; with - nothing else goes to standard output
+    #[arg(long, value_name = "FILE|-")]
+    json: Option<PathBuf>,
+    /// After the summary, list the PTX or SASS that ran with the statistics of each line
+    #[arg(long)]
+    profile: bool,
+    #[command(flatten)]
+    machine: MachineOptions,
+    #[command(flatten)]
+    simulation: SimulationOptions,
+    #[command(flatten)]
+    timeline: TimelineOptions,
+}
+
+impl Replay {
+    pub fn execute(self) -> Result<(), Failure> {
+        let start = Instant::now();
+        let logging = self.simulation.start_log();
+        let mut options = self.simulation.options();
+        options.timeline = self.timeline.selection();
+        let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
+        let trace = Trace::open(&self.trace)?;
+        let sm_count = gpu.config().sm.count;
+        let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
+
+        let display = ProgressDisplay::at_terminal().filter(|_| !logging);
+        let (outcome, contents) = replay(&trace, &mut gpu, display)?;
+        let host_time = start.elapsed();
+        contents.warnings.iter().for_each(warn);
+        let no_text = Module::of_text("");
+        results.write(&Report {
+            workload: &self.trace.to_string_lossy(),
+            machine: &self.machine.describe(),
+            seed: self.simulation.seed,
+            gpu: &gpu,
+            module_of: &|kernel| contents.module_of(kernel).unwrap_or(&no_text),
+            outcome: &outcome,
+            quality: None,
+            sass: (trace.format() == Format::AccelSim).then_some(&contents),
+            host_time,
+        })
+    }
+}

@@ -1,0 +1,56 @@
+//! Where the result of one run goes.
+
+use std::path::Path;
+
+use crate::destination::Destination;
+use crate::failure::Failure;
+use crate::report::{self, Report};
+use crate::timeline::{TimelineFile, TimelineOptions};
+
+/// Destinations that were found writable before the run.
+pub struct Results {
+    json: Option<Destination>,
+    timeline: Option<TimelineFile>,
+    profile: bool,
+}
+
+impl Results {
+    pub fn open(
+        json: Option<&Path>,
+        profile: bool,
+        timeline: &TimelineOptions,
+        sm_count: u32,
+    ) -> Result<Self, Failure> {
+        let (json, json_path) = (json.map(Destination::open).transpose()?, json);
+        let timeline = timeline.open(sm_count, json_path)?;
+        if profile && json.as_ref().is_some_and(Destination::is_stdout) {
+            let message = "--profile and the JSON cannot both go to standard output; the JSON has \
+                           the same figures under `kernels`";
+            return Err(Failure::Input(message.to_owned()));
+        }
+        Ok(Self { json, timeline, profile })
+    }
+
+    /// Whether nothing else may go to standard output.
+    pub fn is_json_only(&self) -> bool {
+        self.json.as_ref().is_some_and(Destination::is_stdout)
+    }
+
+    /// Writes the files, and prints the summary unless the JSON takes its place.
+    pub fn write(self, report: &Report<'_>) -> Result<(), Failure> {
+        let json_only = self.is_json_only();
+        if let Some(timeline) = self.timeline {
+            timeline.write(report)?;
+        }
+        if let Some(json) = self.json {
+            json.write(|out| report::json::write(out, report))?;
+        }
+        if json_only {
+            return Ok(());
+        }
+        Destination::Stdout.write(|out| {
+            report::summary::write(out, report)?;
+            if self.profile { report::profile::write(out, report) } else { Ok(()) }
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! The body of a launch's frame.
+
+use warpsim_sim::Launch;
+use warpsim_sim::divergence::WARP_SIZE;
+
+use crate::bytes::{Bytes, put_counted, put_varint};
+
+/// `module` counts the frames of modules, from 0. The arguments are left out.
+pub fn encode(module: usize, launch: &Launch) -> Vec<u8> {
+    let mut body = Vec::new();
+    put_varint(&mut body, module as u64);
+    put_counted(&mut body, launch.kernel.as_bytes());
+    for number in launch.grid.into_iter().chain(launch.block).chain([launch.shared_bytes]) {
+        put_varint(&mut body, number.into());
+    }
+    put_varint(&mut body, launch.registers.map_or(0, |count| u64::from(count) + 1));
+    body
+}
+
+pub fn decode(body: &[u8]) -> Option<(usize, Launch)> {
+    let mut bytes = Bytes(body);
+    let module = bytes.varint()?.try_into().ok()?;
+    let kernel = str::from_utf8(bytes.counted()?).ok()?;
+    let mut number = || u32::try_from(bytes.varint()?).ok();
+    let (grid, block) = ([number()?, number()?, number()?], [number()?, number()?, number()?]);
+    let mut launch = Launch::new(kernel, grid, block).shared_bytes(number()?);
+    launch.registers = bytes.varint()?.checked_sub(1).map(u32::try_from).transpose().ok()?;
+    bytes.0.is_empty().then_some((module, launch))
+}
+
+/// The blocks of a launch that has been checked.
+pub fn blocks(launch: &Launch) -> u64 {
+    launch.grid.into_iter().map(u64::from).product()
+}
+
+pub fn block_threads(launch: &Launch) -> u32 {
+    launch.block.into_iter().product()
+}
+
+pub fn block_warps(launch: &Launch) -> usize {
+    (block_threads(launch) as usize).div_ceil(WARP_SIZE)
+}

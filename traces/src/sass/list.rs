@@ -1,0 +1,143 @@
+//! `kernelslist.g`, and the launches that it names.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use lzma_rust2::XzReader;
+use warpsim_sim::Gpu;
+use warpsim_sim::config::Mechanism;
+use warpsim_sim::ron_file::read_text;
+
+use super::code::Listing;
+use super::kernel::{Kernel, Oddities};
+use super::replay::Replay;
+use super::{text, tracez};
+use crate::contents::Contents;
+use crate::error::TraceError;
+use crate::trace::Visit;
+
+const LIST: &str = "kernelslist.g";
+const MAX_LIST_BYTES: u64 = 256 << 20;
+const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
+/// Four times what the strongest preset of `xz` needs.
+const MAX_XZ_KIB: u32 = 260 << 10;
+const READ_BYTES: usize = 1 << 16;
+
+pub fn is_named_as_trace(path: &Path) -> bool {
+    if path.is_dir() {
+        return path.join(LIST).exists() && !path.join("workload.ron").exists();
+    }
+    is_kernel_file(path) || has_ending(path, ".g") || file_name(path) == "kernelslist"
+}
+
+fn file_name(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn has_ending(path: &Path, ending: &str) -> bool {
+    file_name(path).ends_with(ending)
+}
+
+fn is_kernel_file(path: &Path) -> bool {
+    [".traceg", ".traceg.xz", ".tracez"].iter().any(|ending| has_ending(path, ending))
+}
+
+#[derive(Debug)]
+pub struct KernelList {
+    /// `None` for a kernel file by itself.
+    list: Option<PathBuf>,
+    kernels: Vec<PathBuf>,
+}
+
+impl KernelList {
+    pub fn open(path: &Path) -> Result<Self, TraceError> {
+        if is_kernel_file(path) {
+            return Ok(Self { list: None, kernels: vec![path.to_owned()] });
+        }
+        let list = if path.is_dir() { path.join(LIST) } else { path.to_owned() };
+        let no_trace = || {
+            let cause = "this is not a trace: from its first byte on, it is neither what `--record` \
+                         writes nor an Accel-Sim list with a line that starts with `kernel`";
+            TraceError::at(list.display(), cause)
+        };
+        let text = read_text(&list, MAX_LIST_BYTES).map_err(|error| {
+            let is_other = !is_named_as_trace(&list) && File::open(&list).is_ok();
+            if is_other { no_trace() } else { TraceError::Input(error.to_string()) }
+        })?;
+        let folder = list.parent().unwrap_or(Path::new(""));
+        let lines = (1_u64..).zip(text.lines().map(str::trim));
+        let kernels = lines.filter(|(_, line)| line.starts_with("kernel")).map(|(number, name)| {
+            find_kernel(folder, name)
+                .map_err(|cause| TraceError::at(format_args!("{}:{number}", list.display()), cause))
+        });
+        let kernels: Vec<_> = kernels.collect::<Result<_, _>>()?;
+        if kernels.is_empty() {
+            return Err(no_trace());
+        }
+        Ok(Self { list: Some(list), kernels })
+    }
+
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.list.iter().chain(&self.kernels).cloned().collect()
+    }
+
+    pub fn visit(&self, gpu: &mut Gpu, visit: &mut Visit<'_>) -> Result<Contents, TraceError> {
+        let mechanism = gpu.config().divergence.mechanism;
+        if mechanism != Mechanism::Pdom {
+            return Err(TraceError::Input(format!(
+                "an Accel-Sim trace cannot be replayed under {mechanism:?}: it has the order in \
+                 which a card ran each warp, and no thread's own path; set divergence.mechanism=Pdom"
+            )));
+        }
+        let (mut contents, mut listing) = (Contents::default(), Listing::default());
+        let mut oddities = Oddities::default();
+        for path in &self.kernels {
+            let kernel = read_kernel(path)?;
+            oddities.add(&kernel, path);
+            let sms = gpu.config().sm.count as usize;
+            let (replay, launch) =
+                Replay::new(kernel, &mut listing, sms).map_err(|it| it.at(path.display()))?;
+            gpu.check_fit(&replay, &launch).map_err(|error| {
+                let hint = "the preset `v100` has larger SMs, and `--set` changes any field";
+                TraceError::at(path.display(), format_args!("{error}; {hint}"))
+            })?;
+            visit(gpu, &replay, &launch).map_err(|it| TraceError::of_launch(path.display(), it))?;
+            contents.launches += 1;
+            contents.module_of_kernel.insert(launch.kernel, 0);
+        }
+        contents.modules.push(listing.module().clone());
+        contents.warnings = oddities.warnings();
+        contents.unknown_opcodes = oddities.unknown_opcodes;
+        Ok(contents)
+    }
+}
+
+/// The file that a line of the list names. It may have been compressed since.
+fn find_kernel(folder: &Path, name: &str) -> Result<PathBuf, String> {
+    if name.ends_with(".trace") || name.ends_with(".trace.xz") {
+        return Err(format!(
+            "`{name}` is raw output of the tracer, with all warps mixed; Accel-Sim's \
+             post-traces-processing makes a {LIST} of it"
+        ));
+    }
+    let path = folder.join(name);
+    let found =
+        [path.clone(), folder.join(format!("{name}.xz"))].into_iter().find(|it| it.is_file());
+    found.ok_or_else(|| format!("there is no file {}", path.display().to_string().escape_debug()))
+}
+
+fn read_kernel(path: &Path) -> Result<Kernel, TraceError> {
+    let unreadable = |error| TraceError::reading(path, error);
+    let open =
+        || File::open(path).map(|it| BufReader::with_capacity(READ_BYTES, it)).map_err(unreadable);
+    let mut file = open()?;
+    if file.fill_buf().map_err(unreadable)?.starts_with(XZ_MAGIC) {
+        let unpacked = XzReader::new_mem_limit(file, true, MAX_XZ_KIB);
+        text::read(path, &mut BufReader::with_capacity(READ_BYTES, unpacked))
+    } else if has_ending(path, ".tracez") {
+        tracez::read(path, file, open()?)
+    } else {
+        text::read(path, &mut file)
+    }
+}

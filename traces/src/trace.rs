@@ -1,0 +1,135 @@
+//! A trace of either format.
+
+use std::path::{Path, PathBuf};
+
+use warpsim_sim::stats::LaunchStats;
+use warpsim_sim::trace::Recording;
+use warpsim_sim::{Error, Gpu, Launch};
+
+use crate::contents::{Contents, Format};
+use crate::error::TraceError;
+use crate::{native, sass};
+
+/// A trace on disk. Any number of GPUs can replay it, also at the same time.
+#[derive(Debug)]
+pub struct Trace(Kind);
+
+#[derive(Debug)]
+enum Kind {
+    Native(native::TraceFile),
+    Sass(sass::KernelList),
+}
+
+/// How far a replay has come.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// The kernel that is running.
+    pub kernel: &'a str,
+    /// Which launch that is, from 1.
+    pub launch: u64,
+    /// Blocks that have ended, over all launches.
+    pub blocks_done: u64,
+    /// Blocks of all launches, if the format tells.
+    pub blocks: Option<u64>,
+    /// Cycles of all launches so far.
+    pub cycles: u64,
+}
+
+/// What is done with each launch of a trace.
+pub(crate) type Visit<'a> = dyn FnMut(&mut Gpu, &dyn Recording, &Launch) -> Result<(), Error> + 'a;
+
+impl Trace {
+    /// Whether `path` is meant as a trace, by its first bytes or its name. It may be corrupt.
+    pub fn is_trace(path: &Path) -> bool {
+        path.is_file() && native::has_magic(path) || sass::is_named_as_trace(path)
+    }
+
+    /// Opens a trace of warpsim's, or of Accel-Sim's a `kernelslist.g`, its folder or one kernel file.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, TraceError> {
+        let path = path.as_ref();
+        let about = path.metadata().map_err(|error| TraceError::reading(path, error))?;
+        let is_stream = !about.is_file() && !about.is_dir();
+        Ok(Self(if is_stream || native::has_magic(path) {
+            Kind::Native(native::TraceFile::open(path)?)
+        } else {
+            Kind::Sass(sass::KernelList::open(path)?)
+        }))
+    }
+
+    /// Which kind it is.
+    pub fn format(&self) -> Format {
+        match self.0 {
+            Kind::Native(_) => Format::Warpsim,
+            Kind::Sass(_) => Format::AccelSim,
+        }
+    }
+
+    /// Every file that it consists of.
+    pub fn files(&self) -> Vec<PathBuf> {
+        match &self.0 {
+            Kind::Native(file) => vec![file.path().to_owned()],
+            Kind::Sass(list) => list.files(),
+        }
+    }
+
+    /// Reads all of it, and finds whether `gpu` can hold its launches, without timing them.
+    pub fn check(&self, gpu: &mut Gpu) -> Result<Contents, TraceError> {
+        self.visit(gpu, &mut |gpu, recording, launch| gpu.check_fit(recording, launch))
+    }
+
+    /// Times each launch on `gpu`, and hands its statistics to `finished`.
+    pub fn replay(
+        &self,
+        gpu: &mut Gpu,
+        finished: &mut dyn FnMut(LaunchStats),
+    ) -> Result<Contents, TraceError> {
+        self.replay_with_progress(gpu, finished, &mut |_| {})
+    }
+
+    /// As [`Trace::replay`], calling `progress` before each launch and often within a long one.
+    pub fn replay_with_progress(
+        &self,
+        gpu: &mut Gpu,
+        finished: &mut dyn FnMut(LaunchStats),
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Contents, TraceError> {
+        let blocks = match &self.0 {
+            Kind::Native(file) => Some(file.blocks()),
+            Kind::Sass(_) => None,
+        };
+        let mut done = Progress { kernel: "", launch: 1, blocks_done: 0, blocks, cycles: 0 };
+        self.visit(gpu, &mut |gpu, recording, launch| {
+            let start = Progress { kernel: &launch.kernel, ..done };
+            progress(start);
+            let stats = gpu.replay(recording, launch, &mut |within| {
+                let blocks_done = start.blocks_done + within.blocks_done;
+                progress(Progress { blocks_done, cycles: start.cycles + within.cycles, ..start });
+            })?;
+            done.launch += 1;
+            done.blocks_done += stats.counters.blocks;
+            done.cycles += stats.counters.cycles;
+            finished(stats);
+            Ok(())
+        })
+    }
+
+    fn visit(&self, gpu: &mut Gpu, visit: &mut Visit<'_>) -> Result<Contents, TraceError> {
+        if gpu.config().approximates() {
+            return Err(TraceError::Input(
+                "a trace cannot be replayed under a config that approximates, since it has no \
+                 values: turn off the units under `approx`, or run the workload itself"
+                    .to_owned(),
+            ));
+        }
+        if gpu.options().functional {
+            return Err(TraceError::Input(
+                "a replay is timed, and cannot be functional".to_owned(),
+            ));
+        }
+        match &self.0 {
+            Kind::Native(file) => file.visit(gpu, visit),
+            Kind::Sass(list) => list.visit(gpu, visit),
+        }
+    }
+}
