@@ -26,6 +26,9 @@ sections! {
         pub shared_pass: f64,
         /// A request to the constant cache.
         pub constant_read: f64,
+        /// A request to the texture cache, or the fill of a line.
+        #[serde(default = "texture_read")]
+        pub texture_read: f64,
         /// A request to L1D, or the fill of a line.
         pub l1d_access: f64,
         /// A sector read from, written to or filled into L2.
@@ -45,14 +48,19 @@ sections! {
     }
 }
 
+/// That of `gtx480`, for a serialised config that has none.
+fn texture_read() -> f64 {
+    400.0
+}
+
 impl EnergyConfig {
     /// Each field with its name.
-    pub(crate) fn entries(&self) -> [(&'static str, f64); 18] {
+    pub(crate) fn entries(&self) -> [(&'static str, f64); 19] {
         macro_rules! named {
             ($($field:ident)*) => { [$((stringify!($field), self.$field)),*] };
         }
         named!(fetch issue register simple_op integer_op f32_op f64_op special_op shared_pass constant_read
-            l1d_access l2_sector crossbar_byte dram_byte dram_activate table_access sm_watts channel_watts)
+            texture_read l1d_access l2_sector crossbar_byte dram_byte dram_activate table_access sm_watts channel_watts)
     }
 }
 
@@ -82,6 +90,7 @@ pub(crate) fn account(config: &Config, c: &mut Counters) {
     ]);
     c.energy_shared = sum(&[(c.shared_accesses + c.shared_bank_conflicts, e.shared_pass)]);
     c.energy_constant = sum(&[(c.constant_reads + c.constant_misses, e.constant_read)]);
+    c.energy_texture = sum(&[(c.texture_reads + c.texture_misses, e.texture_read)]);
     c.energy_l1d = sum(&[(l1d_requests + l1d_lines, e.l1d_access)]);
     c.energy_crossbar = sum(&[(flits * u64::from(config.crossbar.flit_bytes), e.crossbar_byte)]);
     c.energy_l2 = sum(&[(c.l2_read_sectors + c.l2_write_sectors + c.l2_read_misses, e.l2_sector)]);

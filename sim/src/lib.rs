@@ -28,6 +28,7 @@ pub mod stats;
 mod stuck;
 #[cfg(test)]
 mod testing;
+pub mod texture;
 // For the traces crate; not a stable interface.
 #[doc(hidden)]
 pub mod trace;

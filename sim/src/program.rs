@@ -101,6 +101,8 @@ pub enum Caching {
     GlobalLevel,
     /// `.volatile`, `.cv`, or with a memory order: other threads are meant to change the value.
     Volatile,
+    /// `tex`: through the texture cache. A lane has the address of the first texel that it reads.
+    Texture,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 use warpsim_isa::Module;
 use warpsim_isa::safety::Binding;
 use warpsim_sim::stats::{LaunchStats, LineStats};
+use warpsim_sim::texture::{Texel, Texture};
 use warpsim_sim::{Arg, Config, Error, Gpu, Launch, Options, VectorPath};
 
 /// What a test's PTX starts with.
@@ -102,7 +103,7 @@ impl Case {
         second.unwrap_or_else(|error| panic!("{}\n{error}", self.listing()))
     }
 
-    /// Runs it with buffers of its own.
+    /// Runs it with buffers of its own. For `tex.1d`, texture 1 is the first buffer unless it exists.
     pub fn run_on(&self, gpu: &mut Gpu) -> Result<Simulated, Error> {
         let mut buffers = Vec::new();
         for (index, bytes) in self.buffers.iter().enumerate() {
@@ -110,6 +111,15 @@ impl Case {
             let buffer = memory.allocate(&format!("buffer{index}"), bytes.len()).expect("room");
             memory.bytes_mut(buffer).copy_from_slice(bytes);
             buffers.push(buffer);
+        }
+        if self.ptx.contains("tex.1d") && gpu.memory().texture(1).is_none() {
+            let size = [buffers[0].len() as u32 / 4, 1, 1];
+            gpu.memory_mut().create_texture(Texture::new(
+                buffers[0].address(),
+                Texel::U32,
+                1,
+                size,
+            ))?;
         }
         let module = self.module();
         let kernel = &module.kernels().next().expect("a kernel").name;

@@ -5,6 +5,7 @@ use warpsim_sim::ron_file::dialect;
 
 use crate::number::{DType, Number, finite_f32};
 use crate::quality::Metric;
+use crate::texture::TextureSpec;
 
 /// The newest version of the workload format.
 pub(crate) const FORMAT: u32 = 1;
@@ -24,6 +25,9 @@ pub struct Workload {
     /// Contents for the module's `.const` and `.global` variables.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub symbols: Vec<Symbol>,
+    /// Texture and surface objects over the buffers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub textures: Vec<TextureSpec>,
     /// Run in order.
     pub steps: Vec<Step>,
 }
@@ -201,9 +205,11 @@ pub enum Argument {
     I64(i64),
     F32(#[serde(deserialize_with = "finite_f32")] f32),
     F64(f64),
+    /// The handle of the texture of this name.
+    Texture(String),
 }
 
-fn one<T: From<u8>>() -> T {
+pub(crate) fn one<T: From<u8>>() -> T {
     T::from(1)
 }
 

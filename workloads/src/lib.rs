@@ -27,6 +27,7 @@ mod plan;
 mod ptx;
 mod quality;
 mod run;
+mod texture;
 mod uniform;
 mod variant;
 
@@ -39,3 +40,4 @@ pub use outcome::{KernelStats, Outcome, Output};
 pub use ptx::PtxFile;
 pub use quality::{BufferQuality, Metric, Quality};
 pub use run::{Prepared, Progress, RunError};
+pub use texture::TextureSpec;

@@ -81,6 +81,7 @@ impl Loaded {
                 gpu.memory_mut().allocate(&spec.name, spec.len as usize * spec.dtype.bytes());
             buffers.push(buffer.map_err(|error| self.refusal(&error, &at(index, "len")))?);
         }
+        self.create_textures(gpu, &buffers)?;
         self.check_launches(&self.actions, gpu, &module, &buffers)?;
         self.initialise_symbols(gpu, &module)?;
         for (index, (spec, &buffer)) in self.workload.buffers.iter().zip(&buffers).enumerate() {
@@ -89,6 +90,18 @@ impl Loaded {
                 .map_err(|message| self.file.error_at(&at(index, "init"), message))?;
         }
         Ok(Prepared::new(self, gpu, module, buffers))
+    }
+
+    fn create_textures(&self, gpu: &mut Gpu, buffers: &[Buffer]) -> Result<(), FileError> {
+        self.workload.textures.iter().enumerate().try_for_each(|(index, texture)| {
+            // An earlier workload on this GPU may have left one with that handle.
+            _ = gpu.memory_mut().destroy_texture(texture.handle_at(index));
+            let mut specs = buffers.iter().zip(&self.workload.buffers);
+            let found = specs.find(|(_, spec)| spec.name == texture.buffer);
+            let (&buffer, spec) = found.expect("the plan has checked its name");
+            (texture.create(index, (buffer, spec.dtype), gpu.memory_mut()))
+                .map_err(|error| self.refusal(&error, &[Key::Field("textures"), Key::Index(index)]))
+        })
     }
 
     fn check_launches(

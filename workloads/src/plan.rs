@@ -1,6 +1,6 @@
 //! Checks a workload's names and limits, and resolves its steps for the runner.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use warpsim_isa::Module;
 use warpsim_sim::ron_file::{Key, RonFile, unknown_name};
@@ -107,6 +107,7 @@ pub(crate) fn plan(
         planner.declare(index, buffer)?;
     }
     planner.place.clear();
+    planner.check_textures()?;
     planner.block(&workload.steps, 1)
 }
 
@@ -146,6 +147,21 @@ impl<'a> Planner<'a> {
         }
         let image = buffer.image.map_or(Ok(()), |image| picture::check(image, buffer.len));
         image.map_err(|message| self.error(&at("image"), message))
+    }
+
+    fn check_textures(&self) -> Result<(), FileError> {
+        let (mut names, mut handles) = (HashSet::new(), HashSet::new());
+        for (index, texture) in self.workload.textures.iter().enumerate() {
+            let at = |field| [Key::Field("textures"), Key::Index(index), Key::Field(field)];
+            self.buffer(&texture.buffer, &at("buffer"))?;
+            let (name, handle) = (&texture.name, texture.handle_at(index));
+            if !names.insert(name) || !handles.insert(handle) {
+                let message =
+                    format!("there is already a texture `{name}`, or one with handle {handle}");
+                return Err(self.error(&at("name"), message));
+            }
+        }
+        Ok(())
     }
 
     fn buffer(&self, name: &str, at: &[Key]) -> Result<usize, FileError> {
@@ -252,6 +268,13 @@ impl<'a> Planner<'a> {
                     fits.map_err(|it| self.error(&at, format!("the counter overflows: {it}")))?;
                 }
                 Value::Counter(counter)
+            }
+            Argument::Texture(ref name) => {
+                let names = || self.workload.textures.iter().map(|texture| texture.name.as_str());
+                let index = names().position(|known| known == name);
+                let index =
+                    index.ok_or_else(|| self.error(&at, unknown_name("texture", name, names())))?;
+                Value::Fixed(self.workload.textures[index].handle_at(index).into())
             }
             Argument::U8(value) => Value::Fixed(value.into()),
             Argument::I8(value) => Value::Fixed(value.into()),

@@ -25,6 +25,9 @@ sections! {
         pub instruction_cache: CacheConfig,
         /// The constant cache of each SM.
         pub constant_cache: CacheConfig,
+        /// The texture unit of each SM.
+        #[serde(default)]
+        pub texture: TextureConfig,
         /// The shared memory of each SM.
         pub shared_memory: SharedMemoryConfig,
         /// The data cache of each SM.
@@ -159,6 +162,14 @@ sections! {
         pub mshr_merges: u32,
     }
 
+    /// The texture unit of an SM.
+    pub struct TextureConfig {
+        /// Its cache.
+        pub cache: CacheConfig,
+        /// Cycles from a hit, or from the fill after a miss, to the filtered result.
+        pub latency: u32,
+    }
+
     /// The shared memory of an SM.
     pub struct SharedMemoryConfig {
         /// Its size.
@@ -279,5 +290,21 @@ sections! {
         pub wr: u32,
         /// Read to precharge within a bank group.
         pub rtpl: u32,
+    }
+}
+
+/// That of `gtx480`, for a serialised config that has none.
+impl Default for TextureConfig {
+    fn default() -> Self {
+        let replacement = Replacement::Lru;
+        let cache = CacheConfig {
+            sets: 4,
+            ways: 24,
+            line_bytes: 128,
+            replacement,
+            mshrs: 128,
+            mshr_merges: 8,
+        };
+        Self { cache, latency: 35 }
     }
 }

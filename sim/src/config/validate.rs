@@ -167,6 +167,8 @@ impl Config {
     fn validate_sm_memories(&self) -> Checked {
         cache("instruction_cache", &self.instruction_cache, self.sm.count)?;
         cache("constant_cache", &self.constant_cache, self.sm.count)?;
+        cache("texture.cache", &self.texture.cache, self.sm.count)?;
+        within("texture.latency", self.texture.latency, 1..=MAX_LATENCY)?;
         within("shared_memory.bytes", self.shared_memory.bytes, 0..=1 << 20)?;
         power_of_two("shared_memory.banks", self.shared_memory.banks, 1..=64)?;
         within("shared_memory.latency", self.shared_memory.latency, 1..=MAX_LATENCY)?;

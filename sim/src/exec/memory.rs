@@ -5,6 +5,7 @@ use super::element::Element;
 use super::heap::{self, Arena};
 use super::regions::{BUFFERS, Bytes, Region, Regions};
 use crate::error::Error;
+use crate::texture::Textures;
 
 /// Variables lie above a kernel's parameters, which share the constant cache with them.
 const VARIABLES_START: u64 = 0x1_0000;
@@ -56,6 +57,7 @@ pub struct Memory {
     heap_bytes: Option<u64>,
     /// By SM. A launch that uses the heap borrows them.
     pub(super) arenas: Vec<Arena>,
+    pub(crate) textures: Textures,
 }
 
 impl Memory {

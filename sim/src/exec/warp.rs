@@ -148,6 +148,16 @@ impl Registers<'_> {
         S::merge(self.row_mut(slot), lanes, value);
     }
 
+    /// One lane's 64-bit value.
+    pub fn wide(&self, slot: Slot, lane: usize) -> u64 {
+        u64::from(self.row(slot.plus(1))[lane]) << 32 | u64::from(self.row(slot)[lane])
+    }
+
+    pub fn set_wide(&mut self, slot: Slot, lane: usize, value: u64) {
+        self.row_mut(slot)[lane] = value as u32;
+        self.row_mut(slot.plus(1))[lane] = (value >> 32) as u32;
+    }
+
     #[inline(always)]
     pub fn predicate(&self, slot: Slot) -> LaneMask {
         self.predicates[slot.index()] ^ slot.flag_mask()

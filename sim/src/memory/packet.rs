@@ -11,6 +11,7 @@ pub(crate) const SEGMENT_SECTORS: usize = (MAX_REQUEST_BYTES / SECTOR_BYTES) as 
 pub(crate) enum Purpose {
     InstructionFill,
     ConstantFill,
+    TextureFill,
     GlobalFill,
     LocalFill,
     /// A load that bypasses L1D.

@@ -121,6 +121,8 @@ counters! {
         true instruction_misses "lines" "Lines that the instruction cache fetched."
         true constant_reads "requests" "Requests to the constant cache, those for kernel parameters too."
         true constant_misses "lines" "Lines that the constant cache fetched."
+        true texture_reads "requests" "Requests to the texture cache."
+        true texture_misses "lines" "Lines that the texture cache fetched."
         true shared_accesses "issues" "Instructions that accessed shared memory."
         true shared_bank_conflicts "cycles" "Cycles that they took beyond their first."
 
@@ -179,6 +181,7 @@ counters! {
         true energy_operations "pJ" "The execution units."
         true energy_shared "pJ" "Shared memory."
         true energy_constant "pJ" "The constant caches."
+        true energy_texture "pJ" "The texture caches."
         true energy_l1d "pJ" "The data caches."
         true energy_crossbar "pJ" "Both crossbars."
         true energy_l2 "pJ" "L2."

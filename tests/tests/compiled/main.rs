@@ -4,6 +4,7 @@ mod features;
 mod modules;
 mod runtime;
 mod sampler;
+mod textures;
 
 use warpsim_sim::{Error, Fault, Gpu, Options};
 use warpsim_tests::{Case, config};

@@ -38,12 +38,13 @@ fn units_share_what_is_visible_and_keep_the_rest() {
 #[test]
 fn what_cannot_be_read_stops_only_what_needs_it() {
     let text = format!(
-        "{HEADER}.global .texref old; .global .u32 odd[2] = {{1, nothing}}; .global .u32 out;
+        "{HEADER}.global .texref old; .global .u32 out;
         .extern .global .u32 absent; .global .u64 points = absent;
         .func broken() {{ {{ .local .u32 x; frobnicate x; }} }}
         .entry clustered() .explicitcluster {{ ret; }}
         .entry by_name(.param .texref t) {{ ret; }}
         .entry samples() {{ .reg .b64 x; mov.u64 x, old; }}
+        .global .u32 odd[2] = {{1, nothing}};
         .entry reads() {{ .reg .b32 x; ld.global.u32 x, [odd]; }}
         .entry follows() {{ .reg .b64 x; ld.global.u64 x, [points]; }}
         .entry calls() {{ call broken; }}
@@ -58,7 +59,7 @@ fn what_cannot_be_read_stops_only_what_needs_it() {
         ("clustered", 7, "`.explicitcluster`"),
         ("by_name", 8, "`.texref`"),
         ("samples", 9, "`old` (line 4: `.texref`)"),
-        ("reads", 4, "unknown name `nothing`"),
+        ("reads", 10, "unknown name `nothing`"),
         ("follows", 5, "external variable `absent`"),
         ("calls", 6, "`frobnicate`"),
     ] {

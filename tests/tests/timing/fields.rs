@@ -80,6 +80,8 @@ fn scenarios() -> Vec<Scenario> {
     let shared = "mov.u32 %r4, tile; add.u32 %r4, %r4, %r2;
         ld.shared.v4.u32 {%r5, %r6, %r7, %r8}, [%r4]; atom.shared.add.u32 %r9, [%r4], 1;";
     let constant = "mov.u32 %r4, table; add.u32 %r4, %r4, %r2; ld.const.u32 %r5, [%r4];";
+    let texture = "shr.u32 %r4, %r2, 2; mov.u64 %rd3, 1;
+        tex.1d.v4.u32.s32 {%r5, %r6, %r7, %r8}, [%rd3, {%r4}]; add.u32 %r9, %r5, 1;";
     let one_sm = "sm.count=1";
     let memory = &["clock_mhz", "l1d", "crossbar", "l2", "dram", "energy"];
     let small_l2 = "sm.count=3 dram.channels=1 l2.cache.sets=4 l2.cache.ways=4";
@@ -92,6 +94,7 @@ fn scenarios() -> Vec<Scenario> {
         scenario(&["sm.two_level"], arithmetic(), "gtx480", "sm.scheduler=TwoLevel"),
         scenario(&["sm", "shared_memory"], scattered(12, 4096, shared), "gtx480", one_sm),
         scenario(&["constant_cache"], scattered(1, 16 << 10, constant), "gtx480", one_sm),
+        scenario(&["texture", "energy"], scattered(1, 16 << 10, texture), "gtx480", one_sm),
         scenario(memory, scattered(3, 256 << 10, global), "gtx480", small_l2),
         scenario(memory, scattered(3, 16 << 10, global), "gtx480", small_l2),
         scenario(&["divergence", "energy"], sized(1, 2, 256), "gtx480-pwr", pwr),

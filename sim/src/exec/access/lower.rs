@@ -102,7 +102,7 @@ pub(in crate::exec) fn atomic(
 }
 
 /// The rows of `values`, in the order of their words in memory.
-fn rows_of(values: &[Slot], ty: Type) -> Vec<Slot> {
+pub(super) fn rows_of(values: &[Slot], ty: Type) -> Vec<Slot> {
     let words = ty.bytes().div_ceil(4) as usize;
     values.iter().flat_map(|value| (0..words).map(|word| value.plus(word))).collect()
 }

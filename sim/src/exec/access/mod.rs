@@ -11,6 +11,7 @@ mod local;
 mod lower;
 mod mbarrier;
 mod over_read;
+pub(super) mod texture;
 
 pub(super) use by_lane::read_generic;
 pub(super) use lower::{atomic, cvta, is_space, load, store};

@@ -2,6 +2,7 @@
 
 use super::calls::function_address;
 use super::layout::{Frame, Layout, Place};
+use crate::exec::access::texture::TextureOp;
 use crate::exec::ops::stack;
 use crate::exec::simd::{Code, Handler, VectorPath};
 use crate::exec::warp::{Op, Row, Slot, Target};
@@ -17,6 +18,7 @@ pub(super) struct Tables {
     /// The steps that operations refer to by index.
     pub steps: Vec<Op>,
     pub videos: Vec<Video>,
+    pub texture_ops: Vec<TextureOp>,
     /// The most rows that an instruction needs between its steps.
     pub temporary_rows: usize,
 }
@@ -118,6 +120,12 @@ impl<'a> Builder<'a> {
     pub fn keep_video(&mut self, video: Video) -> i32 {
         self.tables.videos.push(video);
         self.tables.videos.len() as i32 - 1
+    }
+
+    /// Returns its index in the kernel.
+    pub fn keep_texture_op(&mut self, op: TextureOp) -> i32 {
+        self.tables.texture_ops.push(op);
+        self.tables.texture_ops.len() as i32 - 1
     }
 
     /// Keeps `steps` for [`Warp::run_steps`](crate::exec::warp::Warp::run_steps), and returns the

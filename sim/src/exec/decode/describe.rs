@@ -163,6 +163,15 @@ fn class(op: Op) -> OpClass {
             memory(AccessKind::Atomic, access)
         }
         Op::Shuffle { .. } | Op::Match { .. } | Op::Redux { .. } => OpClass::Shuffle,
+        Op::Texture(_) => OpClass::Memory(MemoryOp {
+            kind: AccessKind::Load,
+            bytes: 4,
+            caching: Caching::Texture,
+        }),
+        Op::SurfaceLoad(it) | Op::SurfaceStore(it) => {
+            let kind = if op == Op::SurfaceLoad(it) { AccessKind::Load } else { AccessKind::Store };
+            OpClass::Memory(MemoryOp { kind, bytes: it.bytes() as u8, caching: Caching::Normal })
+        }
         Op::Fence { .. } => OpClass::Fence,
         _ => OpClass::Simple,
     }

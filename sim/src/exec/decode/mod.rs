@@ -15,6 +15,7 @@ pub(super) use jumps::{Link, Ranks};
 pub(super) use layout::{MAX_SHARED_BYTES, Place};
 pub(super) use passing::Passed;
 
+use super::access::texture::TextureOp;
 use super::memory::Buffer;
 use super::ops;
 use super::simd::VectorPath;
@@ -67,6 +68,7 @@ pub(crate) struct Kernel {
     /// The instructions that cannot be executed. Their operations fail.
     pub(super) refusals: BTreeMap<Pc, Error>,
     pub(super) videos: Vec<Video>,
+    pub(super) texture_ops: Vec<TextureOp>,
     pub(super) constants: Vec<Row>,
     /// Of a warp.
     pub(super) rows: usize,
@@ -177,6 +179,7 @@ impl Kernel {
             reloads,
             refusals,
             videos: tables.videos,
+            texture_ops: tables.texture_ops,
             constants: tables.constants,
             rows: layout.rows + tables.temporary_rows,
             predicates: layout.predicates,

@@ -7,7 +7,7 @@ use crate::exec::fault::Culprit;
 use crate::exec::invocation::show;
 use crate::exec::journal::wrong_free;
 use crate::exec::simd::Code;
-use crate::exec::warp::{Op, Registers, Slot, Warp};
+use crate::exec::warp::{Op, Warp};
 use crate::exec::{heap, printf};
 use crate::lanes::{LaneMask, set_bits};
 use warpsim_isa::{FuncId, Module, Passing, Type};
@@ -79,10 +79,6 @@ fn refuse(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     }
 }
 
-fn pointer(registers: &Registers<'_>, slot: Slot, lane: usize) -> u64 {
-    u64::from(registers.row(slot.plus(1))[lane]) << 32 | u64::from(registers.row(slot)[lane])
-}
-
 /// Reads what one thread passes to `vprintf`. If it cannot, the thread has failed.
 struct Reader<'r, 'w> {
     warp: &'r mut Warp<'w>,
@@ -114,7 +110,7 @@ fn string(warp: &mut Warp<'_>, lane: usize, address: u64, limit: usize) -> Optio
 /// `vprintf(format, values)`. As in CUDA it returns how many values it read, or -1 without a format.
 fn print(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     for lane in set_bits(lanes) {
-        let [format, next] = [0, 1].map(|index| pointer(&warp.registers, op.sources[index], lane));
+        let [format, next] = [0, 1].map(|index| warp.registers.wide(op.sources[index], lane));
         let mut result = u32::MAX;
         if format != 0 {
             let Some(format) = string(warp, lane, format, usize::MAX) else { return };
@@ -131,7 +127,7 @@ fn print(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
 fn fail_assertion(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     let Some(lane) = set_bits(lanes).next() else { return };
     let [condition, file, function] = [0, 1, 3].map(|index| {
-        let address = pointer(&warp.registers, op.sources[index], lane);
+        let address = warp.registers.wide(op.sources[index], lane);
         let bytes = if address == 0 { None } else { string(warp, lane, address, usize::MAX) };
         String::from_utf8_lossy(&bytes.unwrap_or_default()).into_owned()
     });
@@ -149,17 +145,16 @@ fn fail_assertion(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
 fn allocate(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     let mut journal = warp.journal();
     for lane in set_bits(lanes) {
-        let bytes = pointer(&warp.registers, op.sources[0], lane);
+        let bytes = warp.registers.wide(op.sources[0], lane);
         let address = journal.arena.allocate(bytes).unwrap_or(0);
-        warp.registers.row_mut(op.dests[0])[lane] = address as u32;
-        warp.registers.row_mut(op.dests[0].plus(1))[lane] = (address >> 32) as u32;
+        warp.registers.set_wide(op.dests[0], lane, address);
     }
 }
 
 fn free(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     let mut journal = warp.journal();
     for lane in set_bits(lanes) {
-        let address = pointer(&warp.registers, op.sources[0], lane);
+        let address = warp.registers.wide(op.sources[0], lane);
         if heap::ADDRESSES.contains(&address) && !journal.arena.holds(address) {
             journal.foreign_frees.push((address, Culprit::new(warp, lane)));
         } else if address != 0 && !journal.arena.free(address) {

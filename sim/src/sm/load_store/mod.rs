@@ -6,6 +6,7 @@ mod coalescer;
 mod l1d;
 mod requests;
 mod shared;
+mod texture;
 
 use super::read_only_cache::{Lookup, ReadOnlyCache};
 use crate::config::Config;
@@ -18,6 +19,7 @@ use l1d::{Hit, L1d};
 pub(super) use requests::{LaneThreads, LocalLayout};
 use requests::{Planner, Route};
 use std::collections::VecDeque;
+use texture::TextureUnit;
 
 /// A load or an atomic that has issued and not returned.
 #[derive(Clone, Copy, Debug)]
@@ -69,6 +71,7 @@ pub(super) struct LoadStore {
     requests: VecDeque<(Route, Footprint)>,
     constant: ReadOnlyCache,
     l1d: L1d,
+    texture: TextureUnit,
     shared_latency: u64,
     /// Cycles whose write-back is booked for a shared load, and the shared loads that are not booked.
     booked_write_backs: VecDeque<Cycle>,
@@ -99,6 +102,7 @@ impl LoadStore {
             requests: VecDeque::new(),
             constant: ReadOnlyCache::new(&config.constant_cache, Purpose::ConstantFill),
             l1d: L1d::new(&config.l1d),
+            texture: TextureUnit::new(&config.texture),
             shared_latency: config.shared_memory.latency.into(),
             booked_write_backs: VecDeque::new(),
             shared_returns: VecDeque::new(),
@@ -161,7 +165,12 @@ impl LoadStore {
             Some(Hit::LocalStore { block, sectors }) => self.settle(block, sectors),
             None => {}
         }
-        let next_instruction = self.work(now, port, counters);
+        if self.texture.wake <= now
+            && let Some(load) = self.texture.tick(now, port)
+        {
+            self.return_part(load);
+        }
+        let next_instruction = self.work(now, port, counters).min(self.texture.wake);
 
         let busy =
             self.write_back.is_some() | self.uncached_return.is_some() | self.constant.is_busy();
@@ -223,6 +232,7 @@ impl LoadStore {
         match purpose {
             Purpose::GlobalFill | Purpose::LocalFill => self.l1d.fill_sector(tag as u16),
             Purpose::ConstantFill => self.constant.fill_sector(tag as u16),
+            Purpose::TextureFill => self.texture.fill_sector(tag as u16),
             Purpose::UncachedLoad | Purpose::Atomic if self.uncached_return.is_none() => {
                 self.uncached_return = Some(tag)
             }
@@ -285,6 +295,8 @@ impl LoadStore {
                 }
                 counters.constant_reads += 1;
             }
+            Route::Texture if self.texture.read(now, footprint.address(), owner, counters) => {}
+            Route::Texture => return Err(NEVER),
             Route::Global | Route::Local if !self.l1d.has_room(1) => return Err(NEVER),
             Route::Global | Route::Local => {
                 let (is_store, is_local) = (head.kind == AccessKind::Store, route == Route::Local);

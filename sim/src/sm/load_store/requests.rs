@@ -18,6 +18,7 @@ pub(super) enum Route {
     Constant,
     Global,
     Local,
+    Texture,
     /// Past L1D.
     Uncached,
 }
@@ -43,6 +44,7 @@ pub(super) struct Planner {
     shared: SharedMemoryConfig,
     constant_line_bytes: u32,
     l1d_line_bytes: u32,
+    texture_line_bytes: u32,
     volatile_bypasses: bool,
     /// Those of the instruction that was planned last.
     pub requests: Vec<Footprint>,
@@ -54,6 +56,7 @@ impl Planner {
             shared: config.shared_memory.clone(),
             constant_line_bytes: config.constant_cache.line_bytes,
             l1d_line_bytes: config.l1d.cache.line_bytes,
+            texture_line_bytes: config.texture.cache.line_bytes,
             volatile_bypasses: config.l1d.volatile_bypasses,
             requests: Vec::new(),
         }
@@ -94,13 +97,13 @@ impl Planner {
             self.constant_requests(op, access);
         }
         let constant = self.requests.len() as u32;
-        let bypasses = match op.caching {
-            Caching::Normal => false,
-            Caching::GlobalLevel => true,
-            Caching::Volatile => self.volatile_bypasses,
+        let route = match op.caching {
+            _ if op.kind == AccessKind::Atomic => Route::Uncached,
+            Caching::Volatile if self.volatile_bypasses => Route::Uncached,
+            Caching::Normal | Caching::Volatile => Route::Global,
+            Caching::GlobalLevel => Route::Uncached,
+            Caching::Texture => Route::Texture,
         };
-        let route =
-            if bypasses || op.kind == AccessKind::Atomic { Route::Uncached } else { Route::Global };
         if access.global != 0 {
             self.coalesce(self.rule(op.kind, op.bytes.into(), route), access.global, access);
         }
@@ -167,6 +170,7 @@ impl Planner {
     fn rule(&self, kind: AccessKind, lane_bytes: u32, route: Route) -> Rule {
         let segment_bytes = match route {
             Route::Uncached => SECTOR_BYTES,
+            Route::Texture => self.texture_line_bytes,
             _ => (lane_bytes * WARP_SIZE as u32).min(self.l1d_line_bytes),
         };
         let sharing = match kind {

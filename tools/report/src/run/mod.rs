@@ -193,6 +193,7 @@ fn energy_and_memory(page: &mut Page, total: &Counters) {
     let hits = [
         ("instruction cache", get("instruction_misses"), get("instruction_fetches")),
         ("constant cache", get("constant_misses"), get("constant_reads")),
+        ("texture cache", get("texture_misses"), get("texture_reads")),
         ("L1D, global", get("l1d_global_read_misses"), get("l1d_global_reads")),
         ("L1D, local", get("l1d_local_read_misses"), get("l1d_local_reads")),
         ("L2", get("l2_read_misses"), get("l2_read_sectors")),
