@@ -56,7 +56,7 @@ impl Bars {
                 }
                 across += if self.is_stacked { 0.0 } else { thickness };
             }
-            ends.extend(self.is_stacked.then_some((category as f64, base)));
+            ends.extend((base > 0.0).then_some((category as f64, base)));
         }
         if self.is_horizontal {
             frame.mark_x(&self.axis)

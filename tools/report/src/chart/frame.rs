@@ -52,8 +52,6 @@ impl Frame {
     /// Draws all that lies behind the data.
     pub fn new(layout: Layout<'_>) -> Self {
         let Layout { width, inner_height, overhang, x, y, legend } = layout;
-        let widest =
-            |scale: &Scale| scale.ticks.iter().map(|it| text_width(&it.1)).fold(0.0, f64::max);
         let title_room =
             |scale: &Scale| if scale.title.is_empty() { 0.0 } else { LINE_HEIGHT + 4.0 };
         let mut left = 4.0 + title_room(&y) + widest(&y) + 2.0 * TICK;
@@ -93,8 +91,8 @@ impl Frame {
             if is_slanted { 0.75 * FONT_SIZE } else { text_width(label) / 2.0 + 2.0 }
         };
         // Of crowded categories every so many are named, and of numbers those that have room.
-        let widest = self.x.ticks.iter().map(|tick| 2.0 * reach(&tick.1)).fold(0.0, f64::max);
-        let crowding = widest * self.x.ticks.len() as f64 / (self.right - self.left);
+        let room = self.x.ticks.iter().map(|tick| 2.0 * reach(&tick.1)).fold(0.0, f64::max);
+        let crowding = room * self.x.ticks.len() as f64 / (self.right - self.left);
         let stride = if self.x.has_categories { crowding.ceil().max(1.0) as usize } else { 1 };
         let first = self.x.ticks.len().saturating_sub(1) % stride;
         let mut free_from = f64::MIN;
@@ -127,7 +125,8 @@ impl Frame {
             }
             self.canvas.text((self.left - 2.0 * TICK, y), Anchor::End, label);
         }
-        let middle = (FONT_SIZE, (self.top + self.bottom) / 2.0);
+        let middle =
+            (self.left - 2.0 * TICK - widest(&self.y) - 14.0, (self.top + self.bottom) / 2.0);
         self.canvas.turned_text(middle, Anchor::Middle, 90.0, &self.y.title);
     }
 
@@ -151,6 +150,10 @@ impl Frame {
         self.canvas.path(corners, AXIS);
         self.canvas.finish(title, self.size.0, self.size.1)
     }
+}
+
+fn widest(scale: &Scale) -> f64 {
+    scale.ticks.iter().map(|tick| text_width(&tick.1)).fold(0.0, f64::max)
 }
 
 /// Fills rows from `left` to `right`, and returns their height.

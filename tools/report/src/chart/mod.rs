@@ -4,6 +4,7 @@ mod axis;
 mod bars;
 mod canvas;
 mod frame;
+mod labels;
 mod lines;
 mod scatter;
 

@@ -2,17 +2,16 @@
 
 use std::collections::HashSet;
 
-use super::axis::{NAME_LENGTH, is_drawn};
-use super::canvas::{Anchor, DASHED, FONT_SIZE, Place, text_width};
+use super::axis::is_drawn;
+use super::canvas::DASHED;
 use super::frame::{Frame, Key, Layout};
+use super::labels::Labels;
 use super::{Axis, Chart, HALF, Ink};
-use crate::markup::shortened;
 
 /// Of the points of one colour in a square of this size, only one is drawn.
 const CELL: f64 = 3.0;
 /// A plot with more points than this has tooltips only on those that are not grey.
 const MAX_TIPS: usize = 1500;
-const MAX_LABELS: usize = 16;
 
 /// One point.
 #[derive(Clone, Debug, Default)]
@@ -53,9 +52,6 @@ pub struct Scatter {
     pub width: Option<f64>,
 }
 
-/// From its top left to its bottom right.
-type Area = (Place, Place);
-
 impl Scatter {
     /// Draws the chart.
     pub fn draw(&self, title: &str) -> Chart {
@@ -88,7 +84,7 @@ impl Scatter {
             frame.canvas.marker(*place, 3.0, point.ink, &tip);
         }
         if self.front.is_some() {
-            frame.canvas.path(steps, DASHED);
+            frame.canvas.path(steps.iter().copied(), DASHED);
         } else {
             frame.mark_x(&self.x);
             frame.mark_y(&self.y);
@@ -96,7 +92,10 @@ impl Scatter {
         for (point, place) in coloured.iter().rev() {
             frame.canvas.marker(*place, 4.8, point.ink, &self.tip(point));
         }
-        write_labels(&mut frame, &coloured, self.front);
+        let mut labels = Labels::new(self.front == Some(Front::LowerLeft));
+        labels.keep_clear(coloured.iter().map(|it| it.1));
+        labels.avoid(grey.iter().map(|it| it.1), &steps);
+        labels.write(&mut frame, coloured.iter().map(|(point, at)| (point.label.as_str(), *at)));
         frame.finish(title)
     }
 
@@ -121,47 +120,6 @@ impl Front {
             }
         }
         steps
-    }
-}
-
-/// Puts each label at the first side of its point at which it covers no other label or point.
-fn write_labels(frame: &mut Frame, points: &[(&Point, Place)], front: Option<Front>) {
-    let overlap =
-        |a: &Area, b: &Area| a.0.0 < b.1.0 && b.0.0 < a.1.0 && a.0.1 < b.1.1 && b.0.1 < a.1.1;
-    let mut taken: Vec<Area> =
-        points.iter().map(|&(_, (x, y))| ((x - 5.0, y - 5.0), (x + 5.0, y + 5.0))).collect();
-    for (point, (x, y)) in
-        points.iter().filter(|(point, _)| !point.label.is_empty()).take(MAX_LABELS)
-    {
-        let label = shortened(&point.label, NAME_LENGTH);
-        let width = text_width(&label);
-        let mut sides = [
-            (-5.0, -11.0, Anchor::End),
-            (5.0, -11.0, Anchor::Start),
-            (9.0, 0.0, Anchor::Start),
-            (-9.0, 0.0, Anchor::End),
-            (5.0, 11.0, Anchor::Start),
-            (-5.0, 11.0, Anchor::End),
-        ];
-        // The far side of a front is empty, so that is tried first.
-        if front == Some(Front::LowerLeft) {
-            sides.reverse();
-        }
-        for (across, down, anchor) in sides {
-            let place = (x + across, y + down);
-            let left = if across < 0.0 { place.0 - width } else { place.0 };
-            let area =
-                ((left, place.1 - FONT_SIZE / 2.0), (left + width, place.1 + FONT_SIZE / 2.0));
-            let is_inside = area.0.0 > frame.left
-                && area.1.0 < frame.right + 14.0
-                && area.0.1 > frame.top - 8.0
-                && area.1.1 < frame.bottom;
-            if is_inside && !taken.iter().any(|other| overlap(&area, other)) {
-                frame.canvas.text(place, anchor, &label);
-                taken.push(area);
-                break;
-            }
-        }
     }
 }
 

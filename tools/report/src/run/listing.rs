@@ -85,8 +85,10 @@ pub fn add(page: &mut Page, run: &Run) {
     page.section("Code");
     page.text(match run.functional {
         true => "The heat of a line is its share of the kernel's issues.",
-        false => "The heat of a line is its share of the issue slots that the kernel used or lost. A load's wait \
-                  shows at the first line that needs its value.",
+        false => {
+            "The heat of a line is its share of the issue slots that the kernel used or lost. \
+                  A load's wait shows at the first line that needs its value."
+        }
     });
     if listings.is_empty() {
         page.text("This result does not hold the text of its code. Run it again to see that.");

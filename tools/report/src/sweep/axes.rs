@@ -18,7 +18,10 @@ pub fn add(page: &mut Page, sweep: &Sweep, effects: &Effects) {
         return;
     }
     page.section("Axes");
-    page.text("What the values of one axis do, with the other axes averaged out. Speed and energy are relative to the first value that ran.");
+    page.text(
+        "What the values of one axis do, with the other axes averaged out. \
+               Speed and energy are relative to the first value that ran.",
+    );
     let approximates = sweep.approximates();
     for (index, axis) in sweep.axes.iter().enumerate() {
         let mut plot = |what: &str, y: Axis, effects: &[ByValue], figure: fn(f64) -> f64| {

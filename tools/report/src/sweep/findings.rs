@@ -69,7 +69,7 @@ pub fn add(page: &mut Page, sweep: &Sweep, effects: &Effects) {
             "With the other axes and the workloads averaged out.",
         );
     }
-    if !splits.is_empty() {
+    if splits.iter().any(|(_, split)| split.is_known()) {
         let against = if splits.len() > 2 { "the median design" } else { "the slower design" };
         page.chart(
             &slots::chart("Where the time went", against, &splits, HALF),

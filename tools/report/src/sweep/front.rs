@@ -5,8 +5,9 @@ use crate::chart::{Axis, Front, HALF, Ink, Point, Scatter, WIDE};
 use crate::page::Page;
 use crate::unit::Unit;
 
-/// Longer lists of values give way to the design's number in the table.
+/// With longer lists of values, or more designs on the front, labels are numbers from the table.
 const LABEL_LENGTH: usize = 26;
+const MAX_NAMED: usize = 10;
 /// Only so many workloads get charts of their own.
 const MAX_WORKLOADS: usize = 48;
 
@@ -79,6 +80,13 @@ impl Chart<'_> {
     }
 
     fn scatter(&self, designs: &[&Design], y: Axis, cost: fn(&Design) -> f64) -> Scatter {
+        let values = |design: &Design| {
+            let varied = self.sweep.settings(design).filter(|(axis, _)| axis.values.len() > 1);
+            varied.map(|(_, value)| value).collect::<Vec<_>>().join(", ")
+        };
+        let front = || designs.iter().filter(|design| design.is_on_front);
+        let values_fit = front().count() <= MAX_NAMED
+            && front().all(|design| values(design).chars().count() <= LABEL_LENGTH);
         let mut rank = 0;
         let points = designs.iter().map(|&design| {
             let (at, name) = ((design.seconds, cost(design)), self.sweep.describe(design));
@@ -86,10 +94,8 @@ impl Chart<'_> {
                 return Point { at, ink: Ink::GREY, name, label: String::new() };
             }
             rank += 1;
-            let varied = self.sweep.settings(design).filter(|(axis, _)| axis.values.len() > 1);
-            let values = varied.map(|(_, value)| value).collect::<Vec<_>>().join(", ");
             let label = match self.is_numbered {
-                _ if values.chars().count() <= LABEL_LENGTH => values,
+                _ if values_fit => values(design),
                 true => format!("#{rank}"),
                 false => String::new(),
             };

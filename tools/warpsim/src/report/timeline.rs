@@ -93,13 +93,15 @@ impl<W: Write> Events<'_, W> {
             let pid = self.processes;
             processes.insert(block, pid);
             let name =
-                format!("{}, launch {}, block {block}, SM {sm}", launch.kernel, launch.number);
+                format!("{}, launch {}, block {block} (SM {sm})", launch.kernel, launch.number);
             self.add(
                 &json!({"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}}),
             )?;
             for (slot, warps) in slots {
+                // Perfetto appends the thread's number to its name.
                 let kind = if holds_others(slot, warps) { "slot" } else { "warp" };
-                let (tid, args) = (thread(pid, slot), json!({"name": format!("{kind} {slot}")}));
+                let (tid, args) =
+                    (thread(pid, slot), json!({"name": format!("{kind} {slot}, track")}));
                 self.add(&json!({"name": "thread_name", "ph": "M", "pid": pid, "tid": tid, "args": args}))?;
             }
         }

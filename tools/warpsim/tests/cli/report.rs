@@ -83,7 +83,7 @@ fn a_timeline_has_each_issue_with_its_text_and_changes_no_result() {
     sandbox.result(". --timeline timeline.json --timeline-blocks 1 --timeline-warps 2 --timeline-cycles 100-1099");
     let slices = [events(&sandbox, "issue"), events(&sandbox, "wait")].concat();
     assert_eq!(slices.iter().map(|it| it["dur"].as_u64().unwrap()).sum::<u64>(), 1000);
-    assert!(sandbox.text("timeline.json").contains("mandelbrot, launch 0, block 1, SM 1"));
+    assert!(sandbox.text("timeline.json").contains("mandelbrot, launch 0, block 1 (SM 1)"));
 }
 
 #[test]

@@ -1,12 +1,13 @@
 //! The page of a comparison: each config against the first.
 
-use std::collections::BTreeSet;
+mod tables;
+
 use std::slice::Chunks;
 
 use crate::chart::{Axis, Bars, Front, HALF, Ink, Point, Scatter, Series, WIDE};
-use crate::page::{Cell, Page, Table};
+use crate::page::Page;
 use crate::slots::{self, Split};
-use crate::stored::{Compared, Comparison, Mean, fields};
+use crate::stored::{Compared, Comparison, Mean};
 use crate::unit::{Unit, counted};
 
 /// Smaller gains are no gains.
@@ -115,7 +116,9 @@ impl Comparison {
         ));
         let mut runs: Vec<_> = self.runs_of(best).collect();
         runs.sort_by(|a, b| a.speedup.total_cmp(&b.speedup));
-        if let [worst, .., best] = runs[..] {
+        if let [worst, .., best] = runs[..]
+            && best.speedup >= NOTICEABLE * worst.speedup
+        {
             let [worst, best] =
                 [worst, best].map(|it| format!("{} ({})", it.workload, factor(it.speedup)));
             reasons.push(format!("It does best on {best}, and worst on {worst}."));
@@ -176,7 +179,7 @@ impl Comparison {
             ("geomean", |it| it.speedup),
         );
         page.chart(
-            &bars.draw("Speed-up"),
+            &Bars { width: Some(WIDE), ..bars }.draw("Speed-up"),
             "The baseline's simulated time over that of the config. Higher is better.",
         );
 
@@ -279,55 +282,5 @@ impl Comparison {
             ("geomean", |it| it.energy_ratio),
         );
         page.chart(&bars.draw("Energy"), "Relative to the baseline. Lower is better.");
-    }
-
-    fn tables(&self, page: &mut Page) {
-        const COUNTERS: [(&str, &str, Unit); 6] = [
-            ("cycles", "cycles", Unit::Number),
-            ("warp instructions", "warp_instructions", Unit::Number),
-            ("IPC", "ipc", Unit::Number),
-            ("SIMD efficiency", "simd_efficiency", Unit::Share),
-            ("DRAM bus", "dram_utilisation", Unit::Share),
-            ("energy", "energy_joules", Unit::Joules),
-        ];
-        page.section("Runs");
-        page.text("The fastest config of each workload is marked.");
-        let approximates = self.approximates();
-        let leading =
-            ["workload", "config", "speed-up"].into_iter().chain(approximates.then_some("loss"));
-        let mut table = Table::new(leading.chain(COUNTERS.map(|it| it.0)));
-        for runs in self.by_workload() {
-            let best = runs.iter().map(|run| run.speedup).fold(0.0, f64::max);
-            for run in runs {
-                let leading = [
-                    Cell::text(&run.workload),
-                    Cell::text(&run.config),
-                    Cell::figure(run.speedup, Unit::Factor),
-                ];
-                let loss = approximates.then(|| Cell::figure(loss(run), Unit::Loss));
-                let counters =
-                    COUNTERS.map(|(_, counter, unit)| Cell::figure(run.total.get(counter), unit));
-                table.marked_row(
-                    run.speedup == best,
-                    leading.into_iter().chain(loss).chain(counters),
-                );
-            }
-        }
-        page.table(table);
-
-        let configs: Vec<_> = self.configs.iter().map(|it| fields(&it.config)).collect();
-        let mut paths: BTreeSet<_> = configs.iter().flat_map(|fields| fields.keys()).collect();
-        paths.retain(|&path| configs.iter().any(|it| it.get(path) != configs[0].get(path)));
-        if !paths.is_empty() {
-            page.section("How the configs differ");
-            let mut table = Table::new(
-                ["field"].into_iter().chain(self.configs.iter().map(|it| it.name.as_str())),
-            );
-            for path in paths {
-                let values = configs.iter().map(|it| it.get(path).map_or("", String::as_str));
-                table.row([path.as_str()].into_iter().chain(values).map(Cell::text));
-            }
-            page.table(table);
-        }
     }
 }
