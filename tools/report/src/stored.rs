@@ -114,13 +114,35 @@ pub struct Run {
     pub series: Option<Series>,
     #[serde(default)]
     pub listings: Vec<Listing>,
-    /// What `replay` says of its trace.
+    pub sass: Option<Sass>,
     #[serde(default)]
-    pub trace: Value,
+    pub program: Program,
     #[serde(default)]
     pub config: Value,
     #[serde(default)]
     pub host: Host,
+}
+
+/// What `replay` says of an Accel-Sim trace.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Sass {
+    pub unknown_opcodes: BTreeMap<String, f64>,
+    pub warnings: Vec<String>,
+}
+
+/// What `exec` says of its program.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Program {
+    pub status: Option<i32>,
+    pub signal: Option<i32>,
+    /// For each listed launch, its number among all that the program made.
+    pub launch_numbers: Vec<u64>,
+    pub untimed_launches: usize,
+    pub failed_launches: usize,
+    pub errors: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Default, Deserialize)]

@@ -48,6 +48,20 @@ fn a_run_shows_its_figures_and_its_code() {
 }
 
 #[test]
+fn what_replay_and_exec_could_not_do_is_a_warning() {
+    let mut result = parsed(RUN);
+    assert!(!page(&result).unwrap().contains("class=\"warning\""));
+    result["sass"] = json!({"unknown_opcodes": {"FOO": 1200, "BAR": 1}});
+    result["program"] = json!({"status": 4, "untimed_launches": 2, "errors": vec![HOSTILE; 30]});
+    let page = page(&result).unwrap();
+    assert_has(
+        &page,
+        &["1,201 warp instructions", "BAR, FOO", "status 4", "2 launches", "22 more"],
+    );
+    assert_clean(&page, "warnings");
+}
+
+#[test]
 fn an_older_run_says_what_it_lacks() {
     let page = page(&parsed(OLD_RUN)).unwrap();
     assert_has(

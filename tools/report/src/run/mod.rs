@@ -2,6 +2,7 @@
 
 mod listing;
 mod over_time;
+mod warnings;
 
 use crate::chart::{Axis, Bars, Series};
 use crate::markup::shortened;
@@ -24,9 +25,7 @@ pub fn page(run: &Run, name: &str) -> String {
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
     let mut page = Page::new(&format!("{workload}{machine}"), &facts.join(" · "));
-    if let Some(caveat) = run.config["caveat"].as_str() {
-        page.warning(&format!("About this machine: {caveat}"));
-    }
+    warnings::of(run).iter().for_each(|warning| page.warning(warning));
     findings(&mut page, run);
     page.tiles(tiles(run));
     issue(&mut page, &run.total);
@@ -61,6 +60,8 @@ fn findings(page: &mut Page, run: &Run) {
     }
     if efficiency > 0.0 {
         let branches = match diverged {
+            // A SASS trace does not say where each lane went.
+            _ if run.sass.is_some() => String::new(),
             0.0 => ", and no branch diverged".to_owned(),
             0.0.. => format!(", and {} of the branches diverged", percent(diverged)),
             _ => String::new(),
@@ -214,17 +215,20 @@ fn launches(page: &mut Page, run: &Run) {
     }
     page.section("Launches");
     if !run.kernels.is_empty() {
-        page.table(parts_table(&run.kernels, false));
+        page.table(parts_table(&run.kernels, None));
     }
     let summary = match run.launches.len() {
         listed if listed < count => format!("The first {} launches", number(listed as f64)),
         _ => "Each launch".to_owned(),
     };
-    page.folded(&summary, |page| page.table(parts_table(&run.launches, true)));
+    page.folded(&summary, |page| {
+        page.table(parts_table(&run.launches, Some(&run.program.launch_numbers)))
+    });
 }
 
 /// A row for each kernel or launch, with the columns for which the result has figures.
-fn parts_table(parts: &[Part], is_numbered: bool) -> Table {
+/// Launches go by their `numbers`, or else by their place.
+fn parts_table(parts: &[Part], numbers: Option<&[u64]>) -> Table {
     type Column = (&'static str, Unit, fn(&Part) -> Option<f64>);
     let columns: [Column; 9] = [
         ("launches", Unit::Number, |it| Some(it.launches? as f64)),
@@ -239,10 +243,11 @@ fn parts_table(parts: &[Part], is_numbered: bool) -> Table {
     ];
     let mut columns = columns.to_vec();
     columns.retain(|(_, _, read)| parts.iter().any(|part| read(part).is_some()));
-    let headings = is_numbered.then_some("launch").into_iter().chain(["kernel"]);
+    let headings = numbers.map(|_| "launch").into_iter().chain(["kernel"]);
     let mut table = Table::new(headings.chain(columns.iter().map(|column| column.0)));
     for (index, part) in parts.iter().enumerate() {
-        let number = is_numbered.then(|| Cell::figure(index as f64, Unit::Number));
+        let number = numbers.map(|it| it.get(index).copied().unwrap_or(index as u64));
+        let number = number.map(|it| Cell::figure(it as f64, Unit::Number));
         let name = Cell::text(&shortened(&part.kernel, 200));
         let figures = columns
             .iter()
@@ -259,11 +264,9 @@ fn details(page: &mut Page, run: &Run) {
         counters.row([Cell::text(name), Cell::figure(value, Unit::Number)]);
     }
     page.folded("All counters", |page| page.table(counters));
-    for (summary, value) in [("The trace", &run.trace), ("The config", &run.config)] {
-        let (mut table, fields) = (Table::new(["field", "value"]), fields(value));
-        fields.iter().for_each(|(path, value)| table.row([Cell::text(path), Cell::text(value)]));
-        if !fields.is_empty() {
-            page.folded(summary, |page| page.table(table));
-        }
+    let (mut table, fields) = (Table::new(["field", "value"]), fields(&run.config));
+    fields.iter().for_each(|(path, value)| table.row([Cell::text(path), Cell::text(value)]));
+    if !fields.is_empty() {
+        page.folded("The config", |page| page.table(table));
     }
 }
