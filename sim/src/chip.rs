@@ -3,14 +3,18 @@
 //! Time goes in windows of some tens of cycles. The memory system says what it will deliver in the
 //! window, and then each SM runs through it alone, which keeps the SM in the host's cache. An SM
 //! stops early where it depends on the others: for a new block, or for room in the crossbar.
+//! What they have written to device memory takes effect at the end of the window. So no SM can tell
+//! in which order, or on how many host threads, they ran.
 
 use crate::config::Config;
 use crate::cycle::Cycle;
 use crate::error::Error;
 use crate::host::Host;
+use crate::host_threads::{HostThreads, Sharing};
 use crate::job::{Job, Progress};
 use crate::memory::MemorySystem;
-use crate::sm::{Caches, MAX_WORDS, Outside, Plan, Sm};
+use crate::round::{Round, Sms};
+use crate::sm::{Caches, MAX_WORDS, Plan, Sm};
 use crate::source::Source;
 use crate::stats::timeline::Timeline;
 use crate::stats::{Intervals, Series, Tally};
@@ -26,16 +30,26 @@ pub(crate) struct Chip {
     caches: Vec<Caches>,
     /// The SM that is first in the rotation for blocks.
     next_sm: usize,
+    sharing: Sharing,
     /// The thread instructions of all launches, over time.
     executed: Intervals,
     pub timeline: Timeline,
 }
 
 impl Chip {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &Config, threads: HostThreads) -> Self {
+        let sharing = Sharing::new(threads, config.sm.count as usize);
         let caches = vec![Caches::new(config); config.sm.count as usize];
         let (executed, timeline) = Default::default();
-        Self { clock: 0, memory: MemorySystem::new(config), caches, next_sm: 0, executed, timeline }
+        Self {
+            clock: 0,
+            memory: MemorySystem::new(config),
+            caches,
+            next_sm: 0,
+            sharing,
+            executed,
+            timeline,
+        }
     }
 
     pub fn series(&self) -> Series {
@@ -73,49 +87,64 @@ impl Chip {
         let limit = start.saturating_add(job.cycle_budget());
 
         let new_sm = |(index, caches)| Sm::new(index, plan, source(index as u32), caches, start);
-        let mut sms: Vec<Sm<'_, S, N>> = self.caches.drain(..).enumerate().map(new_sm).collect();
+        let all: Vec<Sm<'_, S, N>> = self.caches.drain(..).enumerate().map(new_sm).collect();
+        let mut sms = Sms { statuses: all.iter().map(Sm::status).collect(), all };
         let describe = |sms: &[Sm<'_, S, N>]| sms.iter().flat_map(Sm::describe_blocks).collect();
         self.memory.start(start + 1, job.options.tick_idle, Host::new(job.options.vector_path));
+        self.sharing.resume();
 
         // Every SM has come to `now`, and the replies are known up to `window_end`.
         let (mut now, mut window_end, mut next_block) = (start + 1, start + 1, 0);
-        let mut next_report = start + PROGRESS_INTERVAL;
-        while next_block < blocks || !sms.iter().all(Sm::is_empty) {
+        let (mut next_report, mut work_done) = (start + PROGRESS_INTERVAL, 0u32);
+        let mut helpers_tallies = Vec::new();
+        while next_block < blocks || !sms.statuses.iter().all(|sm| sm.is_empty) {
             let last_dispatched = next_block;
             self.dispatch(&mut sms, now, &mut next_block, blocks, tally);
             if now >= window_end {
+                sms.commit(device);
                 if now >= limit {
-                    return Err(stuck::cycle_limit(job, describe(&sms)));
+                    return Err(stuck::cycle_limit(job, describe(&sms.all)));
                 }
                 if next_block == last_dispatched
-                    && sms.iter().all(Sm::is_stuck)
+                    && sms.all.iter().all(Sm::is_stuck)
                     && self.memory.is_idle()
                 {
-                    return Err(stuck::deadlock(job, describe(&sms)));
+                    return Err(stuck::deadlock(job, describe(&sms.all)));
                 }
-                window_end = self.memory.run_replies(limit, &mut tally.counters);
+                let work = sms
+                    .statuses
+                    .iter()
+                    .fold(self.memory.packets() as u32, |sum, sm| sum.wrapping_add(sm.fetches));
+                self.sharing
+                    .note_work(work.wrapping_sub(std::mem::replace(&mut work_done, work)).into());
+                window_end =
+                    self.memory.run_replies(limit, self.sharing.for_memory(), &mut tally.counters);
             }
-            let refill = next_block < blocks;
-            for (index, sm) in sms.iter_mut().enumerate() {
-                // One with room gets a block each cycle, in competition with all others.
-                let until = if refill && sm.has_room() { now + 1 } else { window_end };
-                if sm.clock < until {
-                    sm.run(
-                        until,
-                        refill,
-                        &mut Outside { port: self.memory.port(index), device, tally },
-                    )?;
+            let round = Round { now, window_end, refill: next_block < blocks };
+            let fault = match self.sharing.for_sms() {
+                None => round.run(&mut sms, &mut self.memory, device, tally),
+                Some(crew) => {
+                    helpers_tallies.resize_with(crew.threads() - 1, || Tally::new(job.program));
+                    let tallies = [&mut *tally].into_iter().chain(&mut helpers_tallies);
+                    round.run_shared(crew, &mut sms, &mut self.memory, device, tallies)
                 }
+            };
+            if let Some(fault) = fault {
+                sms.commit(device);
+                return Err(*fault);
             }
-            now = sms.iter().map(|sm| sm.clock).fold(window_end, Cycle::min);
+            now = sms.statuses.iter().map(|sm| sm.clock).fold(window_end, Cycle::min);
             self.memory.run_requests(now);
             if now >= next_report {
                 next_report = now + PROGRESS_INTERVAL;
-                let blocks_done = sms.iter().map(|sm| sm.blocks_done).sum();
+                let blocks_done = sms.all.iter().map(|sm| sm.blocks_done).sum();
                 progress(Progress { blocks_done, blocks, cycles: now - start });
             }
         }
 
+        sms.commit(device);
+        helpers_tallies.iter().for_each(|other| tally.add(other));
+        let sms = sms.all;
         let end = sms.iter().map(|sm| sm.empty_since).fold(start, Cycle::max);
         self.caches.extend(sms.into_iter().map(|sm| sm.finish(end, tally)));
         self.clock = self.memory.drain(start, end, &mut tally.counters);
@@ -129,16 +158,16 @@ impl Chip {
     /// Gives one block to each SM that has room at `now`, in rotation.
     fn dispatch<S: Source, const N: usize>(
         &mut self,
-        sms: &mut [Sm<'_, S, N>],
+        Sms { all, statuses }: &mut Sms<'_, S, N>,
         now: Cycle,
         next_block: &mut u64,
         blocks: u64,
         tally: &mut Tally,
     ) {
-        for index in (self.next_sm..sms.len()).chain(0..self.next_sm) {
-            let sm = &mut sms[index];
-            if *next_block < blocks && sm.clock == now && sm.has_room() {
-                sm.start_block(*next_block, tally);
+        for index in (self.next_sm..all.len()).chain(0..self.next_sm) {
+            if *next_block < blocks && statuses[index].clock == now && statuses[index].has_room {
+                all[index].start_block(*next_block, tally);
+                statuses[index] = all[index].status();
                 *next_block += 1;
                 self.next_sm = index + 1;
             }

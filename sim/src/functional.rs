@@ -158,12 +158,15 @@ impl<S: Source> Runner<'_, S> {
             let (lanes, clock) = (top.threads, self.issued);
             let run = Run { block_slot: block.slot, warp, lanes, pcs: top.pc..=pc, clock };
             let mut taken = self.source.advance(self.device, run, &mut self.access)?;
+            if self.source.has_writes() {
+                self.source.commit(self.device);
+            }
             if let Some(herder) = self.herder.as_mut().filter(|herder| herder.acts_at(pc)) {
                 let [threads, mut held] = [lanes, taken].map(|it| Threads::of_warp(warp, it));
                 let permutation = LanePermutation::Identity;
                 let group = Group { block_slot: block.slot, threads: &threads, permutation, pc };
                 let (source, counters) =
-                    ((&mut self.source, &mut *self.device), &mut self.tally.counters);
+                    ((&mut self.source, &*self.device), &mut self.tally.counters);
                 herder.apply(&group, source, &mut held, &mut self.access, counters)?;
                 taken = held.lanes(warp);
             }

@@ -11,6 +11,7 @@ use crate::exec::{
     VectorPath,
 };
 use crate::functional;
+use crate::host_threads::HostThreads;
 use crate::job::{Job, Progress};
 use crate::launch::Launch;
 use crate::occupancy::Occupancy;
@@ -37,6 +38,8 @@ pub struct Options {
     pub tick_idle: bool,
     /// Seeds the random choices of the termination unit.
     pub seed: u64,
+    /// The host threads of a timed launch.
+    pub threads: HostThreads,
     /// A load at most 64 KiB outside a buffer, a variable, or shared or local memory reads zeros
     /// and leaves a [`Warning`], rather than end the launch. Hardware lets such reads pass.
     pub lenient_reads: bool,
@@ -52,6 +55,7 @@ impl Default for Options {
             vector_path: VectorPath::best(),
             tick_idle: false,
             seed: 0,
+            threads: HostThreads::Exactly(1),
             lenient_reads: false,
             timeline: None,
         }
@@ -291,7 +295,8 @@ impl Gpu {
             let source = source(0, job.resident_blocks());
             functional::run(&job, source, &mut self.memory, &mut tally, progress)
         } else {
-            let mut chip = self.chip.take().unwrap_or_else(|| Chip::new(&self.config));
+            let mut chip =
+                self.chip.take().unwrap_or_else(|| Chip::new(&self.config, self.options.threads));
             let source = |sm| source(sm, occupancy.blocks);
             let result = chip.run(&job, source, &mut self.memory, &mut tally, progress);
             self.chip = result.is_ok().then_some(chip);

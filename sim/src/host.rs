@@ -24,22 +24,42 @@ impl Host {
         Self { is_modern: has_features && path != VectorPath::Portable }
     }
 
-    /// Only what is inlined into `work` gains, so mark it and its callees `#[inline(always)]`.
+    /// Calls `work(first, second)` as a function of its own. Only what is inlined into `work` gains,
+    /// so mark it and its callees `#[inline(always)]`. What it changes most should be passed, not
+    /// captured: only then does the compiler know that nothing else points to it.
     #[inline(always)]
-    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
+    pub fn run<A, B, R>(
+        self,
+        first: &mut A,
+        second: &mut B,
+        work: impl FnOnce(&mut A, &mut B) -> R,
+    ) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
         #[inline(never)]
-        fn modern<R>(work: impl FnOnce() -> R) -> R {
-            work()
+        fn modern<A, B, R>(
+            first: &mut A,
+            second: &mut B,
+            work: impl FnOnce(&mut A, &mut B) -> R,
+        ) -> R {
+            work(first, second)
         }
 
+        #[cold]
         #[inline(never)]
-        fn baseline<R>(work: impl FnOnce() -> R) -> R {
-            work()
+        fn baseline<A, B, R>(
+            first: &mut A,
+            second: &mut B,
+            work: impl FnOnce(&mut A, &mut B) -> R,
+        ) -> R {
+            work(first, second)
         }
 
-        // SAFETY: `new` found each of those features on this host.
-        if self.is_modern { unsafe { modern(work) } } else { baseline(work) }
+        if self.is_modern {
+            // SAFETY: `new` found each of those features on this host.
+            unsafe { modern(first, second, work) }
+        } else {
+            baseline(first, second, work)
+        }
     }
 }
 
@@ -50,7 +70,12 @@ impl Host {
     }
 
     #[inline(always)]
-    pub fn run<R>(self, work: impl FnOnce() -> R) -> R {
-        work()
+    pub fn run<A, B, R>(
+        self,
+        first: &mut A,
+        second: &mut B,
+        work: impl FnOnce(&mut A, &mut B) -> R,
+    ) -> R {
+        work(first, second)
     }
 }

@@ -7,11 +7,11 @@ use std::ops::{Range, RangeInclusive};
 
 /// Where an SM draws its warp instructions from. Each SM has its own, which holds the state of
 /// the blocks that are resident there.
-pub(crate) trait Source {
+pub(crate) trait Source: Send {
     /// What the sources of all SMs share: device memory, for execution.
-    type Device;
+    type Device: Sync;
     /// Why the simulated program cannot go on.
-    type Fault;
+    type Fault: Send;
 
     /// Starts block number `block` of the grid (x fastest) in `block_slot`, replacing what was there.
     fn start_block(&mut self, block_slot: usize, block: u64);
@@ -20,21 +20,28 @@ pub(crate) trait Source {
     /// instruction. If that one is a memory instruction, `access` describes it afterwards.
     fn advance(
         &mut self,
-        device: &mut Self::Device,
+        device: &Self::Device,
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Self::Fault>;
+
+    /// Whether it has anything to commit.
+    fn has_writes(&self) -> bool;
+
+    /// Lets all SMs see the stores that it has run, and makes its atomics take effect. It must come
+    /// between an atomic in device memory and the next instruction of the same threads.
+    fn commit(&mut self, device: &mut Self::Device);
 
     /// These barriers of a block have opened, so the reductions at them have their results.
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet);
 
     /// For data herding: the buffer or variable that holds a device address, if any does.
-    fn allocation(&self, device: &mut Self::Device, address: u64) -> Range<u64>;
+    fn allocation(&self, device: &Self::Device, address: u64) -> Range<u64>;
 
     /// For data herding: runs the load that has just run again, from these device addresses.
     fn reload(
         &mut self,
-        device: &mut Self::Device,
+        device: &Self::Device,
         run: Run,
         addresses: &[u64; WARP_SIZE],
     ) -> Result<(), Self::Fault>;

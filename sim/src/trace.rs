@@ -115,7 +115,7 @@ impl AnySource<'_> {
     fn advance_tapped(
         executor: &mut Executor<'_>,
         tap: &mut dyn Tap,
-        device: &mut Memory,
+        device: &Memory,
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Error> {
@@ -144,7 +144,7 @@ impl Source for AnySource<'_> {
     #[inline(always)]
     fn advance(
         &mut self,
-        device: &mut Memory,
+        device: &Memory,
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Error> {
@@ -157,13 +157,24 @@ impl Source for AnySource<'_> {
         }
     }
 
+    #[inline]
+    fn has_writes(&self) -> bool {
+        matches!(self, Self::Executed(executor, _) if executor.has_writes())
+    }
+
+    fn commit(&mut self, device: &mut Memory) {
+        if let Self::Executed(executor, _) = self {
+            executor.commit(device);
+        }
+    }
+
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {
         if let Self::Executed(executor, _) = self {
             executor.open_barriers(block_slot, barriers);
         }
     }
 
-    fn allocation(&self, device: &mut Memory, address: u64) -> Range<u64> {
+    fn allocation(&self, device: &Memory, address: u64) -> Range<u64> {
         match self {
             Self::Executed(executor, _) => executor.allocation(device, address),
             Self::Replayed(_) => 0..0,
@@ -172,7 +183,7 @@ impl Source for AnySource<'_> {
 
     fn reload(
         &mut self,
-        device: &mut Memory,
+        device: &Memory,
         run: Run,
         addresses: &[u64; WARP_SIZE],
     ) -> Result<(), Error> {

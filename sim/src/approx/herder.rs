@@ -54,7 +54,7 @@ impl<'a> Herder<'a> {
     pub fn apply<S: Source>(
         &mut self,
         group: &Group<'_>,
-        (source, device): (&mut S, &mut S::Device),
+        (source, device): (&mut S, &S::Device),
         taken: &mut Threads,
         access: &mut Access,
         counters: &mut Counters,

@@ -2,6 +2,7 @@
 
 use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
+use super::pending::Pending;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
 use crate::barriers::BarrierSet;
 use crate::error::Error;
@@ -21,6 +22,7 @@ struct Block {
 pub(crate) struct Executor<'a> {
     invocation: &'a Invocation<'a>,
     blocks: Vec<Block>,
+    pending: Pending,
 }
 
 impl<'a> Executor<'a> {
@@ -32,21 +34,20 @@ impl<'a> Executor<'a> {
         values[BlockValue::SmCount as usize] = sm_count;
         values[BlockValue::DynamicSharedBytes as usize] = invocation.dynamic_shared_bytes;
         values[BlockValue::TotalSharedBytes as usize] = invocation.shared_bytes();
-        let empty = |_| Block {
+        let empty = |slot| Block {
             rows: Vec::new(),
             predicates: Vec::new(),
-            state: BlockState { values, ..BlockState::default() },
+            state: BlockState { slot, values, ..BlockState::default() },
         };
-        Self { invocation, blocks: (0..block_slots).map(empty).collect() }
+        Self {
+            invocation,
+            blocks: (0..block_slots).map(empty).collect(),
+            pending: Pending::default(),
+        }
     }
 
     #[inline(always)]
-    fn warp<'w>(
-        &'w mut self,
-        device: &'w mut Memory,
-        run: &Run,
-        access: &'w mut Access,
-    ) -> Warp<'w> {
+    fn warp<'w>(&'w mut self, device: &'w Memory, run: &Run, access: &'w mut Access) -> Warp<'w> {
         let (kernel, block) = (self.invocation.kernel, &mut self.blocks[run.block_slot]);
         Warp {
             registers: Registers {
@@ -54,7 +55,7 @@ impl<'a> Executor<'a> {
                 predicates: &mut block.predicates[run.warp * kernel.predicates..],
                 constants: &kernel.constants,
             },
-            spaces: Spaces { device, block: &mut block.state, access },
+            spaces: Spaces { device, pending: &mut self.pending, block: &mut block.state, access },
             invocation: self.invocation,
             index: run.warp,
             clock: run.clock,
@@ -97,7 +98,7 @@ impl Source for Executor<'_> {
     #[inline]
     fn advance(
         &mut self,
-        device: &mut Memory,
+        device: &Memory,
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Error> {
@@ -115,6 +116,21 @@ impl Source for Executor<'_> {
         }
     }
 
+    #[inline]
+    fn has_writes(&self) -> bool {
+        !self.pending.is_empty()
+    }
+
+    fn commit(&mut self, device: &mut Memory) {
+        // A thread is held after an atomic, so none of its stores can have come later.
+        self.pending.commit_stores(device);
+        for atomic in &self.pending.atomics {
+            let rows = &mut self.blocks[atomic.block_slot].rows;
+            atomic.commit(device, &mut rows[atomic.warp * self.invocation.kernel.rows..]);
+        }
+        self.pending.atomics.clear();
+    }
+
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {
         let (kernel, block) = (self.invocation.kernel, &mut self.blocks[block_slot]);
         let ballots = &mut block.state.ballots;
@@ -129,14 +145,14 @@ impl Source for Executor<'_> {
         ballots.retain(|ballot| !ballot.is_at(barriers));
     }
 
-    fn allocation(&self, device: &mut Memory, address: u64) -> Range<u64> {
+    fn allocation(&self, device: &Memory, address: u64) -> Range<u64> {
         let region = device.region_at(address).filter(|region| region.holds(address));
         region.map_or(0..0, |region| region.address..region.end())
     }
 
     fn reload(
         &mut self,
-        device: &mut Memory,
+        device: &Memory,
         run: Run,
         addresses: &[u64; WARP_SIZE],
     ) -> Result<(), Error> {

@@ -267,10 +267,18 @@ impl Memory {
 
     /// The only region that can hold `address`. The caller checks that it reaches so far.
     #[inline(always)]
-    pub(super) fn region_at(&mut self, address: u64) -> Option<&mut Region> {
+    pub(super) fn region_at(&self, address: u64) -> Option<&Region> {
+        let regions = self.regions(address);
+        regions.get(regions.rank(address).wrapping_sub(1))
+    }
+
+    /// The bytes from an address that has been checked, to the end of its region.
+    #[inline]
+    pub(super) fn bytes_from(&mut self, address: u64) -> &mut [u8] {
         let regions = self.regions_mut(address);
-        let after = regions.rank(address);
-        regions.get_mut(after.wrapping_sub(1))
+        let index = regions.rank(address) - 1;
+        let region = &mut regions[index];
+        &mut region.bytes[(address - region.address) as usize..]
     }
 
     pub(super) fn all_regions(&self) -> impl Iterator<Item = &Region> {
@@ -311,6 +319,7 @@ impl Memory {
         address >= VARIABLES_START / 2 && (is_near_in(&self.buffers) || is_near_in(&self.variables))
     }
 
+    #[inline(always)]
     fn regions(&self, address: u64) -> &Regions {
         if address >= BUFFERS.start { &self.buffers } else { &self.variables }
     }

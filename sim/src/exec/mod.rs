@@ -18,6 +18,7 @@ mod journal;
 mod memory;
 mod module;
 mod ops;
+mod pending;
 mod printf;
 mod regions;
 mod simd;

@@ -5,6 +5,7 @@ use super::invocation::Invocation;
 use super::memory::Memory;
 use super::ops::Ballot;
 use super::ops::stack::Stack;
+use super::pending::Pending;
 use super::simd::{Handler, Simd};
 use crate::error::Error;
 use crate::lanes::{LaneMask, WARP_SIZE};
@@ -187,6 +188,8 @@ pub(super) enum BlockValue {
 /// What the warps of a block share.
 #[derive(Default)]
 pub(super) struct BlockState {
+    /// Its place among the blocks of its SM.
+    pub slot: usize,
     /// Shared memory, and [`Self::SHARED_PADDING`] bytes more.
     pub shared: Vec<u8>,
     pub values: [u32; BlockValue::Count as usize],
@@ -209,7 +212,8 @@ impl BlockState {
 
 /// The memory that a warp can reach, and the record of its access.
 pub(super) struct Spaces<'a> {
-    pub device: &'a mut Memory,
+    pub device: &'a Memory,
+    pub pending: &'a mut Pending,
     pub block: &'a mut BlockState,
     pub access: &'a mut Access,
 }

@@ -5,8 +5,9 @@ use crate::config::Config;
 /// Gathers chosen bits of an address into a number.
 #[derive(Clone, Debug)]
 pub(crate) struct BitField {
-    /// A shift and a mask for each run of adjacent bits.
-    runs: Vec<(u32, u64)>,
+    /// A shift and a mask for each run of adjacent bits. Few fields have more than the first.
+    first_runs: [(u32, u64); 3],
+    more_runs: Vec<(u32, u64)>,
 }
 
 impl BitField {
@@ -19,12 +20,26 @@ impl BitField {
                 _ => runs.push((bit - place as u32, 1 << place)),
             }
         }
-        Self { runs }
+        let mut runs = runs.into_iter();
+        let first_runs = std::array::from_fn(|_| runs.next().unwrap_or((0, 0)));
+        Self { first_runs, more_runs: runs.collect() }
     }
 
     #[inline(always)]
     pub fn of(&self, address: u64) -> u64 {
-        self.runs.iter().fold(0, |field, &(shift, mask)| field | address >> shift & mask)
+        let field = Self::gather(address, &self.first_runs);
+        if self.more_runs.is_empty() { field } else { field | self.of_more_runs(address) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn of_more_runs(&self, address: u64) -> u64 {
+        Self::gather(address, &self.more_runs)
+    }
+
+    #[inline(always)]
+    fn gather(address: u64, runs: &[(u32, u64)]) -> u64 {
+        runs.iter().fold(0, |field, &(shift, mask)| field | address >> shift & mask)
     }
 }
 

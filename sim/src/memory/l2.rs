@@ -1,22 +1,20 @@
 //! One slice of the sectored L2.
 
-use super::crossbar::Sender;
+use super::crossbar::{Receiver, Sender};
 use super::dram::DramRequest;
 use super::{AddressMap, Mshrs, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, Tags};
 use crate::config::Config;
+use crate::containers::{Ring, Timed, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::set_bits;
 use crate::stats::Counters;
-use std::collections::VecDeque;
-use std::ops::RangeInclusive;
 
 /// Cycles besides `l2.latency` on the way to the tags: the port's boundary buffer, and the queue.
 const INTAKE: Cycle = 2;
 
 /// One sector of a request, on its way to the tags.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct SectorAccess {
-    ready: Cycle,
     /// Within the channel.
     address: u64,
     set: u32,
@@ -26,6 +24,7 @@ struct SectorAccess {
 
 /// The masks have a bit for each sector, by its place in its segment.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
 struct Line {
     readable: u8,
     pending: u8,
@@ -36,27 +35,29 @@ struct Line {
 }
 
 #[derive(Clone, Debug)]
+#[repr(align(128))]
 pub(crate) struct Slice {
     /// The next cycle in which it has something to do, unless a neighbour wakes it.
     pub wake: Cycle,
     tags: Tags,
-    lines: Vec<Line>,
+    lines: Wrapping<Line>,
     mshrs: Mshrs<Reply>,
     latency: u64,
     capacity: usize,
     /// Sectors in the latency pipeline and, once they are ready, in the queue before the tags.
-    input: VecDeque<SectorAccess>,
+    input: Timed<SectorAccess>,
     /// The first cycle that has not been used to take a request, or to refuse one.
     intake_free: Cycle,
     last_ready: Cycle,
     last_served: Cycle,
     /// Spans in which that queue was too full to take a request. The slice runs ahead of the
     /// crossbar that feeds it, which asks later.
-    refusals: VecDeque<RangeInclusive<Cycle>>,
+    /// Each is due at its first cycle, and holds its last.
+    refusals: Timed<Cycle>,
     data_port_free: Cycle,
-    to_dram: VecDeque<(Cycle, DramRequest)>,
+    pub to_dram: Timed<DramRequest>,
     /// Line and sector.
-    fills: VecDeque<(u32, u8)>,
+    fills: Ring<(u32, u8)>,
     /// Of a reply without data, and of one with.
     reply_flits: [u32; 2],
     /// The queue of replies is the backlog of the slice's port, up to so many flits.
@@ -70,19 +71,19 @@ impl Slice {
         let tags = Tags::new(&config.cache);
         Self {
             wake: NEVER,
-            lines: vec![Line::default(); tags.len()],
+            lines: Wrapping::new(Line::default(), tags.len()),
             tags,
             mshrs: Mshrs::new(&config.cache),
             latency: config.latency.into(),
             capacity: config.queue as usize,
-            input: VecDeque::new(),
+            input: Timed::default(),
             intake_free: 0,
             last_ready: 0,
             last_served: 0,
-            refusals: VecDeque::new(),
+            refusals: Timed::default(),
             data_port_free: 0,
-            to_dram: VecDeque::new(),
-            fills: VecDeque::new(),
+            to_dram: Timed::default(),
+            fills: Ring::default(),
             reply_flits,
             reply_capacity: config.queue * reply_flits[1],
         }
@@ -91,74 +92,72 @@ impl Slice {
     /// Since when the queue before the tags has had no room for a whole request.
     #[inline(always)]
     fn full_since(&self) -> Cycle {
-        let last_that_fits = self.input.get(self.capacity - SEGMENT_SECTORS);
-        last_that_fits.map_or(NEVER, |access| access.ready.max(self.last_served + 1))
+        self.input.due_at(self.capacity - SEGMENT_SECTORS).max(self.last_served + 1)
     }
 
-    /// Takes a request that has arrived, in the first cycle in which it can, if that is before `end`.
-    /// The request's segment is an address within the channel.
+    /// Takes the requests that it can before `end`, at most one a cycle, and returns the first cycle
+    /// in which it might take another. It has been simulated up to `known`.
     #[inline(always)]
-    pub fn take(
+    pub fn take_from(
         &mut self,
-        arrival: Cycle,
+        port: &mut Receiver<Request>,
         end: Cycle,
-        request: &Request,
+        known: Cycle,
         map: &AddressMap,
-    ) -> bool {
-        self.intake_free = self.intake_free.max(arrival);
-        while self.intake_free < end {
-            let now = self.intake_free;
-            self.forget_refusals_before(now);
-            match self.refusals.front() {
-                Some(span) if *span.start() <= now => self.intake_free = end.min(span.end() + 1),
-                None if self.full_since() <= now => self.intake_free = end,
-                _ => {
-                    self.accept(now, request, map);
-                    self.intake_free = now + 1;
-                    return true;
-                }
+    ) -> Cycle {
+        loop {
+            let now = self.intake_free.max(port.next_arrival());
+            if now >= end {
+                return now;
             }
+            self.forget_refusals_before(now);
+            self.intake_free = if self.refusals.due() <= now {
+                self.refusals.head() + 1
+            } else if self.refusals.due() == NEVER && self.full_since() <= now {
+                known
+            } else {
+                self.accept(now, port.head(), map);
+                port.pop();
+                now + 1
+            };
         }
-        false
     }
 
     #[inline(always)]
     pub fn forget_refusals_before(&mut self, now: Cycle) {
-        while self.refusals.front().is_some_and(|span| *span.end() < now) {
-            self.refusals.pop_front();
+        while self.refusals.due() != NEVER && *self.refusals.head() < now {
+            self.refusals.pop();
         }
     }
 
     #[inline(always)]
     fn accept(&mut self, now: Cycle, Request { footprint, reply }: &Request, map: &AddressMap) {
-        let (within_slice, line_shift) =
-            (map.within_slice(footprint.segment), self.tags.line_bytes().ilog2());
+        let within_slice = map.within_slice(footprint.segment);
+        let mut ready = (self.last_ready + 1).max(now + self.latency + INTAKE);
+        self.wake = self.wake.min(ready);
         for sector in set_bits(footprint.sectors) {
             let offset = sector as u64 * u64::from(SECTOR_BYTES);
-            self.last_ready = (self.last_ready + 1).max(now + self.latency + INTAKE);
-            self.wake = self.wake.min(self.last_ready);
-            self.input.push_back(SectorAccess {
-                ready: self.last_ready,
-                address: footprint.segment + offset,
-                set: ((within_slice + offset) >> line_shift) as u32,
-                bytes: footprint.bytes[sector % SEGMENT_SECTORS],
-                reply: *reply,
-            });
+            self.input.push(
+                ready,
+                SectorAccess {
+                    address: footprint.segment + offset,
+                    set: self.tags.line_of(within_slice + offset) as u32,
+                    bytes: footprint.bytes[sector % SEGMENT_SECTORS],
+                    reply: *reply,
+                },
+            );
+            ready += 1;
         }
+        self.last_ready = ready - 1;
     }
 
-    /// The request that is next for DRAM, and from when.
+    /// Gives up the first of `to_dram`.
     #[inline(always)]
-    pub fn next_for_dram(&self) -> Option<&(Cycle, DramRequest)> {
-        self.to_dram.front()
-    }
-
-    #[inline(always)]
-    pub fn pop_for_dram(&mut self, now: Cycle) {
+    pub fn pop_for_dram(&mut self, now: Cycle) -> DramRequest {
         if self.to_dram.len() >= self.capacity {
             self.wake = self.wake.min(now);
         }
-        self.to_dram.pop_front();
+        self.to_dram.pop()
     }
 
     #[inline(always)]
@@ -170,7 +169,7 @@ impl Slice {
     #[inline(always)]
     pub fn fill(&mut self, now: Cycle, read: &DramRequest) {
         for sector in set_bits(read.sectors) {
-            self.fills.push_back((read.line, sector as u8));
+            self.fills.push((read.line, sector as u8));
         }
         self.wake = self.wake.min(now);
     }
@@ -183,7 +182,7 @@ impl Slice {
 
     #[inline(always)]
     fn can_reply(&self, now: Cycle, port: &Sender<Reply>) -> bool {
-        port.backlog(now + 1) < self.reply_capacity
+        port.backlog_is_below(now + 1, self.reply_capacity)
     }
 
     #[inline(always)]
@@ -204,7 +203,7 @@ impl Slice {
         {
             self.reply(now, reply, port);
         }
-        if let Some((line, sector)) = self.fills.pop_front() {
+        if let Some((line, sector)) = self.fills.pop() {
             let line = &mut self.lines[line as usize];
             line.pending &= !(1 << sector);
             line.readable |= 1 << sector;
@@ -223,8 +222,7 @@ impl Slice {
         port: &mut Sender<Reply>,
         counters: &mut Counters,
     ) -> Cycle {
-        let Some(&access) = self.input.front() else { return NEVER };
-        let ready = access.ready.max(self.data_port_free);
+        let (access, ready) = (*self.input.head(), self.input.due().max(self.data_port_free));
         if ready > now {
             return ready;
         }
@@ -241,11 +239,11 @@ impl Slice {
         crate::log::trace!(target: "warpsim::l2", now, address = access.address, ?access.reply);
         let full_since = self.full_since();
         if full_since <= now {
-            self.refusals.push_back(full_since..=now);
+            self.refusals.push(full_since, now);
         }
-        self.input.pop_front();
+        self.input.pop();
         self.last_served = now;
-        self.input.front().map_or(NEVER, |next| next.ready.max(now + 1))
+        self.input.due().max(now + 1)
     }
 
     /// Whether the access is answered at once. Gives `None`, and changes nothing, if it has to wait
@@ -259,14 +257,14 @@ impl Slice {
     ) -> Option<bool> {
         let purpose = access.reply.purpose;
         let sector = (access.address / u64::from(SECTOR_BYTES)) as usize % SEGMENT_SECTORS;
-        let place = self.tags.place_in_set(access.address, access.set.into());
-        let index = match self.tags.find(place) {
-            Some(index) => index,
-            None if !purpose.is_write() && self.mshrs.is_full() => return None,
-            None => {
-                let index = self.tags.victim(place, |index| self.lines[index].pending != 0)?;
+        let number = self.tags.line_of(access.address);
+        let index = match self.tags.find(number, |_| access.set.into()) {
+            Ok(index) => index,
+            Err(_) if !purpose.is_write() && self.mshrs.is_full() => return None,
+            Err(set) => {
+                let index = self.tags.victim(set, |index| self.lines[index].pending != 0)?;
                 self.evict(now, index, counters);
-                self.tags.install(index, place);
+                self.tags.install(index, number);
                 index
             }
         };
@@ -289,8 +287,7 @@ impl Slice {
             } else {
                 line.pending |= bit;
                 line.mshrs[sector] = self.mshrs.allocate(1, access.reply);
-                self.to_dram
-                    .push_back((now + 1, DramRequest::read(access.address, bit, index as u32)));
+                self.to_dram.push(now + 1, DramRequest::read(access.address, bit, index as u32));
                 counters.l2_read_misses += 1;
             }
             line.dirty |= u8::from(purpose == Purpose::Atomic) << sector;
@@ -307,7 +304,7 @@ impl Slice {
     fn evict(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let dirty = std::mem::take(&mut self.lines[index]).dirty;
         if dirty != 0 {
-            self.to_dram.push_back((now + 1, DramRequest::write(self.tags.address(index), dirty)));
+            self.to_dram.push(now + 1, DramRequest::write(self.tags.address(index), dirty));
             self.data_port_free = now + u64::from(dirty.count_ones());
             counters.l2_write_backs += 1;
         }

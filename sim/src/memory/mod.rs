@@ -19,20 +19,22 @@ mod tags;
 mod tests;
 
 use crate::config::Config;
+use crate::crew::{Crew, shares};
 use crate::cycle::{Cycle, NEVER};
 use crate::host::Host;
+
 use crate::stats::{Counters, Intervals};
 pub(crate) use address_map::{AddressMap, BitField};
-use crossbar::Crossbar;
+use crossbar::{Crossbar, Sender};
 
 pub use dram::DramPolicy;
 pub(crate) use mshrs::Mshrs;
 pub(crate) use packet::*;
 use partition::{ClockRatio, Partition, Surroundings};
 use port::PacketSizes;
-pub(crate) use port::{Port, flits};
+pub(crate) use port::{Port, Ports, flits};
 pub use tags::Replacement;
-pub(crate) use tags::{Place, Tags};
+pub(crate) use tags::{Set, Tags};
 
 pub(crate) struct MemorySystem {
     map: AddressMap,
@@ -48,6 +50,8 @@ pub(crate) struct MemorySystem {
     reply_clock: Cycle,
     host: Host,
     tick_idle: bool,
+    /// What the partitions have counted on the other threads of a crew.
+    helpers_counters: Vec<Counters>,
 }
 
 impl MemorySystem {
@@ -57,18 +61,16 @@ impl MemorySystem {
         Self {
             map: AddressMap::new(config),
             sizes: PacketSizes::new(&config.crossbar),
-            requests: Crossbar::new(&config.crossbar, sms, slices),
-            replies: Crossbar::new(&config.crossbar, slices, sms),
+            requests: Crossbar::new(&config.crossbar, sms, slices, MAX_REQUEST_BYTES),
+            replies: Crossbar::new(&config.crossbar, slices, sms, SECTOR_BYTES),
             partitions: vec![Partition::new(config); channels],
             l2_latency: config.l2.latency.into(),
-            ratio: ClockRatio {
-                core_mhz: config.clock_mhz.into(),
-                dram_mhz: config.dram.clock_mhz.into(),
-            },
+            ratio: ClockRatio::new(config),
             request_clock: 0,
             reply_clock: 0,
             host: Host::default(),
             tick_idle: false,
+            helpers_counters: Vec::new(),
         }
     }
 
@@ -79,21 +81,32 @@ impl MemorySystem {
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
     }
 
+    /// The port of each SM.
     #[inline]
-    pub fn port(&mut self, sm: usize) -> Port<'_> {
-        Port {
-            sm: sm as u16,
-            sender: &mut self.requests.senders[sm],
+    pub fn ports(&mut self) -> Ports<'_> {
+        Ports {
+            first_sm: 0,
+            senders: &mut self.requests.ports.senders,
+            receivers: &mut self.replies.ports.receivers,
             map: &self.map,
             sizes: self.sizes,
             crossbar_clock: self.request_clock,
-            replies: &mut self.replies.receivers[sm],
         }
+    }
+
+    /// The packets of this launch so far.
+    pub fn packets(&self) -> u64 {
+        self.requests.packets() + self.replies.packets()
     }
 
     /// Simulates the replies of the next window, which ends at `limit` or sooner, and returns its
     /// end. The SMs and [`Self::run_requests`] must have come to the end of the last one.
-    pub fn run_replies(&mut self, limit: Cycle, counters: &mut Counters) -> Cycle {
+    pub fn run_replies(
+        &mut self,
+        limit: Cycle,
+        mut crew: Option<&mut Crew>,
+        counters: &mut Counters,
+    ) -> Cycle {
         // Nor may the window be so long that an SM which took no replies would push back.
         let room = u64::from(self.replies.least_room() / self.sizes.0[1]);
         let length = if self.tick_idle { 1 } else { room.clamp(1, self.l2_latency) };
@@ -101,84 +114,83 @@ impl MemorySystem {
         for slice in self.partitions.iter_mut().flat_map(|partition| &mut partition.slices) {
             slice.forget_refusals_before(self.reply_clock);
         }
-        self.host.run(
-            #[inline(always)]
-            || {
-                while self.reply_clock < end {
-                    let reached = self.run_partitions(end, counters);
-                    self.replies.run(self.reply_clock, reached);
-                    self.reply_clock = reached;
-                }
-            },
-        );
+        while self.reply_clock < end {
+            let reached = self.run_partitions(end, crew.as_deref_mut(), counters);
+            self.replies.run(self.host, self.reply_clock, reached, &mut |_, _, _| NEVER);
+            self.reply_clock = reached;
+        }
         end
     }
 
     /// Lets each partition run as far towards `end` as it can. Returns the cycle that all have reached.
-    #[inline(always)]
-    fn run_partitions(&mut self, end: Cycle, counters: &mut Counters) -> Cycle {
-        let (mut reached, mut ports) = (end, &mut self.replies.senders[..]);
-        for partition in &mut self.partitions {
-            let senders;
-            (senders, ports) = ports.split_at_mut(partition.slices.len());
-            if partition.clock < end {
-                let (crossbar_clock, ratio, tick_idle) =
-                    (self.reply_clock, self.ratio, self.tick_idle);
-                partition.run(
-                    end,
-                    Surroundings {
-                        senders,
-                        crossbar_clock,
-                        map: &self.map,
-                        ratio,
-                        tick_idle,
-                        counters,
-                    },
-                );
-                reached = reached.min(partition.clock);
+    fn run_partitions(
+        &mut self,
+        end: Cycle,
+        crew: Option<&mut Crew>,
+        counters: &mut Counters,
+    ) -> Cycle {
+        let Self { ref map, ratio, tick_idle, host, reply_clock: crossbar_clock, .. } = *self;
+        let slices = self.partitions[0].slices.len();
+        let run = move |partitions: &mut [Partition],
+                        senders: &mut [Sender<Reply>],
+                        counters: &mut Counters| {
+            for (partition, senders) in partitions.iter_mut().zip(senders.chunks_mut(slices)) {
+                if partition.clock < end {
+                    let mut around =
+                        Surroundings { senders, crossbar_clock, map, ratio, tick_idle, counters };
+                    host.run(
+                        partition,
+                        &mut around,
+                        #[inline(always)]
+                        move |partition, around| partition.run(end, around),
+                    );
+                }
+            }
+        };
+        let (partitions, senders) = (&mut self.partitions[..], &mut self.replies.ports.senders[..]);
+        match crew {
+            None => run(partitions, senders, counters),
+            Some(crew) => {
+                let threads = crew.threads().min(partitions.len());
+                self.helpers_counters.resize_with(threads - 1, Counters::default);
+                let counters = [counters].into_iter().chain(&mut self.helpers_counters);
+                let parts = shares(partitions, 1, threads).zip(shares(senders, slices, threads));
+                let mut jobs = Vec::from_iter(parts.zip(counters).map(Some));
+                crew.run(&mut jobs, move |((partitions, senders), counters)| {
+                    run(partitions, senders, counters)
+                });
             }
         }
-        reached
+        self.partitions.iter().map(|partition| partition.clock).fold(end, Cycle::min)
     }
 
     /// Simulates the request crossbar up to `end`, which every SM has reached.
     pub fn run_requests(&mut self, end: Cycle) {
-        self.host.run(
-            #[inline(always)]
-            || {
-                while self.request_clock < end {
-                    // As for replies: arbitration need not wait for the slices while they have room anyway.
-                    let now = self.request_clock;
-                    self.deliver_requests(now + 1);
-                    let room =
-                        u64::from(self.requests.least_room() / self.sizes.0[SEGMENT_SECTORS]);
-                    let first = self.requests.next_ready().max(now);
-                    self.request_clock = end.min(first.saturating_add(room).max(now + 1));
-                    self.requests.run(now, self.request_clock);
-                }
-                self.deliver_requests(end);
-            },
-        );
-    }
-
-    /// Hands the slices the requests that they take before `end`, each at most one a cycle.
-    #[inline(always)]
-    fn deliver_requests(&mut self, end: Cycle) {
-        let mut ports = self.requests.receivers.iter_mut();
-        for partition in &mut self.partitions {
+        let Self { requests, partitions, map, host, reply_clock: known, .. } = self;
+        let (per_channel, known) = (partitions[0].slices.len(), *known);
+        // Arbitration need not wait for a slice while its port has room anyway.
+        requests.run(*host, self.request_clock, end, &mut |index, port, now| {
+            let slice = &mut partitions[index / per_channel].slices[index % per_channel];
+            slice.take_from(port, now + 1, known, map)
+        });
+        self.request_clock = self.request_clock.max(end);
+        let mut ports = requests.ports.receivers.iter_mut();
+        for partition in partitions {
             for (slice, port) in partition.slices.iter_mut().zip(&mut ports) {
-                while port.next_arrival() < end
-                    && let Some(request) = port.front()
-                    && slice.take(port.next_arrival(), end, request, &self.map)
-                {
-                    port.pop();
+                if port.next_arrival() < end {
+                    host.run(
+                        slice,
+                        port,
+                        #[inline(always)]
+                        |slice, port| slice.take_from(port, end, known, map),
+                    );
                 }
             }
         }
     }
 
     fn next_request_event(&self) -> Cycle {
-        let arrivals = self.requests.receivers.iter().map(|receiver| receiver.next_arrival());
+        let arrivals = self.requests.ports.receivers.iter().map(|receiver| receiver.next_arrival());
         arrivals.fold(self.requests.next_ready(), Cycle::min)
     }
 
@@ -194,22 +206,25 @@ impl MemorySystem {
         self.next_request_event() == NEVER
             && self.partitions.iter().all(|partition| partition.next_event() == NEVER)
             && self.replies.next_ready() == NEVER
-            && self.replies.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
+            && self.replies.ports.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
     }
 
     /// Ends a launch that ran from `start` to `end`: lets the last write-backs reach DRAM, which
     /// they do while the host prepares the next launch. Returns when that one can start.
     pub fn drain(&mut self, start: Cycle, end: Cycle, counters: &mut Counters) -> Cycle {
         self.run_requests(self.reply_clock);
+
         while !self.is_idle() {
-            let window_end = self.run_replies(NEVER, counters);
+            let window_end = self.run_replies(NEVER, None, counters);
             self.run_requests(window_end);
         }
+        self.helpers_counters.drain(..).for_each(|other| *counters += &other);
+
         let next_start =
             self.partitions.iter().map(|partition| partition.last_busy + 1).fold(end, Cycle::max);
 
-        let requests = std::mem::take(&mut self.requests.traffic);
-        let replies = std::mem::take(&mut self.replies.traffic);
+        let requests = self.requests.take_traffic();
+        let replies = self.replies.take_traffic();
         counters.crossbar_request_flits = requests.flits;
         counters.crossbar_reply_flits = replies.flits;
         counters.crossbar_packets = requests.packets + replies.packets;

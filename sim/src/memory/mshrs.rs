@@ -1,14 +1,18 @@
 //! Miss status holding registers: who waits for each pending miss.
 
 use crate::config::CacheConfig;
-use std::collections::VecDeque;
+use crate::containers::Ring;
 
-#[derive(Clone, Copy, Debug, Default)]
-struct Entry {
+#[derive(Clone, Copy, Debug)]
+struct Entry<W> {
+    /// The waiter that is served next.
+    next: W,
     waiters: u16,
     served: u16,
     /// Sectors that have not come back.
-    sectors: u8,
+    sectors: u16,
+    /// While it is free: the next that is.
+    next_free: u16,
 }
 
 /// The pending misses of a cache. An entry is free again once its last waiter has been served.
@@ -16,12 +20,13 @@ struct Entry {
 pub(crate) struct Mshrs<W> {
     capacity: usize,
     merges: usize,
-    /// Grows as entries are first needed: most runs use few.
-    entries: Vec<Entry>,
-    /// `merges` for each entry.
-    waiters: Vec<W>,
-    free: Vec<u16>,
-    filled: VecDeque<u16>,
+    /// Both grow as entries are first needed: most runs use few.
+    entries: Vec<Entry<W>>,
+    /// `merges` places for each entry, for the waiters after the first.
+    merged: Vec<W>,
+    /// The list of free entries ends with one that does not exist yet.
+    first_free: u16,
+    filled: Ring<u16>,
 }
 
 impl<W: Copy> Mshrs<W> {
@@ -30,28 +35,31 @@ impl<W: Copy> Mshrs<W> {
             capacity: config.mshrs as usize,
             merges: config.mshr_merges as usize,
             entries: Vec::new(),
-            waiters: Vec::new(),
-            free: Vec::new(),
-            filled: VecDeque::new(),
+            merged: Vec::new(),
+            first_free: 0,
+            filled: Ring::default(),
         }
     }
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.free.is_empty() && self.entries.len() == self.capacity
+        usize::from(self.first_free) == self.capacity
     }
 
     /// Takes an entry for a miss of so many sectors. There must be one.
     #[inline(always)]
     pub fn allocate(&mut self, sectors: u32, waiter: W) -> u16 {
         debug_assert!(!self.is_full());
-        let mshr = self.free.pop().unwrap_or_else(|| {
-            self.entries.push(Entry::default());
-            self.waiters.resize(self.entries.len() * self.merges, waiter);
-            self.entries.len() as u16 - 1
-        });
-        self.entries[usize::from(mshr)] = Entry { waiters: 1, served: 0, sectors: sectors as u8 };
-        self.waiters[usize::from(mshr) * self.merges] = waiter;
+        let mshr = self.first_free;
+        let taken =
+            Entry { next: waiter, waiters: 1, served: 0, sectors: sectors as u16, next_free: 0 };
+        self.first_free = match self.entries.get_mut(usize::from(mshr)) {
+            Some(entry) => std::mem::replace(entry, taken).next_free,
+            None => {
+                self.entries.push(taken);
+                mshr + 1
+            }
+        };
         mshr
     }
 
@@ -61,27 +69,33 @@ impl<W: Copy> Mshrs<W> {
         let entry = &mut self.entries[usize::from(mshr)];
         let has_room = usize::from(entry.waiters) < self.merges;
         if has_room {
-            self.waiters[usize::from(mshr) * self.merges + usize::from(entry.waiters)] = waiter;
+            let place = usize::from(mshr) * self.merges + usize::from(entry.waiters);
+            if self.merged.len() <= place {
+                self.merged.resize(place + 1, waiter);
+            }
+            self.merged[place] = waiter;
             entry.waiters += 1;
         }
         has_room
     }
 
-    /// Whether one sector of a miss is still to come, and no more.
+    /// Takes a sector that has come back, unless it is the last of its miss.
     #[inline(always)]
-    pub fn awaits_last_sector(&self, mshr: u16) -> bool {
-        self.entries[usize::from(mshr)].sectors == 1
+    pub fn fill_sector_unless_last(&mut self, mshr: u16) -> bool {
+        let entry = &mut self.entries[usize::from(mshr)];
+        let is_taken = entry.sectors > 1;
+        entry.sectors -= u16::from(is_taken);
+        is_taken
     }
 
     /// A sector has come back. Returns whether it was the last, so that the waiters can be served.
     #[inline(always)]
     pub fn fill_sector(&mut self, mshr: u16) -> bool {
-        let entry = &mut self.entries[usize::from(mshr)];
-        entry.sectors -= 1;
-        if entry.sectors == 0 {
-            self.filled.push_back(mshr);
+        let is_last = !self.fill_sector_unless_last(mshr);
+        if is_last {
+            self.filled.push(mshr);
         }
-        entry.sectors == 0
+        is_last
     }
 
     #[inline(always)]
@@ -92,13 +106,15 @@ impl<W: Copy> Mshrs<W> {
     /// The next waiter of a miss that has been filled.
     #[inline(always)]
     pub fn serve(&mut self) -> Option<W> {
-        let mshr = *self.filled.front()?;
+        let mshr = *self.filled.first()?;
         let entry = &mut self.entries[usize::from(mshr)];
-        let waiter = self.waiters[usize::from(mshr) * self.merges + usize::from(entry.served)];
+        let waiter = entry.next;
         entry.served += 1;
         if entry.served == entry.waiters {
-            self.filled.pop_front();
-            self.free.push(mshr);
+            self.filled.take(0);
+            entry.next_free = std::mem::replace(&mut self.first_free, mshr);
+        } else {
+            entry.next = self.merged[usize::from(mshr) * self.merges + usize::from(entry.served)];
         }
         Some(waiter)
     }

@@ -7,8 +7,9 @@ pub(crate) const MAX_REQUEST_BYTES: u32 = 128;
 pub(crate) const SEGMENT_SECTORS: usize = (MAX_REQUEST_BYTES / SECTOR_BYTES) as usize;
 
 /// Why a request was sent. It decides what L2 does, and who gets the reply.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Purpose {
+    #[default]
     InstructionFill,
     ConstantFill,
     TextureFill,
@@ -76,7 +77,8 @@ impl Footprint {
 }
 
 /// The answer for one sector of a request.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(align(8))]
 pub(crate) struct Reply {
     pub sm: u16,
     pub purpose: Purpose,
@@ -84,7 +86,7 @@ pub(crate) struct Reply {
     pub tag: u32,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Request {
     pub footprint: Footprint,
     /// What comes back, once for each sector.

@@ -7,19 +7,52 @@ use super::{AddressMap, Reply};
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
 use crate::stats::Counters;
+use std::ops::Range;
 
 /// The DRAM clock against the core's.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ClockRatio {
-    pub core_mhz: u64,
-    pub dram_mhz: u64,
+    core_mhz: u64,
+    dram_mhz: u64,
+    /// Their quotient and remainder.
+    whole: u64,
+    fraction: u64,
 }
 
 impl ClockRatio {
+    pub fn new(config: &Config) -> Self {
+        let (core_mhz, dram_mhz) = (config.clock_mhz.into(), config.dram.clock_mhz.into());
+        Self { core_mhz, dram_mhz, whole: dram_mhz / core_mhz, fraction: dram_mhz % core_mhz }
+    }
+
     /// The first DRAM clock of a core cycle.
     #[inline(always)]
     pub fn dram_clock(self, now: Cycle) -> Cycle {
         now * self.dram_mhz / self.core_mhz
+    }
+}
+
+/// Follows [`ClockRatio::dram_clock`] from cycle to cycle, without a division.
+#[derive(Clone, Copy, Debug, Default)]
+struct DramClock {
+    cycle: Cycle,
+    clock: Cycle,
+    remainder: u64,
+}
+
+impl DramClock {
+    /// The DRAM clocks that fall in a core cycle.
+    #[inline(always)]
+    fn clocks_of(&mut self, now: Cycle, ratio: ClockRatio) -> Range<Cycle> {
+        if now != self.cycle {
+            self.clock = ratio.dram_clock(now);
+            self.remainder = now * ratio.dram_mhz - self.clock * ratio.core_mhz;
+        }
+        let (first, sum) = (self.clock, self.remainder + ratio.fraction);
+        let carries = sum >= ratio.core_mhz;
+        self.remainder = sum - ratio.core_mhz * u64::from(carries);
+        (self.cycle, self.clock) = (now + 1, first + ratio.whole + u64::from(carries));
+        first..self.clock
     }
 }
 
@@ -35,6 +68,7 @@ pub(super) struct Surroundings<'a> {
 }
 
 #[derive(Clone, Debug)]
+#[repr(align(128))]
 pub(super) struct Partition {
     /// The cycle that it simulates next.
     pub clock: Cycle,
@@ -42,12 +76,19 @@ pub(super) struct Partition {
     pub last_busy: Cycle,
     pub slices: Vec<Slice>,
     pub channel: Channel,
+    dram_clock: DramClock,
 }
 
 impl Partition {
     pub fn new(config: &Config) -> Self {
         let slices = vec![Slice::new(config); config.l2.slices_per_channel as usize];
-        Self { clock: 0, last_busy: 0, slices, channel: Channel::new(&config.dram) }
+        Self {
+            clock: 0,
+            last_busy: 0,
+            slices,
+            channel: Channel::new(&config.dram),
+            dram_clock: DramClock::default(),
+        }
     }
 
     #[inline(always)]
@@ -61,8 +102,9 @@ impl Partition {
 
     /// Runs up to `end`, or until it needs to know what the reply crossbar has done.
     #[inline(always)]
-    pub fn run(&mut self, end: Cycle, around: Surroundings<'_>) {
-        let Surroundings { senders, crossbar_clock, map, ratio, tick_idle, counters } = around;
+    pub fn run(&mut self, end: Cycle, around: &mut Surroundings<'_>) {
+        let Surroundings { crossbar_clock, map, ratio, tick_idle, .. } = *around;
+        let (senders, counters) = (&mut *around.senders, &mut *around.counters);
         let (mut next, mut is_crowded) = (self.next_event(), false);
         for (slice, sender) in self.slices.iter().zip(&*senders) {
             is_crowded |= slice.is_crowded(sender);
@@ -76,7 +118,7 @@ impl Partition {
             self.last_busy = if next <= now { now } else { self.last_busy };
             let due = if tick_idle { NEVER } else { now };
             if self.channel.wake <= due {
-                let clocks = ratio.dram_clock(now)..ratio.dram_clock(now + 1);
+                let clocks = self.dram_clock.clocks_of(now, ratio);
                 self.channel.tick(now, clocks, &mut self.slices, map, counters);
             }
             next = NEVER;
@@ -84,9 +126,7 @@ impl Partition {
                 if slice.wake <= due {
                     slice.tick(now, sender, counters);
                     is_crowded |= slice.is_crowded(sender);
-                    if let Some(&(ready, _)) = slice.next_for_dram() {
-                        self.channel.wake = self.channel.wake.min(ready);
-                    }
+                    self.channel.offer(slice.to_dram.due());
                 }
                 next = next.min(slice.wake);
             }

@@ -21,6 +21,51 @@ impl PacketSizes {
     pub fn new(config: &CrossbarConfig) -> Self {
         Self(std::array::from_fn(|sectors| flits(config, sectors as u32 * SECTOR_BYTES)))
     }
+
+    /// The flits that an SM can send in a cycle: three fills of read-only caches, one request from
+    /// L1D and one past it.
+    pub fn most_in_a_cycle(&self) -> u32 {
+        3 * self.0[0] + 2 * self.0[SEGMENT_SECTORS]
+    }
+}
+
+/// The ports of consecutive SMs.
+pub(crate) struct Ports<'a> {
+    pub(super) first_sm: usize,
+    pub(super) senders: &'a mut [Sender<Request>],
+    pub(super) receivers: &'a mut [Receiver<Reply>],
+    pub(super) map: &'a AddressMap,
+    pub(super) sizes: PacketSizes,
+    pub(super) crossbar_clock: Cycle,
+}
+
+impl<'a> Ports<'a> {
+    /// Gives up the first so many.
+    pub fn split_off_first(&mut self, count: usize) -> Self {
+        let (senders, receivers);
+        (senders, self.senders) = std::mem::take(&mut self.senders).split_at_mut(count);
+        (receivers, self.receivers) = std::mem::take(&mut self.receivers).split_at_mut(count);
+        self.first_sm += count;
+        Self { first_sm: self.first_sm - count, senders, receivers, ..*self }
+    }
+
+    #[inline]
+    pub fn port(&mut self, index: usize) -> Port<'_> {
+        Ports { senders: self.senders, receivers: self.receivers, ..*self }.into_port(index)
+    }
+
+    #[inline]
+    pub fn into_port(self, index: usize) -> Port<'a> {
+        Port {
+            sm: (self.first_sm + index) as u16,
+            sender: &mut self.senders[index],
+            map: self.map,
+            sizes: self.sizes,
+            most_in_a_cycle: self.sizes.most_in_a_cycle(),
+            crossbar_clock: self.crossbar_clock,
+            replies: &mut self.receivers[index],
+        }
+    }
 }
 
 /// No two SMs share anything that can change through their ports.
@@ -29,6 +74,7 @@ pub(crate) struct Port<'a> {
     pub(super) sender: &'a mut Sender<Request>,
     pub(super) map: &'a AddressMap,
     pub(super) sizes: PacketSizes,
+    pub(super) most_in_a_cycle: u32,
     /// The cycle that the request crossbar simulates next.
     pub(super) crossbar_clock: Cycle,
     pub(super) replies: &'a mut Receiver<Reply>,
@@ -39,15 +85,19 @@ impl Port<'_> {
     /// crossbar only while its sends have room whatever the crossbar has done meanwhile.
     #[inline(always)]
     pub fn can_run(&self, now: Cycle) -> bool {
-        // Two fills of read-only caches, one request from L1D and one past it.
-        let most_in_a_cycle = 2 * self.sizes.0[0] + 2 * self.sizes.0[SEGMENT_SECTORS];
-        self.sender.has_credit(most_in_a_cycle) || now <= self.crossbar_clock
+        self.sender.has_credit(self.most_in_a_cycle) || now <= self.crossbar_clock
     }
 
-    /// The next reply and from when it can be taken, as far as the memory system has been simulated.
+    /// From when the next reply can be taken, as far as the memory system has been simulated.
     #[inline(always)]
-    pub fn next_reply(&self) -> Option<(Cycle, Reply)> {
-        self.replies.front().map(|&reply| (self.replies.next_arrival() + EJECTION, reply))
+    pub fn reply_due(&self) -> Cycle {
+        self.replies.next_arrival().saturating_add(EJECTION)
+    }
+
+    /// That reply. It means nothing if none is due.
+    #[inline(always)]
+    pub fn next_reply(&self) -> Reply {
+        *self.replies.head()
     }
 
     #[inline(always)]

@@ -1,7 +1,9 @@
 //! The tag array that every cache is built on.
 
 use crate::config::CacheConfig;
+use crate::containers::Wrapping;
 use serde::{Deserialize, Serialize};
+use std::hint::select_unpredictable;
 
 /// Which line of a full set makes room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -13,49 +15,49 @@ pub enum Replacement {
     Fifo,
 }
 
-const INVALID: u64 = u64::MAX;
-const HINTS: usize = 256;
+#[derive(Clone, Copy, Debug)]
+struct Way {
+    /// Address over line size.
+    line: u64,
+    /// The lowest of a set goes first.
+    rank: u64,
+}
+
+const INVALID: Way = Way { line: u64::MAX, rank: 0 };
 
 /// Which lines a cache holds. A cache keeps what else it knows of a line by the line's index here.
 #[derive(Clone, Debug)]
 pub(crate) struct Tags {
-    ways: usize,
+    associativity: usize,
     set_mask: u64,
     line_shift: u32,
     replacement: Replacement,
-    /// Address over line size.
-    lines: Vec<u64>,
-    /// The lowest of a set goes first; that of an invalid line is 0.
-    ranks: Vec<u64>,
+    ways: Wrapping<Way>,
     last_rank: u64,
-    /// The way in which a line with these low bits was last, which is looked at first.
-    hints: Box<[u16; HINTS]>,
+    /// By the low bits of a line: the index at which it is looked for first.
+    hints: Wrapping<u16>,
 }
 
-/// The line of an address, and the set where it belongs.
+/// The index of the first way of a set.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Place {
-    line: u64,
-    first_way: usize,
-}
+pub(crate) struct Set(usize);
 
 impl Tags {
     pub fn new(config: &CacheConfig) -> Self {
         let lines = (config.sets * config.ways) as usize;
         Self {
-            ways: config.ways as usize,
+            associativity: config.ways as usize,
             set_mask: u64::from(config.sets - 1),
             line_shift: config.line_bytes.ilog2(),
             replacement: config.replacement,
-            lines: vec![INVALID; lines],
-            ranks: vec![0; lines],
+            ways: Wrapping::new(INVALID, lines),
             last_rank: 0,
-            hints: Box::new([0; HINTS]),
+            hints: Wrapping::new(0, (4 * lines).clamp(64, 1 << 16)),
         }
     }
 
     pub fn len(&self) -> usize {
-        self.lines.len()
+        (self.set_mask as usize + 1) * self.associativity
     }
 
     #[inline(always)]
@@ -63,41 +65,48 @@ impl Tags {
         1 << self.line_shift
     }
 
-    /// The set is given by the bits above the line.
     #[inline(always)]
-    pub fn place(&self, address: u64) -> Place {
-        self.place_in_set(address, address >> self.line_shift)
+    pub fn line_of(&self, address: u64) -> u64 {
+        address >> self.line_shift
     }
 
-    /// The set is given by the low bits of `set`.
+    /// The set that the low bits of `number` choose.
     #[inline(always)]
-    pub fn place_in_set(&self, address: u64, set: u64) -> Place {
-        Place {
-            line: address >> self.line_shift,
-            first_way: (set & self.set_mask) as usize * self.ways,
+    pub fn set(&self, number: u64) -> Set {
+        Set((number & self.set_mask) as usize * self.associativity)
+    }
+
+    /// The index of a line, if it is found without a search.
+    #[inline(always)]
+    pub fn find_recent(&self, line: u64) -> Option<usize> {
+        let index = usize::from(self.hints[line as usize]);
+        (self.ways[index].line == line).then_some(index)
+    }
+
+    /// The index of a line, or else the set where it belongs. `set_number` gives that for a line.
+    #[inline(always)]
+    pub fn find(&mut self, line: u64, set_number: impl FnOnce(u64) -> u64) -> Result<usize, Set> {
+        if let Some(index) = self.find_recent(line) {
+            return Ok(index);
         }
+        let set = self.set(set_number(line));
+        let index = set.0 + self.ways_of(set).iter().position(|way| way.line == line).ok_or(set)?;
+        self.hints[line as usize] = index as u16;
+        Ok(index)
     }
 
     #[inline(always)]
-    pub fn find(&mut self, place: Place) -> Option<usize> {
-        let hint = &mut self.hints[place.line as usize % HINTS];
-        if self.lines.get(place.first_way + usize::from(*hint)) == Some(&place.line) {
-            return Some(place.first_way + usize::from(*hint));
-        }
-        let way = self.lines[place.first_way..][..self.ways]
-            .iter()
-            .position(|&line| line == place.line)?;
-        *hint = way as u16;
-        Some(place.first_way + way)
+    fn ways_of(&self, set: Set) -> &[Way] {
+        &self.ways.as_slice()[set.0..set.0 + self.associativity]
     }
 
     /// The line of the set that should go next, among those that are not `reserved`.
     #[inline(always)]
-    pub fn victim(&self, place: Place, reserved: impl Fn(usize) -> bool) -> Option<usize> {
+    pub fn victim(&self, set: Set, reserved: impl Fn(usize) -> bool) -> Option<usize> {
         let mut best = (u64::MAX, 0);
-        for (index, &rank) in (place.first_way..).zip(&self.ranks[place.first_way..][..self.ways]) {
-            let rank = std::hint::select_unpredictable(reserved(index), u64::MAX, rank);
-            best = std::hint::select_unpredictable(rank < best.0, (rank, index), best);
+        for (index, way) in (set.0..).zip(self.ways_of(set)) {
+            let rank = select_unpredictable(reserved(index), u64::MAX, way.rank);
+            best = select_unpredictable(rank < best.0, (rank, index), best);
         }
         (best.0 != u64::MAX).then_some(best.1)
     }
@@ -111,28 +120,27 @@ impl Tags {
     }
 
     #[inline(always)]
-    pub fn install(&mut self, index: usize, place: Place) {
-        self.lines[index] = place.line;
-        self.hints[place.line as usize % HINTS] = (index - place.first_way) as u16;
+    pub fn install(&mut self, index: usize, line: u64) {
+        self.ways[index].line = line;
+        self.hints[line as usize] = index as u16;
         self.rank_last(index);
     }
 
     /// The address of a valid line.
     #[inline(always)]
     pub fn address(&self, index: usize) -> u64 {
-        self.lines[index] << self.line_shift
+        self.ways[index].line << self.line_shift
     }
 
     #[inline(always)]
     pub fn invalidate(&mut self, index: usize) {
-        self.lines[index] = INVALID;
-        self.ranks[index] = 0;
+        self.ways[index] = INVALID;
     }
 
     #[inline(always)]
     fn rank_last(&mut self, index: usize) {
         self.last_rank += 1;
-        self.ranks[index] = self.last_rank;
+        self.ways[index].rank = self.last_rank;
     }
 }
 
@@ -146,13 +154,12 @@ mod tests {
         let config = CacheConfig { sets: 1, ways: 2, replacement, ..Config::gtx480().l1d.cache };
         let mut tags = Tags::new(&config);
         let mut read = |line: u64| {
-            let place = tags.place(line * 128);
-            let found = tags.find(place);
+            let found = tags.find(line, |line| line);
             match found {
-                Some(index) => tags.touch(index),
-                None => tags.install(tags.victim(place, |_| false).unwrap(), place),
+                Ok(index) => tags.touch(index),
+                Err(set) => tags.install(tags.victim(set, |_| false).unwrap(), line),
             }
-            found.is_some()
+            found.is_ok()
         };
         lines.iter().copied().filter(|&line| read(line)).collect()
     }
@@ -166,7 +173,7 @@ mod tests {
     #[test]
     fn a_reserved_line_is_never_the_victim() {
         let tags = Tags::new(&Config::gtx480().l1d.cache);
-        assert_eq!(tags.victim(tags.place(128), |index| index != 6), Some(6));
-        assert_eq!(tags.victim(tags.place(128), |_| true), None);
+        assert_eq!(tags.victim(tags.set(1), |index| index != 6), Some(6));
+        assert_eq!(tags.victim(tags.set(1), |_| true), None);
     }
 }

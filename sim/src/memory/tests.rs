@@ -17,10 +17,10 @@ fn run(
     while replies.len() < expected as usize || unsent.iter_mut().any(|rest| rest.peek().is_some()) {
         assert!(now < 1_000_000, "a request was lost");
         if now == window_end {
-            window_end = memory.run_replies(NEVER, &mut counters);
+            window_end = memory.run_replies(NEVER, None, &mut counters);
         }
         for (sm, unsent) in unsent.iter_mut().enumerate() {
-            let mut port = memory.port(sm);
+            let mut port = memory.ports().into_port(sm);
             if port.replies.peek(now).is_some() {
                 port.replies.pop();
                 replies.push(now);

@@ -75,7 +75,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             (self.blocks.len(), self.plan.warp_lanes.len() + self.plan.extra_slots);
         let mut slots = SlotSet::NONE;
         for index in 0..count {
-            let (slot, row) = (self.plan.slot(block_slot, index), self.scoreboard.add_row());
+            let slot = self.plan.slot(block_slot, index);
+            let row = self.scoreboard.row(slot);
             let state = self.slot_mut(slot);
             (state.block, state.index, state.row) = (block_slot as u8, index as u8, row);
             slots.insert(slot);
@@ -98,6 +99,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let block = &self.blocks[block_slot];
         if block.barriers.live() == 0 {
             self.exited |= 1 << block_slot;
+            self.attention = 0;
             let drained =
                 block.slots.iter().map(|slot| self.slot(slot).drained).fold(0, Cycle::max);
             self.blocks[block_slot].drain_until(drained);
@@ -109,6 +111,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.exited & !self.load_store.busy_blocks
     }
 
+    #[inline(always)]
     pub(super) fn next_block_end(&self) -> Cycle {
         set_bits(self.ending_blocks())
             .map(|block_slot| self.blocks[block_slot].drained)

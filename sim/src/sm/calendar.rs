@@ -2,79 +2,90 @@
 
 use super::SlotSet;
 use super::decode::Banks;
+use crate::containers::Wrapping;
 use crate::cycle::Cycle;
 
 /// The bookings of one cycle.
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
 pub(super) struct Day<const N: usize> {
     /// Slots whose next instruction becomes ready.
     pub ready: SlotSet<N>,
     /// Register banks whose port is taken.
     pub banks: Banks,
-    /// Units that deliver a result, and how many result buses they take.
-    pub units: u16,
-    pub buses: u16,
+    /// The SPs and the SFUs that deliver a result, and how many result buses they take.
+    pub units: [u8; 2],
+    pub buses: u8,
+    /// A shared load has the write-back of the load/store unit.
+    pub shared_write_back: bool,
 }
 
-/// A ring of days that grows to reach as far ahead as anything is booked.
+/// A ring of days, in which those that have passed are blank.
+///
+/// An instruction books at most `margin` cycles past all earlier bookings. The ring is kept so much
+/// longer than they reach, and so no single booking needs a check.
 #[derive(Clone, Debug)]
 pub(super) struct Calendar<const N: usize> {
-    days: Vec<Day<N>>,
-    /// Earlier days have been taken, and are blank.
-    today: Cycle,
+    days: Wrapping<Day<N>>,
+    margin: u64,
+    /// How far ahead bookings may lie before it has to grow.
+    reach: u64,
+    /// The last cycle that has been [covered](Self::cover).
+    horizon: Cycle,
 }
 
 impl<const N: usize> Calendar<N> {
-    pub fn new(today: Cycle) -> Self {
-        Self { days: vec![Day::default(); 64], today }
+    /// A slot is booked to be ready at most so long after today or the horizon.
+    const READY_DELAY: u64 = 2;
+
+    pub fn new(margin: u64) -> Self {
+        let days = Wrapping::new(Day::default(), margin as usize + 32);
+        Self { reach: days.len() as u64 - margin, days, margin, horizon: 0 }
     }
 
     #[inline(always)]
     pub fn at(&mut self, cycle: Cycle) -> &mut Day<N> {
-        if cycle - self.today >= self.days.len() as u64 {
-            self.grow(cycle);
+        &mut self.days[cycle as usize]
+    }
+
+    /// Must follow the bookings of each instruction, with the last cycle of its way.
+    #[inline(always)]
+    pub fn cover(&mut self, now: Cycle, cycle: Cycle) {
+        self.horizon = self.horizon.max(cycle);
+        if cycle - now >= self.reach {
+            self.grow(now, cycle);
         }
-        let index = cycle as usize & (self.days.len() - 1);
-        &mut self.days[index]
     }
 
     #[cold]
-    fn grow(&mut self, cycle: Cycle) {
-        let mut days = vec![Day::default(); (cycle - self.today + 1).next_power_of_two() as usize];
-        let (old_len, len) = (self.days.len(), days.len());
-        for day in (self.today as usize..).take(old_len) {
-            days[day & (len - 1)] = self.days[day & (old_len - 1)];
-        }
-        self.days = days;
+    #[inline(never)]
+    fn grow(&mut self, now: Cycle, cycle: Cycle) {
+        self.days.grow((cycle - now + self.margin + 1) as usize, now as usize, Day::default());
+        self.reach = self.days.len() as u64 - self.margin;
     }
 
-    /// Ends today, and returns the slots that became ready.
+    /// Ends a day, and returns the slots that became ready.
     #[inline(always)]
-    pub fn take_today(&mut self) -> SlotSet<N> {
-        let index = self.today as usize & (self.days.len() - 1);
-        self.today += 1;
-        std::mem::take(&mut self.days[index]).ready
+    pub fn take(&mut self, now: Cycle) -> SlotSet<N> {
+        std::mem::take(self.at(now)).ready
     }
 
     /// Whether no slot is booked to become ready.
     pub fn is_blank(&self) -> bool {
-        self.days.iter().all(|day| day.ready.is_empty())
+        self.days.as_slice().iter().all(|day| day.ready.is_empty())
     }
 
-    /// Moves on to the first day when a slot becomes ready, or else to `limit`, and returns it.
+    /// Ends the days from `now` until a slot becomes ready, or else until `limit`. Returns the next.
     #[inline(always)]
-    pub fn skip(&mut self, limit: Cycle) -> Cycle {
-        let mask = self.days.len() - 1;
-        for cycle in (self.today..limit).take(self.days.len()) {
-            let day = &mut self.days[cycle as usize & mask];
+    pub fn skip(&mut self, now: Cycle, limit: Cycle) -> Cycle {
+        for cycle in now..limit.min(self.horizon.max(now) + Self::READY_DELAY + 1) {
+            let day = self.at(cycle);
             if !day.ready.is_empty() {
-                self.today = cycle;
                 return cycle;
             }
             *day = Day::default();
         }
-        self.today = limit;
-        limit
+        limit.max(now)
     }
 }
 
@@ -84,14 +95,15 @@ mod tests {
 
     #[test]
     fn bookings_survive_growth_and_are_gone_once_passed() {
-        let mut calendar = Calendar::<1>::new(1000);
+        let mut calendar = Calendar::<1>::new(10);
         calendar.at(1003).banks = 7;
         calendar.at(1060).ready = SlotSet::of(1);
+        calendar.cover(1000, 1900);
         calendar.at(1900).ready = SlotSet::of(2);
-        assert_eq!((calendar.skip(1002), calendar.at(1003).banks), (1002, 7));
-        assert_eq!((calendar.skip(5000), calendar.take_today()), (1060, SlotSet::of(1)));
-        assert_eq!((calendar.skip(5000), calendar.take_today()), (1900, SlotSet::of(2)));
-        assert_eq!(calendar.skip(5000), 5000);
-        assert!(calendar.days.iter().all(|day| day.banks == 0 && day.ready.is_empty()));
+        assert_eq!((calendar.skip(1000, 1002), calendar.at(1003).banks), (1002, 7));
+        assert_eq!((calendar.skip(1002, 5000), calendar.take(1060)), (1060, SlotSet::of(1)));
+        assert_eq!((calendar.skip(1061, 5000), calendar.take(1900)), (1900, SlotSet::of(2)));
+        assert_eq!(calendar.skip(1901, 5000), 5000);
+        assert!(calendar.is_blank() && calendar.days.as_slice().iter().all(|day| day.banks == 0));
     }
 }

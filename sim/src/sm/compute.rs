@@ -62,7 +62,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         slot: usize,
         pcs: RangeInclusive<Pc>,
         now: Cycle,
-        device: &mut S::Device,
+        device: &S::Device,
     ) -> Result<LaneMask, S::Fault> {
         let (block_slot, permutation) =
             (self.slot(slot).block.into(), self.plan.job.config.divergence.lane_permutation);

@@ -8,7 +8,7 @@ use crate::divergence::{Assignment, Block, Divergence, Event, Threads};
 use crate::lanes::{LaneMask, set_bits};
 use crate::program::{Flow, Pc};
 use crate::source::{Arrival, Source};
-use crate::stats::Tally;
+use crate::stats::{Stall, Tally};
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// The slot has issued and computed the instruction at `pc`, whose guard held in `taken`. Returns
@@ -18,11 +18,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         &mut self,
         slot: usize,
         pc: Pc,
-        flow: Flow,
         taken: LaneMask,
         now: Cycle,
         tally: &mut Tally,
     ) -> bool {
+        let flow = self.details[pc as usize].flow;
         let (lanes, stop) = (self.slot(slot).lanes, self.slot(slot).stop);
         match flow {
             Flow::Next if pc + 1 != stop => return true,
@@ -39,8 +39,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             _ => {}
         }
         self.host.run(
+            self,
+            tally,
             #[inline(always)]
-            || self.follow_control(slot, pc, flow, taken, now, tally),
+            move |sm, tally| sm.follow_control(slot, pc, taken, now, tally),
         );
         false
     }
@@ -49,9 +51,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     #[inline(always)]
     fn jump(&mut self, slot: usize, pc: Pc, next: Pc) {
         self.wrong_path.set(slot, next != pc + 1);
-        let wrong_index = self.ops[pc as usize].code_index + 1;
+        let wrong_line = self.details[pc as usize].next_code_line;
         let state = self.slot_mut(slot);
-        (state.pc, state.uncomputed, state.wrong_index) = (next, next, wrong_index);
+        (state.pc, state.uncomputed) = (next, next);
+        // On the right path these are soon replaced.
+        (state.code_line, state.clear, state.stalls[1]) = (wrong_line, 0, Stall::Fetch as u8);
     }
 
     #[inline(always)]
@@ -59,12 +63,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         &mut self,
         slot: usize,
         pc: Pc,
-        flow: Flow,
         taken: LaneMask,
         now: Cycle,
         tally: &mut Tally,
     ) {
-        let state = *self.slot(slot);
+        let (state, flow) = (*self.slot(slot), self.details[pc as usize].flow);
         if let Some(warp) = state.home {
             self.computed.taken = Threads::of_warp(warp.into(), taken);
         }
@@ -90,6 +93,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if opened != 0 {
             self.release(block_slot, opened);
         }
+        self.update_held();
         if matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier) && state.pc != state.stop {
             self.go_on(slot, now);
             if self.plan.moves_threads {
@@ -152,6 +156,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         call(&mut *block.mechanism, &mut view, (&self.threads, &self.computed.taken));
         block.free_slots = view.free_slots;
         self.next_timer = self.next_timer.min(block.timer);
+        self.attention = self.attention.min(block.timer);
     }
 
     /// Deals with the slot whose threads met an event at `pc`. Only it has a buffer to go on with.
@@ -216,14 +221,16 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 threads.warps(),
                 config.sm.register_banks,
             );
+            let general = home.is_none() || self.watch.is_some();
             let state = self.slot_mut(slot);
-            (state.home, state.banks) = (home, banks);
+            (state.home, state.banks, state.general) = (home, banks, general);
             self.clear_scoreboard(slot);
         }
         if self.plan.moves_threads {
             self.take_over(slot);
             self.at_barrier
                 .set(slot, self.blocks[block_slot].barriers.waiting() & threads.warps() != 0);
+            self.update_held();
         }
     }
 

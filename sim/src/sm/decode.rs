@@ -1,6 +1,8 @@
 //! Decoding, done once a launch: each instruction's pipeline, latency, hazards and banks.
 
-use crate::config::{SmConfig, UnitTiming};
+use super::fetch::code_line;
+use super::pipeline::{Pipeline, SHORT_INTERVAL, WRITE_BACK};
+use crate::config::{Config, SmConfig, UnitTiming};
 use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Program, RegisterName};
 use crate::stats::Stall;
 
@@ -14,14 +16,20 @@ pub(super) enum Pipe {
 
 /// A set of register banks.
 pub(super) type Banks = u32;
+/// Such a set, repeated to fill the word. A shift then turns it to the banks of any warp.
+pub(super) type BankPattern = u64;
+
+pub(super) fn bank_pattern(banks: Banks, count: u32) -> BankPattern {
+    let starts = (0..BankPattern::BITS).step_by(count as usize);
+    starts.fold(0, |pattern, start| pattern | BankPattern::from(banks) << start)
+}
 
 /// Scoreboard entries that fill unused places: nothing writes the first, or reads the second.
 const NEVER_WRITTEN: u32 = 0;
 const NEVER_READ: u32 = 1;
 pub(super) const FIRST_REGISTER: u32 = 2;
 
-/// What the issue stage needs of an instruction. It covers the usual instruction; one that is
-/// `wide` has the rest in [`Code::wide`].
+/// What the issue stage needs of every instruction. It fills one line of the host's cache.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
 pub(super) struct Op {
@@ -29,55 +37,84 @@ pub(super) struct Op {
     pub hazards: [u32; 4],
     /// The scoreboard entry that it writes.
     pub result: u32,
-    /// The banks of warp 0's sources, and those that two of its sources share.
-    pub read_banks: [Banks; 2],
-    pub write_banks: Banks,
-    pub code_index: u32,
-    pub latency: u16,
-    pub interval: u16,
+    /// The banks of warp 0's sources, and of its results.
+    pub read_banks: BankPattern,
+    pub write_banks: BankPattern,
+    /// A byte of 1 for each cycle of its interval, as far as they fit.
+    pub busy: u64,
+    /// Cycles from its start on a unit until it writes its results.
+    pub delay: u32,
+    /// Its line of the instruction cache.
+    pub code_line: u32,
     pub pipe: Pipe,
     /// Why it waits once it has its operands.
     pub when_ready: Stall,
-    pub wide: bool,
+    /// Cycles in a collector without conflicts.
+    pub collecting: u8,
+    /// [`Detail::read_banks`] is not empty.
+    pub shares_bank: bool,
+    /// [`Detail::hazards`] is not empty.
+    pub more_hazards: bool,
+    /// It has [`Detail::results`] or a [`Detail::long_interval`].
+    pub general: bool,
     /// See [`OpInfo::silent`].
     pub silent: bool,
-    pub flow: Flow,
 }
 
-/// What does not fit an [`Op`].
-#[derive(Clone, Debug, Default)]
-pub(super) struct WideOp {
+/// What does not fit an [`Op`], and only some instructions need.
+#[derive(Clone, Debug)]
+pub(super) struct Detail {
+    pub flow: Flow,
+    pub class: OpClass,
+    /// The line of the instruction cache that fetch goes on with, even after a jump.
+    pub next_code_line: u32,
+    /// Its interval, if its pipeline has any in this kernel that is not short.
+    pub long_interval: Option<u32>,
     pub hazards: Vec<u32>,
     pub results: Vec<u32>,
-    /// Banks with a third source, a fourth, and so on.
-    pub read_banks: Vec<Banks>,
+    /// Banks with a second source, a third, and so on.
+    pub read_banks: Vec<BankPattern>,
 }
 
 /// A kernel, decoded for a machine. All its SMs share it.
 pub(super) struct Code {
     pub ops: Vec<Op>,
-    pub wide: Vec<WideOp>,
+    pub details: Vec<Detail>,
     /// Entries of one slot's scoreboard.
     pub entries: usize,
+    /// How far an instruction can book past all that is booked before it.
+    pub booking_margin: u64,
 }
 
 impl Code {
-    pub fn new(config: &SmConfig, program: &Program) -> Self {
+    pub fn new(config: &Config, program: &Program) -> Self {
         let (entry_of, entries) = scoreboard_entries(program);
-        let (ops, wide) = program.ops.iter().map(|info| decode(config, info, &entry_of)).unzip();
-        Self { ops, wide, entries }
+        let (mut intervals, mut latency, mut reads) = ([0; 3], 0, 0);
+        for info in &program.ops {
+            let (pipe, timing) = pipe_and_timing(&config.sm, info.class);
+            intervals[pipe as usize] = timing.interval.max(intervals[pipe as usize]);
+            (latency, reads) = (timing.latency.max(latency), reads.max(info.reads.len() as u32));
+        }
+        let has_long = intervals.map(|interval| interval > SHORT_INTERVAL);
+        let decode = |info| decode(config, info, &entry_of, has_long);
+        let (ops, details) = program.ops.iter().map(decode).unzip();
+        // The stages on the way take a cycle each, and are fewer than this.
+        let stages = 8;
+        let interval = intervals.into_iter().fold(0, u32::max);
+        Self { ops, details, entries, booking_margin: (stages + reads + interval + latency).into() }
     }
 }
 
-fn decode(config: &SmConfig, info: &OpInfo, entry_of: &[u32]) -> (Op, WideOp) {
+fn decode(config: &Config, info: &OpInfo, entry_of: &[u32], has_long: [bool; 3]) -> (Op, Detail) {
     let entry = |register: &RegisterName| entry_of[register.id as usize];
-    let bank = |register: &RegisterName| 1 << (register.number % config.register_banks);
+    let banks = config.sm.register_banks;
+    let bank = |register: &RegisterName| bank_pattern(1 << (register.number % banks), banks);
     let mut hazards: Vec<u32> = registers(info).map(entry).collect();
     hazards.sort_unstable();
     hazards.dedup();
     let mut hazards = hazards.into_iter();
     let mut results = info.writes.iter().map(entry);
-    let mut rounds: Vec<Banks> = Vec::new();
+    let mut rounds: Vec<BankPattern> = Vec::new();
     for bank in info.reads.iter().map(bank) {
         match rounds.iter_mut().find(|round| **round & bank == 0) {
             Some(round) => *round |= bank,
@@ -85,29 +122,34 @@ fn decode(config: &SmConfig, info: &OpInfo, entry_of: &[u32]) -> (Op, WideOp) {
         }
     }
     let mut rounds = rounds.into_iter();
-    let (pipe, timing) = pipe_and_timing(config, info.class);
+    let (pipe, timing) = pipe_and_timing(&config.sm, info.class);
+    let long_interval = has_long[pipe as usize].then_some(timing.interval);
     let op = Op {
         hazards: std::array::from_fn(|_| hazards.next().unwrap_or(NEVER_WRITTEN)),
         result: results.next().unwrap_or(NEVER_READ),
-        read_banks: std::array::from_fn(|_| rounds.next().unwrap_or(0)),
+        read_banks: rounds.next().unwrap_or(0),
         write_banks: info.writes.iter().map(bank).fold(0, |banks, bank| banks | bank),
-        code_index: info.code_index,
-        latency: timing.latency as u16,
-        interval: timing.interval as u16,
+        busy: Pipeline::busy_pattern(timing.interval),
+        delay: timing.latency + WRITE_BACK,
+        code_line: code_line(&config.instruction_cache, info.code_index),
         pipe,
         when_ready: if pipe == Pipe::LoadStore { Stall::Memory } else { Stall::UnitBusy },
-        wide: hazards.len() + results.len() + rounds.len() > 0,
+        collecting: 1 + u8::from(!info.reads.is_empty()),
+        shares_bank: rounds.len() > 0,
+        more_hazards: hazards.len() > 0,
+        general: results.len() > 0 || long_interval.is_some(),
         silent: info.silent,
-        flow: info.flow,
     };
-    (
-        op,
-        WideOp {
-            hazards: hazards.collect(),
-            results: results.collect(),
-            read_banks: rounds.collect(),
-        },
-    )
+    let detail = Detail {
+        flow: info.flow,
+        class: info.class,
+        next_code_line: code_line(&config.instruction_cache, info.code_index + 1),
+        long_interval,
+        hazards: hazards.collect(),
+        results: results.collect(),
+        read_banks: rounds.collect(),
+    };
+    (op, detail)
 }
 
 fn registers(info: &OpInfo) -> impl Iterator<Item = &RegisterName> {
@@ -193,7 +235,6 @@ fn scoreboard_entries(program: &Program) -> (Vec<u32>, usize) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
 
     #[test]
     fn only_a_name_that_is_read_to_its_end_in_one_stretch_lends_its_entry() {
@@ -213,8 +254,9 @@ mod tests {
     #[test]
     fn sources_in_one_bank_take_a_round_each() {
         let program = Program::of(vec![OpInfo::simple(&[2], &[1, 17, 3, 33])]);
-        let code = Code::new(&Config::gtx480().sm, &program);
-        assert_eq!((code.ops[0].read_banks, code.ops[0].wide), ([0b1010, 0b10], true));
-        assert_eq!((&code.wide[0].read_banks[..], code.wide[0].hazards.len()), (&[0b10][..], 1));
+        let Code { ops, details, .. } = Code::new(&Config::gtx480(), &program);
+        let rounds = [ops[0].read_banks].into_iter().chain(details[0].read_banks.clone());
+        assert_eq!(Vec::from_iter(rounds.map(|round| round as u16)), [0b1010, 0b10, 0b10]);
+        assert_eq!(details[0].hazards.len(), 1);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::read_only_cache::{Lookup, ReadOnlyCache};
 use super::{Outside, SlotSet, Sm};
-use crate::config::SmConfig;
+use crate::config::{CacheConfig, SmConfig};
 use crate::cycle::Cycle;
 use crate::source::Source;
 use crate::stats::Stall;
@@ -13,9 +13,18 @@ const INSTRUCTION_BYTES: u64 = 8;
 /// A fetch is decoded in the next cycle, and can issue in the one after.
 const FETCH_TO_ISSUE: Cycle = 2;
 
+/// The line of the instruction cache for an instruction of this [code index](crate::program::OpInfo).
+pub(super) fn code_line(cache: &CacheConfig, index: u32) -> u32 {
+    ((CODE_BASE + u64::from(index) * INSTRUCTION_BYTES) / u64::from(cache.line_bytes)) as u32
+}
+
 #[derive(Clone, Debug)]
 pub(super) struct Fetch<const N: usize> {
     pub cache: ReadOnlyCache,
+    /// Whether the cache has a miss to send or a waiter to serve.
+    cache_is_busy: bool,
+    /// Fetches so far, hits and misses.
+    pub count: u64,
     width: u8,
     /// Slots with threads, an empty buffer and no pending miss.
     pub wanting: SlotSet<N>,
@@ -29,6 +38,8 @@ impl<const N: usize> Fetch<N> {
     pub fn new(config: &SmConfig, cache: ReadOnlyCache) -> Self {
         Self {
             cache,
+            cache_is_busy: false,
+            count: 0,
             width: config.fetch_width as u8,
             wanting: SlotSet::NONE,
             refused: SlotSet::NONE,
@@ -38,7 +49,12 @@ impl<const N: usize> Fetch<N> {
 
     #[inline(always)]
     pub fn is_busy(&self) -> bool {
-        !(self.wanting - self.refused).is_empty() | self.cache.is_busy()
+        !(self.wanting - self.refused).is_empty() | self.cache_is_busy
+    }
+
+    pub fn fill_sector(&mut self, mshr: u16) {
+        self.cache.fill_sector(mshr);
+        self.cache_is_busy = self.cache.is_busy();
     }
 
     /// Lets cycles pass while it is not busy.
@@ -63,6 +79,27 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// Returns whether a buffer was filled.
     #[inline(always)]
     pub(super) fn tick_fetch(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
+        if self.fetch.cache_is_busy {
+            return self.fetch_among_misses(now, outside);
+        }
+        if self.fetch.wanting.is_empty() {
+            return false;
+        }
+        let slot = self.fetch.wanting.first_from(self.fetch.next);
+        if !self.fetch.cache.hits_recent(u64::from(self.slot(slot).code_line)) {
+            return self.fetch_among_misses(now, outside);
+        }
+        self.fetch.next = slot + 1;
+        self.fetch.wanting.remove(slot);
+        self.fetch.count += 1;
+        self.fill_buffer(slot, now);
+        true
+    }
+
+    /// The whole of a cycle of fetch, of which [`Self::tick_fetch`] has the usual case.
+    #[cold]
+    #[inline(never)]
+    fn fetch_among_misses(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
         let slot = if self.fetch.cache.can_serve() {
             self.fetch.refused = SlotSet::NONE;
             self.fetch.cache.serve().map(|slot| slot as usize)
@@ -71,48 +108,34 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         } else {
             None
         };
-        self.fetch.cache.send_miss(now, &mut outside.port);
-        let Some(slot) = slot else { return false };
-
-        let width = self.fetch.width;
-        let state = self.slot_mut(slot);
-        (state.buffered, state.decoded) = (width, now + FETCH_TO_ISSUE);
-        self.await_buffer(slot, now + FETCH_TO_ISSUE);
-        true
+        if self.fetch.cache.send_miss(now, &mut outside.port) {
+            self.attention = now;
+        }
+        self.fetch.cache_is_busy = self.fetch.cache.is_busy();
+        slot.inspect(|&slot| self.fill_buffer(slot, now)).is_some()
     }
 
     /// Gives a slot its turn at the cache, and returns it if it hit.
-    #[inline(always)]
     fn fetch_next(&mut self, outside: &mut Outside<'_, S::Device>) -> Option<usize> {
         let slot = self.fetch.take_turn();
-        let state = self.slot(slot);
-        let right_index = self.ops[state.pc as usize].code_index;
-        let index = std::hint::select_unpredictable(
-            self.wrong_path.contains(slot),
-            state.wrong_index,
-            right_index,
-        );
-        let lookup =
-            self.fetch.cache.read(CODE_BASE + u64::from(index) * INSTRUCTION_BYTES, slot as u32);
+        let address =
+            u64::from(self.slot(slot).code_line) * u64::from(self.fetch.cache.line_bytes());
+        let lookup = self.fetch.cache.read(address, slot as u32);
         if lookup == Lookup::Refused {
             self.fetch.refused.insert(slot);
             return None;
         }
         self.fetch.wanting.remove(slot);
-        outside.tally.counters.instruction_fetches += 1;
+        self.fetch.count += 1;
         outside.tally.counters.instruction_misses += u64::from(lookup == Lookup::Miss);
         (lookup == Lookup::Hit).then_some(slot)
     }
 
-    /// Lets the scheduler see the head of a slot's buffer, in `earliest` or once it has its operands.
     #[inline(always)]
-    pub(super) fn await_buffer(&mut self, slot: usize, earliest: Cycle) {
-        if self.wrong_path.contains(slot) {
-            self.calendar.at(earliest).ready.insert(slot);
-            self.slot_mut(slot).stalls = [Stall::Fetch; 2];
-        } else {
-            self.await_operands(slot, earliest);
-        }
+    fn fill_buffer(&mut self, slot: usize, now: Cycle) {
+        self.slot_mut(slot).buffered = self.fetch.width;
+        self.decoded[slot / 64 % N][slot % 64] = now + FETCH_TO_ISSUE;
+        self.await_buffer(slot, now + FETCH_TO_ISSUE, false);
     }
 
     /// Empties the buffer of a slot, which then fetches at its pc.
@@ -122,6 +145,18 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.ready.remove(slot);
         self.fetch.wanting.insert(slot);
         let state = self.slot_mut(slot);
-        (state.buffered, state.stalls[0]) = (0, Stall::Fetch);
+        (state.buffered, state.stalls[0]) = (0, Stall::Fetch as u8);
+        self.find_hazards(slot);
+    }
+
+    /// The slot goes on with what its buffer holds next, or else with a fetch.
+    #[inline(always)]
+    pub(super) fn go_on(&mut self, slot: usize, now: Cycle) {
+        if !self.wrong_path.contains(slot) {
+            self.find_hazards(slot);
+        }
+        let is_empty = self.slot(slot).buffered == 0;
+        self.fetch.wanting |= SlotSet::of(slot).only_if(is_empty);
+        self.await_buffer(slot, now + 1, is_empty);
     }
 }

@@ -1,13 +1,14 @@
 //! Makes pending writes follow threads that move from one slot to another.
 
 use super::Sm;
+use super::scoreboard::{Stamp, cycle_of};
 use crate::cycle::Cycle;
 use crate::divergence::Threads;
 use crate::source::Source;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Write {
-    Booked { entry: u32, stamp: u64 },
+    Booked { entry: u32, stamp: Stamp },
     Load(u32),
 }
 
@@ -37,9 +38,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn hand_over(&mut self, slot: usize, now: Cycle) {
         let (state, threads) = (*self.slot(slot), &self.threads[slot]);
         let handover = &mut self.blocks[usize::from(state.block)].handover;
-        handover
-            .pending
-            .retain(|(write, _)| !matches!(write, Write::Booked { stamp, .. } if stamp / 2 <= now));
+        handover.pending.retain(
+            |(write, _)| !matches!(write, Write::Booked { stamp, .. } if cycle_of(*stamp) <= now),
+        );
         for (entry, stamp) in self.scoreboard.writes_after(state.row, now + 1) {
             handover.add(Write::Booked { entry, stamp }, threads);
         }
@@ -54,6 +55,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.scoreboard.clear_row(self.slot(slot).row);
         self.at_atomic.remove(slot);
         self.at_fence.remove(slot);
+        self.update_held();
         if std::mem::take(&mut self.slot_mut(slot).loads) > 0 {
             self.loads.iter_mut().for_each(|load| load.slots.remove(slot));
         }
@@ -69,7 +71,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 Write::Booked { entry, stamp } => {
                     self.scoreboard.add_write(row, entry, stamp);
                     let state = self.slot_mut(slot);
-                    state.drained = state.drained.max(stamp / 2);
+                    state.drained = state.drained.max(cycle_of(stamp));
                 }
                 Write::Load(number) if self.loads[number as usize].slots.contains(slot) => {}
                 Write::Load(number) => self.await_load(slot, number),

@@ -31,7 +31,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let group =
             Group { block_slot: state.block.into(), threads: &self.threads[slot], permutation, pc };
         let (taken, access) = (&mut self.computed.taken, &mut self.computed.access);
-        let source = (&mut self.source, &mut *outside.device);
+        let source = (&mut self.source, outside.device);
         herder.apply(&group, source, taken, access, &mut outside.tally.counters)?;
         Ok(permutation.occupied(taken))
     }

@@ -4,8 +4,10 @@
 //! bit masks that events keep up to date, so that no stage ever searches. A cycle is:
 //! load/store unit, issue, fetch.
 
+mod accesses;
 mod blocks;
 mod calendar;
+mod clock;
 mod compute;
 mod control;
 mod decode;
@@ -19,7 +21,7 @@ mod plan;
 mod read_only_cache;
 mod scheduler;
 mod scoreboard;
-mod slot_set;
+
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -27,6 +29,7 @@ mod watch;
 
 use crate::approx::{Approximation, Herder};
 use crate::config::Config;
+use crate::containers::BitSet as SlotSet;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, NOWHERE, Threads};
 use crate::host::Host;
@@ -38,18 +41,20 @@ use crate::stats::{Stall, Tally};
 use blocks::BlockSlot;
 use calendar::Calendar;
 use compute::Computed;
-use decode::Op;
+use decode::{Detail, Op};
 use fetch::Fetch;
-use issue::IssuePort;
+use issue::{IssuePort, MAX_PORTS};
 use load_store::LoadStore;
-use pipeline::{BankMap, Collectors, Units};
+use pipeline::{BankMap, Pipeline};
 pub(crate) use plan::Plan;
 use read_only_cache::ReadOnlyCache;
 pub use scheduler::SchedulerPolicy;
-use scoreboard::{Load, Scoreboard};
-pub(crate) use slot_set::MAX_WORDS;
-use slot_set::SlotSet;
+use scoreboard::{Load, Scoreboard, Stamp};
+
 use watch::Watch;
+
+/// The most words that a set of slots needs. One is enough unless a divergence mechanism adds many.
+pub(crate) const MAX_WORDS: usize = 2;
 
 /// The parts of an SM that last from launch to launch, for the sake of their caches.
 #[derive(Clone, Debug)]
@@ -70,8 +75,21 @@ impl Caches {
 /// What an SM works with while it runs, and does not own.
 pub(crate) struct Outside<'a, D> {
     pub port: Port<'a>,
-    pub device: &'a mut D,
+    pub device: &'a D,
     pub tally: &'a mut Tally,
+}
+
+/// What the chip needs to know of an SM between its runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Status {
+    /// The cycle that it simulates next.
+    pub clock: Cycle,
+    /// A measure of the host's work on it so far. It wraps.
+    pub fetches: u32,
+    pub has_room: bool,
+    pub is_empty: bool,
+    /// Whether it has anything to [commit](Sm::commit).
+    pub has_writes: bool,
 }
 
 /// It fills one line of the host's cache.
@@ -83,12 +101,16 @@ struct Slot {
     stop: Pc,
     /// The first instruction that has issued and is not yet computed, since it is silent.
     uncomputed: Pc,
-    /// The code index that it fetches while it is in [`Sm::wrong_path`].
-    wrong_index: u32,
+    /// The line of code that it fetches next.
+    code_line: u32,
+    /// When the registers of the next instruction are written. It is 0 on a wrong path.
+    clear: Stamp,
     /// Instructions in the buffer.
     buffered: u8,
-    /// What it waits for unless it is held: before it is ready, and after.
-    stalls: [Stall; 2],
+    /// The [`Stall`] that it waits for unless it is held, in the low bits: before it is ready, and after.
+    stalls: [u8; 2],
+    /// Its issues need the general path: its threads are of several warps, or the SM is watched.
+    general: bool,
     /// Its block slot, and its number within that.
     block: u8,
     index: u8,
@@ -101,8 +123,7 @@ struct Slot {
     row: u32,
     /// Loads and atomics that have not returned.
     loads: u32,
-    /// When the buffer has been decoded.
-    decoded: Cycle,
+
     /// When its last arithmetic instruction has written back.
     drained: Cycle,
 }
@@ -112,9 +133,11 @@ impl Slot {
         pc: 0,
         stop: NOWHERE,
         uncomputed: 0,
-        wrong_index: 0,
+        code_line: 0,
+        clear: 0,
         buffered: 0,
-        stalls: [Stall::Fetch; 2],
+        stalls: [Stall::Fetch as u8; 2],
+        general: false,
         block: 0,
         index: 0,
         home: None,
@@ -122,7 +145,7 @@ impl Slot {
         banks: BankMap::NONE,
         row: 0,
         loads: 0,
-        decoded: 0,
+
         drained: 0,
     };
 }
@@ -131,9 +154,15 @@ impl Slot {
 pub(crate) struct Sm<'a, S, const N: usize> {
     /// The cycle that it simulates next.
     pub clock: Cycle,
+    /// The next cycle that needs more than issue and fetch, or an earlier one.
+    attention: Cycle,
+    /// The arguments of the current [run](Self::run).
+    until: Cycle,
+    refill: bool,
     index: usize,
     plan: &'a Plan<'a>,
     ops: &'a [Op],
+    details: &'a [Detail],
     tick_idle: bool,
     host: Host,
     source: S,
@@ -142,6 +171,8 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     watch: Option<Box<Watch<'a>>>,
 
     slots: [[Slot; 64]; N],
+    /// When the buffer of each has been decoded.
+    decoded: [[Cycle; 64]; N],
     /// The threads in each slot.
     threads: Vec<Threads>,
     /// Slots that hold threads.
@@ -162,16 +193,21 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     at_barrier: SlotSet<N>,
     at_atomic: SlotSet<N>,
     at_fence: SlotSet<N>,
+    /// Those three together.
+    held: SlotSet<N>,
 
     fetch: Fetch<N>,
-    issue_ports: Vec<IssuePort<N>>,
+    /// The first `ports` are in use.
+    issue_ports: [IssuePort<N>; MAX_PORTS],
+    ports: usize,
     scoreboard: Scoreboard,
     /// By the number that the load/store unit gave them.
     loads: Vec<Load<N>>,
     calendar: Calendar<N>,
     /// By [`decode::Pipe`].
-    collectors: [Collectors; 3],
-    units: [Units; 2],
+    pipelines: [Pipeline; 3],
+    /// Cycles that instructions have waited for register banks.
+    bank_conflicts: u64,
     load_store: LoadStore,
     /// When the next reply is taken, if it has come, and the cycle after the last one was.
     reply_due: Cycle,
@@ -199,15 +235,20 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         let config = &plan.job.config.sm;
         Self {
             clock: start + 1,
+            attention: 0,
+            until: 0,
+            refill: false,
             index,
             plan,
             ops: &plan.code.ops,
+            details: &plan.code.details,
             tick_idle: plan.job.options.tick_idle,
             host: Host::new(plan.job.options.vector_path),
             source,
             herder: plan.job.approximation.map(Approximation::herder),
             watch: Watch::new(index, plan.job.options),
             slots: [[Slot::UNUSED; 64]; N],
+            decoded: [[0; 64]; N],
             threads: Vec::new(),
             live: SlotSet::NONE,
             vacant: SlotSet::NONE,
@@ -219,19 +260,15 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             at_barrier: SlotSet::NONE,
             at_atomic: SlotSet::NONE,
             at_fence: SlotSet::NONE,
+            held: SlotSet::NONE,
             fetch: Fetch::new(config, caches.instructions),
-            issue_ports: (0..config.schedulers)
-                .map(|index| IssuePort::new(config, index))
-                .collect(),
-            scoreboard: Scoreboard::new(plan.code.entries),
+            issue_ports: std::array::from_fn(|index| IssuePort::new(config, index)),
+            ports: config.schedulers as usize,
+            scoreboard: Scoreboard::new(plan.slots(), plan.code.entries),
             loads: Vec::new(),
-            calendar: Calendar::new(start + 1),
-            collectors: [
-                Collectors::new(config.sp.collectors, config.sp.latch),
-                Collectors::new(config.sfu.collectors, config.sfu.latch),
-                Collectors::new(config.load_store.collectors, config.load_store.latch),
-            ],
-            units: Units::new(config),
+            calendar: Calendar::new(plan.code.booking_margin),
+            pipelines: Pipeline::all(config),
+            bank_conflicts: 0,
             load_store: caches.load_store,
             reply_due: NEVER,
             reply_free: 0,
@@ -247,136 +284,28 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         }
     }
 
+    /// See [`Source::commit`].
+    pub fn commit(&mut self, device: &mut S::Device) {
+        self.source.commit(device);
+    }
+
+    pub fn status(&self) -> Status {
+        Status {
+            clock: self.clock,
+            fetches: self.fetch.count as u32,
+            has_room: self.has_room(),
+            is_empty: self.is_empty(),
+            has_writes: self.source.has_writes(),
+        }
+    }
+
     /// Ends the launch at `end`.
     pub fn finish(mut self, end: Cycle, tally: &mut Tally) -> Caches {
         self.count_empty_cycles(end, tally);
         self.end_watch(tally);
+        tally.counters.instruction_fetches += self.fetch.count;
+        tally.counters.register_bank_conflicts += self.bank_conflicts;
         Caches { instructions: self.fetch.cache, load_store: self.load_store }
-    }
-
-    /// Runs up to `until`. It stops sooner if it needs to know what the crossbar has done or, with
-    /// `refill`, when a block has ended.
-    pub fn run(
-        &mut self,
-        until: Cycle,
-        refill: bool,
-        outside: &mut Outside<'_, S::Device>,
-    ) -> Result<(), S::Fault> {
-        self.host.run(
-            #[inline(always)]
-            || self.run_cycles(until, refill, outside),
-        )
-    }
-
-    #[inline(always)]
-    fn run_cycles(
-        &mut self,
-        until: Cycle,
-        refill: bool,
-        outside: &mut Outside<'_, S::Device>,
-    ) -> Result<(), S::Fault> {
-        self.look_at_replies(until, &mut outside.port);
-        let mut may_sleep = true;
-        while self.resident != 0 {
-            if may_sleep && !self.tick_idle {
-                self.sleep(until, outside);
-            }
-            if self.clock >= until || !outside.port.can_run(self.clock) {
-                return Ok(());
-            }
-            let now = self.clock;
-            if (self.load_store.wake.min(self.reply_due) <= now) | self.tick_idle {
-                self.host.run(
-                    #[inline(always)]
-                    || self.tick_memory(now, until, outside),
-                );
-            }
-            if !self.at_fence.is_empty() | (self.next_timer <= now) {
-                self.pass_fences(now);
-                self.wake_mechanisms(now, outside.tally);
-            }
-            self.ready |= self.calendar.take_today();
-            self.watch_waits();
-            let issued = self.tick_issue(now, outside)?;
-            let fetched = self.tick_fetch(now, outside);
-            may_sleep = !(issued | fetched);
-            self.clock = now + 1;
-            if self.exited != 0 && self.end_blocks(now) && refill {
-                return Ok(());
-            }
-        }
-        self.clock = self.calendar.skip(until.max(self.clock));
-        Ok(())
-    }
-
-    /// Hands on a reply, and ticks the load/store unit.
-    #[inline(always)]
-    fn tick_memory(&mut self, now: Cycle, until: Cycle, outside: &mut Outside<'_, S::Device>) {
-        let mut reply = if self.reply_due <= now {
-            outside.port.next_reply().map(|(_, reply)| reply)
-        } else {
-            None
-        };
-        let fill = reply.take_if(|reply| reply.purpose == Purpose::InstructionFill);
-        fill.inspect(|fill| self.fetch.cache.fill_sector(fill.tag as u16));
-        if self.load_store.tick(now, reply, &mut outside.port, &mut outside.tally.counters)
-            | fill.is_some()
-        {
-            outside.port.take_reply();
-            self.reply_free = now + 1;
-            self.look_at_replies(until, &mut outside.port);
-        }
-        self.update_load_store_latch();
-        while let Some(load) = self.load_store.returned.pop() {
-            self.return_load(now, load);
-        }
-    }
-
-    /// Finds the next reply that needs its cycle, and takes those before it that are due by `until`.
-    #[inline(always)]
-    fn look_at_replies(&mut self, until: Cycle, port: &mut Port<'_>) {
-        while let Some((arrival, reply)) = port.next_reply() {
-            self.reply_due = arrival.max(self.reply_free);
-            if self.reply_due >= until || !self.load_store.absorb(reply) {
-                return;
-            }
-            if reply.purpose == Purpose::Store {
-                self.blocks[reply.tag as usize].drain_until(self.reply_due);
-            }
-            port.take_reply();
-            self.reply_free = self.reply_due + 1;
-        }
-        self.reply_due = NEVER;
-    }
-
-    /// Skips the cycles in which nothing would happen, up to `until` at most.
-    #[inline(always)]
-    fn sleep(&mut self, until: Cycle, outside: &mut Outside<'_, S::Device>) {
-        let limit = self.next_event().min(self.reply_due).min(until);
-        if limit > self.clock {
-            let wake = self.calendar.skip(limit);
-            self.fetch.sleep(wake - self.clock);
-            self.count_stalls(wake - self.clock, outside.tally);
-            self.clock = wake;
-        }
-    }
-
-    /// The first cycle in which something may happen, leaving aside the calendar and replies.
-    #[inline(always)]
-    fn next_event(&self) -> Cycle {
-        if self.fetch.is_busy() {
-            return self.clock;
-        }
-        let mut next = self.load_store.wake.min(self.next_issue()).min(self.next_timer);
-        if self.exited != 0 || !self.at_fence.is_empty() {
-            next = next.min(self.next_block_end()).min(self.next_fence());
-        }
-        next
-    }
-
-    /// Whether nothing more will happen here unless a reply or a block comes.
-    pub fn is_stuck(&self) -> bool {
-        self.next_event() == NEVER && self.calendar.is_blank()
     }
 
     #[inline(always)]
@@ -389,14 +318,15 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         &mut self.slots[slot / 64 % N][slot % 64]
     }
 
+    /// Must follow each change to the sets of held slots.
     #[inline(always)]
-    fn held(&self) -> SlotSet<N> {
-        self.at_barrier | self.at_atomic | self.at_fence
+    fn update_held(&mut self) {
+        self.held = self.at_barrier | self.at_atomic | self.at_fence;
     }
 
     /// Slots whose threads wait neither for memory nor at a barrier.
     #[inline(always)]
     fn unblocked(&self) -> SlotSet<N> {
-        self.live - (self.held() | self.wait_for_load)
+        self.live - (self.held | self.wait_for_load)
     }
 }

@@ -13,7 +13,7 @@
 //! | 6 + latency | writes its bank; a dependent instruction can issue |
 
 use super::calendar::Calendar;
-use super::decode::{Banks, Op};
+use super::decode::{BankPattern, Banks, Op};
 use crate::config::SmConfig;
 use crate::cycle::Cycle;
 use crate::divergence::WarpMask;
@@ -21,269 +21,298 @@ use crate::lanes::set_bits;
 use std::hint::select_unpredictable;
 
 /// Cycles from a unit's last stage to the register file: the result latch, and the write.
-const WRITE_BACK: Cycle = 2;
-/// Instructions remembered; no fewer than the config allows collectors.
-const HISTORY: usize = 32;
+pub(super) const WRITE_BACK: u32 = 2;
+/// The longest interval that [`Pipeline::busy`] can hold.
+pub(super) const SHORT_INTERVAL: u32 = 8;
+/// The lowest bit of each byte.
+const EACH_CYCLE: u64 = u64::MAX / 0xFF;
+
+// No fewer than a config allows.
+const MAX_COLLECTORS: usize = 32;
+const MAX_LATCH: usize = 8;
+const MAX_UNITS: usize = 8;
 
 /// Turns the banks of warp 0 into those of a slot's threads. A register lies in the bank of its
 /// number plus its home warp's, so a regrouped warp needs a bank for each of its home warps.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct BankMap {
-    /// The banks of register 0.
-    first: Banks,
-    all: Banks,
-    count: u8,
+    /// Bit `i` is set if a pattern has to be shifted by `i` for one of them.
+    shifts: u32,
+    first_shift: u8,
 }
 
 impl BankMap {
-    pub const NONE: Self = Self { first: 1, all: 1, count: 1 };
+    pub const NONE: Self = Self { shifts: 1, first_shift: 0 };
 
     /// For threads of `warps`, in a block whose warp 0 is the SM's warp `first_warp`.
     pub fn new(first_warp: usize, warps: WarpMask, count: u32) -> Self {
-        let first = set_bits(warps)
-            .fold(0, |banks, warp| banks | 1 << ((first_warp + warp) as u32 % count));
-        Self { first, all: Banks::MAX >> (Banks::BITS - count), count: count as u8 }
+        let shift = |warp| count - 1 - (first_warp + warp + count as usize - 1) as u32 % count;
+        let shifts = set_bits(warps).fold(0, |shifts, warp| shifts | 1 << shift(warp));
+        Self { shifts, first_shift: shifts.trailing_zeros() as u8 }
     }
 
+    /// Unless `GENERAL`, the threads must be of one warp.
     #[inline(always)]
-    pub fn apply(&self, banks: Banks) -> Banks {
-        // A shift by each home warp's first bank, with what passes the last bank wrapped round.
-        let shifted = if self.first & (self.first - 1) == 0 {
-            u64::from(banks) * u64::from(self.first)
+    pub fn apply<const GENERAL: bool>(&self, banks: BankPattern) -> Banks {
+        if GENERAL {
+            set_bits(self.shifts).fold(0, |all, shift| all | (banks >> shift) as Banks)
         } else {
-            set_bits(banks).fold(0, |shifted, bank| shifted | u64::from(self.first) << bank)
-        };
-        (shifted | shifted >> (self.count % 64)) as Banks & self.all
+            banks.wrapping_shr(self.first_shift.into()) as Banks
+        }
     }
 }
 
 /// Books a read of each bank for the first cycle from `first` on in which its port is free.
-/// Returns the cycle after the last read.
+/// Returns the cycles that the last one waits.
 #[inline(always)]
 pub(super) fn book_reads<const N: usize>(
     calendar: &mut Calendar<N>,
     mut banks: Banks,
     first: Cycle,
-) -> Cycle {
-    let (mut cycle, any) = (first, banks != 0);
-    loop {
-        let day = calendar.at(cycle);
+) -> u64 {
+    let mut book = |wait| {
+        let day = calendar.at(first + wait);
         (day.banks, banks) = (day.banks | banks, day.banks & banks);
-        cycle += u64::from(any);
-        if banks == 0 {
-            return cycle;
-        }
+        banks != 0
+    };
+    // One conflict is too common for a branch, which the host would mispredict.
+    let mut wait = u64::from(book(0));
+    while book(wait.max(1)) {
+        wait += 1;
     }
+    wait
 }
 
 /// When an instruction entered each stage.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Passage {
     pub collector: Cycle,
     pub latch: Cycle,
     pub unit: Cycle,
 }
 
-/// The latches and collectors in front of one kind of unit. Instructions pass in order of issue.
+/// The latches, collectors and units of one kind. Instructions pass in order of issue, and so take
+/// the collectors and the entries of the latches in rotation.
 #[derive(Clone, Debug)]
-pub(super) struct Collectors {
-    history: [Passage; HISTORY],
-    next: usize,
-    latch: usize,
-    collectors: usize,
+#[repr(C, align(512))]
+pub(super) struct Pipeline {
+    /// The collector and the latch entry whose turn it is, and the last of each.
+    collector: usize,
+    last_collector: usize,
+    entry: usize,
+    last_entry: usize,
+    /// What `collectors` and `entries` hold for those, so that an issue need not wait for a look-up.
+    collector_free: Cycle,
+    next_entry: (Cycle, Cycle),
+    /// When the last instruction started on a unit.
+    last_start: Cycle,
+    /// A byte for each cycle from then on, with a bit for each unit that can start nothing: it is
+    /// within an interval, or has had its turn at the latch.
+    busy: u64,
+    all_units: u8,
+    buses: u8,
+    /// For each entry: from when it is free in the first latch, and in the second.
+    entries: [(Cycle, Cycle); MAX_LATCH],
+    /// From when each collector is free.
+    collectors: [Cycle; MAX_COLLECTORS],
+    /// When each unit's last interval ends, of those that do not fit `busy`.
+    long_intervals: [Cycle; MAX_UNITS],
 }
 
-impl Collectors {
-    pub fn new(collectors: u32, latch: u32) -> Self {
-        let (latch, collectors) = (latch as usize, collectors as usize);
-        Self { history: [Passage::default(); HISTORY], next: 0, latch, collectors }
+impl Pipeline {
+    /// By [`Pipe`](super::decode::Pipe).
+    pub fn all(config: &SmConfig) -> [Self; 3] {
+        let SmConfig { sp, sfu, load_store, .. } = config;
+        let sizes = [
+            (sp.collectors, sp.latch, sp.units),
+            (sfu.collectors, sfu.latch, sfu.units),
+            (load_store.collectors, load_store.latch, 1),
+        ];
+        sizes.map(|(collectors, latch, units)| Self {
+            collector: 0,
+            entry: 0,
+            last_collector: collectors as usize - 1,
+            last_entry: latch as usize - 1,
+            collector_free: 0,
+            next_entry: (0, 0),
+            last_start: 0,
+            busy: 0,
+            all_units: u8::MAX >> (u8::BITS - units),
+            buses: config.result_buses as u8,
+            entries: [(0, 0); MAX_LATCH],
+            collectors: [0; MAX_COLLECTORS],
+            long_intervals: [0; MAX_UNITS],
+        })
     }
 
-    #[inline(always)]
-    fn earlier(&self, by: usize) -> &Passage {
-        &self.history[self.next.wrapping_sub(by) % HISTORY]
+    /// The [`Op::busy`] of an interval.
+    pub fn busy_pattern(interval: u32) -> u64 {
+        EACH_CYCLE >> (8 * (SHORT_INTERVAL - interval.min(SHORT_INTERVAL)))
     }
 
     /// From when the first latch has room.
     #[inline(always)]
     pub fn accepts_from(&self) -> Cycle {
-        self.earlier(self.latch).collector
+        self.next_entry.0
     }
 
     /// When the next instruction, issued `now`, gets a collector.
     #[inline(always)]
     pub fn collector_free(&self, now: Cycle) -> Cycle {
-        self.earlier(self.collectors).latch.max(now + 1)
+        self.collector_free.max(now + 1)
     }
 
     /// When the next instruction, which has its `operands` in this cycle, enters the second latch,
     /// and the earliest that it can start on a unit.
     #[inline(always)]
     pub fn latch_and_unit(&self, operands: Cycle) -> (Cycle, Cycle) {
-        let latch = operands.max(self.earlier(self.latch).unit);
-        (latch, (latch + 1).max(self.earlier(1).unit))
+        let latch = operands.max(self.next_entry.1);
+        (latch, (latch + 1).max(self.last_start))
     }
 
     /// Records the way of the next instruction.
     #[inline(always)]
-    pub fn pass(&mut self, passage: Passage) {
-        self.history[self.next % HISTORY] = passage;
-        self.next = self.next.wrapping_add(1);
-    }
-}
-
-/// The units of one kind. Each has a bit of the masks.
-#[derive(Clone, Debug)]
-pub(super) struct Units {
-    all: u16,
-    buses: u16,
-    /// They look at their latch in order. These had had their turn at the last start.
-    passed: u16,
-    last_start: Cycle,
-    /// Those that may still be within the interval of a slow instruction, and until when.
-    slow: u16,
-    free: [Cycle; 16],
-}
-
-impl Units {
-    /// The SPs and the SFUs.
-    pub fn new(config: &SmConfig) -> [Self; 2] {
-        let (sp, sfu, buses) = (config.sp.units, config.sfu.units, config.result_buses as u16);
-        [(1 << sp) - 1, ((1 << sfu) - 1) << sp].map(|all| Self {
-            all,
-            buses,
-            passed: 0,
-            last_start: 0,
-            slow: 0,
-            free: [0; 16],
-        })
-    }
-
-    #[inline(always)]
-    pub fn write_back(start: Cycle, op: &Op) -> Cycle {
-        start + u64::from(op.latency) + WRITE_BACK
+    pub fn pass(&mut self, Passage { collector, latch, unit }: Passage) {
+        let next = |turn: usize, last| select_unpredictable(turn == 0, last, turn.wrapping_sub(1));
+        let turns = (self.collector, self.entry);
+        self.collectors[turns.0 % MAX_COLLECTORS] = latch;
+        self.entries[turns.1 % MAX_LATCH] = (collector, unit);
+        self.collector = next(turns.0, self.last_collector);
+        self.entry = next(turns.1, self.last_entry);
+        self.collector_free = self.collectors[self.collector % MAX_COLLECTORS];
+        self.next_entry = self.entries[self.entry % MAX_LATCH];
+        self.last_start = unit;
     }
 
     /// Books the first start from `earliest` on at which a unit is free, and its result will meet
-    /// neither another of that unit nor taken result buses. Starts must come in order.
+    /// neither another of that unit nor taken result buses. [`Self::pass`] must follow.
+    /// `long_interval` is the instruction's interval, if the pipeline has any that is not short.
     #[inline(always)]
     pub fn book<const N: usize>(
         &mut self,
         calendar: &mut Calendar<N>,
         op: &Op,
+        long_interval: Option<u32>,
         write_banks: Banks,
         earliest: Cycle,
     ) -> Cycle {
-        let mut start = earliest;
-        let mut passed = select_unpredictable(start == self.last_start, self.passed, 0);
+        let after = |busy: u64, cycles: u64| {
+            select_unpredictable(cycles < 8, busy.wrapping_shr((cycles as u32).wrapping_mul(8)), 0)
+        };
+        let (mut start, mut busy) = (earliest, after(self.busy, earliest - self.last_start));
         loop {
-            if self.slow != 0 {
-                let freed_at = self.free_slow_units(start);
-                passed = select_unpredictable(freed_at == start, passed, 0);
-                start = freed_at;
+            if long_interval.is_some() {
+                let (wait, within) = self.within_long_intervals(start);
+                (start, busy) = (start + wait, after(busy, wait) | u64::from(within));
             }
-            let day = calendar.at(Self::write_back(start, op));
-            let usable = self.all & !(passed | self.slow | day.units);
+            let day = calendar.at(start + u64::from(op.delay));
+            let delivering = &mut day.units[op.pipe as usize % 2];
+            let usable = u64::from(self.all_units & !*delivering) & !busy;
             if usable != 0 && day.buses < self.buses {
                 let unit = usable & usable.wrapping_neg();
-                day.units |= unit;
+                *delivering |= unit as u8;
                 day.buses += 1;
                 day.banks |= write_banks;
-                (self.last_start, self.passed) = (start, unit | (unit - 1));
-                self.slow |= select_unpredictable(op.interval > 1, unit, 0);
-                self.free[unit.trailing_zeros() as usize % 16] = start + u64::from(op.interval);
+                self.busy = busy | (unit * op.busy) | (unit - 1);
+                if let Some(interval) = long_interval {
+                    self.long_intervals[unit.ilog2() as usize % MAX_UNITS] =
+                        start + u64::from(interval);
+                }
                 return start;
             }
-            (start, passed) = (start + 1, 0);
+            let free = !(busy >> 8) & (EACH_CYCLE * u64::from(self.all_units));
+            let wait = 1 + u64::from(free.trailing_zeros() / 8);
+            (start, busy) = (start + wait, after(busy, wait));
         }
     }
 
-    /// Returns the first cycle from `earliest` on in which some unit is not within an interval.
-    #[inline(always)]
-    fn free_slow_units(&mut self, mut earliest: Cycle) -> Cycle {
-        if self.slow == self.all {
-            earliest = earliest.max(
-                set_bits(self.slow)
-                    .fold(Cycle::MAX, |soonest, unit| soonest.min(self.free[unit % 16])),
-            );
-        }
-        for unit in set_bits(self.slow) {
-            self.slow ^= u16::from(self.free[unit % 16] <= earliest) << (unit % 16);
-        }
-        earliest
+    /// How long after `start` some unit is out of its long interval, and those that then are not.
+    fn within_long_intervals(&self, start: Cycle) -> (u64, u8) {
+        let ends = &self.long_intervals[..self.all_units.count_ones() as usize];
+        let first = ends.iter().copied().fold(Cycle::MAX, Cycle::min).max(start);
+        (first - start, ends.iter().rfold(0, |within, &end| within << 1 | u8::from(end > first)))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::decode::{Code, Pipe};
+    use super::super::decode::{Code, Pipe, bank_pattern};
     use super::*;
     use crate::config::Config;
     use crate::program::{OpInfo, Program};
 
-    fn op(pipe: Pipe, latency: u16, interval: u16) -> Op {
-        let program = Program::of(vec![OpInfo::simple(&[], &[])]);
-        Op { pipe, latency, interval, ..Code::new(&Config::gtx480().sm, &program).ops[0] }
-    }
-
-    fn starts(ops: &[(Op, Cycle)]) -> Vec<Cycle> {
-        let (mut units, mut calendar) = (Units::new(&Config::gtx480().sm), Calendar::<1>::new(0));
-        let mut last = [0; 2];
-        let book = |(op, earliest): &(Op, Cycle)| {
-            let pipe = op.pipe as usize;
-            last[pipe] = units[pipe].book(&mut calendar, op, 0, last[pipe].max(*earliest));
-            last[pipe]
+    /// The starts of instructions given by pipe, latency, interval and earliest start.
+    fn starts(ops: &[(Pipe, u32, u32, Cycle)]) -> Vec<Cycle> {
+        let config = Config::gtx480();
+        let plain = Code::new(&config, &Program::of(vec![OpInfo::simple(&[], &[])])).ops[0];
+        let (mut pipelines, mut calendar) = (Pipeline::all(&config.sm), Calendar::<1>::new(400));
+        let has_long = ops.iter().any(|op| op.2 > SHORT_INTERVAL);
+        let book = |&(pipe, latency, interval, earliest): &(Pipe, u32, u32, Cycle)| {
+            let (delay, busy) = (latency + WRITE_BACK, Pipeline::busy_pattern(interval));
+            let (op, pipeline) = (Op { pipe, delay, busy, ..plain }, &mut pipelines[pipe as usize]);
+            let earliest = earliest.max(pipeline.last_start);
+            let unit = pipeline.book(&mut calendar, &op, has_long.then_some(interval), 0, earliest);
+            pipeline.pass(Passage { collector: 0, latch: 0, unit });
+            unit
         };
         ops.iter().map(book).collect()
     }
 
     #[test]
     fn a_unit_starts_once_an_interval() {
-        assert_eq!(starts(&[(op(Pipe::Sp, 4, 2), 0); 5]), [0, 0, 2, 2, 4]);
-        assert_eq!(starts(&[(op(Pipe::Sfu, 8, 8), 0); 3]), [0, 8, 16]);
+        assert_eq!(starts(&[(Pipe::Sp, 4, 2, 0); 5]), [0, 0, 2, 2, 4]);
+        assert_eq!(starts(&[(Pipe::Sfu, 8, 8, 0); 3]), [0, 8, 16]);
+        assert_eq!(starts(&[(Pipe::Sfu, 8, 130, 0); 3]), [0, 130, 260]);
+        let quick = (Pipe::Sp, 4, 5, 0);
+        assert_eq!(starts(&[(Pipe::Sp, 4, 12, 0), quick, quick, quick, quick]), [0, 0, 5, 10, 12]);
     }
 
     #[test]
     fn a_third_result_in_one_cycle_waits_for_a_bus() {
-        let quick = (op(Pipe::Sp, 1, 1), 7);
-        assert_eq!(starts(&[(op(Pipe::Sfu, 8, 8), 0), quick, quick]), [0, 7, 8]);
+        let quick = (Pipe::Sp, 1, 1, 7);
+        assert_eq!(starts(&[(Pipe::Sfu, 8, 8, 0), quick, quick]), [0, 7, 8]);
     }
 
     #[test]
     fn a_read_waits_for_a_write_and_for_an_older_read() {
         let mut calendar = Calendar::<1>::new(0);
         calendar.at(2).banks = 0b01;
-        assert_eq!(book_reads(&mut calendar, 0b11, 2), 4);
-        assert_eq!(book_reads(&mut calendar, 0b10, 2), 4);
-        assert_eq!(book_reads(&mut calendar, 0b100, 2), 3);
-        assert_eq!(book_reads(&mut calendar, 0, 2), 2);
+        let waits = [0b11, 0b10, 0b100, 0].map(|banks| book_reads(&mut calendar, banks, 2));
+        assert_eq!(waits, [1, 1, 0, 0]);
     }
 
     #[test]
     fn a_slow_unit_fills_latches_and_collectors_and_then_blocks_issue() {
-        let mut collectors = Collectors::new(8, 1);
+        let [_, mut sfu, _] = Pipeline::all(&Config::gtx480().sm);
         let mut issued = 0;
         for now in 0..50 {
-            if collectors.accepts_from() <= now {
-                let collector = collectors.collector_free(now);
-                let (latch, earliest) = collectors.latch_and_unit(collector + 2);
-                collectors.pass(Passage { collector, latch, unit: earliest.max(issued * 100) });
+            if sfu.accepts_from() <= now {
+                let collector = sfu.collector_free(now);
+                let (latch, earliest) = sfu.latch_and_unit(collector + 2);
+                sfu.pass(Passage { collector, latch, unit: earliest.max(issued * 100) });
                 issued += 1;
             }
         }
         assert_eq!(issued, 1 + 1 + 8 + 1);
     }
 
+    fn mapped(first_warp: usize, warps: WarpMask, count: u32, banks: Banks) -> Banks {
+        let (map, pattern) = (BankMap::new(first_warp, warps, count), bank_pattern(banks, count));
+        assert!(
+            warps.count_ones() > 1 || map.apply::<false>(pattern) == map.apply::<true>(pattern)
+        );
+        map.apply::<true>(pattern) & Banks::MAX >> (Banks::BITS - count)
+    }
+
     #[test]
     fn banks_turn_with_the_warp_for_any_number_of_banks() {
-        assert_eq!(BankMap::new(18, 1, 16).apply(0x8001), 0b110);
-        assert_eq!(BankMap::new(0, 0b10, 3).apply(0b101), 0b011);
-        assert_eq!(BankMap::new(0, 1, 32).apply(1 << 31), 1 << 31);
+        assert_eq!(mapped(18, 1, 16, 0x8001), 0b110);
+        assert_eq!(mapped(0, 0b10, 3, 0b101), 0b011);
+        assert_eq!([0, 1].map(|warp| mapped(warp, 1, 32, 1 << 31)), [1 << 31, 1]);
     }
 
     #[test]
     fn a_regrouped_warp_reads_the_bank_of_each_home_warp() {
-        assert_eq!(BankMap::new(8, 0b1000_0011, 16).apply(0b110), 0b1110_0000_0011);
+        assert_eq!(mapped(8, 0b1000_0011, 16, 0b110), 0b1110_0000_0011);
     }
 }

@@ -1,7 +1,7 @@
 //! What all SMs of a launch have in common.
 
+use super::MAX_WORDS;
 use super::decode::Code;
-use super::slot_set::MAX_WORDS;
 use crate::divergence::ControlFlow;
 use crate::job::Job;
 use crate::lanes::LaneMask;
@@ -30,7 +30,7 @@ impl<'a> Plan<'a> {
         Self {
             job,
             block_slots,
-            code: Code::new(&job.config.sm, job.program),
+            code: Code::new(job.config, job.program),
             control_flow: ControlFlow::new(job.program),
             warp_lanes: job.warp_lanes(),
             moves_threads: mechanism.moves_threads(),

@@ -40,8 +40,14 @@ impl ReadOnlyCache {
     /// Reads, unless that would miss.
     #[inline(always)]
     pub fn hits(&mut self, address: u64) -> bool {
-        let found = self.tags.find(self.tags.place(address));
-        found.inspect(|&index| self.tags.touch(index)).is_some()
+        let found = self.tags.find(self.tags.line_of(address), |line| line);
+        found.inspect(|&index| self.tags.touch(index)).is_ok()
+    }
+
+    /// Reads a line, if it is found without a search.
+    #[inline(always)]
+    pub fn hits_recent(&mut self, line: u64) -> bool {
+        self.tags.find_recent(line).inspect(|&index| self.tags.touch(index)).is_some()
     }
 
     #[inline(always)]
@@ -73,29 +79,26 @@ impl ReadOnlyCache {
         !self.unsent.is_empty() | self.mshrs.can_serve()
     }
 
+    /// Returns whether it sent one.
     #[inline(always)]
-    pub fn send_miss(&mut self, now: Cycle, port: &mut Port<'_>) {
-        if !self.unsent.is_empty() {
-            self.send_oldest_miss(now, port);
-        }
+    pub fn send_miss(&mut self, now: Cycle, port: &mut Port<'_>) -> bool {
+        !self.unsent.is_empty() && self.send_oldest_miss(now, port)
     }
 
     #[cold]
-    fn send_oldest_miss(&mut self, now: Cycle, port: &mut Port<'_>) {
-        if let Some(&(line, mshr)) = self.unsent.front()
-            && port.send(now, self.purpose, mshr.into(), &Footprint::line(line, self.line_bytes()))
-        {
-            self.unsent.pop_front();
-        }
+    fn send_oldest_miss(&mut self, now: Cycle, port: &mut Port<'_>) -> bool {
+        let (line, mshr) = self.unsent[0];
+        port.send(now, self.purpose, mshr.into(), &Footprint::line(line, self.line_bytes()))
+            && self.unsent.pop_front().is_some()
     }
 
     pub fn fill_sector(&mut self, mshr: u16) {
         if self.mshrs.fill_sector(mshr)
             && let Some(position) = self.pending.iter().position(|&(_, pending)| pending == mshr)
         {
-            let place = self.tags.place(self.pending.swap_remove(position).0);
-            if let Some(index) = self.tags.victim(place, |_| false) {
-                self.tags.install(index, place);
+            let line = self.tags.line_of(self.pending.swap_remove(position).0);
+            if let Some(index) = self.tags.victim(self.tags.set(line), |_| false) {
+                self.tags.install(index, line);
             }
         }
     }

@@ -2,19 +2,27 @@
 
 use super::decode::{FIRST_REGISTER, Op};
 use super::{SlotSet, Sm};
+use crate::containers::Wrapping;
 use crate::cycle::{Cycle, NEVER};
 use crate::program::Pc;
 use crate::source::Source;
 use crate::stats::Stall;
 use std::hint::select_unpredictable;
 
-/// Added to an entry for each load that will write it, whose time nobody knows yet.
-const PENDING_LOAD: Cycle = 1 << 52;
+/// A cycle and the cause of waiting for it, in one number that is ordered by cycle.
+pub(super) type Stamp = u64;
 
-/// An entry for a write in `cycle`. Its lowest bit says whether that comes from memory.
+/// Added to an entry for each load that will write it, whose time nobody knows yet.
+const PENDING_LOAD: Stamp = 1 << 54;
+
 #[inline(always)]
-fn stamp(cycle: Cycle, cause: Stall) -> u64 {
-    2 * cycle + u64::from(cause == Stall::Memory)
+fn stamp(cycle: Cycle, cause: Stall) -> Stamp {
+    cycle * Stall::CODES as u64 + cause as u64
+}
+
+#[inline(always)]
+pub(super) fn cycle_of(stamp: Stamp) -> Cycle {
+    stamp / Stall::CODES as u64
 }
 
 /// A load or an atomic that has issued and not returned.
@@ -27,68 +35,75 @@ pub(super) struct Load<const N: usize> {
     pub slots: SlotSet<N>,
 }
 
-/// A row for each slot, with the [`stamp`] of each register's last write. An entry needs no release:
+/// A row for each slot, with the [`Stamp`] of each register's last write. An entry needs no release:
 /// it expires.
 #[derive(Clone, Debug)]
 pub(super) struct Scoreboard {
-    written: Vec<Cycle>,
+    written: Wrapping<Stamp>,
     entries: usize,
 }
 
 impl Scoreboard {
-    pub fn new(entries: usize) -> Self {
-        Self { written: Vec::new(), entries }
+    pub fn new(slots: usize, entries: usize) -> Self {
+        Self { written: Wrapping::new(0, slots * entries), entries }
     }
 
-    /// Adds a row, and returns where it starts.
-    pub fn add_row(&mut self) -> u32 {
-        self.written.resize(self.written.len() + self.entries, 0);
-        (self.written.len() - self.entries) as u32
+    /// Where the row of a slot starts.
+    pub fn row(&self, slot: usize) -> u32 {
+        (slot * self.entries) as u32
     }
 
     pub fn clear_row(&mut self, row: u32) {
-        self.written[row as usize..][..self.entries].fill(0);
+        self.written.as_mut_slice()[row as usize..][..self.entries].fill(0);
     }
 
     /// The entries of a row whose write is booked for after `cycle`, with their stamps.
-    pub fn writes_after(&self, row: u32, cycle: Cycle) -> impl Iterator<Item = (u32, Cycle)> {
-        let entries =
-            (0..).zip(&self.written[row as usize..][..self.entries]).skip(FIRST_REGISTER as usize);
-        entries
+    pub fn writes_after(&self, row: u32, cycle: Cycle) -> impl Iterator<Item = (u32, Stamp)> {
+        let row = &self.written.as_slice()[row as usize..][..self.entries];
+        (0..)
+            .zip(row)
+            .skip(FIRST_REGISTER as usize)
             .map(|(entry, written)| (entry, written % PENDING_LOAD))
-            .filter(move |&(_, written)| written / 2 > cycle)
+            .filter(move |&(_, written)| cycle_of(written) > cycle)
     }
 
     /// Makes an entry wait for a booked write, besides what it waits for already.
-    pub fn add_write(&mut self, row: u32, entry: u32, stamp: u64) {
+    pub fn add_write(&mut self, row: u32, entry: u32, stamp: Stamp) {
         let written = &mut self.written[(row + entry) as usize];
         *written += stamp.saturating_sub(*written % PENDING_LOAD);
     }
 
     #[inline(always)]
-    fn latest(&self, row: u32, entries: &[u32]) -> Cycle {
-        entries.iter().map(|&entry| self.written[(row + entry) as usize]).fold(0, Cycle::max)
+    fn latest(&self, row: u32, entries: &[u32], least: Stamp) -> Stamp {
+        entries.iter().map(|&entry| self.written[(row + entry) as usize]).fold(least, Stamp::max)
     }
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// Changes each entry of a slot that the instruction at `pc` writes.
+    /// Changes each entry of a slot that the instruction at `pc` writes. Unless `GENERAL`, it must
+    /// not be [`Op::general`].
     #[inline(always)]
-    fn update_results(&mut self, slot: usize, pc: Pc, op: &Op, update: impl Fn(Cycle) -> Cycle) {
+    fn update_results<const GENERAL: bool>(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        op: &Op,
+        update: impl Fn(Stamp) -> Stamp,
+    ) {
         let row = self.slot(slot).row;
         let mut change = |entry: u32| {
             let written = &mut self.scoreboard.written[(row + entry) as usize];
             *written = update(*written);
         };
         change(op.result);
-        if op.wide {
-            self.plan.code.wide[pc as usize].results.iter().for_each(|&entry| change(entry));
+        if GENERAL && op.general {
+            self.details[pc as usize].results.iter().for_each(|&entry| change(entry));
         }
     }
 
     /// The instruction at `pc` writes its results in `cycle`.
     #[inline(always)]
-    pub(super) fn write_results_at(
+    pub(super) fn write_results_at<const GENERAL: bool>(
         &mut self,
         slot: usize,
         pc: Pc,
@@ -96,31 +111,40 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         cycle: Cycle,
         cause: Stall,
     ) {
-        self.update_results(slot, pc, op, |_| stamp(cycle, cause));
+        self.update_results::<GENERAL>(slot, pc, op, |_| stamp(cycle, cause));
         let state = self.slot_mut(slot);
         state.drained = state.drained.max(cycle);
     }
 
-    /// Books the cycle, `earliest` or later, in which the buffered instruction of a slot is ready.
+    /// Looks up what the instruction at a slot's pc waits for. It must follow each change to the pc
+    /// or to the slot's scoreboard.
     #[inline(always)]
-    pub(super) fn await_operands(&mut self, slot: usize, earliest: Cycle) {
+    pub(super) fn find_hazards(&mut self, slot: usize) {
         let (pc, row) = (self.slot(slot).pc as usize, self.slot(slot).row);
         let op = &self.ops[pc];
         self.for_pipe[op.pipe as usize].insert(slot);
-        let mut clear = self.scoreboard.latest(row, &op.hazards);
-        if op.wide {
-            clear = clear.max(self.scoreboard.latest(row, &self.plan.code.wide[pc].hazards));
+        let mut clear = self.scoreboard.latest(row, &op.hazards, 0);
+        if op.more_hazards {
+            clear = self.scoreboard.latest(row, &self.details[pc].hazards, clear);
         }
-        if clear >= PENDING_LOAD {
-            self.wait_for_load.insert(slot);
-            self.slot_mut(slot).stalls[0] = Stall::Memory;
-        } else {
-            let (clear, cause) =
-                (clear / 2, if clear & 1 == 1 { Stall::Memory } else { Stall::DataHazard });
-            self.calendar.at(clear.max(earliest)).ready.insert(slot);
-            self.slot_mut(slot).stalls =
-                [select_unpredictable(clear > earliest, cause, Stall::Fetch), op.when_ready];
-        }
+        let state = self.slot_mut(slot);
+        (state.clear, state.code_line, state.stalls[1]) =
+            (clear, op.code_line, op.when_ready as u8);
+    }
+
+    /// Books the cycle, `earliest` or later, in which the head of a slot's buffer is ready, unless
+    /// that waits for a load or the buffer `is_empty`. The host could predict neither, so it takes
+    /// no branch.
+    #[inline(always)]
+    pub(super) fn await_buffer(&mut self, slot: usize, earliest: Cycle, is_empty: bool) {
+        let clear = select_unpredictable(is_empty, 0, self.slot(slot).clear);
+        let (ready, is_pending) = (clear.max(stamp(earliest, Stall::Fetch)), clear >= PENDING_LOAD);
+        let (slots, waiting) =
+            (SlotSet::of(slot).only_if(!is_empty), SlotSet::of(slot).only_if(is_pending));
+        self.wait_for_load |= waiting;
+        self.calendar.at(cycle_of(ready)).ready |= slots - waiting;
+        self.slot_mut(slot).stalls[0] =
+            select_unpredictable(is_pending, Stall::Memory as u8, ready as u8);
     }
 
     /// Makes a slot wait for a load. An atomic holds it until then.
@@ -129,10 +153,13 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let load = &mut self.loads[number as usize];
         load.slots.insert(slot);
         let Load { pc, is_atomic, .. } = *load;
-        self.at_atomic |= SlotSet::of(slot).only_if(is_atomic);
+        if is_atomic {
+            self.at_atomic.insert(slot);
+            self.update_held();
+        }
         self.slot_mut(slot).loads += 1;
         // An instruction without a result changes an entry that nobody reads, and so may wrap.
-        self.update_results(slot, pc, &self.ops[pc as usize], |written| {
+        self.update_results::<true>(slot, pc, &self.ops[pc as usize], |written| {
             written.wrapping_add(PENDING_LOAD)
         });
     }
@@ -140,18 +167,24 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     #[inline(always)]
     pub(super) fn return_load(&mut self, now: Cycle, number: u32) {
         let load = std::mem::take(&mut self.loads[number as usize]);
-        self.at_atomic -= load.slots.only_if(load.is_atomic);
+        if load.is_atomic {
+            self.at_atomic -= load.slots;
+            self.update_held();
+        }
         if self.plan.moves_threads {
             self.blocks[usize::from(load.block)].handover.forget_load(number);
         }
         for slot in load.slots.iter() {
-            self.update_results(slot, load.pc, &self.ops[load.pc as usize], |written| {
+            self.update_results::<true>(slot, load.pc, &self.ops[load.pc as usize], |written| {
                 written.wrapping_sub(PENDING_LOAD)
             });
             self.slot_mut(slot).loads -= 1;
-            if self.wait_for_load.contains(slot) {
-                self.wait_for_load.remove(slot);
-                self.await_operands(slot, now.max(self.slot(slot).decoded));
+            if self.slot(slot).clear >= PENDING_LOAD && self.live.contains(slot) {
+                self.find_hazards(slot);
+                if self.wait_for_load.contains(slot) {
+                    self.wait_for_load.remove(slot);
+                    self.await_buffer(slot, now.max(self.decoded[slot / 64 % N][slot % 64]), false);
+                }
             }
         }
     }
@@ -171,6 +204,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         for slot in self.at_fence.iter() {
             if self.fence_clear(slot) <= now {
                 self.at_fence.remove(slot);
+                self.update_held();
                 self.load_store.invalidate_l1d();
             }
         }

@@ -7,23 +7,24 @@ use crate::occupancy::Occupancy;
 use crate::program::{AccessKind, Caching, Flow, MemoryOp, OpClass, OpInfo, Program};
 use crate::source::{Access, Run};
 use crate::{Launch, Options};
+use std::sync::Mutex;
 
 /// Every guard holds, and lane `i` accesses line `i`. Its device is a log of the runs.
 struct Scripted;
 
 impl Source for Scripted {
-    type Device = Vec<(Cycle, Pc, Pc)>;
+    type Device = Mutex<Vec<(Cycle, Pc, Pc)>>;
     type Fault = ();
 
     fn start_block(&mut self, _: usize, _: u64) {}
 
     fn advance(
         &mut self,
-        log: &mut Self::Device,
+        log: &Self::Device,
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, ()> {
-        log.push((run.clock, *run.pcs.start(), *run.pcs.end()));
+        log.lock().unwrap().push((run.clock, *run.pcs.start(), *run.pcs.end()));
         let addresses = std::array::from_fn(|lane| 128 * lane as u64);
         *access = Access { global: run.lanes, addresses, ..Access::default() };
         Ok(run.lanes)
@@ -31,11 +32,17 @@ impl Source for Scripted {
 
     fn open_barriers(&mut self, _: usize, _: crate::barriers::BarrierSet) {}
 
-    fn allocation(&self, _: &mut Self::Device, _: u64) -> std::ops::Range<u64> {
+    fn has_writes(&self) -> bool {
+        false
+    }
+
+    fn commit(&mut self, _: &mut Self::Device) {}
+
+    fn allocation(&self, _: &Self::Device, _: u64) -> std::ops::Range<u64> {
         unreachable!("nothing is herded")
     }
 
-    fn reload(&mut self, _: &mut Self::Device, _: Run, _: &[u64; 32]) -> Result<(), ()> {
+    fn reload(&mut self, _: &Self::Device, _: Run, _: &[u64; 32]) -> Result<(), ()> {
         unreachable!("nothing is herded")
     }
 }
@@ -58,7 +65,7 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
         cycles_before: 0,
     };
     let (plan, mut memory) = (Plan::new(&job), MockMemory::new(memory_latency));
-    let (mut log, mut tally) = (Vec::new(), Tally::new(&program));
+    let (log, mut tally) = (Mutex::default(), Tally::new(&program));
     let mut sm = Sm::<_, 1>::new(0, &plan, Scripted, Caches::new(&config), 0);
     sm.start_block(0, &mut tally);
     while !sm.is_empty() {
@@ -67,11 +74,12 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
         sm.run(
             now + 1,
             false,
-            &mut Outside { port: memory.port(), device: &mut log, tally: &mut tally },
+            &mut Outside { port: memory.port(), device: &log, tally: &mut tally },
         )
         .unwrap();
         memory.tick(now);
     }
+    let log = log.into_inner().unwrap();
     let start = log[0].0;
     (
         log.iter().map(|&(cycle, first, last)| (cycle - start, first, last)).collect(),

@@ -114,7 +114,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// What a slot does in this cycle unless it issues. `None` if it has nothing left to do.
     fn waiting(&self, slot: usize) -> Option<Activity> {
         let is_open = |pipe: usize| self.pipe_opens[pipe] <= self.clock;
-        let could_issue = (self.ready - self.held() - self.wrong_path).contains(slot)
+        let could_issue = (self.ready - self.held - self.wrong_path).contains(slot)
             && is_open(self.ops[self.slot(slot).pc as usize].pipe as usize);
         let activity =
             if could_issue { Activity::NotChosen } else { Activity::Wait(self.stall(slot)) };

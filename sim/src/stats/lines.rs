@@ -22,6 +22,8 @@ pub enum Stall {
 
 impl Stall {
     pub(crate) const COUNT: usize = 5;
+    /// A power of two above every `cause as usize`.
+    pub(crate) const CODES: usize = 8;
 
     /// Every cause.
     pub const ALL: &[Stall] =

@@ -2,11 +2,24 @@
 
 use super::timeline::Recording;
 use super::{Counters, Intervals, LineStats, Stall};
+use crate::containers::Wrapping;
 use crate::lanes::LaneMask;
 use crate::program::{Arithmetic, Number, OpClass, OpInfo, Pc, Program};
 use crate::trace::{Counts, OpCounts};
 
-/// The running counts of a launch.
+/// The part of [`LineStats`] that is counted as a launch runs.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+struct OpTally {
+    issues: u64,
+    lanes: u64,
+    divergent_branches: u64,
+    memory_requests: u64,
+    stalls: [u64; Stall::CODES],
+}
+
+/// The running counts of a launch, on one host thread.
+#[repr(align(128))]
 pub(crate) struct Tally {
     pub counters: Counters,
     /// Thread instructions over time. This and `timeline` are for the chip to collect.
@@ -14,7 +27,7 @@ pub(crate) struct Tally {
     pub timeline: Recording,
     /// By pc, with one entry to spare. `issues` and `lanes` hold the difference from the entry
     /// before, so that a run of instructions is counted in two steps whatever its length.
-    ops: Vec<LineStats>,
+    ops: Wrapping<OpTally>,
 }
 
 impl Tally {
@@ -23,7 +36,7 @@ impl Tally {
             counters: Counters::default(),
             executed: Intervals::default(),
             timeline: Recording::default(),
-            ops: vec![LineStats::default(); program.ops.len() + 1],
+            ops: Wrapping::new(OpTally::default(), program.ops.len() + 1),
         }
     }
 
@@ -56,8 +69,8 @@ impl Tally {
     }
 
     #[inline(always)]
-    pub fn stall(&mut self, pc: Pc, cause: Stall, slots: u64) {
-        self.ops[pc as usize].stalls[cause as usize] += slots;
+    pub fn stall(&mut self, pc: Pc, code: u8, slots: u64) {
+        self.ops[pc as usize].stalls[usize::from(code) % Stall::CODES] += slots;
     }
 
     /// Replaces the counts of issues and lanes. Issues that it lacks count as idle slots.
@@ -69,7 +82,7 @@ impl Tally {
         counters.branches = counts.branches;
         counters.thread_instructions = counts.ops.iter().map(|op| op.lanes).sum();
         let mut before = OpCounts::default();
-        for (op, &counts) in self.ops.iter_mut().zip(&counts.ops) {
+        for (op, &counts) in self.ops.as_mut_slice().iter_mut().zip(&counts.ops) {
             op.issues = counts.issues.wrapping_sub(before.issues);
             op.lanes = counts.lanes.wrapping_sub(before.lanes);
             op.divergent_branches = counts.divergent_branches;
@@ -77,10 +90,31 @@ impl Tally {
         }
     }
 
+    /// Adds what another thread has counted of the same launch.
+    pub fn add(&mut self, other: &Self) {
+        self.counters += &other.counters;
+        self.executed += &other.executed;
+        for (sum, op) in self.ops.as_mut_slice().iter_mut().zip(other.ops.as_slice()) {
+            sum.issues = sum.issues.wrapping_add(op.issues);
+            sum.lanes = sum.lanes.wrapping_add(op.lanes);
+            sum.divergent_branches += op.divergent_branches;
+            sum.memory_requests += op.memory_requests;
+            sum.stalls = std::array::from_fn(|cause| sum.stalls[cause] + op.stalls[cause]);
+        }
+    }
+
     /// The totals, and the profile by line.
     pub fn finish(self, program: &Program) -> (Counters, Vec<LineStats>) {
-        let Self { mut counters, mut ops, .. } = self;
-        ops.pop();
+        let Self { mut counters, ops, .. } = self;
+        let line = |op: &OpTally| LineStats {
+            issues: op.issues,
+            lanes: op.lanes,
+            divergent_branches: op.divergent_branches,
+            memory_requests: op.memory_requests,
+            stalls: std::array::from_fn(|cause| op.stalls[cause]),
+            ..LineStats::default()
+        };
+        let mut ops: Vec<_> = ops.as_slice()[..program.ops.len()].iter().map(line).collect();
         let (mut issues, mut lanes, mut total) = (0u64, 0u64, LineStats::default());
         for (op, info) in ops.iter_mut().zip(&program.ops) {
             issues = issues.wrapping_add(op.issues);

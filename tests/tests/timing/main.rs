@@ -3,4 +3,6 @@
 mod fields;
 mod latency;
 mod over_time;
+mod pinned;
 mod stalls;
+mod threads;

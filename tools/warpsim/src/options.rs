@@ -1,11 +1,11 @@
 //! Options that several commands share.
 
-use std::num::NonZeroU32;
+use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing_subscriber::filter::Targets;
-use warpsim_sim::{Config, Options, VectorPath};
+use warpsim_sim::{Config, HostThreads, Options, VectorPath};
 
 use crate::failure::Failure;
 use crate::logging;
@@ -49,7 +49,8 @@ pub struct SimulationOptions {
     /// Seeds the random choices of the termination unit and of tools
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// The most host threads, of which each run uses one [default: RAYON_NUM_THREADS, or all cores]
+    /// Host threads; results are the same for any number [default: as many as pay, up to
+    /// RAYON_NUM_THREADS or the cores]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroU32>,
     /// The host's vector instructions; all give the same results [default: the best it has]
@@ -62,6 +63,7 @@ pub struct SimulationOptions {
 }
 
 impl SimulationOptions {
+    /// For one of many runs, which has one thread.
     pub fn options(&self) -> Options {
         let mut options = Options::default();
         options.max_cycles = self.max_cycles;
@@ -73,6 +75,19 @@ impl SimulationOptions {
     /// Lowers the number of threads to `most`, or sets it if none was given.
     pub fn limit_threads(&mut self, most: Option<NonZeroU32>) {
         self.threads = self.threads.into_iter().chain(most).min();
+    }
+
+    /// For a run that has the host to itself. A logged run keeps to one thread, or its lines would mix.
+    pub fn options_for_one_run(&self) -> Options {
+        let mut options = self.options();
+        let most =
+            std::env::var("RAYON_NUM_THREADS").ok().and_then(|it| it.parse::<NonZeroUsize>().ok());
+        options.threads = match self.threads {
+            _ if self.log.is_some() => HostThreads::Exactly(1),
+            Some(threads) => HostThreads::Exactly(threads.get() as usize),
+            None => HostThreads::UpTo(most.map_or(usize::MAX, usize::from)),
+        };
+        options
     }
 
     /// Starts the log if one was asked for, and says whether it was.

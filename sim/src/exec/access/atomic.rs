@@ -1,9 +1,11 @@
-//! `atom` and `red`. Lanes take their turns in order, lowest first.
+//! `atom` and `red`. Lanes take their turns in order, lowest first. Those in device memory take
+//! effect when their SM commits.
 
 use super::flat::{self, Span};
 use super::{by_lane, set_word, word_of};
 use crate::exec::lanewise::{Input, Output, Storage, Value, Words};
 use crate::exec::ops::{flush_f32, sum_of_halves};
+use crate::exec::pending::Atomic;
 use crate::exec::simd::{Code, Portable};
 use crate::exec::warp::{Op, Registers, Spaces, Target, Warp};
 use crate::lanes::{LaneMask, set_bits};
@@ -59,11 +61,11 @@ pub(super) fn run<T: Value>(
     warp: &mut Warp<'_>,
     op: &Op,
     lanes: LaneMask,
-    update: impl Fn(T, T, T, bool) -> T,
+    update: impl Fn(T, T, T, bool) -> T + Copy + Send + 'static,
 ) {
     let wide = T::STORAGE == Storage::TwoRows;
     // Returns the old value as words, so that a NaN keeps its bits.
-    let apply = |place: &mut [u8], b, c, target| {
+    let apply = move |place: &mut [u8], b, c, target| {
         let place = &mut place[..size_of::<T>()];
         let old = Words { low: word_of(place), high: if wide { word_of(&place[4..]) } else { 0 } };
         let new = update(T::from_words(old), b, c, target == Target::Shared).to_words();
@@ -74,12 +76,16 @@ pub(super) fn run<T: Value>(
         old
     };
     let [_, _, b, c] = op.sources;
-    let mut olds = Output::new();
+    let (mut olds, mut deferred) = (Output::new(), 0);
     if let Some(span) = locate(&mut warp.spaces, &warp.registers, op, lanes) {
-        let (b, c) = (Input::new(&warp.registers, b), Input::new(&warp.registers, c));
-        for lane in set_bits(lanes) {
-            let place = &mut span.bytes[span.offsets[lane] as usize..];
-            olds.set(lane, apply(place, b.get(lane), c.get(lane), op.target));
+        if op.target == Target::Shared {
+            let (b, c) = (Input::new(&warp.registers, b), Input::new(&warp.registers, c));
+            for lane in set_bits(lanes) {
+                let place = &mut warp.spaces.block.shared[span.offsets[lane] as usize..];
+                olds.set(lane, apply(place, b.get(lane), c.get(lane), op.target));
+            }
+        } else {
+            deferred = lanes;
         }
     } else {
         by_lane::visit(
@@ -92,6 +98,22 @@ pub(super) fn run<T: Value>(
                 olds.set(lane, apply(place, b.get(lane), c.get(lane), target));
             },
         );
+        deferred = warp.spaces.access.global;
+    }
+    if deferred != 0 {
+        let (b, c) = (Input::<T>::new(&warp.registers, b), Input::<T>::new(&warp.registers, c));
+        warp.spaces.pending.atomics.push(Atomic {
+            block_slot: warp.spaces.block.slot,
+            warp: warp.index,
+            lanes: deferred,
+            dest: op.dests[0],
+            is_wide: wide,
+            addresses: warp.spaces.access.addresses,
+            operands: std::array::from_fn(|lane| (b.get(lane).to_words(), c.get(lane).to_words())),
+            update: Box::new(move |place, b, c| {
+                apply(place, T::from_words(b), T::from_words(c), Target::Global)
+            }),
+        });
     }
     if wide {
         olds.write::<Portable>(&mut warp.registers, op.dests[0], lanes);
@@ -102,7 +124,7 @@ pub(super) fn run<T: Value>(
 
 #[inline(never)]
 fn locate<'a>(
-    spaces: &'a mut Spaces<'_>,
+    spaces: &mut Spaces<'a>,
     registers: &Registers<'_>,
     op: &Op,
     lanes: LaneMask,

@@ -25,7 +25,8 @@ pub(super) fn store(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     });
 }
 
-/// What a lane does with the bytes that it addresses in a space.
+/// What a lane does with the bytes that it addresses in a space. An atomic gets only a copy of
+/// device memory.
 pub(super) type Transfer<'a> = dyn FnMut(&mut Registers<'_>, usize, Target, &mut [u8]) + 'a;
 
 /// Calls `transfer` for each lane, lowest first, up to the first that faults.
@@ -156,7 +157,18 @@ pub(super) fn visit_lane(
                 (false, Target::Constant) => return Err(Cause::NotConstant),
                 _ => {}
             }
-            transfer(registers, lane, target, &mut region.bytes[range]);
+            if kind == AccessKind::Store {
+                transfer(
+                    registers,
+                    lane,
+                    target,
+                    spaces.pending.write(region.address, range.start, size),
+                );
+            } else {
+                copy.copy_from_slice(&region.bytes[range.clone()]);
+                spaces.pending.overlay(region.address, range.start, copy);
+                transfer(registers, lane, target, copy);
+            }
         }
     }
     Ok(target)

@@ -1,6 +1,7 @@
 //! Accesses whose lanes all lie in one run of bytes: a buffer, a variable, or shared memory.
 
 use super::{by_lane, record, set_word, word_of};
+use crate::exec::pending::LINE_BYTES;
 use crate::exec::simd::{Body, Simd};
 use crate::exec::warp::{Op, Registers, Row, Spaces, Target, Warp};
 use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
@@ -9,8 +10,9 @@ const ROW_BYTES: usize = size_of::<Row>();
 
 /// A valid, aligned access.
 pub(super) struct Span<'a> {
-    pub bytes: &'a mut [u8],
-    /// Into `bytes`. An inactive lane has that of the first active one.
+    /// The allocation and its address, unless it is in shared memory.
+    device: (&'a [u8], u64),
+    /// Into that, or shared memory. An inactive lane has that of the first active one.
     pub offsets: Row,
     first: u32,
     uniform: bool,
@@ -20,7 +22,7 @@ pub(super) struct Span<'a> {
 /// Returns `None` if it must go lane by lane.
 #[inline(always)]
 pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
-    spaces: &'a mut Spaces<'_>,
+    spaces: &mut Spaces<'a>,
     registers: &Registers<'_>,
     op: &Op,
     lanes: LaneMask,
@@ -35,7 +37,7 @@ pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
     if SHARED {
         address = u64::from(low[leader].wrapping_add_signed(op.detail));
         (start, end, strays) = (0, spaces.block.shared_bytes(), 0);
-        bytes = &mut spaces.block.shared[..];
+        bytes = &[][..];
     } else {
         let base = u64::from(high[leader]) << 32 | u64::from(low[leader]);
         address = base.wrapping_add_signed(op.detail.into());
@@ -49,7 +51,7 @@ pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
         let window = (lowest_base >> 32) as u32;
         (lowest_base as u32).checked_add(u32::try_from(region.bytes.len()).ok()?)?;
         strays = lanes_where!(S, |lane| high[lane] != window);
-        (start, end, bytes) = (region.address, region.bytes.len(), &mut region.bytes[..]);
+        (start, end, bytes) = (region.address, region.bytes.len(), &region.bytes[..]);
     }
     let last = u32::try_from(end).ok()?.checked_sub(size)?;
     let shift = (op.detail as u32).wrapping_sub(start as u32);
@@ -66,7 +68,7 @@ pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
     }
     let uniform = is_uniform::<S>(&offsets, first);
     record(spaces.access, if SHARED { Target::Shared } else { op.target }, lanes, uniform);
-    Some(Span { bytes, offsets, first, uniform })
+    Some(Span { device: (bytes, start), offsets, first, uniform })
 }
 
 #[inline(always)]
@@ -91,7 +93,11 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
         else {
             return by_lane::load(warp, op, lanes);
         };
-        let (words, _) = span.bytes.as_chunks::<4>();
+        let bytes = if SHARED { &warp.spaces.block.shared } else { span.device.0 };
+        if !SHARED && warp.spaces.pending.touches::<S>(span.device.1, &span.offsets) {
+            return by_lane::load(warp, op, lanes);
+        }
+        let (words, _) = bytes.as_chunks::<4>();
         let (first, indices) = (span.first / 4, row!(|lane| span.offsets[lane] / 4));
         // Uniform, consecutive and most tiled accesses stay within a row's worth of bytes.
         let within = row!(|lane| indices[lane].wrapping_sub(first));
@@ -99,7 +105,7 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
         let mut rows = [Row::ZERO; 4];
         for word in 0..SIZE.div_ceil(4) {
             rows[word] = if is_near
-                && let Some(window) = span.bytes[4 * (first as usize + word)..].first_chunk()
+                && let Some(window) = bytes[4 * (first as usize + word)..].first_chunk()
             {
                 S::permute(&row_of(window), &within)
             } else if span.uniform
@@ -154,23 +160,50 @@ impl<const SHARED: bool, const SIZE: usize> Body for Store<SHARED, SIZE> {
         else {
             return by_lane::store(warp, op, lanes);
         };
-        if SIZE == 4
-            && let Some(start) = span.first.checked_sub(4 * lanes.trailing_zeros())
+        let start = span.first.wrapping_sub(4 * lanes.trailing_zeros());
+        let is_row = SIZE == 4
+            && start <= span.first
             && lanes
                 & lanes_where!(S, |lane| span.offsets[lane].wrapping_sub(start) != 4 * lane as u32)
-                == 0
-            && let Some(window) = span.bytes[start as usize..].first_chunk_mut()
-        {
+                == 0;
+        let (region, Spaces { block, pending, .. }) = (span.device.1, &mut warp.spaces);
+        let window = match start as usize {
+            start if is_row && SHARED => block.shared[start..].first_chunk_mut(),
+            start if is_row && start.is_multiple_of(LINE_BYTES) => {
+                Some(pending.write_line(region, (start / LINE_BYTES) as u64, word_bytes(lanes)))
+            }
+            _ => None,
+        };
+        if let Some(window) = window {
             let merged = S::select(lanes, registers.row(op.dests[0]), &row_of(window));
             *window = bytemuck::cast(row!(|lane| merged[lane].to_le()).0);
             return;
         }
-        let (places, _) = span.bytes.as_chunks_mut::<SIZE>();
-        for word in 0..SIZE.div_ceil(4) {
-            let values = registers.row(op.dests[word]);
-            for lane in set_bits(lanes) {
-                set_word(&mut places[span.offsets[lane] as usize / SIZE][4 * word..], values[lane]);
+        let values: [&Row; 4] =
+            std::array::from_fn(|word| registers.row(op.dests[word % SIZE.div_ceil(4)]));
+        for lane in set_bits(lanes) {
+            let offset = span.offsets[lane] as usize;
+            let place = if SHARED {
+                &mut block.shared[offset..][..SIZE]
+            } else {
+                pending.write(region, offset, SIZE)
+            };
+            for word in 0..SIZE.div_ceil(4) {
+                set_word(&mut place[4 * word..], values[word][lane]);
             }
         }
     }
+}
+
+/// A bit for each byte of the words of `lanes` in a row.
+#[inline(always)]
+fn word_bytes(lanes: LaneMask) -> u128 {
+    let spread = |lanes: u16| {
+        let bits = u64::from(lanes);
+        let bits = (bits | bits << 24) & 0x0000_00FF_0000_00FF;
+        let bits = (bits | bits << 12) & 0x000F_000F_000F_000F;
+        let bits = (bits | bits << 6) & 0x0303_0303_0303_0303;
+        u128::from(((bits | bits << 3) & 0x1111_1111_1111_1111) * 0xF)
+    };
+    spread((lanes >> 16) as u16) << 64 | spread(lanes as u16)
 }

@@ -27,7 +27,7 @@ pub(in crate::exec) fn mbarrier(
     let update = match op {
         MbarrierOp::Init => Code::scalar(|warp, op, lanes| {
             let start = |count: u32| Words { low: count, high: count & !PHASE };
-            run(warp, op, lanes, |_, count: Words, _, _| start(count.low));
+            run(warp, op, lanes, move |_, count: Words, _, _| start(count.low));
         }),
         MbarrierOp::Arrive { .. } => Code::scalar(|warp, op, lanes| {
             run(warp, op, lanes, |state, count, dropped, _| arrived(state, count.low, dropped.low));

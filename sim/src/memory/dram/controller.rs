@@ -3,16 +3,17 @@
 use super::timing::{Command, Timing};
 use super::{DramPolicy, DramRequest};
 use crate::config::DramConfig;
+use crate::containers::{Ring, Timed, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::{first_from, set_bits};
 use crate::memory::SECTOR_BYTES;
 use crate::stats::Counters;
-use std::collections::VecDeque;
 
 #[derive(Clone, Debug)]
+#[repr(align(128))]
 struct Bank {
     /// With their rows, oldest first.
-    queue: VecDeque<(u64, DramRequest)>,
+    queue: Ring<(u64, DramRequest)>,
     open_row: Option<u64>,
     /// While the bank is busy: the request that it works on, its row, and what it still needs.
     request: DramRequest,
@@ -37,10 +38,12 @@ impl Bank {
 pub(super) struct Controller {
     policy: DramPolicy,
     timing: Timing,
-    banks: Vec<Bank>,
+    banks: Wrapping<Bank>,
     /// Banks with a queue, and banks that work on a request.
     waiting: u64,
     busy: u64,
+    /// Those of them that have still to open or close a row.
+    changing_row: u64,
     /// The bank that is first in the rotation.
     first_bank: usize,
     queued: usize,
@@ -48,7 +51,7 @@ pub(super) struct Controller {
     /// No busy bank can take a command before this.
     next_command: Cycle,
     /// Requests whose last command has gone, with the clock by which their data has moved.
-    finishing: VecDeque<(Cycle, DramRequest)>,
+    finishing: Timed<DramRequest>,
     return_capacity: usize,
     burst_shift: u32,
     burst_clocks: u64,
@@ -59,7 +62,7 @@ pub(super) struct Controller {
 impl Controller {
     pub fn new(config: &DramConfig) -> Self {
         let bank = Bank {
-            queue: VecDeque::new(),
+            queue: Ring::default(),
             open_row: None,
             request: DramRequest::write(0, 0),
             row: 0,
@@ -69,14 +72,15 @@ impl Controller {
         Self {
             policy: config.scheduler,
             timing: Timing::new(config),
-            banks: vec![bank; 1 << config.bank_bits.len()],
+            banks: Wrapping::new(bank, 1 << config.bank_bits.len()),
             waiting: 0,
             busy: 0,
+            changing_row: 0,
             first_bank: 0,
             queued: 0,
             queue_capacity: config.queue as usize,
             next_command: NEVER,
-            finishing: VecDeque::new(),
+            finishing: Timed::default(),
             return_capacity: config.return_queue as usize,
             burst_shift: (config.bus_bytes * config.burst_length).ilog2(),
             burst_clocks: (config.burst_length / config.transfers_per_clock).into(),
@@ -92,7 +96,7 @@ impl Controller {
 
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
-        self.waiting | self.busy == 0 && self.finishing.is_empty()
+        self.waiting | self.busy == 0 && self.finishing.due() == NEVER
     }
 
     #[inline(always)]
@@ -102,7 +106,7 @@ impl Controller {
 
     #[inline(always)]
     pub fn push(&mut self, bank: usize, row: u64, request: DramRequest) {
-        self.banks[bank].queue.push_back((row, request));
+        self.banks[bank].queue.push((row, request));
         self.waiting |= 1 << bank;
         self.queued += 1;
     }
@@ -110,12 +114,12 @@ impl Controller {
     /// The oldest request whose data has moved by `now`.
     #[inline(always)]
     pub fn finished(&self, now: Cycle) -> Option<&DramRequest> {
-        self.finishing.front().filter(|(done, _)| *done <= now).map(|(_, request)| request)
+        (self.finishing.due() <= now).then(|| self.finishing.head())
     }
 
     #[inline(always)]
     pub fn pop_finished(&mut self) {
-        self.finishing.pop_front();
+        self.finishing.pop();
     }
 
     /// Returns whether it moved a burst.
@@ -134,13 +138,13 @@ impl Controller {
     fn assign(&mut self, index: usize) {
         let bank = &mut self.banks[index];
         let choice = self.policy.choose(bank.queue.iter().map(|&(row, _)| row), bank.open_row);
-        let chosen = if choice == 0 { bank.queue.pop_front() } else { bank.queue.remove(choice) };
-        let Some((row, request)) = chosen else { return };
+        let (row, request) = bank.queue.take(choice);
         (bank.row, bank.request) = (row, request);
         bank.bursts = ((request.sectors.count_ones() * SECTOR_BYTES - 1) >> self.burst_shift) + 1;
         bank.command = bank.next_command();
         self.waiting &= !(u64::from(bank.queue.is_empty()) << index);
         self.busy |= 1 << index;
+        self.changing_row |= u64::from(bank.command.changes_row()) << index;
         self.queued -= 1;
         self.next_command = self.next_command.min(self.timing.earliest(bank.command, index));
         self.first_bank = (self.first_bank + 1) & (self.banks.len() - 1);
@@ -159,8 +163,11 @@ impl Controller {
             if earliest > now {
                 continue;
             }
-            if matches!(command, Command::Read | Command::Write) {
+            if !command.changes_row() {
                 self.move_burst(now, index, counters);
+                if self.changing_row == 0 {
+                    self.next_command = self.timing.next_burst();
+                }
                 return true;
             }
             if !std::mem::replace(&mut row_command_sent, true) {
@@ -183,10 +190,11 @@ impl Controller {
         if bank.bursts == 0 {
             self.busy &= !(1 << index);
             let latency = if is_write { self.write_latency } else { self.read_latency };
-            self.finishing.push_back((now + latency + self.burst_clocks, bank.request));
+            self.finishing.push(now + latency + self.burst_clocks, bank.request);
         }
     }
 
+    #[inline(always)]
     fn change_row(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let bank = &mut self.banks[index];
         crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
@@ -194,6 +202,7 @@ impl Controller {
         bank.open_row = (bank.command == Command::Activate).then_some(bank.row);
         counters.dram_activates += u64::from(bank.open_row.is_some());
         bank.command = bank.next_command();
+        self.changing_row &= !(u64::from(!bank.command.changes_row()) << index);
         self.first_bank = (index + 1) & (self.banks.len() - 1);
     }
 }

@@ -7,14 +7,15 @@ mod timing;
 use super::AddressMap;
 use super::l2::Slice;
 use crate::config::DramConfig;
+use crate::containers::Timed;
 use crate::cycle::{Cycle, NEVER};
 use crate::stats::{Counters, Intervals};
 use controller::Controller;
 pub use policy::DramPolicy;
-use std::collections::VecDeque;
+
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct DramRequest {
     /// Within the channel.
     pub address: u64,
@@ -44,7 +45,9 @@ pub(crate) struct Channel {
     pub bursts: Intervals,
     controller: Controller,
     /// Requests between L2 and the controller, with the core cycle of their arrival.
-    on_the_way: VecDeque<(Cycle, DramRequest)>,
+    on_the_way: Timed<DramRequest>,
+    /// From when one of the slices has a request for it.
+    offered: Cycle,
     latency: u64,
     /// How many more requests may be in flight.
     credits: u32,
@@ -58,12 +61,20 @@ impl Channel {
             wake: NEVER,
             bursts: Intervals::default(),
             controller: Controller::new(config),
-            on_the_way: VecDeque::new(),
+            on_the_way: Timed::default(),
+            offered: NEVER,
             latency: config.latency.into(),
             credits: config.in_flight,
             merge_sectors: config.merge_sectors,
             last_slice: 0,
         }
+    }
+
+    /// A slice has a request for it from this cycle on.
+    #[inline(always)]
+    pub fn offer(&mut self, ready: Cycle) {
+        self.offered = self.offered.min(ready);
+        self.wake = self.wake.min(ready);
     }
 
     /// Runs `clocks`, the DRAM clocks that fall in core cycle `now`.
@@ -84,20 +95,17 @@ impl Channel {
             if self.controller.is_full() {
                 continue;
             }
-            self.admit(now, slices);
-            if let Some(&(arrival, request)) = self.on_the_way.front()
-                && arrival <= now
-            {
-                self.on_the_way.pop_front();
+            if self.offered <= now && self.credits > 0 {
+                self.admit(now, slices);
+            }
+            if self.on_the_way.due() <= now {
+                let request = self.on_the_way.pop();
                 self.controller.push(map.bank(request.address), map.row(request.address), request);
             }
         }
-        self.wake = now + 1;
-        if self.controller.is_idle() {
-            let heads = slices.iter().map(Slice::next_for_dram).chain([self.on_the_way.front()]);
-            self.wake =
-                heads.flatten().map(|&(ready, _)| ready).fold(NEVER, Cycle::min).max(now + 1);
-        }
+        let next = self.offered.min(self.on_the_way.due());
+        self.wake =
+            std::hint::select_unpredictable(self.controller.is_idle(), next, 0).max(now + 1);
     }
 
     #[inline(always)]
@@ -124,38 +132,33 @@ impl Channel {
     /// Takes one request from the slices, in rotation.
     #[inline(always)]
     fn admit(&mut self, now: Cycle, slices: &mut [Slice]) {
-        if self.credits == 0 {
-            return;
+        let mask = slices.len() - 1;
+        let mut index = (self.last_slice + 1) & mask;
+        while slices[index].to_dram.due() > now {
+            index = (index + 1) & mask;
         }
-        for offset in 1..=slices.len() {
-            let index = (self.last_slice + offset) & (slices.len() - 1);
-            if let Some(&(ready, request)) = slices[index].next_for_dram()
-                && ready <= now
-            {
-                slices[index].pop_for_dram(now);
-                self.last_slice = index;
-                let request = DramRequest { slice: index as u8, ..request };
-                if !(self.merge_sectors && self.merge(&request)) {
-                    self.on_the_way.push_back((now + self.latency, request));
-                    self.credits -= 1;
-                }
-                return;
-            }
+        let request = DramRequest { slice: index as u8, ..slices[index].pop_for_dram(now) };
+        self.last_slice = index;
+        self.offered = NEVER;
+        slices.iter().for_each(|slice| self.offered = self.offered.min(slice.to_dram.due()));
+        if !(self.merge_sectors && self.merge(&request)) {
+            self.on_the_way.push(now + self.latency, request);
+            self.credits -= 1;
         }
     }
 
     /// Adds a read to the last request of its slice, if one burst serves both.
     fn merge(&mut self, read: &DramRequest) -> bool {
-        match self.on_the_way.iter_mut().rev().find(|(_, earlier)| earlier.slice == read.slice) {
-            Some((_, earlier))
-                if !(read.is_write || earlier.is_write)
+        for place in (0..self.on_the_way.len()).rev() {
+            let earlier = self.on_the_way.at_mut(place);
+            if earlier.slice == read.slice {
+                let merges = !(read.is_write || earlier.is_write)
                     && earlier.line == read.line
-                    && self.controller.same_burst(earlier.address, read.address) =>
-            {
-                earlier.sectors |= read.sectors;
-                true
+                    && self.controller.same_burst(earlier.address, read.address);
+                earlier.sectors |= if merges { read.sectors } else { 0 };
+                return merges;
             }
-            _ => false,
         }
+        false
     }
 }

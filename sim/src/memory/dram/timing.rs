@@ -1,6 +1,7 @@
 //! DRAM timing as a table of constraints between commands.
 
 use crate::config::DramConfig;
+use crate::containers::Wrapping;
 use crate::cycle::Cycle;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -9,6 +10,13 @@ pub(super) enum Command {
     Precharge,
     Read,
     Write,
+}
+
+impl Command {
+    #[inline(always)]
+    pub fn changes_row(self) -> bool {
+        matches!(self, Self::Activate | Self::Precharge)
+    }
 }
 
 /// The banks that a constraint holds back.
@@ -58,9 +66,10 @@ fn constraints(config: &DramConfig) -> [(Command, Command, Scope, u32); 18] {
 pub(super) struct Timing {
     /// By first command, scope and second command; 0 where there is no constraint.
     delays: [[[Cycle; COMMANDS]; 3]; COMMANDS],
-    group_mask: usize,
-    banks: Vec<[Cycle; COMMANDS]>,
-    groups: Vec<[Cycle; COMMANDS]>,
+
+    banks: Wrapping<[Cycle; COMMANDS]>,
+    /// The low bits of a bank choose its group.
+    groups: Wrapping<[Cycle; COMMANDS]>,
     channel: [Cycle; COMMANDS],
 }
 
@@ -73,9 +82,9 @@ impl Timing {
         }
         Self {
             delays,
-            group_mask: config.bank_groups as usize - 1,
-            banks: vec![[0; COMMANDS]; 1 << config.bank_bits.len()],
-            groups: vec![[0; COMMANDS]; config.bank_groups as usize],
+
+            banks: Wrapping::new([0; COMMANDS], 1 << config.bank_bits.len()),
+            groups: Wrapping::new([0; COMMANDS], config.bank_groups as usize),
             channel: [0; COMMANDS],
         }
     }
@@ -83,18 +92,24 @@ impl Timing {
     #[inline(always)]
     pub fn earliest(&self, command: Command, bank: usize) -> Cycle {
         let command = command as usize;
-        let in_group = self.groups[bank & self.group_mask][command];
+        let in_group = self.groups[bank][command];
         self.banks[bank][command].max(in_group).max(self.channel[command])
+    }
+
+    /// No bank can read or write before this.
+    #[inline(always)]
+    pub fn next_burst(&self) -> Cycle {
+        self.channel[Command::Read as usize].min(self.channel[Command::Write as usize])
     }
 
     #[inline(always)]
     pub fn record(&mut self, command: Command, bank: usize, now: Cycle) {
-        let scopes =
-            [&mut self.banks[bank], &mut self.groups[bank & self.group_mask], &mut self.channel];
+        let scopes = [&mut self.banks[bank], &mut self.groups[bank], &mut self.channel];
         for (earliest, delays) in scopes.into_iter().zip(&self.delays[command as usize]) {
-            for (earliest, delay) in earliest.iter_mut().zip(delays) {
-                *earliest = (*earliest).max(now + delay);
-            }
+            // Vector instructions compare signed numbers.
+            *earliest = std::array::from_fn(|next| {
+                (earliest[next] as i64).max((now + delays[next]) as i64) as Cycle
+            });
         }
     }
 }

@@ -12,11 +12,10 @@ use crate::stats::Counters;
 
 /// A memory instruction as it issues.
 pub(in crate::sm) struct Issued<'a> {
-    pub now: Cycle,
     pub block: usize,
     pub op: MemoryOp,
     pub access: &'a Access,
-    pub local: LocalLayout<'a>,
+
     /// The cycle in which it enters the unit, unless it is held up. Its first step is in the next.
     pub start: Cycle,
 }
@@ -24,8 +23,9 @@ pub(in crate::sm) struct Issued<'a> {
 /// How an instruction will end.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::sm) enum Ending {
-    /// It is over, and has written its results, in this cycle.
-    At(Cycle),
+    /// It is over, and has written its results, in this cycle. A shared load has the unit's
+    /// write-back in the cycle before.
+    At { cycle: Cycle, has_write_back: bool },
     /// It will return under this number.
     Load(u32),
     /// It is a store, for which its block waits.
@@ -35,11 +35,14 @@ pub(in crate::sm) enum Ending {
 impl LoadStore {
     /// Returns the count of its requests and passes over shared memory too.
     #[inline(always)]
-    pub fn issue(&mut self, issued: Issued<'_>, counters: &mut Counters) -> (Ending, u32) {
-        let Issued { now, block, op, access, local, start } = issued;
-        // Threads may wait for each other through these, so their warps must be seen to wait.
-        let polls = op.kind == AccessKind::Atomic || op.caching == Caching::Volatile;
-        let is_clear = self.instructions.is_empty();
+    pub fn issue<'a>(
+        &mut self,
+        issued: Issued<'_>,
+        local: impl FnOnce() -> LocalLayout<'a>,
+        counters: &mut Counters,
+    ) -> (Ending, u32) {
+        let Issued { block, op, access, start } = issued;
+        let is_clear = self.instructions.len() == 0;
         if is_clear
             && access.constant != 0
             && access.uniform
@@ -47,23 +50,29 @@ impl LoadStore {
         {
             counters.constant_reads += 1;
             self.booked_until = start + 1;
-            return (Ending::At(start + 1), 1);
+            return (Ending::At { cycle: start + 1, has_write_back: false }, 1);
         }
 
-        let shared_passes = self.planner.shared_passes(op, access);
-        counters.shared_accesses += u64::from(shared_passes > 0);
-        counters.shared_bank_conflicts += u64::from(shared_passes.saturating_sub(1));
+        // Threads may wait for each other through these, so their warps must be seen to wait.
+        let polls = op.kind == AccessKind::Atomic || op.caching == Caching::Volatile;
+        let is_store = op.kind == AccessKind::Store;
+        let mut shared_passes = 0;
+        if access.shared != 0 {
+            shared_passes = self.planner.shared_passes(op, access);
+            counters.shared_accesses += 1;
+            counters.shared_bank_conflicts += u64::from(shared_passes - 1);
+        }
+        if is_clear && access.global | access.local | access.constant == 0 && !polls {
+            self.booked_until = start + u64::from(shared_passes.max(1));
+            let has_write_back = !is_store & (shared_passes > 0);
+            let cycle = self.booked_until + u64::from(has_write_back) * (self.shared_latency + 1);
+            return (Ending::At { cycle, has_write_back }, shared_passes);
+        }
+
         let routes = self.planner.plan_requests(op, access, local);
         let requests = self.planner.requests.len() as u32;
         let steps = requests + shared_passes;
         self.booked_until = start + u64::from(steps.max(1));
-        let is_store = op.kind == AccessKind::Store;
-        if is_clear && requests == 0 && !polls {
-            let done =
-                if is_store || steps == 0 { self.booked_until } else { self.book_shared_load(now) };
-            return (Ending::At(done), steps);
-        }
-
         let (owner, ending) = if is_store {
             (block as u32, Ending::Acknowledged)
         } else {
@@ -85,35 +94,25 @@ impl LoadStore {
             for (cycle, &footprint) in (start + 1..).zip(&self.planner.requests) {
                 self.l1d.push(cycle, Transfer { footprint, owner, is_store, is_local });
             }
-            self.wake = self.wake.min(self.l1d.next_event(now));
+            self.wake = self.wake.min(self.l1d.next_at_tags());
         } else {
-            let routes = routes
-                .into_iter()
-                .flat_map(|(route, count)| std::iter::repeat_n(route, count as usize));
-            self.requests.extend(routes.zip(self.planner.requests.iter().copied()));
+            let mut footprints = self.planner.requests.iter();
+            for (route, count) in routes {
+                for &footprint in footprints.by_ref().take(count as usize) {
+                    self.requests.push((route, footprint));
+                }
+            }
             let (earliest, is_empty) = (start + 1, steps == 0);
-            self.instructions.push_back(Instruction {
+            let is_atomic = op.kind == AccessKind::Atomic;
+            self.instructions.push(
                 earliest,
-                kind: op.kind,
-                owner,
-                shared_passes,
-                requests,
-                is_empty,
-            });
+                Instruction { is_store, is_atomic, owner, shared_passes, requests, is_empty },
+            );
             // The block waits for a store to leave the unit too.
             self.outstanding[block] += u32::from(is_store);
             self.wake = self.wake.min(earliest);
         }
         (ending, steps)
-    }
-
-    /// Books the write-back of a load whose last pass ends the bookings. Returns when it is done.
-    #[inline(always)]
-    fn book_shared_load(&mut self, now: Cycle) -> Cycle {
-        self.forget_write_backs_before(now);
-        let chosen = self.booked_until + self.shared_latency;
-        self.booked_write_backs.push_back(chosen);
-        chosen + 1
     }
 
     #[inline(always)]

@@ -2,10 +2,11 @@
 
 use super::Transfer;
 use crate::config::L1dConfig;
+use crate::containers::{Ring, Timed, Wrapping};
 use crate::cycle::{Cycle, NEVER};
-use crate::memory::{BitField, Footprint, Mshrs, Place, Port, Purpose, SECTOR_BYTES, Tags};
+use crate::memory::{BitField, Footprint, Mshrs, Port, Purpose, SECTOR_BYTES, Set, Tags};
 use crate::stats::Counters;
-use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Line {
@@ -26,19 +27,19 @@ pub(super) enum Hit {
 #[derive(Clone, Debug)]
 pub(super) struct L1d {
     tags: Tags,
-    lines: Vec<Line>,
+    lines: Wrapping<Line>,
     set_hash: BitField,
     mshrs: Mshrs<u32>,
     /// The line that each MSHR has reserved.
-    reserved: Vec<u32>,
+    reserved: Wrapping<u32>,
     /// With the cycle in which each reaches the tags, if nothing is in its way.
-    queue: VecDeque<(Cycle, Transfer)>,
+    queue: Timed<Transfer>,
     latency: u32,
     /// The cycle after the last request left the queue.
     tags_free: Cycle,
     /// The head of the queue waits for a fill, a served MSHR or room in the miss queue.
     blocked: bool,
-    misses: VecDeque<(Purpose, u32, Footprint)>,
+    misses: Ring<(Purpose, u32, Footprint)>,
     miss_capacity: usize,
 }
 
@@ -46,16 +47,16 @@ impl L1d {
     pub fn new(config: &L1dConfig) -> Self {
         let tags = Tags::new(&config.cache);
         Self {
-            lines: vec![Line::Clean; tags.len()],
+            lines: Wrapping::new(Line::Clean, tags.len()),
             tags,
             set_hash: BitField::new(&config.set_hash_bits),
             mshrs: Mshrs::new(&config.cache),
-            reserved: vec![0; config.cache.mshrs as usize],
-            queue: VecDeque::new(),
+            reserved: Wrapping::new(0, config.cache.mshrs as usize),
+            queue: Timed::default(),
             latency: config.latency,
             tags_free: 0,
             blocked: false,
-            misses: VecDeque::new(),
+            misses: Ring::default(),
             miss_capacity: config.miss_queue as usize,
         }
     }
@@ -72,21 +73,27 @@ impl L1d {
 
     #[inline(always)]
     pub fn push(&mut self, now: Cycle, transfer: Transfer) {
-        self.queue.push_back((now + u64::from(self.latency), transfer));
+        self.queue.push(now + u64::from(self.latency), transfer);
     }
 
     /// When it next has something to do, unless a fill comes first.
     #[inline(always)]
-    pub fn next_event(&self, now: Cycle) -> Cycle {
-        if !self.misses.is_empty() | self.mshrs.can_serve() {
-            return now + 1;
-        }
-        self.queue.front().filter(|_| !self.blocked).map_or(NEVER, |&(ready, _)| ready)
+    pub fn next_event(&self) -> Cycle {
+        select_unpredictable(
+            !self.misses.is_empty() | self.mshrs.can_serve(),
+            0,
+            self.next_at_tags(),
+        )
     }
 
     #[inline(always)]
-    pub fn awaits_last_sector(&self, mshr: u16) -> bool {
-        self.mshrs.awaits_last_sector(mshr)
+    pub fn next_at_tags(&self) -> Cycle {
+        select_unpredictable(self.blocked, NEVER, self.queue.due())
+    }
+
+    #[inline(always)]
+    pub fn fill_sector_unless_last(&mut self, mshr: u16) -> bool {
+        self.mshrs.fill_sector_unless_last(mshr)
     }
 
     #[inline(always)]
@@ -111,7 +118,7 @@ impl L1d {
 
     /// Forgets every line that is not on its way.
     pub fn invalidate(&mut self) {
-        for (index, line) in self.lines.iter_mut().enumerate() {
+        for (index, line) in self.lines.as_mut_slice()[..self.tags.len()].iter_mut().enumerate() {
             if !matches!(line, Line::Reserved(_)) {
                 *line = Line::Clean;
                 self.tags.invalidate(index);
@@ -127,17 +134,20 @@ impl L1d {
         port: &mut Port<'_>,
         counters: &mut Counters,
     ) -> Option<Hit> {
-        if let Some((purpose, tag, footprint)) = self.misses.front()
+        if let Some((purpose, tag, footprint)) = self.misses.first()
             && port.send(now, *purpose, *tag, footprint)
         {
-            self.misses.pop_front();
+            self.misses.take(0);
             self.blocked = false;
         }
-        let &(ready, transfer) =
-            self.queue.front().filter(|(ready, _)| *ready <= now && !self.blocked)?;
+        let ready = self.next_at_tags();
+        if ready > now {
+            return None;
+        }
+        let transfer = *self.queue.head();
         let address = transfer.footprint.address();
-        let set = (address / u64::from(self.line_bytes())) ^ self.set_hash.of(address);
-        let place = self.tags.place_in_set(address, set);
+        let place =
+            self.tags.find(self.tags.line_of(address), |line| line ^ self.set_hash.of(address));
         let outcome = if transfer.is_store {
             self.write(place, &transfer, counters)
         } else {
@@ -150,32 +160,32 @@ impl L1d {
         crate::log::trace!(target: "warpsim::l1d", now, address, transfer.is_store, hit = hit.is_some());
         counters.l1d_blocked_cycles += now - ready.max(self.tags_free);
         self.tags_free = now + 1;
-        self.queue.pop_front();
+        self.queue.pop();
         hit
     }
 
     #[inline(always)]
     fn read(
         &mut self,
-        place: Place,
+        place: Result<usize, Set>,
         read: &Transfer,
         counters: &mut Counters,
     ) -> Result<Option<Hit>, Blocked> {
-        let found = self.tags.find(place).map(|index| (index, self.lines[index]));
+        let found = place.map(|index| (index, self.lines[index]));
         let hit = match found {
-            Some((index, Line::Clean | Line::Dirty)) => {
+            Ok((index, Line::Clean | Line::Dirty)) => {
                 self.tags.touch(index);
                 Some(Hit::Load { load: read.owner })
             }
             // A miss may have to write its victim back too.
             _ if self.misses.len() + 2 > self.miss_capacity => return Err(Blocked),
-            Some((index, Line::Reserved(mshr))) => {
+            Ok((index, Line::Reserved(mshr))) => {
                 self.mshrs.merge(mshr, read.owner).then_some(()).ok_or(Blocked)?;
                 self.tags.touch(index);
                 None
             }
-            None => {
-                self.fetch(place, read, counters)?;
+            Err(set) => {
+                self.fetch(set, read, counters)?;
                 None
             }
         };
@@ -185,39 +195,34 @@ impl L1d {
             (&mut counters.l1d_global_reads, &mut counters.l1d_global_read_misses)
         };
         *reads += 1;
-        *misses += u64::from(found.is_none());
+        *misses += u64::from(found.is_err());
         Ok(hit)
     }
 
     #[inline(always)]
-    fn fetch(
-        &mut self,
-        place: Place,
-        read: &Transfer,
-        counters: &mut Counters,
-    ) -> Result<(), Blocked> {
+    fn fetch(&mut self, set: Set, read: &Transfer, counters: &mut Counters) -> Result<(), Blocked> {
         if self.mshrs.is_full() {
             return Err(Blocked);
         }
         let is_reserved = |index: usize| matches!(self.lines[index], Line::Reserved(_));
-        let index = self.tags.victim(place, is_reserved).ok_or(Blocked)?;
+        let index = self.tags.victim(set, is_reserved).ok_or(Blocked)?;
         let line_bytes = self.line_bytes();
         let mshr = self.mshrs.allocate(line_bytes / SECTOR_BYTES, read.owner);
         let purpose = if read.is_local { Purpose::LocalFill } else { Purpose::GlobalFill };
-        self.misses.push_back((
+        self.misses.push((
             purpose,
             mshr.into(),
             Footprint::line(read.footprint.address(), line_bytes),
         ));
         if self.lines[index] == Line::Dirty {
-            self.misses.push_back((
+            self.misses.push((
                 Purpose::WriteBack,
                 0,
                 Footprint::line(self.tags.address(index), line_bytes),
             ));
             counters.l1d_write_backs += 1;
         }
-        self.tags.install(index, place);
+        self.tags.install(index, self.tags.line_of(read.footprint.address()));
         self.lines[index] = Line::Reserved(mshr);
         self.reserved[usize::from(mshr)] = index as u32;
         Ok(())
@@ -226,12 +231,11 @@ impl L1d {
     #[inline(always)]
     fn write(
         &mut self,
-        place: Place,
+        place: Result<usize, Set>,
         write: &Transfer,
         counters: &mut Counters,
     ) -> Result<Option<Hit>, Blocked> {
-        let present =
-            self.tags.find(place).filter(|&index| !matches!(self.lines[index], Line::Reserved(_)));
+        let present = place.ok().filter(|&index| !matches!(self.lines[index], Line::Reserved(_)));
         let hit = match present {
             Some(index) if write.is_local => {
                 self.lines[index] = Line::Dirty;
@@ -244,7 +248,7 @@ impl L1d {
             _ if self.misses.len() >= self.miss_capacity => return Err(Blocked),
             _ => {
                 present.into_iter().for_each(|index| self.tags.invalidate(index));
-                self.misses.push_back((Purpose::Store, write.owner, write.footprint));
+                self.misses.push((Purpose::Store, write.owner, write.footprint));
                 None
             }
         };
@@ -286,7 +290,8 @@ mod tests {
             for now in start..start + 1000 {
                 let port = &mut self.memory.port();
                 let served = self.l1d.serve();
-                if let Some((_, reply)) = port.next_reply().filter(|&(from, _)| from <= now) {
+                if port.reply_due() <= now {
+                    let reply = port.next_reply();
                     port.take_reply();
                     if reply.purpose != Purpose::Store {
                         self.l1d.fill_sector(reply.tag as u16);

@@ -10,15 +10,15 @@ mod texture;
 
 use super::read_only_cache::{Lookup, ReadOnlyCache};
 use crate::config::Config;
+use crate::containers::{Ring, Timed};
 use crate::cycle::{Cycle, NEVER};
 use crate::memory::{Footprint, Port, Purpose, Reply};
-use crate::program::AccessKind;
+
 use crate::stats::Counters;
 pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};
 pub(super) use requests::{LaneThreads, LocalLayout};
 use requests::{Planner, Route};
-use std::collections::VecDeque;
 use texture::TextureUnit;
 
 /// A load or an atomic that has issued and not returned.
@@ -30,10 +30,10 @@ struct Load {
 }
 
 /// An instruction that is not booked: in the unit, or in the collectors and latches before it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Instruction {
-    earliest: Cycle,
-    kind: AccessKind,
+    is_store: bool,
+    is_atomic: bool,
     /// Its [`Load`] or, for a store, its block.
     owner: u32,
     /// What it has still to do.
@@ -44,7 +44,7 @@ struct Instruction {
 }
 
 /// A request in L1D.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 struct Transfer {
     footprint: Footprint,
     owner: u32,
@@ -65,17 +65,17 @@ pub(super) struct LoadStore {
     /// When the last instruction that has issued leaves the unit, unless it is held up.
     pub booked_until: Cycle,
     planner: Planner,
-    instructions: VecDeque<Instruction>,
+    /// Each is due at its first step.
+    instructions: Timed<Instruction>,
     capacity: usize,
     /// The requests of `instructions`, in order.
-    requests: VecDeque<(Route, Footprint)>,
+    requests: Ring<(Route, Footprint)>,
     constant: ReadOnlyCache,
     l1d: L1d,
     texture: TextureUnit,
     shared_latency: u64,
-    /// Cycles whose write-back is booked for a shared load, and the shared loads that are not booked.
-    booked_write_backs: VecDeque<Cycle>,
-    shared_returns: VecDeque<(Cycle, u32)>,
+    /// Shared loads that are not booked.
+    shared_returns: Timed<u32>,
     uncached_return: Option<u32>,
     /// The load that writes its registers next cycle, and who is first in the rotation after it.
     write_back: Option<u32>,
@@ -97,15 +97,14 @@ impl LoadStore {
             wake: NEVER,
             booked_until: 0,
             planner: Planner::new(config),
-            instructions: VecDeque::new(),
+            instructions: Timed::default(),
             capacity: (2 * stages.latch + stages.collectors + 1) as usize,
-            requests: VecDeque::new(),
+            requests: Ring::default(),
             constant: ReadOnlyCache::new(&config.constant_cache, Purpose::ConstantFill),
             l1d: L1d::new(&config.l1d),
             texture: TextureUnit::new(&config.texture),
             shared_latency: config.shared_memory.latency.into(),
-            booked_write_backs: VecDeque::new(),
-            shared_returns: VecDeque::new(),
+            shared_returns: Timed::default(),
             uncached_return: None,
             write_back: None,
             first_return: 0,
@@ -145,20 +144,38 @@ impl LoadStore {
         self.busy_blocks &= !(u64::from(*outstanding == 0) << block);
     }
 
-    /// One cycle. `reply` is what has come from L2; returns whether it was taken.
+    /// Begins a cycle: ends the write-back of the last, and chooses the next unless that `is_booked`.
     #[inline(always)]
-    pub fn tick(
-        &mut self,
-        now: Cycle,
-        reply: Option<Reply>,
-        port: &mut Port<'_>,
-        counters: &mut Counters,
-    ) -> bool {
+    pub fn write_back(&mut self, now: Cycle, is_booked: bool) {
         if let Some(load) = self.write_back.take() {
             self.return_part(load);
         }
-        self.choose_write_back(now);
-        let taken = reply.is_some_and(|reply| self.receive(reply));
+        let (shared, constant) = (self.shared_returns.due() <= now, self.constant.can_serve());
+        let (uncached, l1d) = (self.uncached_return.is_some(), self.l1d.can_serve());
+        if is_booked || !(shared || constant || uncached || l1d) {
+            return;
+        }
+        let waiting = u64::from(shared) << SHARED
+            | u64::from(constant) << CONSTANT
+            | u64::from(uncached) << UNCACHED
+            | u64::from(l1d) << L1D;
+        let chosen = crate::lanes::first_from(waiting, self.first_return as usize) as u32;
+        self.first_return = chosen + 1;
+        self.write_back = if chosen == L1D { self.l1d.serve() } else { self.serve_rare(chosen) };
+    }
+
+    #[cold]
+    fn serve_rare(&mut self, chosen: u32) -> Option<u32> {
+        match chosen {
+            SHARED => Some(self.shared_returns.pop()),
+            CONSTANT => self.constant.serve(),
+            _ => self.uncached_return.take(),
+        }
+    }
+
+    /// The rest of a cycle, after its reply.
+    #[inline(always)]
+    pub fn tick(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) {
         self.constant.send_miss(now, port);
         match self.l1d.tick(now, port, counters) {
             Some(Hit::Load { load }) => self.return_part(load),
@@ -170,45 +187,15 @@ impl LoadStore {
         {
             self.return_part(load);
         }
-        let next_instruction = self.work(now, port, counters).min(self.texture.wake);
-
+        let mut next = self.instructions.due();
+        if next <= now {
+            next = self.work(now, port, counters);
+        }
         let busy =
             self.write_back.is_some() | self.uncached_return.is_some() | self.constant.is_busy();
-        let next_shared = self.shared_returns.front().map_or(NEVER, |&(ready, _)| ready);
-        let next = next_instruction.min(next_shared).min(self.l1d.next_event(now));
-        self.wake = if busy { now + 1 } else { next };
-        taken
-    }
-
-    #[inline(always)]
-    fn choose_write_back(&mut self, now: Cycle) {
-        let shared = self.shared_returns.front().is_some_and(|&(ready, _)| ready <= now);
-        let waiting = u64::from(shared) << SHARED
-            | u64::from(self.constant.can_serve()) << CONSTANT
-            | u64::from(self.uncached_return.is_some()) << UNCACHED
-            | u64::from(self.l1d.can_serve()) << L1D;
-        if waiting == 0 {
-            return;
-        }
-        self.forget_write_backs_before(now);
-        if self.booked_write_backs.front() == Some(&now) {
-            return;
-        }
-        let chosen = crate::lanes::first_from(waiting, self.first_return as usize) as u32;
-        self.first_return = chosen + 1;
-        self.write_back = match chosen {
-            SHARED => self.shared_returns.pop_front().map(|(_, load)| load),
-            CONSTANT => self.constant.serve(),
-            UNCACHED => self.uncached_return.take(),
-            _ => self.l1d.serve(),
-        };
-    }
-
-    #[inline(always)]
-    fn forget_write_backs_before(&mut self, now: Cycle) {
-        while self.booked_write_backs.front().is_some_and(|&cycle| cycle < now) {
-            self.booked_write_backs.pop_front();
-        }
+        next =
+            next.min(self.shared_returns.due()).min(self.l1d.next_event()).min(self.texture.wake);
+        self.wake = std::hint::select_unpredictable(busy, 0, next).max(now + 1);
     }
 
     /// Takes a reply ahead of its cycle if nothing follows from it: a sector that does not complete
@@ -216,19 +203,20 @@ impl LoadStore {
     #[inline(always)]
     pub fn absorb(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
         match purpose {
-            Purpose::GlobalFill | Purpose::LocalFill
-                if !self.l1d.awaits_last_sector(tag as u16) =>
-            {
-                self.l1d.fill_sector(tag as u16)
+            Purpose::GlobalFill | Purpose::LocalFill => {
+                self.l1d.fill_sector_unless_last(tag as u16)
             }
-            Purpose::Store => self.settle(tag, 1),
-            _ => return false,
+            Purpose::Store => {
+                self.settle(tag, 1);
+                true
+            }
+            _ => false,
         }
-        true
     }
 
+    /// Returns whether it can take this reply now.
     #[inline(always)]
-    fn receive(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
+    pub fn receive(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
         match purpose {
             Purpose::GlobalFill | Purpose::LocalFill => self.l1d.fill_sector(tag as u16),
             Purpose::ConstantFill => self.constant.fill_sector(tag as u16),
@@ -245,34 +233,30 @@ impl LoadStore {
     /// of the caches, that cache's next event wakes the unit.
     #[inline(always)]
     fn work(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) -> Cycle {
-        let Some(&(mut head)) = self.instructions.front() else { return NEVER };
-        if head.earliest > now {
-            return head.earliest;
-        }
-        let is_store = head.kind == AccessKind::Store;
+        let mut head = *self.instructions.head();
         if head.shared_passes > 0 {
             head.shared_passes -= 1;
-            if head.shared_passes == 0 && !is_store {
-                self.shared_returns.push_back((now + self.shared_latency, head.owner));
+            if head.shared_passes == 0 && !head.is_store {
+                self.shared_returns.push(now + self.shared_latency, head.owner);
             }
         } else if head.requests > 0 {
             if let Err(retry) = self.send_request(now, &head, port, counters) {
                 return retry;
             }
-            self.requests.pop_front();
+            self.requests.take(0);
             head.requests -= 1;
         }
         if head.shared_passes + head.requests > 0 {
-            self.instructions[0] = head;
+            *self.instructions.at_mut(0) = head;
             return now + 1;
         }
-        self.instructions.pop_front();
-        if is_store {
+        self.instructions.pop();
+        if head.is_store {
             self.settle(head.owner, 1);
         } else if head.is_empty {
             self.return_part(head.owner);
         }
-        self.instructions.front().map_or(NEVER, |next| next.earliest)
+        self.instructions.due()
     }
 
     /// If the request cannot leave, the error is when to try again.
@@ -284,7 +268,7 @@ impl LoadStore {
         port: &mut Port<'_>,
         counters: &mut Counters,
     ) -> Result<(), Cycle> {
-        let ((route, footprint), owner) = (self.requests[0], head.owner);
+        let ((route, footprint), owner) = (*self.requests.at(0), head.owner);
         match route {
             Route::Constant => {
                 match self.constant.read(footprint.address(), owner) {
@@ -299,14 +283,14 @@ impl LoadStore {
             Route::Texture => return Err(NEVER),
             Route::Global | Route::Local if !self.l1d.has_room(1) => return Err(NEVER),
             Route::Global | Route::Local => {
-                let (is_store, is_local) = (head.kind == AccessKind::Store, route == Route::Local);
+                let (is_store, is_local) = (head.is_store, route == Route::Local);
                 self.l1d.push(now, Transfer { footprint, owner, is_store, is_local });
             }
             Route::Uncached => {
-                let purpose = match head.kind {
-                    AccessKind::Load => Purpose::UncachedLoad,
-                    AccessKind::Store => Purpose::Store,
-                    AccessKind::Atomic => Purpose::Atomic,
+                let purpose = match head {
+                    Instruction { is_store: true, .. } => Purpose::Store,
+                    Instruction { is_atomic: true, .. } => Purpose::Atomic,
+                    _ => Purpose::UncachedLoad,
                 };
                 port.send(now, purpose, owner, &footprint).then_some(()).ok_or(now + 1)?;
                 counters.l1d_bypasses += 1;

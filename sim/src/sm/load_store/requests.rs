@@ -13,8 +13,9 @@ const LOCAL_BASE: u64 = 1 << 44;
 const WORD_BYTES: u64 = 4;
 
 /// The way that a request takes out of the unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Route {
+    #[default]
     Constant,
     Global,
     Local,
@@ -62,35 +63,24 @@ impl Planner {
         }
     }
 
-    /// Passes over the banks of shared memory.
+    /// Passes over the banks, of an access with lanes in shared memory.
     #[inline(always)]
     pub fn shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
-        match access.shared {
-            0 => 0,
-            _ if access.uniform
-                && !self.shared.split_wide_accesses
-                && !self.shared.serial_atomics =>
-            {
-                1
-            }
-            lanes => {
-                let addresses = if access.uniform {
-                    &[access.addresses[0]; WARP_SIZE]
-                } else {
-                    &access.addresses
-                };
-                shared::passes(&self.shared, op, lanes, addresses)
-            }
+        if access.uniform && !self.shared.split_wide_accesses && !self.shared.serial_atomics {
+            return 1;
         }
+        let addresses =
+            if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };
+        shared::passes(&self.shared, op, access.shared, addresses)
     }
 
     /// Makes the requests for the caches and for L2. Returns how many go each way, in their order.
     #[inline(always)]
-    pub fn plan_requests(
+    pub fn plan_requests<'a>(
         &mut self,
         op: MemoryOp,
         access: &Access,
-        local: LocalLayout<'_>,
+        local: impl FnOnce() -> LocalLayout<'a>,
     ) -> [(Route, u32); 3] {
         self.requests.clear();
         if access.constant != 0 {
@@ -109,7 +99,7 @@ impl Planner {
         }
         let global = self.requests.len() as u32;
         if access.local != 0 {
-            self.local_requests(op, access, local);
+            self.local_requests(op, access, local());
         }
         [
             (Route::Constant, constant),
@@ -190,7 +180,7 @@ mod tests {
         let mut planner = Planner::new(&Config::gtx480());
         let local =
             LocalLayout { chip_threads: 1024, first_thread: 64, threads: LaneThreads::Warp(1) };
-        let routes = planner.plan_requests(op, access, local);
+        let routes = planner.plan_requests(op, access, || local);
         let routes = routes
             .into_iter()
             .flat_map(|(route, count)| std::iter::repeat_n(route, count as usize));

@@ -43,7 +43,33 @@ fn conflict_passes(banks: u32, lanes: LaneMask, words: &[u32; WARP_SIZE]) -> u32
         used[lane] = words[lane] & is_active | first & !is_active;
         (lowest, highest) = (lowest.min(used[lane]), highest.max(used[lane]));
     }
-    if highest - lowest < banks { 1 } else { scattered_passes(banks, &used) }
+    match (highest - lowest) >> banks.trailing_zeros() {
+        0 => 1,
+        1..u32::BITS => tiled_passes(banks, lowest, &used),
+        _ => scattered_passes(banks, &used),
+    }
+}
+
+/// For words within 32 rows of the banks from `lowest` on: a bank's rows then fit a mask.
+#[inline(always)]
+fn tiled_passes(banks: u32, lowest: u32, words: &[u32; WARP_SIZE]) -> u32 {
+    let (mut bank_of, mut row_of) = ([0; WARP_SIZE], [0; WARP_SIZE]);
+    for lane in 0..WARP_SIZE {
+        bank_of[lane] = words[lane] & (banks - 1);
+        row_of[lane] = 1u32.wrapping_shl((words[lane] - lowest) >> banks.trailing_zeros());
+    }
+    let mut rows = [0u32; MAX_BANKS];
+    for lane in 0..WARP_SIZE {
+        rows[bank_of[lane] as usize % MAX_BANKS] |= row_of[lane];
+    }
+    let mut passes = 0;
+    loop {
+        passes += 1;
+        rows.iter_mut().for_each(|rows| *rows &= rows.wrapping_sub(1));
+        if rows.iter().fold(0, |any, rows| any | rows) == 0 {
+            return passes;
+        }
+    }
 }
 
 fn scattered_passes(banks: u32, words: &[u32; WARP_SIZE]) -> u32 {
@@ -107,7 +133,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
         #[test]
         fn the_fast_paths_agree_with_counting(
-            words in (1u32..200).prop_flat_map(|range| prop::array::uniform32(0..range)),
+            words in prop_oneof![1u32..200, 900u32..3000].prop_flat_map(|range| prop::array::uniform32(0..range)),
             lanes in (1u32.., 1u32..).prop_map(|(a, b)| (a & b).max(1)),
         ) {
             let distinct: BTreeSet<u32> = set_bits(lanes).map(|lane| words[lane]).collect();

@@ -46,7 +46,7 @@ impl Replay {
     pub fn execute(self) -> Result<(), Failure> {
         let start = Instant::now();
         let logging = self.simulation.start_log();
-        let mut options = self.simulation.options();
+        let mut options = self.simulation.options_for_one_run();
         options.timeline = self.timeline.selection();
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
         let trace = Trace::open(&self.trace)?;

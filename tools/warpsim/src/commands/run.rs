@@ -51,7 +51,7 @@ impl Run {
     pub fn execute(self) -> Result<(), Failure> {
         let start = Instant::now();
         let logging = self.simulation.start_log();
-        let mut options = self.simulation.options();
+        let mut options = self.simulation.options_for_one_run();
         options.functional = self.functional;
         options.timeline = self.timeline.selection();
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;

@@ -1,36 +1,33 @@
-//! Sets of an SM's slots, as bit masks.
+//! Sets of small numbers, as bit masks.
 
 use crate::lanes::{first_from, set_bits};
 use std::array::from_fn;
 use std::hint::select_unpredictable;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
 
-/// The most words that an SM needs.
-pub(crate) const MAX_WORDS: usize = 2;
-
-/// A set of up to `64 * N` slots; it combines with `|`, `&` and `-`. One word is enough unless a
-/// divergence mechanism adds many slots, and is much faster, so an SM is compiled for both.
+/// A set of numbers below `64 * N`; it combines with `|`, `&` and `-`. One word is much faster than
+/// several, so its users are compiled for both.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct SlotSet<const N: usize>([u64; N]);
+pub(crate) struct BitSet<const N: usize>([u64; N]);
 
-impl<const N: usize> SlotSet<N> {
+impl<const N: usize> BitSet<N> {
     pub const CAPACITY: usize = 64 * N;
     pub const NONE: Self = Self([0; N]);
 
-    /// Slot `i` for each bit `i`.
+    /// Member `i` for each bit `i`.
     #[inline(always)]
     pub fn from_bits(bits: u64) -> Self {
         Self(from_fn(|word| if word == 0 { bits } else { 0 }))
     }
 
     #[inline(always)]
-    pub fn of(slot: usize) -> Self {
-        Self::of_if(slot, true)
+    pub fn of(member: usize) -> Self {
+        Self::of_if(member, true)
     }
 
     #[inline(always)]
-    fn of_if(slot: usize, wanted: bool) -> Self {
-        Self(from_fn(|word| u64::from(wanted & (slot / 64 % N == word)) << (slot % 64)))
+    fn of_if(member: usize, wanted: bool) -> Self {
+        Self(from_fn(|word| u64::from(wanted & (member / 64 % N == word)) << (member % 64)))
     }
 
     #[inline(always)]
@@ -39,23 +36,23 @@ impl<const N: usize> SlotSet<N> {
     }
 
     #[inline(always)]
-    pub fn contains(self, slot: usize) -> bool {
-        self.0[slot / 64 % N] >> (slot % 64) & 1 != 0
+    pub fn contains(self, member: usize) -> bool {
+        self.0[member / 64 % N] >> (member % 64) & 1 != 0
     }
 
     #[inline(always)]
-    pub fn insert(&mut self, slot: usize) {
-        *self |= Self::of(slot);
+    pub fn insert(&mut self, member: usize) {
+        *self |= Self::of(member);
     }
 
     #[inline(always)]
-    pub fn remove(&mut self, slot: usize) {
-        *self -= Self::of(slot);
+    pub fn remove(&mut self, member: usize) {
+        *self -= Self::of(member);
     }
 
     #[inline(always)]
-    pub fn set(&mut self, slot: usize, present: bool) {
-        *self = (*self - Self::of(slot)) | Self::of_if(slot, present);
+    pub fn set(&mut self, member: usize, present: bool) {
+        *self = (*self - Self::of(member)) | Self::of_if(member, present);
     }
 
     /// The set itself or, unless `condition` holds, none. It takes no branch.
@@ -64,7 +61,7 @@ impl<const N: usize> SlotSet<N> {
         Self(self.0.map(|word| select_unpredictable(condition, word, 0)))
     }
 
-    /// Those of its slots that are `preferred` or, if none is, all.
+    /// Those of its members that are `preferred` or, if none is, all.
     #[inline(always)]
     pub fn preferring(self, preferred: Self) -> Self {
         (self & preferred).or_else(self)
@@ -80,14 +77,14 @@ impl<const N: usize> SlotSet<N> {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
-    /// Its lowest slot. There must be one.
+    /// Its lowest member. There must be one.
     #[inline(always)]
     pub fn first(self) -> usize {
         let word = self.0.iter().position(|&word| word != 0).unwrap_or(0);
         (64 * word + self.0[word].trailing_zeros() as usize) % Self::CAPACITY
     }
 
-    /// Its first slot at or after `start`, going round. There must be one.
+    /// Its first member at or after `start`, going round. There must be one.
     #[inline(always)]
     pub fn first_from(self, start: usize) -> usize {
         if N == 1 {
@@ -104,19 +101,19 @@ impl<const N: usize> SlotSet<N> {
     }
 }
 
-impl<const N: usize> Default for SlotSet<N> {
+impl<const N: usize> Default for BitSet<N> {
     fn default() -> Self {
         Self::NONE
     }
 }
 
-impl<const N: usize> FromIterator<usize> for SlotSet<N> {
-    fn from_iter<I: IntoIterator<Item = usize>>(slots: I) -> Self {
-        slots.into_iter().fold(Self::NONE, |set, slot| set | Self::of(slot))
+impl<const N: usize> FromIterator<usize> for BitSet<N> {
+    fn from_iter<I: IntoIterator<Item = usize>>(members: I) -> Self {
+        members.into_iter().fold(Self::NONE, |set, member| set | Self::of(member))
     }
 }
 
-impl<const N: usize> BitOr for SlotSet<N> {
+impl<const N: usize> BitOr for BitSet<N> {
     type Output = Self;
 
     #[inline(always)]
@@ -125,7 +122,7 @@ impl<const N: usize> BitOr for SlotSet<N> {
     }
 }
 
-impl<const N: usize> BitAnd for SlotSet<N> {
+impl<const N: usize> BitAnd for BitSet<N> {
     type Output = Self;
 
     #[inline(always)]
@@ -134,7 +131,7 @@ impl<const N: usize> BitAnd for SlotSet<N> {
     }
 }
 
-impl<const N: usize> Sub for SlotSet<N> {
+impl<const N: usize> Sub for BitSet<N> {
     type Output = Self;
 
     #[inline(always)]
@@ -143,14 +140,14 @@ impl<const N: usize> Sub for SlotSet<N> {
     }
 }
 
-impl<const N: usize> BitOrAssign for SlotSet<N> {
+impl<const N: usize> BitOrAssign for BitSet<N> {
     #[inline(always)]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
 }
 
-impl<const N: usize> SubAssign for SlotSet<N> {
+impl<const N: usize> SubAssign for BitSet<N> {
     #[inline(always)]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
@@ -163,13 +160,13 @@ mod tests {
 
     #[test]
     fn rotation_goes_round_both_widths() {
-        let wide: SlotSet<2> = [3, 63, 64, 100].into_iter().collect();
+        let wide: BitSet<2> = [3, 63, 64, 100].into_iter().collect();
         assert_eq!(
             [0, 4, 64, 65, 101, 128].map(|start| wide.first_from(start)),
             [3, 63, 64, 100, 3, 3]
         );
-        assert_eq!((wide - SlotSet::of(64)).iter().collect::<Vec<_>>(), [3, 63, 100]);
-        let narrow = SlotSet::<1>::from_bits(1 << 3 | 1 << 63);
+        assert_eq!((wide - BitSet::of(64)).iter().collect::<Vec<_>>(), [3, 63, 100]);
+        let narrow = BitSet::<1>::from_bits(1 << 3 | 1 << 63);
         assert_eq!([0, 4, 64].map(|start| narrow.first_from(start)), [3, 63, 3]);
     }
 }

@@ -1,0 +1,9 @@
+//! The containers of the timing model's inner loops.
+
+mod bit_set;
+mod ring;
+mod wrapping;
+
+pub(crate) use bit_set::BitSet;
+pub(crate) use ring::{Ring, Timed};
+pub(crate) use wrapping::Wrapping;

@@ -1,0 +1,176 @@
+//! First-in, first-out queues. They take about half the host instructions of a `VecDeque`.
+
+use super::Wrapping;
+use crate::cycle::{Cycle, NEVER};
+use std::hint::select_unpredictable;
+
+/// A queue that grows as needed.
+#[derive(Clone, Debug)]
+pub(crate) struct Ring<T> {
+    /// It is never full, so the place of the next push is always there.
+    items: Wrapping<T>,
+    /// How many have been popped, and pushed.
+    head: usize,
+    tail: usize,
+}
+
+impl<T: Copy + Default> Default for Ring<T> {
+    fn default() -> Self {
+        Self { items: Wrapping::new(T::default(), 1), head: 0, tail: 0 }
+    }
+}
+
+impl<T: Copy> Ring<T> {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.tail - self.head
+    }
+
+    #[inline(always)]
+    pub fn is_empty(&self) -> bool {
+        self.head == self.tail
+    }
+
+    /// The item that is so many behind the first. Past the last it is one that has left, or a default.
+    #[inline(always)]
+    pub fn at(&self, place: usize) -> &T {
+        &self.items[self.head + place]
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, place: usize) -> &mut T {
+        &mut self.items[self.head + place]
+    }
+
+    #[inline(always)]
+    pub fn first(&self) -> Option<&T> {
+        (!self.is_empty()).then(|| self.at(0))
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, item: T) {
+        self.items[self.tail] = item;
+        self.tail += 1;
+        if self.len() == self.items.len() {
+            self.grow();
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self) {
+        self.items.grow((2 * self.len()).max(16), self.head, *self.at(0));
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) -> Option<T> {
+        (!self.is_empty()).then(|| self.take(0))
+    }
+
+    /// Removes the item at `place`, which must be there.
+    #[inline(always)]
+    pub fn take(&mut self, place: usize) -> T {
+        debug_assert!(place < self.len());
+        let item = *self.at(place);
+        for place in (0..place).rev() {
+            *self.at_mut(place + 1) = *self.at(place);
+        }
+        self.head += 1;
+        item
+    }
+
+    #[inline(always)]
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        (0..self.len()).map(|place| self.at(place))
+    }
+}
+
+/// A queue in which each item has a cycle from which it is due.
+#[derive(Clone, Debug)]
+pub(crate) struct Timed<T> {
+    /// The place after the last item is due `NEVER`, so an empty queue is no special case.
+    ring: Ring<(Cycle, T)>,
+    due: Cycle,
+}
+
+impl<T: Copy + Default> Default for Timed<T> {
+    fn default() -> Self {
+        Self { ring: Ring::default(), due: NEVER }
+    }
+}
+
+impl<T: Copy> Timed<T> {
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.ring.len()
+    }
+
+    /// When the first item is due, or `NEVER` without one.
+    #[inline(always)]
+    pub fn due(&self) -> Cycle {
+        self.due
+    }
+
+    /// The same for the item that is so many behind it.
+    #[inline(always)]
+    pub fn due_at(&self, place: usize) -> Cycle {
+        select_unpredictable(place < self.len(), self.ring.at(place).0, NEVER)
+    }
+
+    /// The first item. It means nothing if there is none.
+    #[inline(always)]
+    pub fn head(&self) -> &T {
+        &self.ring.at(0).1
+    }
+
+    #[inline(always)]
+    pub fn at_mut(&mut self, place: usize) -> &mut T {
+        &mut self.ring.at_mut(place).1
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, due: Cycle, item: T) {
+        self.due = select_unpredictable(self.ring.is_empty(), due, self.due);
+        self.ring.push((due, item));
+        self.ring.items[self.ring.tail].0 = NEVER;
+    }
+
+    /// Removes the first item, which must be there.
+    #[inline(always)]
+    pub fn pop(&mut self) -> T {
+        let (_, item) = self.ring.take(0);
+        self.due = self.ring.at(0).0;
+        item
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use std::collections::VecDeque;
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn both_behave_as_the_standard_queue(steps in prop::collection::vec(0u64..100, 0..200)) {
+            let (mut ring, mut timed) = (Ring::default(), Timed::default());
+            let (mut model, mut timed_model) = (VecDeque::new(), VecDeque::new());
+            for step in steps {
+                if step < 65 || model.is_empty() {
+                    ring.push(step);
+                    model.push_back(step);
+                    timed.push(step, !step);
+                    timed_model.push_back(step);
+                } else {
+                    let place = step as usize % model.len();
+                    prop_assert_eq!(Some(ring.take(place)), model.remove(place));
+                    prop_assert_eq!(Some(!timed.pop()), timed_model.pop_front());
+                }
+                prop_assert!(ring.iter().eq(&model));
+                prop_assert_eq!(timed.due(), timed_model.front().copied().unwrap_or(NEVER));
+                prop_assert_eq!(timed.due_at(3), timed_model.get(3).copied().unwrap_or(NEVER));
+            }
+        }
+    }
+}

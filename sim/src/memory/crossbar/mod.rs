@@ -1,0 +1,268 @@
+//! An input-queued crossbar, for one direction.
+//!
+//! A packet goes over the sender's link, a flit a cycle, into a buffer at the switch. Only the
+//! packet at the head of that buffer competes, and each output grants in rotation, which is what
+//! iSLIP comes to with one queue an input. It then goes over the receiver's link.
+
+mod ends;
+mod switch;
+
+use crate::config::CrossbarConfig;
+use crate::containers::{BitSet, Wrapping};
+use crate::cycle::{Cycle, NEVER};
+use crate::host::Host;
+pub(crate) use ends::{Receiver, Sender};
+use switch::{SPAN, Switch};
+
+/// What has crossed.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Traffic {
+    pub packets: u64,
+    pub flits: u64,
+    pub packet_cycles: u64,
+}
+
+/// All of a crossbar but its arbitration.
+#[derive(Clone, Debug)]
+pub(crate) struct Fabric<P> {
+    pub senders: Vec<Sender<P>>,
+    pub receivers: Vec<Receiver<P>>,
+    /// Its `packet_cycles` is the sum of the arrivals, which may wrap.
+    traffic: Traffic,
+    latency: u64,
+    ejection_flits: u32,
+    /// The flits of the longest packet.
+    longest: u32,
+    /// By flits: the cycles for which a packet holds its input and output of the switch.
+    switch_cycles: Wrapping<u8>,
+}
+
+impl<P: Copy + Default> Fabric<P> {
+    #[inline(always)]
+    fn has_room(&self, receiver: usize, flits: u32) -> bool {
+        self.receivers[receiver].flits + flits <= self.ejection_flits
+    }
+
+    /// Those of the `senders` whose first packet the receiver has room for.
+    #[inline(always)]
+    fn fitting<const N: usize>(&self, receiver: usize, senders: BitSet<N>) -> BitSet<N> {
+        let fits =
+            |&sender: &usize| self.has_room(receiver, self.senders[sender].queue.head().flits);
+        senders.iter().filter(fits).collect()
+    }
+
+    /// Moves a sender's first packet. Returns when both ports are free again, and when and for
+    /// whom the sender's next packet is ready.
+    #[inline(always)]
+    fn grant(&mut self, now: Cycle, winner: usize, receiver: usize) -> (Cycle, Cycle, usize) {
+        let (sender, receiver) = (&mut self.senders[winner], &mut self.receivers[receiver]);
+        let (at_switch, packet) = (sender.queue.due(), sender.queue.pop());
+        let flits = u64::from(packet.flits);
+        let held = u64::from(self.switch_cycles[packet.flits as usize]);
+        let free = (now + held).max(at_switch + flits);
+        sender.flits -= packet.flits;
+        sender.switch_free = free;
+
+        receiver.favourite = winner + 1;
+        receiver.switch_free = free;
+        receiver.link_free = now.max(receiver.link_free) + flits;
+        let arrival = receiver.link_free - 1 + self.latency;
+        receiver.flits += packet.flits;
+        self.traffic.packets += 1;
+        self.traffic.flits += flits;
+        self.traffic.packet_cycles = self.traffic.packet_cycles.wrapping_add(arrival);
+        let next = (free, sender.head_ready(), sender.queue.head().receiver as usize);
+        receiver.queue.push(arrival, (packet.payload, packet.flits));
+        next
+    }
+}
+
+/// A switch with sets that are just wide enough.
+#[derive(Clone, Debug)]
+enum SizedSwitch {
+    Small(Box<Switch<1>>),
+    Medium(Box<Switch<2>>),
+    /// For the most SMs or slices that a config allows.
+    Large(Box<Switch<16>>),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Crossbar<P> {
+    pub ports: Fabric<P>,
+    switch: SizedSwitch,
+}
+
+impl<P: Copy + Default> Crossbar<P> {
+    /// For packets with at most `data_bytes`.
+    pub fn new(config: &CrossbarConfig, senders: usize, receivers: usize, data_bytes: u32) -> Self {
+        let longest = super::flits(config, data_bytes);
+        let mut switch_cycles = Wrapping::new(0, longest as usize + 1);
+        for flits in 0..=longest {
+            // One switch cycle goes to the allocation of the output.
+            switch_cycles[flits as usize] = (flits + 1).div_ceil(config.speedup) as u8;
+        }
+        let ports = Fabric {
+            senders: vec![Sender::new(config); senders],
+            receivers: vec![Receiver::new(); receivers],
+            traffic: Traffic::default(),
+            latency: config.latency.into(),
+            ejection_flits: config.ejection_flits,
+            longest,
+            switch_cycles,
+        };
+        let switch = match senders.max(receivers) {
+            ..=64 => SizedSwitch::Small(Switch::new(receivers)),
+            65..=128 => SizedSwitch::Medium(Switch::new(receivers)),
+            _ => SizedSwitch::Large(Switch::new(receivers)),
+        };
+        Self { ports, switch }
+    }
+
+    /// The first cycle in which a packet can compete.
+    #[inline(always)]
+    pub fn next_ready(&self) -> Cycle {
+        self.ports.senders.iter().map(Sender::head_ready).fold(NEVER, Cycle::min)
+    }
+
+    /// Flits that every receiver has room for.
+    pub fn least_room(&self) -> u32 {
+        let fullest = self.ports.receivers.iter().map(|receiver| receiver.flits).fold(0, u32::max);
+        self.ports.ejection_flits - fullest
+    }
+
+    /// The packets of [`Self::take_traffic`].
+    pub fn packets(&self) -> u64 {
+        self.ports.traffic.packets
+    }
+
+    /// What has crossed since the last call. No packet may be waiting for the switch.
+    pub fn take_traffic(&mut self) -> Traffic {
+        let mut traffic = std::mem::take(&mut self.ports.traffic);
+        for sender in &mut self.ports.senders {
+            let sent = std::mem::take(&mut sender.send_cycles);
+            traffic.packet_cycles = traffic.packet_cycles.wrapping_sub(sent);
+        }
+        traffic
+    }
+
+    /// Arbitrates the cycles from `start` up to `end`. If a receiver is short of room in a cycle,
+    /// `make_room` may take what has arrived there by then, and says when to ask again.
+    #[inline(always)]
+    pub fn run(
+        &mut self,
+        host: Host,
+        mut start: Cycle,
+        end: Cycle,
+        make_room: &mut dyn FnMut(usize, &mut Receiver<P>, Cycle) -> Cycle,
+    ) {
+        loop {
+            start = start.max(self.next_ready());
+            if start >= end {
+                return;
+            }
+            let stop = end.min(start + SPAN);
+            macro_rules! arbitrate {
+                ($switch:expr) => {
+                    host.run(
+                        &mut **$switch,
+                        &mut self.ports,
+                        #[inline(always)]
+                        |switch, ports| switch.run(ports, start, stop, make_room),
+                    )
+                };
+            }
+            match &mut self.switch {
+                SizedSwitch::Small(switch) => arbitrate!(switch),
+                SizedSwitch::Medium(switch) => arbitrate!(switch),
+                SizedSwitch::Large(switch) => arbitrate!(switch),
+            }
+            if stop == end {
+                return;
+            }
+            start = stop;
+        }
+    }
+
+    #[cfg(test)]
+    pub fn tick(&mut self, now: Cycle) {
+        self.run(Host::default(), now, now + 1, &mut |_, _, _| NEVER);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Config;
+
+    fn crossbar(ports: usize) -> Crossbar<char> {
+        Crossbar::new(&Config::gtx480().crossbar, ports, ports, 128)
+    }
+
+    /// Runs with receivers that take all at once, and lists the arrivals.
+    fn arrivals(crossbar: &mut Crossbar<char>) -> Vec<(Cycle, char)> {
+        let mut arrived = Vec::new();
+        for now in 0..300 {
+            for receiver in &mut crossbar.ports.receivers {
+                if let Some(payload) = receiver.peek(now) {
+                    arrived.push((now, payload));
+                    receiver.pop();
+                }
+            }
+            crossbar.tick(now);
+        }
+        arrived
+    }
+
+    #[test]
+    fn an_unloaded_packet_takes_the_latency_and_a_cycle_for_each_further_flit() {
+        let mut crossbar = crossbar(2);
+        crossbar.ports.senders[0].send(0, 1, 1, 'a');
+        crossbar.ports.senders[1].send(0, 0, 4, 'b');
+        assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (8, 'b')]);
+        assert_eq!(crossbar.take_traffic().packet_cycles, 13);
+    }
+
+    #[test]
+    fn an_output_grants_in_rotation_past_any_number_of_senders() {
+        let mut crossbar = crossbar(70);
+        for (sender, payload) in [(0, 'a'), (0, 'b'), (69, 'x'), (69, 'y'), (3, 'm')] {
+            crossbar.ports.senders[sender].send(0, 2, 1, payload);
+        }
+        assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (6, 'm'), (7, 'x'), (8, 'b'), (9, 'y')]);
+    }
+
+    #[test]
+    fn a_blocked_head_holds_back_a_packet_for_an_idle_output() {
+        let mut crossbar = crossbar(2);
+        crossbar.ports.senders[0].send(0, 0, 4, 'a');
+        crossbar.ports.senders[1].send(0, 0, 1, 'b');
+        crossbar.ports.senders[1].send(0, 1, 1, 'c');
+        assert_eq!(arrivals(&mut crossbar), [(8, 'a'), (9, 'b'), (10, 'c')]);
+    }
+
+    #[test]
+    fn a_receiver_that_takes_nothing_pushes_back_to_the_sender_and_loses_nothing() {
+        let mut crossbar = crossbar(1);
+        let mut sent = 0;
+        for now in 0..1000 {
+            if crossbar.ports.senders[0].can_send(now, 1) {
+                crossbar.ports.senders[0].send(now, 0, 1, 'a');
+                sent += 1;
+            }
+            crossbar.tick(now);
+        }
+        assert_eq!(sent, 64 + 64 + 9);
+        assert_eq!(
+            (crossbar.ports.receivers[0].queue.len(), crossbar.ports.senders[0].queue.len()),
+            (64, 73)
+        );
+    }
+
+    #[test]
+    fn the_injection_queue_drains_a_flit_a_cycle() {
+        let sender = &mut crossbar(1).ports.senders[0];
+        sender.send(0, 0, 4, 'a');
+        sender.send(0, 0, 4, 'b');
+        assert!(sender.can_send(0, 1) && !sender.can_send(2, 4) && sender.can_send(3, 4));
+    }
+}

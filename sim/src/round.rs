@@ -1,0 +1,110 @@
+//! One round of the SMs, in which each runs as far as it can alone.
+
+use crate::crew::{Crew, shares};
+use crate::cycle::Cycle;
+use crate::memory::{MemorySystem, Ports};
+use crate::sm::{Outside, Sm, Status};
+use crate::source::Source;
+use crate::stats::Tally;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Round {
+    /// Every SM has come to `now`, and the replies are known up to `window_end`.
+    pub now: Cycle,
+    pub window_end: Cycle,
+    /// Whether blocks are left to hand out.
+    pub refill: bool,
+}
+
+/// The SMs of a launch.
+pub(crate) struct Sms<'a, S, const N: usize> {
+    pub all: Vec<Sm<'a, S, N>>,
+    /// Between rounds the chip looks only at these, and leaves the SMs in their threads' caches.
+    pub statuses: Vec<Status>,
+}
+
+impl<S: Source, const N: usize> Sms<'_, S, N> {
+    /// Makes what they have written to device memory take effect, in their order.
+    pub fn commit(&mut self, device: &mut S::Device) {
+        for (sm, status) in self.all.iter_mut().zip(&mut self.statuses) {
+            if status.has_writes {
+                sm.commit(device);
+                status.has_writes = false;
+            }
+        }
+    }
+}
+
+/// The part of a round that one thread does.
+struct Share<'a, 'b, S: Source, const N: usize> {
+    round: Round,
+    sms: &'b mut [Sm<'a, S, N>],
+    statuses: &'b mut [Status],
+    ports: Ports<'b>,
+    device: &'b S::Device,
+    tally: &'b mut Tally,
+    fault: Option<Box<S::Fault>>,
+}
+
+impl<S: Source, const N: usize> Share<'_, '_, S, N> {
+    /// All SMs run even if one fails, as they would on several threads.
+    fn run(&mut self) {
+        for (index, (sm, status)) in self.sms.iter_mut().zip(&mut *self.statuses).enumerate() {
+            let until = self.round.until(status);
+            if status.clock < until {
+                let mut outside = Outside {
+                    port: self.ports.port(index),
+                    device: self.device,
+                    tally: self.tally,
+                };
+                if let Err(fault) = sm.run(until, self.round.refill, &mut outside) {
+                    self.fault.get_or_insert(Box::new(fault));
+                }
+                *status = sm.status();
+            }
+        }
+    }
+}
+
+impl Round {
+    /// How far an SM may run. One with room gets a block each cycle, in competition with all others.
+    fn until(self, status: &Status) -> Cycle {
+        if self.refill && status.has_room { self.now + 1 } else { self.window_end }
+    }
+
+    /// Returns the fault of the first SM that has one.
+    pub fn run<S: Source, const N: usize>(
+        self,
+        Sms { all: sms, statuses }: &mut Sms<'_, S, N>,
+        memory: &mut MemorySystem,
+        device: &S::Device,
+        tally: &mut Tally,
+    ) -> Option<Box<S::Fault>> {
+        let ports = memory.ports();
+        let mut share = Share { round: self, sms, statuses, ports, device, tally, fault: None };
+        share.run();
+        share.fault
+    }
+
+    /// The same on the threads of a crew, with a tally for each.
+    pub fn run_shared<'t, S: Source, const N: usize>(
+        self,
+        crew: &mut Crew,
+        Sms { all, statuses }: &mut Sms<'_, S, N>,
+        memory: &mut MemorySystem,
+        device: &S::Device,
+        tallies: impl Iterator<Item = &'t mut Tally>,
+    ) -> Option<Box<S::Fault>> {
+        let (threads, mut ports) = (crew.threads(), memory.ports());
+        let parts = shares(all, 1, threads).zip(shares(statuses, 1, threads)).zip(tallies);
+        let mut jobs = Vec::with_capacity(threads);
+        for ((sms, statuses), tally) in parts {
+            let has_work = statuses.iter().any(|status| status.clock < self.until(status));
+            let ports = ports.split_off_first(sms.len());
+            let share = Share { round: self, sms, statuses, ports, device, tally, fault: None };
+            jobs.push(has_work.then_some(share));
+        }
+        crew.run(&mut jobs, Share::run);
+        jobs.into_iter().flatten().find_map(|share| share.fault)
+    }
+}
