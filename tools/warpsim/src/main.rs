@@ -4,6 +4,7 @@ mod commands;
 mod comparison;
 mod destination;
 mod failure;
+mod heap;
 mod herding;
 mod logging;
 mod options;
@@ -41,5 +42,6 @@ Exit status:
   3  the simulated program failed: bad address, deadlock, trap or cycle limit";
 
 fn main() -> ExitCode {
+    heap::use_huge_pages();
     Cli::parse().command.execute().map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }
