@@ -132,3 +132,26 @@ fn the_termination_unit_reports_its_controller_and_follows_the_seed() {
     assert_eq!(first["samples"][0]["instructions"], 32.0);
     assert!(first["outcome"].is_string() && first == record(1) && first != record(2));
 }
+
+#[test]
+fn device_text_is_shown_apart_from_the_json_and_lines_have_their_source() {
+    let sandbox = Sandbox::new();
+    let ptx = r#".version 7.8 .target sm_70 .address_size 64 .file 1 "hello.cu"
+        .extern .func (.param .b32 r) vprintf(.param .b64 format, .param .b64 values);
+        .global .b8 text[] = {104, 105, 10, 0};
+        .entry unused(.param .texref t) { ret; }
+        .entry k() { .reg .b32 r; .reg .b64 at;
+        .loc 1 7 3
+        mov.u64 at, text; call (r), vprintf, (at, 0); }"#;
+    sandbox.write("k.ptx", ptx);
+    let launch = r#"Launch(kernel: "k", grid: (2, 1, 1), block: (1, 1, 1), args: [])"#;
+    sandbox.write("workload.ron", format!(r#"(ptx: "k.ptx", buffers: [], steps: [{launch}])"#));
+
+    let profile = sandbox.succeeds("run . --profile");
+    assert!(profile.starts_with("hi\nhi\n") && profile.contains("  hello.cu:7\n"), "{profile}");
+    let done = sandbox.command("run . --json -").assert().success().stderr("hi\nhi\n");
+    let result: serde_json::Value = serde_json::from_slice(&done.get_output().stdout).unwrap();
+    let source = &result["kernels"][0]["lines"][0]["source"];
+    assert_eq!(*source, serde_json::json!({"file": "hello.cu", "line": 7}));
+    sandbox.fails("check k.ptx", 2, &["k.ptx:4:", "`.texref` is not supported"]);
+}
