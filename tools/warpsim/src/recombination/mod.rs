@@ -38,7 +38,7 @@ pub fn recombine(
     let bench = |ptx: &str, program: &Program, pace| {
         let mut options = options.clone();
         (options.functional, options.max_cycles) = match pace {
-            Pace::Functional => (true, options.max_cycles),
+            Pace::Functional => (true, Some(baseline.outcome.total.cycles.saturating_mul(2))),
             Pace::Within(cycles) => (false, Some(cycles.min(options.max_cycles.unwrap_or(cycles)))),
         };
         let rewritten = rewritten(workload, ptx, program).map_err(RunError::from);
@@ -47,9 +47,7 @@ pub fn recombine(
                 Ok(Timing { cycles: run.outcome.total.cycles, kernels: run.outcome.kernels })
             }
             Ok(_) => Err(Rejection::Differs),
-            Err(RunError::Fault { fault, .. })
-                if fault.kind == FaultKind::CycleLimit && !options.functional =>
-            {
+            Err(RunError::Fault { fault, .. }) if fault.kind == FaultKind::CycleLimit => {
                 Err(Rejection::Slower)
             }
             Err(error) => Err(Rejection::Failed(error.to_string())),

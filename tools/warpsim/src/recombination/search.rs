@@ -92,8 +92,11 @@ impl Search<'_> {
         let kernels: Vec<_> = program.shapes.keys().cloned().collect();
         let mut found = Found { program, ptx: None, cycles, verdicts: Vec::new() };
         // Printed PTX has one instruction a line, so its lines tell instructions apart.
+        let printed = print(&found.program.module);
+        let run = |pace| (self.bench)(&printed, &found.program, pace);
+        // Threads that wait for each other may need the timed machine to get through.
         let profiled =
-            (self.bench)(&print(&found.program.module), &found.program, Pace::Functional);
+            run(Pace::Functional).or_else(|_| run(Pace::Within(cycles.saturating_mul(2))));
         let mut profile = match profiled {
             Ok(timing) => (reprinted(&found.program.module)?, timing.kernels),
             Err(Rejection::Failed(why)) => return Err(Failure::Program(why).during("profiling")),
