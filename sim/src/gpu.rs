@@ -133,6 +133,11 @@ impl Gpu {
         &self.options
     }
 
+    /// Turns [`Options::lenient_reads`] on.
+    pub fn allow_lenient_reads(&mut self) {
+        self.options.lenient_reads = true;
+    }
+
     /// Its work over time. `None` before the first timed launch; a launch that fails resets it.
     pub fn series(&self) -> Option<Series> {
         self.chip.as_ref().map(Chip::series)
@@ -188,10 +193,16 @@ impl Gpu {
         Approximation::new(&self.config.approx, module, &kernel).map(drop)
     }
 
-    fn decode(&self, module: &LoadedModule, kernel: &str) -> Result<Arc<Kernel>, Error> {
+    /// Refuses a functional run of a config that cannot approximate without timing.
+    pub fn check_mode(&self) -> Result<(), Error> {
         if self.options.functional {
             approx::check_functional(&self.config, self.own_mechanism)?;
         }
+        Ok(())
+    }
+
+    pub(crate) fn decode(&self, module: &LoadedModule, kernel: &str) -> Result<Arc<Kernel>, Error> {
+        self.check_mode()?;
         let decoding =
             if self.config.approx.acts() { Decoding::Approximate } else { Decoding::Exact };
         module.kernel(kernel, self.options.vector_path, decoding)
@@ -208,6 +219,24 @@ impl Gpu {
     /// Runs a kernel to its end.
     pub fn launch(&mut self, module: &LoadedModule, launch: &Launch) -> Result<LaunchStats, Error> {
         self.launch_with_progress(module, launch, &mut |_| {})
+    }
+
+    /// Runs a kernel functionally and exactly, whatever the options and the config say, so as to
+    /// get quickly to the launches that matter. The caches stay as they are.
+    pub fn launch_untimed(
+        &mut self,
+        module: &LoadedModule,
+        launch: &Launch,
+    ) -> Result<LaunchStats, Error> {
+        let usual = (self.options.functional, self.config.approx.clone());
+        let approx = &mut self.config.approx;
+        approx.branch_herding.enabled = false;
+        approx.data_herding.enabled = false;
+        approx.termination.enabled = false;
+        self.options.functional = true;
+        let result = self.launch(module, launch);
+        (self.options.functional, self.config.approx) = usual;
+        result
     }
 
     /// As [`Gpu::launch`], calling `progress` about once a millisecond.

@@ -22,6 +22,7 @@ mod log;
 mod memory;
 mod occupancy;
 mod program;
+mod resources;
 // Shared with warpsim's own crates; not a stable interface.
 #[doc(hidden)]
 pub mod ron_file;
@@ -44,4 +45,5 @@ pub use gpu::{Gpu, Options};
 pub use host_threads::HostThreads;
 pub use job::Progress;
 pub use launch::{Arg, Launch};
+pub use resources::Resources;
 pub use ron_file::FileError;

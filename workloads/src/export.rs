@@ -22,6 +22,11 @@ impl Loaded {
         self.draft(folder).map(drop)
     }
 
+    /// As [`Loaded::check_folder`], for a workload that is yet to be made.
+    pub fn check_new_folder(folder: &Path) -> io::Result<()> {
+        scratch_near(&std::path::absolute(folder)?).map(drop)
+    }
+
     /// Writes `workload.ron`, the PTX, the data, `config.ron` and `pictures` to `folder`.
     ///
     /// Nothing appears until all is written. In a folder that exists, files of these names are
@@ -73,13 +78,16 @@ impl Loaded {
             let message = "it is the workload's own folder, whose files would be overwritten";
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let nearest =
-            folder.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(&folder);
-        if !nearest.is_dir() {
-            return Err(io::Error::other(format!("{} is not a folder", nearest.display())));
-        }
-        tempfile::Builder::new().prefix(".warpsim-").tempdir_in(nearest)
+        scratch_near(&folder)
     }
+}
+
+fn scratch_near(folder: &Path) -> io::Result<TempDir> {
+    let nearest = folder.ancestors().find(|it| it.symlink_metadata().is_ok()).unwrap_or(folder);
+    if !nearest.is_dir() {
+        return Err(io::Error::other(format!("{} is not a folder", nearest.display())));
+    }
+    tempfile::Builder::new().prefix(".warpsim-").tempdir_in(nearest)
 }
 
 /// Moves the files `names` from `draft` to `folder`.

@@ -1,7 +1,9 @@
-//! Where a workload's files are: on disk, or compiled in.
+//! Where a workload's files are: on disk, compiled in, or just captured.
 
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use warpsim_sim::FileError;
 use warpsim_sim::ron_file::{RonFile, read_text, unknown_name};
@@ -38,6 +40,7 @@ impl Builtin {
 pub(crate) enum Folder {
     Builtin(&'static Builtin),
     Disk(PathBuf),
+    Memory(Arc<BTreeMap<String, Vec<u8>>>),
 }
 
 impl Folder {
@@ -69,20 +72,22 @@ impl Folder {
         match self {
             Self::Builtin(builtin) => format!("{}/{name}", builtin.name),
             Self::Disk(folder) => folder.join(name).display().to_string(),
+            Self::Memory(_) => name.to_owned(),
         }
     }
 
-    pub fn open(&self, name: &str) -> io::Result<Box<dyn Read>> {
+    pub fn open(&self, name: &str) -> io::Result<Box<dyn Read + '_>> {
         Ok(match self {
             Self::Builtin(builtin) => Box::new(builtin.file(name)?),
             Self::Disk(folder) => Box::new(std::fs::File::open(folder.join(name))?),
+            Self::Memory(files) => Box::new(&files.get(name).ok_or(io::ErrorKind::NotFound)?[..]),
         })
     }
 
     pub fn text(&self, name: &str, max_bytes: u64) -> Result<String, FileError> {
         match self {
-            Self::Builtin(builtin) => {
-                builtin.file(name).and_then(io::read_to_string).map_err(|error| {
+            Self::Builtin(_) | Self::Memory(_) => {
+                self.open(name).and_then(io::read_to_string).map_err(|error| {
                     FileError::new(format!("cannot read {}: {error}", self.display(name)))
                 })
             }

@@ -20,6 +20,9 @@ pub struct Workload {
     pub format: u32,
     /// The PTX file. Like all paths, it is relative to the workload's file.
     pub ptx: String,
+    /// Whether a load just outside a buffer gives zeros, as under `exec`, rather than a fault.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lenient_reads: bool,
     /// Placed in device memory in this order.
     pub buffers: Vec<BufferSpec>,
     /// Contents for the module's `.const` and `.global` variables.
@@ -63,6 +66,9 @@ pub struct BufferSpec {
     /// How its loss of quality is measured, if not by [`Metric::RelativeL1`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub metric: Option<Metric>,
+    /// Its device address, if other data points at it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub address: Option<u64>,
 }
 
 /// The first contents of a variable of the module.
@@ -207,6 +213,8 @@ pub enum Argument {
     F64(f64),
     /// The handle of the texture of this name.
     Texture(String),
+    /// Any value, such as a struct, in little-endian bytes.
+    Bytes(Vec<u8>),
 }
 
 pub(crate) fn one<T: From<u8>>() -> T {

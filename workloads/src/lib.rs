@@ -13,6 +13,7 @@
 //! ```
 
 mod bindings;
+mod capture;
 mod contents;
 mod export;
 mod folder;

@@ -77,9 +77,15 @@ impl Loaded {
         let at = |index, field| [Key::Field("buffers"), Key::Index(index), Key::Field(field)];
         let mut buffers = Vec::new();
         for (index, spec) in self.workload.buffers.iter().enumerate() {
-            let buffer =
-                gpu.memory_mut().allocate(&spec.name, spec.len as usize * spec.dtype.bytes());
-            buffers.push(buffer.map_err(|error| self.refusal(&error, &at(index, "len")))?);
+            let (memory, bytes) = (gpu.memory_mut(), spec.len as usize * spec.dtype.bytes());
+            let (buffer, field) = match spec.address {
+                Some(address) => (memory.allocate_at(&spec.name, address, bytes), "address"),
+                None => (memory.allocate(&spec.name, bytes), "len"),
+            };
+            buffers.push(buffer.map_err(|error| self.refusal(&error, &at(index, field)))?);
+        }
+        if self.workload.lenient_reads {
+            gpu.allow_lenient_reads();
         }
         self.create_textures(gpu, &buffers)?;
         self.check_launches(&self.actions, gpu, &module, &buffers)?;

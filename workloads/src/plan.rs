@@ -286,6 +286,7 @@ impl<'a> Planner<'a> {
             Argument::I64(value) => Value::Fixed(value.into()),
             Argument::F32(value) => Value::Fixed(value.into()),
             Argument::F64(value) => Value::Fixed(value.into()),
+            Argument::Bytes(ref bytes) => Value::Fixed(Arg::Bytes(bytes.clone())),
         })
     }
 

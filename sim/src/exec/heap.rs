@@ -10,7 +10,7 @@ pub(super) const ADDRESSES: Range<u64> = 0x2_0000_0000..0x100_0000_0000;
 pub(super) const DEFAULT_BYTES: u64 = 8 << 20;
 const ALIGNMENT: u64 = 16;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Arena {
     addresses: Range<u64>,
     /// The size of each block, by its address.

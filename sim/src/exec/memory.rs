@@ -48,7 +48,7 @@ impl Buffer {
 ///
 /// Methods that take a [`Buffer`], other than [`Memory::free`], panic if it is not one of this
 /// memory's.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Memory {
     /// The arenas of the heap are among them.
     buffers: Regions,

@@ -121,6 +121,32 @@ impl LoadedModule {
         })
     }
 
+    /// The `.global` and `.const` variables that it defines, and where they are.
+    pub fn variables(&self) -> impl Iterator<Item = (&Variable, Buffer)> {
+        let all = self.module.variables.iter().zip(&self.symbols);
+        all.filter_map(|(variable, &symbol)| Some((variable, symbol?)))
+    }
+
+    /// The parsed PTX, to keep without a copy.
+    pub fn shared(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    /// Loads another form of this module, which uses its variables as they are. The memory of `gpu`
+    /// is the one that this was loaded into, or a copy.
+    pub fn reload(&self, gpu: &mut crate::Gpu, module: Module) -> Result<Self, Error> {
+        let mut placed = Vec::new();
+        for (variable, buffer) in self.variables().filter(|(_, buffer)| !buffer.is_empty()) {
+            if variable.owner.is_none() {
+                placed.push((variable.name.as_str(), buffer));
+            } else if variable.space == Space::Global {
+                let what = format!("sharing `{}`, which a function declares,", variable.name);
+                return Err(Error::Unsupported { line: variable.line, what });
+            }
+        }
+        Ok(Self { defers_refusals: self.defers_refusals, ..gpu.load_with(module, &placed, false)? })
+    }
+
     /// Whether there has been no warning about a PTX line yet. From now on there has.
     pub(super) fn is_first_warning(&self, line: u32) -> bool {
         self.warned_lines.lock().unwrap_or_else(PoisonError::into_inner).insert(line)

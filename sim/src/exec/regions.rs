@@ -25,6 +25,13 @@ impl Bytes {
     }
 }
 
+/// A copy of lent bytes is its own.
+impl Clone for Bytes {
+    fn clone(&self) -> Self {
+        Self::Owned(Box::from(&**self))
+    }
+}
+
 impl Deref for Bytes {
     type Target = [u8];
 
@@ -48,6 +55,7 @@ impl DerefMut for Bytes {
 }
 
 /// One allocation. Each has its own bytes, so that memory grows without moving.
+#[derive(Clone)]
 pub(super) struct Region {
     pub name: String,
     pub address: u64,
@@ -71,7 +79,7 @@ impl Region {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Regions {
     list: Vec<Region>,
     /// The size and start of each aligned gap in [`BUFFERS`] that a region follows.

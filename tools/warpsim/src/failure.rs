@@ -15,6 +15,8 @@ pub enum Failure {
     Host(String),
     Input(String),
     Program(String),
+    /// The program of `exec` ended with this status, and has spoken for itself.
+    Status(u8),
     /// Whoever read our output has seen enough.
     ClosedPipe,
 }
@@ -55,6 +57,7 @@ impl Failure {
     pub fn report(self) -> ExitCode {
         let (status, message) = match self {
             Self::ClosedPipe => return ExitCode::SUCCESS,
+            Self::Status(status) => return ExitCode::from(status),
             Self::Host(message) => (1, message),
             Self::Input(message) => (2, message),
             Self::Program(message) => (3, message),

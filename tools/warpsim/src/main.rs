@@ -3,6 +3,8 @@
 mod commands;
 mod comparison;
 mod destination;
+#[cfg(target_os = "linux")]
+mod exec;
 mod failure;
 mod heap;
 mod herding;

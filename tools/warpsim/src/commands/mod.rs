@@ -3,6 +3,8 @@
 mod check;
 mod compare;
 mod config;
+#[cfg(target_os = "linux")]
+mod exec;
 mod herd;
 mod list;
 mod recombine;
@@ -18,6 +20,8 @@ use crate::failure::Failure;
 pub enum Command {
     Run(run::Run),
     Replay(replay::Replay),
+    #[cfg(target_os = "linux")]
+    Exec(exec::Exec),
     Compare(compare::Compare),
     Sweep(sweep::Sweep),
     #[command(hide = true)]
@@ -36,6 +40,8 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(),
             Self::Replay(command) => command.execute(),
+            #[cfg(target_os = "linux")]
+            Self::Exec(command) => command.execute(),
             Self::Compare(command) => command.execute(),
             Self::Sweep(command) => command.execute(),
             Self::SweepTask(command) => command.execute(),

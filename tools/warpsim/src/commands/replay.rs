@@ -67,6 +67,7 @@ impl Replay {
             outcome: &outcome,
             quality: None,
             sass: (trace.format() == Format::AccelSim).then_some(&contents),
+            program: None,
             host_time,
         })
     }

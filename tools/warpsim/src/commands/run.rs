@@ -90,6 +90,7 @@ impl Run {
             outcome: &outcome,
             quality: quality.as_ref(),
             sass: None,
+            program: None,
             host_time,
         };
 

@@ -11,6 +11,7 @@ use warpsim_workloads::{KernelStats, Quality};
 
 use super::Report;
 use super::listing::Listing;
+use super::program::ProgramRun;
 
 pub const FORMAT: u32 = 1;
 
@@ -30,6 +31,8 @@ struct Result<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     series: Option<Series>,
     listings: Vec<Listing<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    program: Option<&'a ProgramRun>,
     config: &'a Config,
     host: Host<'a>,
 }
@@ -87,8 +90,9 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         launch_count: report.outcome.launch_count,
         launches: launches.collect(),
         kernels: &report.outcome.kernels,
-        series: report.gpu.series(),
+        series: report.program.map_or_else(|| report.gpu.series(), |it| it.series.clone()),
         listings: Listing::of_each_kernel(report),
+        program: report.program,
         config: report.gpu.config(),
         host: Host {
             workload: report.workload,

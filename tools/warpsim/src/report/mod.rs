@@ -6,6 +6,7 @@ pub mod herding;
 pub mod json;
 mod listing;
 pub mod profile;
+pub mod program;
 pub mod recombination;
 pub mod safety;
 pub mod summary;
@@ -35,6 +36,8 @@ pub struct Report<'a> {
     pub quality: Option<&'a Quality>,
     /// If it replayed a trace of Accel-Sim's.
     pub sass: Option<&'a Contents>,
+    /// If it ran a CUDA program.
+    pub program: Option<&'a program::ProgramRun>,
     /// From reading the inputs to the end of the last launch.
     pub host_time: Duration,
 }

@@ -3,6 +3,8 @@
 mod bad_input;
 mod compare;
 mod docs;
+#[cfg(target_os = "linux")]
+mod exec;
 mod herd;
 mod inspect;
 mod outputs;

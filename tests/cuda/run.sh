@@ -1,0 +1,62 @@
+#!/usr/bin/env bash
+# Usage: run.sh WARPSIM CUDA_PREFIX [NAME...]
+# Builds the programs here, or those named, with the nvcc of a conda prefix, and runs them. Each
+# checks itself. Its first comments give more `flags:` for nvcc, `options:` for `exec`, the lines
+# that it `prints:` in order, and what warpsim `tells:` on standard error.
+set -euo pipefail
+warpsim=$(realpath "$1")
+cuda=$(realpath "$2")
+shift 2
+cd "$(dirname "$0")"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+build() {
+  local target=("$cuda"/targets/*-linux)
+  "$cuda/bin/nvcc" -I"${target[0]}/include" -L"${target[0]}/lib" "$@"
+}
+
+comments() { sed -n "s|^// $1: ||p" "$2.cu"; }
+
+fail() {
+  echo "$cuda: $1" >&2
+  cat "$work/out" "$work/err" >&2
+  exit 1
+}
+
+# Runs `warpsim exec`, and expects a status.
+expect() {
+  local expected=$1 status=0
+  shift
+  timeout 120 "$warpsim" exec "$@" >"$work/out" 2>"$work/err" || status=$?
+  if ((status != expected)); then fail "exec $*: status $status, expected $expected"; fi
+}
+
+tells() { grep --quiet --fixed-strings -- "$1" "$work/err" || fail "nothing about $1"; }
+
+names=("$@")
+if (($# == 0)); then mapfile -t names < <(grep -l 'int main' -- *.cu | sed 's/\.cu$//'); fi
+for name in "${names[@]}"; do
+  read -ra flags <<<"$(comments flags "$name")"
+  build -cudart shared "$name.cu" "${flags[@]}" -o "$work/$name"
+  read -ra options <<<"$(comments options "$name")"
+  expect 0 "${options[@]}" -- "$work/$name"
+  { comments prints "$name" && echo PASS; } >"$work/lines"
+  grep --fixed-strings --line-regexp --file "$work/lines" "$work/out" | cmp --quiet - "$work/lines" ||
+    fail "$name did not print its lines in order"
+  while read -r text; do tells "$text"; done < <(comments tells "$name")
+done
+if (($# > 0)); then exit; fi
+
+expect 0 --config gtx480-pwr --time sweep:2-3 --capture "$work/captured" -- "$work/jacobi"
+tells "2 launches"
+"$warpsim" run "$work/captured" >/dev/null
+expect 0 --functional --capture "$work/sampled" -- "$work/textures"
+expect 1 --strict-reads -- "$work/errors"
+
+build filter.cu -o "$work/static"
+expect 2 -- "$work/static"
+tells "-cudart shared"
+build -cudart shared -gencode arch=compute_75,code=sm_75 filter.cu -o "$work/cubin"
+expect 2 -- "$work/cubin"
+tells "no PTX"

@@ -1,0 +1,53 @@
+//! Compiles `runtime/` to the shared library that this crate embeds. Stable Cargo cannot hand one
+//! crate's `cdylib` to another, nor give its symbols a version.
+
+use std::env;
+use std::fmt::Write;
+use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
+
+#[path = "src/abi/blanks.rs"]
+#[allow(dead_code)]
+mod blanks;
+
+fn main() {
+    println!("cargo::rerun-if-changed=runtime");
+    println!("cargo::rerun-if-changed=src/abi");
+    let variable = |name| env::var(name).unwrap_or_default();
+    let out = PathBuf::from(variable("OUT_DIR"));
+    let (archive, script, library) =
+        (out.join("runtime.a"), out.join("versions"), out.join("runtime.so"));
+
+    let mut spares = String::new();
+    for index in 0..blanks::SPARES {
+        writeln!(spares, "spare!({}, {index});", blanks::spare_name(index)).unwrap();
+    }
+    fs::write(out.join("spares.rs"), spares).unwrap();
+    // CUDA programs are linked against glibc, and so must the library be.
+    if !variable("TARGET").ends_with("-linux-gnu") {
+        return fs::write(library, "").unwrap();
+    }
+
+    run(Command::new(variable("RUSTC"))
+        .args(["runtime/lib.rs", "--crate-name=warpsim_cudart", "--crate-type=staticlib"])
+        .args(["--edition=2024", "-Copt-level=1", "-Cpanic=abort", "--cap-lints=allow"])
+        .args(["--target", &variable("TARGET"), "-o"])
+        .arg(&archive));
+    let soname = blanks::SONAME;
+    fs::write(&script, format!("{soname} {{ global: cuda*; __cuda*; local: *; }};")).unwrap();
+    run(Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".to_owned()))
+        .args(["-shared", "-s", "-Wl,--gc-sections,--hash-style=sysv,-z,nodelete,-z,noexecstack"])
+        .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])
+        .arg(&script)
+        .arg("-Wl,--whole-archive,--allow-multiple-definition")
+        .arg(&archive)
+        .args(["-Wl,--no-whole-archive", "-lpthread", "-ldl", "-o"])
+        .arg(&library));
+    fs::remove_file(archive).unwrap();
+}
+
+fn run(command: &mut Command) {
+    let status = command.status().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(status.success(), "{command:?}: {status}");
+}

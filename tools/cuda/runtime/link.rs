@@ -1,0 +1,166 @@
+//! The process's connection to `warpsim`, which its threads use in turn.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_void};
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::os::fd::{AsFd, AsRawFd, FromRawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{env, process, ptr, slice};
+
+use crate::abi::calls::{Call, Kind};
+use crate::abi::status::Status;
+use crate::abi::wire::{ARENA_ADDRESS, ARENA_BYTES, DOOR, Order, read_words, write_words};
+use crate::abi::{blanks, descriptors};
+
+unsafe extern "C" {
+    static stdout: *mut c_void;
+    fn fwrite(bytes: *const c_void, size: usize, count: usize, file: *mut c_void) -> usize;
+    fn fflush(file: *mut c_void) -> i32;
+    fn memfd_create(name: *const c_char, flags: u32) -> i32;
+    fn mmap(at: u64, bytes: u64, protection: i32, flags: i32, file: i32, offset: i64) -> i64;
+    safe fn raise(signal: i32) -> i32;
+    safe fn _exit(status: i32) -> !;
+}
+
+const MFD_CLOEXEC: u32 = 1;
+const PROT_READ_WRITE: i32 = 3;
+const MAP_SHARED: i32 = 1;
+const EFAULT: i32 = 14;
+const SIGSEGV: i32 = 11;
+
+/// Registrations that have not been sent. They come before `main`, and holding them back lets a
+/// program fork until its first real call, as CUDA does.
+static PENDING: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+static LINK: Mutex<Option<Link>> = Mutex::new(None);
+/// The process that opened the link, or 0.
+static OWNER: AtomicU32 = AtomicU32::new(0);
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// A number that no other thread has had. It works in exit handlers too.
+pub fn thread() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    thread_local!(static NUMBER: Cell<u64> = const { Cell::new(0) });
+    if NUMBER.get() == 0 {
+        NUMBER.set(NEXT.fetch_add(1, Ordering::Relaxed));
+    }
+    NUMBER.get()
+}
+
+/// A process may exit from a signal handler, or while another thread is in a long launch.
+pub fn is_open_and_idle() -> bool {
+    OWNER.load(Ordering::Relaxed) == process::id() && LINK.try_lock().is_ok()
+}
+
+/// Makes the call of this number, and returns its status.
+pub fn call(number: u64, arguments: &[u64]) -> u32 {
+    let head = [number, thread(), arguments.len() as u64];
+    if Call::ALL.get(number as usize).is_some_and(|call| call.kind() == Kind::Registration) {
+        lock(&PENDING).extend(head.iter().chain(arguments));
+        return 0;
+    }
+    let me = process::id();
+    let owner = OWNER.compare_exchange(0, me, Ordering::Relaxed, Ordering::Relaxed);
+    if owner.is_err_and(|owner| owner != me) {
+        return Status::InitializationError as u32;
+    }
+    let mut link = lock(&LINK);
+    let link = link.get_or_insert_with(|| {
+        Link::open().unwrap_or_else(|error| {
+            let hint = "whatever starts the program must leave its descriptors open";
+            die(&format!("cannot reach warpsim through ${DOOR}: {error}; {hint}"), 1)
+        })
+    });
+    let mut request = std::mem::take(&mut *lock(&PENDING));
+    request.extend(head.iter().chain(arguments));
+    link.exchange(&request).unwrap_or_else(|error| {
+        if error.raw_os_error() == Some(EFAULT) {
+            let _ = writeln!(io::stderr(), "error: a CUDA call was given a bad host pointer");
+            raise(SIGSEGV);
+        }
+        die(&format!("the connection to warpsim was lost: {error}"), 1)
+    })
+}
+
+pub fn die(message: &str, status: i32) -> ! {
+    let _ = writeln!(io::stderr(), "error: {message}");
+    exit(status)
+}
+
+/// Skips the exit handlers, which would call CUDA.
+fn exit(status: i32) -> ! {
+    // SAFETY: null stands for all open streams.
+    unsafe { fflush(ptr::null_mut()) };
+    _exit(status)
+}
+
+struct Link {
+    input: BufReader<UnixStream>,
+    output: BufWriter<UnixStream>,
+}
+
+impl Link {
+    fn open() -> io::Result<Self> {
+        let door = env::var(DOOR).map_err(io::Error::other)?.parse().map_err(io::Error::other)?;
+        // SAFETY: the name is a C string, and the new descriptor is nobody else's.
+        let arena = match unsafe { memfd_create(c"warpsim".as_ptr(), MFD_CLOEXEC) } {
+            -1 => return Err(io::Error::last_os_error()),
+            file => unsafe { File::from_raw_fd(file) },
+        };
+        let file = arena.as_raw_fd();
+        // SAFETY: without MAP_FIXED the address is a hint, and no other mapping is replaced.
+        let base =
+            unsafe { mmap(ARENA_ADDRESS, ARENA_BYTES, PROT_READ_WRITE, MAP_SHARED, file, 0) };
+        if base == -1 {
+            return Err(io::Error::last_os_error());
+        }
+        let (ours, theirs) = UnixStream::pair()?;
+        descriptors::send(door, [theirs.as_fd(), arena.as_fd()])?;
+        let mut output = BufWriter::new(ours.try_clone()?);
+        // The compiler must not fold the blank: it has been filled in since.
+        let major = std::hint::black_box(blanks::SONAME).rsplit('.').next().unwrap_or_default();
+        write_words(&mut output, &[major.parse().map_err(io::Error::other)?, base as u64])?;
+        Ok(Self { input: BufReader::new(ours), output })
+    }
+
+    /// Sends a request, and obeys orders until the status comes.
+    fn exchange(&mut self, request: &[u64]) -> io::Result<u32> {
+        write_words(&mut self.output, request)?;
+        loop {
+            // Orders come in batches, and so do their answers.
+            if self.input.buffer().len() < size_of::<[u64; 3]>() {
+                self.output.flush()?;
+            }
+            let [order, address, number] = read_words(&mut self.input)?;
+            let (address, count) = (address as *mut u8, number as usize);
+            // SAFETY, for all arms: the addresses are those that the program passed to the call,
+            // or stored where they point, and none is null.
+            match order {
+                Order::READ => {
+                    self.output.write_all(unsafe { slice::from_raw_parts(address, count) })?;
+                }
+                Order::READ_TEXT => {
+                    let text = unsafe { CStr::from_ptr(address.cast()) }.to_bytes();
+                    write_words(&mut self.output, &[text.len() as u64])?;
+                    self.output.write_all(text)?;
+                }
+                Order::WRITE => {
+                    self.input.read_exact(unsafe { slice::from_raw_parts_mut(address, count) })?;
+                }
+                Order::PRINT => {
+                    let mut text = vec![0; count];
+                    self.input.read_exact(&mut text)?;
+                    // Through C's buffer, so that it keeps its place among the host's lines.
+                    unsafe { fwrite(text.as_ptr().cast(), 1, count, stdout) };
+                }
+                Order::EXIT => exit(number as i32),
+                _ => return Ok(number as u32),
+            }
+        }
+    }
+}

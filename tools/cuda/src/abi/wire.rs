@@ -1,0 +1,97 @@
+//! The messages between a program and the simulator, in 64-bit words.
+//!
+//! The program sends a request: the number of a call, the number of its thread, and a count of
+//! words that hold the arguments as the caller passed them. The simulator then sends [`Order`]s, by
+//! which it follows pointers, and lastly the call's status. Both ends come from one build, so there
+//! is no version.
+
+use std::io::{self, Read, Write};
+
+/// The environment variable with the number of the inherited socket on which a process calls in.
+pub const DOOR: &str = "WARPSIM_CUDA_FD";
+
+/// Pinned and managed memory lies in one file that both sides map. The address is fixed, so that
+/// its cache sets are the same in every run.
+pub const ARENA_ADDRESS: u64 = 0x2000_0000_0000;
+pub const ARENA_BYTES: u64 = 16 << 30;
+
+/// The number of the first call that the runtime lacks.
+pub const FIRST_SPARE: u64 = 1 << 16;
+
+/// The first word of three that the simulator sends. The others are an address and a number.
+pub struct Order;
+
+impl Order {
+    /// Return this status.
+    pub const RETURN: u64 = 0;
+    /// Send so many bytes from the address.
+    pub const READ: u64 = 1;
+    /// Send the length of the C string at the address, and then its bytes.
+    pub const READ_TEXT: u64 = 2;
+    /// So many bytes follow, for the address.
+    pub const WRITE: u64 = 3;
+    /// So many bytes follow, for C's `stdout`.
+    pub const PRINT: u64 = 4;
+    /// End the process with this status.
+    pub const EXIT: u64 = 5;
+}
+
+pub fn write_words(out: &mut impl Write, words: &[u64]) -> io::Result<()> {
+    words.iter().try_for_each(|word| out.write_all(&word.to_le_bytes()))
+}
+
+pub fn read_words<const N: usize>(input: &mut impl Read) -> io::Result<[u64; N]> {
+    let mut bytes = [[0; 8]; N];
+    input.read_exact(bytes.as_flattened_mut())?;
+    Ok(bytes.map(u64::from_le_bytes))
+}
+
+/// A pointer in the program, to host or device memory, or a handle.
+pub type Address = u64;
+
+/// `dim3`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Dim3(pub [u32; 3]);
+
+/// `cudaExtent`.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Extent(pub [u64; 3]);
+
+/// `cudaPitchedPtr`: address, pitch, width and height.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Pitched(pub [u64; 4]);
+
+/// The type of an argument.
+pub trait Argument {
+    fn put(self, words: &mut Vec<u64>);
+    fn take(words: &mut impl Iterator<Item = u64>) -> Self;
+}
+
+macro_rules! arguments {
+    ($($number:ty),*; $($record:ident),*) => {
+        $(impl Argument for $number {
+            fn put(self, words: &mut Vec<u64>) {
+                words.push(self as u64);
+            }
+
+            fn take(words: &mut impl Iterator<Item = u64>) -> Self {
+                words.next().unwrap_or(0) as Self
+            }
+        })*
+
+        $(impl Argument for $record {
+            fn put(self, words: &mut Vec<u64>) {
+                self.0.into_iter().for_each(|field| field.put(words));
+            }
+
+            fn take(words: &mut impl Iterator<Item = u64>) -> Self {
+                Self(std::array::from_fn(|_| Argument::take(words)))
+            }
+        })*
+    };
+}
+
+arguments!(u64, u32, i32; Dim3, Extent, Pitched);

@@ -1,0 +1,254 @@
+//! Copies and fills of one, two and three dimensions.
+
+use warpsim_sim::Memory;
+
+use super::properties::peak_bytes_per_second;
+use super::refusal::{Answer, ensure, invalid};
+use super::{Context, Process};
+use crate::abi::status::Status;
+use crate::abi::wire::{Address, Extent, Pitched};
+use crate::record::Record;
+
+/// `cudaMemcpyKind`.
+pub(super) const HOST_TO_DEVICE: u32 = 1;
+pub(super) const DEVICE_TO_HOST: u32 = 2;
+pub(super) const DEVICE_TO_DEVICE: u32 = 3;
+const DEFAULT: u32 = 4;
+
+/// What PCI Express 2.0 moves over 16 lanes. Copies are not simulated; this only lets events see
+/// time pass.
+const BUS_BYTES_PER_SECOND: f64 = 8e9;
+/// Where `cudaMalloc` starts.
+const DEVICE_START: Address = 0xC000_0000;
+/// The most that is held at once between two parts of the host's memory.
+const STEP: u64 = 1 << 20;
+
+/// One end of a copy.
+#[derive(Clone, Copy)]
+pub(super) struct Rows {
+    pub address: Address,
+    pub pitch: u64,
+    /// The rows from one slice to the next.
+    pub height: u64,
+}
+
+impl Rows {
+    /// Of one slice.
+    pub fn flat(address: Address, pitch: u64) -> Self {
+        Self { address, pitch, height: u64::MAX }
+    }
+
+    /// The address of a byte, a row and a slice. One that overflows is in no memory.
+    pub fn at(self, [x, y, z]: [u64; 3]) -> Address {
+        let row = z.saturating_mul(self.height).saturating_add(y);
+        row.saturating_mul(self.pitch).saturating_add(x).saturating_add(self.address)
+    }
+
+    /// The start of each row of a box.
+    fn starts(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = Address> {
+        (0..depth).flat_map(move |z| (0..height).map(move |y| self.at([0, y, z])))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Side {
+    Process,
+    Gpu,
+}
+
+impl<P: Process> Context<P> {
+    /// Who holds a box of at least a byte, once it is known to fit.
+    fn side(&self, rows: Rows, size: [u64; 3], must_be_device: bool) -> Answer<Side> {
+        let ([width, height, depth], address) = (size, rows.address);
+        let is_flat = height == 1 && depth == 1;
+        ensure(
+            is_flat || width <= rows.pitch,
+            Status::InvalidPitchValue,
+            "a row exceeds its pitch",
+        )?;
+        ensure(depth == 1 || height <= rows.height, Status::InvalidValue, "a slice is too high")?;
+        let end = rows.at([width, height - 1, depth - 1]);
+        ensure(address != 0, Status::InvalidValue, "it was given a null pointer")?;
+        ensure(end < 1 << 56, Status::InvalidValue, "its size is beyond any memory")?;
+        if self.registered_range(address).is_some() {
+            return Ok(Side::Process);
+        }
+        let memory = self.gpu.memory();
+        let is_device = (DEVICE_START..DEVICE_START + Memory::MAX_BYTES).contains(&address);
+        if must_be_device || is_device || memory.find(address).is_some() {
+            return memory
+                .slice(address, (end - address) as usize)
+                .map(|_| Side::Gpu)
+                .map_err(invalid);
+        }
+        Ok(Side::Process)
+    }
+
+    /// Copies a box whose width is in bytes.
+    pub(super) fn copy_box(&mut self, to: Rows, from: Rows, size: [u64; 3], kind: u32) -> Answer {
+        ensure(kind <= DEFAULT, Status::InvalidMemcpyDirection, "there is no such direction")?;
+        if size.contains(&0) {
+            return Ok(());
+        }
+        let to_side = self.side(to, size, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
+        let from_side = self.side(from, size, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
+        let width = size[0] as usize;
+        for (to, from) in to.starts(size).zip(from.starts(size)) {
+            let memory = self.gpu.memory_mut();
+            match (from_side, to_side) {
+                (Side::Process, Side::Gpu) => {
+                    let row = memory.slice_mut(to, width).map_err(invalid)?;
+                    self.process.read(&mut [(from, row)])?;
+                }
+                (Side::Gpu, Side::Process) => {
+                    self.process.write(to, memory.slice(from, width).map_err(invalid)?)?;
+                }
+                (Side::Gpu, Side::Gpu) => {
+                    let row = memory.slice(from, width).map_err(invalid)?.to_vec();
+                    memory.slice_mut(to, width).map_err(invalid)?.copy_from_slice(&row);
+                }
+                (Side::Process, Side::Process) => {
+                    for done in (0..size[0]).step_by(STEP as usize) {
+                        let part = self.fetch(from + done, STEP.min(size[0] - done) as usize)?;
+                        self.process.write(to + done, &part)?;
+                    }
+                }
+            }
+        }
+        let bytes: f64 = size.iter().map(|&extent| extent as f64).product();
+        let is_on_card = |it: Rows| it.address < DEVICE_START + Memory::MAX_BYTES;
+        self.seconds += match is_on_card(to) && is_on_card(from) {
+            true => 2.0 * bytes / peak_bytes_per_second(self.gpu.config()),
+            false => bytes / BUS_BYTES_PER_SECOND,
+        };
+        Ok(())
+    }
+
+    pub(super) fn copy(&mut self, to: Address, from: Address, bytes: u64, kind: u32) -> Answer {
+        self.copy_2d(to, bytes, from, bytes, bytes, 1, kind)
+    }
+
+    pub(super) fn copy_peer(
+        &mut self,
+        to: Address,
+        to_device: i32,
+        from: Address,
+        from_device: i32,
+        bytes: u64,
+    ) -> Answer {
+        self.check_device(to_device)?;
+        self.check_device(from_device)?;
+        self.copy(to, from, bytes, DEVICE_TO_DEVICE)
+    }
+
+    #[allow(clippy::too_many_arguments, reason = "they are CUDA's")]
+    pub(super) fn copy_2d(
+        &mut self,
+        to: Address,
+        to_pitch: u64,
+        from: Address,
+        from_pitch: u64,
+        width: u64,
+        height: u64,
+        kind: u32,
+    ) -> Answer {
+        let (to, from) = (Rows::flat(to, to_pitch), Rows::flat(from, from_pitch));
+        self.copy_box(to, from, [width, height, 1], kind)
+    }
+
+    /// `cudaMemcpy3DParms` has two ends of 64 bytes: an array, a position and a pitched pointer.
+    /// Widths count the elements of an array if there is one, and else bytes.
+    pub(super) fn copy_3d(&mut self, parameters: Address) -> Answer {
+        let parameters = self.fetch(parameters, 160)?;
+        let parameters = Record(&parameters);
+        let (mut size, kind) = (parameters.u64s::<3>(128), parameters.u32(152));
+        let ends: [[u64; 8]; 2] = [parameters.u64s(0), parameters.u64s(64)];
+        if let Some(&[array, ..]) = ends.iter().find(|end| end[0] != 0) {
+            size[0] = size[0].saturating_mul(self.array(array)?.element_bytes());
+        }
+        let [from, to] = ends.map(|[array, x, y, z, address, pitch, _, height]| {
+            let why = "each end needs either an array or a pointer";
+            ensure((array == 0) != (address == 0), Status::InvalidValue, why)?;
+            if array != 0 {
+                let array = self.array(array)?;
+                return array.rows([x.saturating_mul(array.element_bytes()), y, z], size);
+            }
+            let rows = Rows { address, pitch, height };
+            Ok(Rows { address: rows.at([x, y, z]), ..rows })
+        });
+        self.copy_box(to?, from?, size, kind)
+    }
+
+    /// The device address of a part of a variable.
+    fn within_symbol(&mut self, symbol: Address, offset: u64, bytes: u64) -> Answer<Address> {
+        let variable = self.symbol(symbol)?;
+        let (size, name) = (variable.len() as u64, self.gpu.memory().name(variable));
+        let why = format_args!("`{name}` has {size} bytes, too few for {bytes} at offset {offset}");
+        ensure(offset.saturating_add(bytes) <= size, Status::InvalidValue, why)?;
+        Ok(variable.address() + offset)
+    }
+
+    pub(super) fn copy_to_symbol(
+        &mut self,
+        symbol: Address,
+        from: Address,
+        bytes: u64,
+        offset: u64,
+        kind: u32,
+    ) -> Answer {
+        let to = self.within_symbol(symbol, offset, bytes)?;
+        self.copy(to, from, bytes, direction(kind, HOST_TO_DEVICE)?)
+    }
+
+    pub(super) fn copy_from_symbol(
+        &mut self,
+        to: Address,
+        symbol: Address,
+        bytes: u64,
+        offset: u64,
+        kind: u32,
+    ) -> Answer {
+        let from = self.within_symbol(symbol, offset, bytes)?;
+        self.copy(to, from, bytes, direction(kind, DEVICE_TO_HOST)?)
+    }
+
+    pub(super) fn fill(&mut self, to: Address, value: i32, bytes: u64) -> Answer {
+        self.fill_2d(to, bytes, value, bytes, 1)
+    }
+
+    pub(super) fn fill_2d(
+        &mut self,
+        to: Address,
+        pitch: u64,
+        value: i32,
+        width: u64,
+        height: u64,
+    ) -> Answer {
+        self.fill_3d(Pitched([to, pitch, width, height]), value, Extent([width, height, 1]))
+    }
+
+    pub(super) fn fill_3d(&mut self, to: Pitched, value: i32, Extent(size): Extent) -> Answer {
+        if size.contains(&0) {
+            return Ok(());
+        }
+        let Pitched([address, pitch, _, height]) = to;
+        let (rows, width) = (Rows { address, pitch, height }, size[0] as usize);
+        let side = self.side(rows, size, true)?;
+        for start in rows.starts(size) {
+            let row = self.gpu.memory_mut().slice_mut(start, width).map_err(invalid)?;
+            row.fill(value as u8);
+            if side == Side::Process {
+                self.process.write(start, row)?;
+            }
+        }
+        let bytes: f64 = size.iter().map(|&extent| extent as f64).product();
+        self.seconds += bytes / peak_bytes_per_second(self.gpu.config());
+        Ok(())
+    }
+}
+
+/// `kind`, if it suits a copy of which one end is on the device, as it is in `usual`.
+pub(super) fn direction(kind: u32, usual: u32) -> Answer<u32> {
+    let suits = [usual, DEVICE_TO_DEVICE, DEFAULT].contains(&kind);
+    ensure(suits, Status::InvalidMemcpyDirection, "the direction is wrong").map(|()| kind)
+}

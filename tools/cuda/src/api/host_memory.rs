@@ -1,0 +1,135 @@
+//! Memory that both the host and kernels touch: pinned, managed and registered.
+
+use std::ops::Range;
+
+use super::memory::Origin;
+use super::refusal::{Answer, ensure, invalid, unsupported};
+use super::{Context, Process};
+use crate::abi::status::Status;
+use crate::abi::wire::Address;
+
+/// A device buffer starts on a multiple of the widest access.
+const ALIGNMENT: u64 = 16;
+/// The step in which registered memory is compared after a launch.
+const CHUNK: usize = 4096;
+
+/// What each registered range held when a launch began.
+pub(super) struct Snapshot(Vec<(Address, Vec<u8>)>);
+
+impl<P: Process> Context<P> {
+    pub(super) fn malloc_host(&mut self, out: Address, bytes: u64) -> Answer {
+        self.host_alloc(out, bytes, 0)
+    }
+
+    pub(super) fn host_alloc(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
+        ensure(flags <= 7, Status::InvalidValue, "it was given unknown flags")?;
+        let address = self.allocate(bytes, Origin::Pinned(flags))?;
+        self.give_u64(out, address)
+    }
+
+    pub(super) fn free_host(&mut self, address: Address) -> Answer {
+        self.release(address, |origin| matches!(origin, Origin::Pinned(_)))
+    }
+
+    pub(super) fn malloc_managed(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
+        let why = "expected cudaMemAttachGlobal or cudaMemAttachHost";
+        ensure(matches!(flags, 1 | 2), Status::InvalidValue, why)?;
+        let address = self.allocate(bytes, Origin::Managed)?;
+        self.give_u64(out, address)
+    }
+
+    pub(super) fn is_managed(&self, address: Address) -> bool {
+        matches!(self.state.allocations.holding(address), Some((_, Origin::Managed)))
+            || self.registry.managed_variable(address).is_some()
+    }
+
+    /// Managed memory never moves, so advice on where to keep it is only checked.
+    pub(super) fn advise(&mut self, address: Address, bytes: u64) -> Answer {
+        let why = format_args!("{address:#x} is not managed memory");
+        ensure(self.is_managed(address), Status::InvalidValue, why)?;
+        self.gpu.memory().slice(address, bytes as usize).map(drop).map_err(invalid)
+    }
+
+    pub(super) fn attach(&mut self, stream: Address, address: Address, bytes: u64) -> Answer {
+        self.check_stream(stream)?;
+        self.advise(address, bytes)
+    }
+
+    pub(super) fn host_register(&mut self, address: Address, bytes: u64, flags: u32) -> Answer {
+        let end = address.checked_add(bytes).filter(|_| address != 0 && bytes != 0 && flags < 16);
+        let end = end.ok_or_else(|| invalid("expected a range of host memory, and known flags"))?;
+        let start = address - address % ALIGNMENT;
+        let overlaps =
+            |it: warpsim_sim::Buffer| it.address() < end && start < it.address() + it.len() as u64;
+        let is_free = !self.gpu.memory().buffers().any(overlaps);
+        ensure(is_free, Status::HostMemoryAlreadyRegistered, "a part of it is known already")?;
+        let name = self.state.allocations.next_name("registered");
+        let buffer = self.gpu.memory_mut().allocate_at(&name, start, (end - start) as usize);
+        let buffer = buffer.map_err(|error| unsupported(&format!("registering that: {error}")))?;
+        self.state.allocations.insert(buffer, Origin::Registered(address..end, flags));
+        self.state.allocations.registered.push(start);
+        Ok(())
+    }
+
+    pub(super) fn registered_range(&self, address: Address) -> Option<Range<Address>> {
+        match self.state.allocations.holding(address)? {
+            (_, Origin::Registered(range, _)) => Some(range.clone()),
+            _ => None,
+        }
+    }
+
+    pub(super) fn host_unregister(&mut self, address: Address) -> Answer {
+        let is_known = self.registered_range(address).is_some_and(|range| range.start == address);
+        ensure(is_known, Status::HostMemoryNotRegistered, "no registered range starts there")?;
+        let start = address - address % ALIGNMENT;
+        self.state.allocations.registered.retain(|&it| it != start);
+        self.release(start, |_| true)
+    }
+
+    fn host_flags(&self, address: Address) -> Answer<u32> {
+        match self.state.allocations.holding(address) {
+            Some(&(_, Origin::Pinned(flags) | Origin::Registered(_, flags))) => Ok(flags),
+            _ => Err(invalid(format!("{address:#x} is neither pinned nor registered"))),
+        }
+    }
+
+    pub(super) fn get_device_pointer(&mut self, out: Address, address: Address) -> Answer {
+        self.host_flags(address)?;
+        self.give_u64(out, address)
+    }
+
+    pub(super) fn get_host_flags(&mut self, out: Address, address: Address) -> Answer {
+        self.give_u32(out, self.host_flags(address)?)
+    }
+
+    /// Registered memory is the program's own and cannot be shared, so a launch works on a copy.
+    pub(super) fn copy_registered_in(&mut self) -> Answer<Snapshot> {
+        let mut snapshot = Vec::new();
+        for &start in &self.state.allocations.registered {
+            let Some(range) = self.registered_range(start) else { continue };
+            let size = (range.end - range.start) as usize;
+            let copy = self.gpu.memory_mut().slice_mut(range.start, size).map_err(invalid)?;
+            self.process.read(&mut [(range.start, &mut *copy)])?;
+            snapshot.push((range.start, copy.to_vec()));
+        }
+        Ok(Snapshot(snapshot))
+    }
+
+    /// Writes back only the bytes that the launch changed, since other threads may own the rest.
+    pub(super) fn copy_registered_out(&mut self, snapshot: Snapshot) -> Answer {
+        for (start, before) in snapshot.0 {
+            let after = self.gpu.memory().slice(start, before.len()).map_err(invalid)?;
+            let chunks =
+                before.chunks(CHUNK).zip(after.chunks(CHUNK)).zip((start..).step_by(CHUNK));
+            for ((before, after), address) in chunks.filter(|((old, new), _)| old != new) {
+                let mut next = 0;
+                while let Some(first) = (next..after.len()).find(|&at| before[at] != after[at]) {
+                    let same = (first..after.len()).find(|&at| before[at] == after[at]);
+                    next = same.unwrap_or(after.len());
+                    self.process.write(address + first as u64, &after[first..next])?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

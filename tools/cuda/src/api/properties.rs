@@ -1,0 +1,146 @@
+//! What a program is told of the simulated GPU.
+
+use warpsim_sim::{Config, Memory};
+
+use super::refusal::{Answer, ensure};
+use super::{Context, Process};
+use crate::abi::status::Status;
+use crate::abi::wire::Address;
+
+pub(super) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
+pub(super) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
+pub(super) const PITCH_ALIGNMENT: u64 = 512;
+
+/// The highest `cudaDeviceAttr` of CUDA 13.0.
+const LAST_ATTRIBUTE: u32 = 147;
+/// Where the fields of `cudaDeviceProp` start, after its name and identifiers.
+const FIRST_FIELD: usize = 288;
+
+pub(super) fn max_block_threads(config: &Config) -> u32 {
+    (config.sm.warps * 32).min(1024)
+}
+
+/// What DRAM can move in a second.
+pub(super) fn peak_bytes_per_second(config: &Config) -> f64 {
+    let dram = &config.dram;
+    let factors = [dram.channels, dram.bus_bytes, dram.transfers_per_clock, dram.clock_mhz];
+    factors.map(f64::from).iter().product::<f64>() * 1e6
+}
+
+/// A field of `cudaDeviceProp`, with the `cudaDeviceAttr` that gives it too, or 0.
+#[derive(Clone, Copy)]
+enum Field {
+    Int(u32, u32),
+    Size(u32, u64),
+    /// An `int` that CUDA 13 has only as an attribute.
+    Old(u32, u32),
+    /// So many `int`s of things that the device lacks, of which CUDA 13 has the second number.
+    Zeros(usize, usize),
+}
+
+/// The fields in order. The compute capability is that of the program's PTX: programs choose their
+/// code by it, and none can be compiled for a GTX 480 any more.
+#[rustfmt::skip]
+fn fields(config: &Config, target: u32) -> Vec<Field> {
+    use Field::{Int, Old, Size, Zeros};
+    let (sm, dram, l2) = (&config.sm, &config.dram, &config.l2);
+    let shared = u64::from(config.shared_memory.bytes);
+    let l2_bytes = [dram.channels, l2.slices_per_channel, l2.cache.sets, l2.cache.ways, l2.cache.line_bytes];
+    let l2_bytes = l2_bytes.into_iter().fold(1, u32::saturating_mul).min(i32::MAX as u32);
+    // Programs work out bandwidth as for double data rate.
+    let memory_khz = dram.clock_mhz.saturating_mul(dram.transfers_per_clock * 500);
+    let double_ratio = sm.timing.f64.mad.interval / sm.timing.f32.mad.interval.max(1);
+    vec![
+        Size(0, Memory::MAX_BYTES),                         // totalGlobalMem
+        Size(8, shared),                                    // sharedMemPerBlock
+        Int(12, sm.registers),                              // regsPerBlock
+        Int(10, 32),                                        // warpSize
+        Size(11, i32::MAX as u64),                          // memPitch
+        Int(1, max_block_threads(config)),                  // maxThreadsPerBlock
+        Int(2, MAX_BLOCK[0]), Int(3, MAX_BLOCK[1]), Int(4, MAX_BLOCK[2]),
+        Int(5, MAX_GRID[0]), Int(6, MAX_GRID[1]), Int(7, MAX_GRID[2]),
+        Old(13, config.clock_mhz.saturating_mul(1000)),     // clockRate
+        Size(9, 65_536),                                    // totalConstMem
+        Int(75, target / 10), Int(76, target % 10),         // major, minor
+        Size(14, 256), Size(51, 32),                        // textureAlignment, and of its pitch
+        Old(15, 0),                                         // deviceOverlap
+        Int(16, sm.count),                                  // multiProcessorCount
+        Old(17, 0), Int(18, 0),                             // kernelExecTimeoutEnabled, integrated
+        Int(19, 1),                                         // canMapHostMemory
+        Old(20, 0),                                         // computeMode
+        Int(21, 65_536), Int(77, 0), Old(69, 1 << 27),      // maxTexture1D, Mipmap, Linear
+        Int(22, 65_536), Int(23, 65_536), Zeros(2, 2),      // maxTexture2D, Mipmap
+        Int(70, 65_000), Int(71, 65_000), Int(72, 1 << 20), // maxTexture2DLinear
+        Int(45, 16_384), Int(46, 16_384),                   // maxTexture2DGather
+        Int(24, 2048), Int(25, 2048), Int(26, 2048),        // maxTexture3D
+        Zeros(3, 3), Int(52, 16_384),                       // maxTexture3DAlt, Cubemap
+        Int(42, 16_384), Int(43, 2048),                     // maxTexture1DLayered
+        Int(27, 16_384), Int(28, 16_384), Int(29, 2048),    // maxTexture2DLayered
+        Int(53, 16_384), Int(54, 2046),                     // maxTextureCubemapLayered
+        Int(55, 65_536), Int(56, 65_536), Int(57, 32_768),  // maxSurface1D, 2D
+        Int(58, 65_536), Int(59, 32_768), Int(60, 2048),    // maxSurface3D
+        Int(61, 65_536), Int(62, 2048),                     // maxSurface1DLayered
+        Int(63, 65_536), Int(64, 32_768), Int(65, 2048),    // maxSurface2DLayered
+        Zeros(3, 3),                                        // maxSurfaceCubemap, Layered
+        Size(30, 256),                                      // surfaceAlignment
+        Int(31, 0), Int(32, 0),                             // concurrentKernels, ECCEnabled
+        Int(33, 1), Zeros(4, 4),                            // pciBusID to asyncEngineCount
+        Int(41, 1),                                         // unifiedAddressing
+        Old(36, memory_khz),                                // memoryClockRate
+        Int(37, dram.channels * dram.bus_bytes * 8),        // memoryBusWidth
+        Int(38, l2_bytes), Int(108, 0),                     // l2CacheSize, and its persisting part
+        Int(39, sm.warps * 32),                             // maxThreadsPerMultiProcessor
+        Int(78, 0),                                         // streamPrioritiesSupported
+        Int(79, 1), Int(80, 1),                             // global, localL1CacheSupported
+        Size(81, shared),                                   // sharedMemPerMultiprocessor
+        Int(82, sm.registers),                              // regsPerMultiprocessor
+        Int(83, 1), Zeros(3, 3),                            // managedMemory; boards, host atomics
+        Old(87, double_ratio.max(1)),                       // singleToDoublePrecisionPerfRatio
+        Int(88, 0), Int(89, 1),                             // pageable, concurrentManagedAccess
+        Int(90, 0), Int(91, 1),                             // preemption; host pointers
+        Zeros(2, 1),                                        // cooperative launches
+        Size(97, shared), Zeros(2, 2),                      // sharedMemPerBlockOptin
+        Int(106, sm.blocks), Int(109, 0),                   // maxBlocksPerMultiProcessor
+        Size(111, 0),                                       // reservedSharedMemPerBlock
+        Int(99, 1), Int(112, 0), Int(113, 1), Int(114, 0),  // hostRegisterSupported, ReadOnly
+        Int(115, 1),                                        // memoryPoolsSupported
+    ]
+}
+
+impl<P: Process> Context<P> {
+    pub(super) fn get_properties(&mut self, out: Address, device: i32) -> Answer {
+        self.check_device(device)?;
+        let (target, is_old) = (self.target(), self.major == 12);
+        let mut bytes = b"warpsim".to_vec();
+        bytes.resize(FIRST_FIELD, 0);
+        for field in fields(self.gpu.config(), target) {
+            match field {
+                Field::Old(..) if !is_old => {}
+                Field::Int(_, value) | Field::Old(_, value) => bytes.extend(value.to_le_bytes()),
+                Field::Size(_, value) => {
+                    bytes.resize(bytes.len().next_multiple_of(8), 0);
+                    bytes.extend(value.to_le_bytes());
+                }
+                Field::Zeros(old, new) => {
+                    bytes.resize(bytes.len() + 4 * if is_old { old } else { new }, 0);
+                }
+            }
+        }
+        bytes.resize(if is_old { 1032 } else { 1008 }, 0);
+        self.give(out, bytes)
+    }
+
+    /// An attribute that the table leaves out is of something that the device lacks.
+    pub(super) fn get_attribute(&mut self, out: Address, attribute: u32, device: i32) -> Answer {
+        self.check_device(device)?;
+        let why = format_args!("there is no attribute {attribute}");
+        ensure((1..=LAST_ATTRIBUTE).contains(&attribute), Status::InvalidValue, why)?;
+        let target = self.target();
+        let value = fields(self.gpu.config(), target).into_iter().find_map(|field| match field {
+            Field::Int(it, value) | Field::Old(it, value) if it == attribute => Some(value),
+            Field::Size(it, value) if it == attribute => Some(value as u32),
+            _ => None,
+        });
+        self.give_u32(out, value.unwrap_or(0))
+    }
+}

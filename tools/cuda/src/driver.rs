@@ -1,0 +1,34 @@
+//! What the runtime leaves to its user: how launches are simulated, and where messages go.
+
+use warpsim_sim::stats::LaunchStats;
+use warpsim_sim::{Error, Gpu, Launch, LoadedModule};
+
+/// Runs the launches of one process.
+pub trait Driver {
+    /// Runs a launch on `gpu`. `module` has the same `id` at each launch of its kernels.
+    fn launch(
+        &mut self,
+        gpu: &mut Gpu,
+        id: usize,
+        module: &LoadedModule,
+        launch: &Launch,
+    ) -> Result<LaunchStats, Error>;
+
+    /// Takes note of something that the user should know.
+    fn tell(&mut self, event: Event);
+}
+
+/// Something that happened in a process.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// The program goes on as it would on a card, but may not mean what it did.
+    Warning(String),
+    /// A kernel failed, or needs what the simulator lacks. The program gets CUDA's error.
+    Error(String),
+    /// A kernel would never end, or has passed the limit on cycles. The process is ended.
+    Stopped(String),
+    /// The process is ending, and has made no call that could tell it that a kernel failed.
+    FaultUnseen,
+    /// `cudaProfilerStart`, or else `cudaProfilerStop`.
+    Profiling(bool),
+}

@@ -1,0 +1,26 @@
+//! The CUDA runtime of warpsim, on which compiled CUDA programs run.
+//!
+//! A thin library (`runtime/`) takes the place of `libcudart.so` in the program, and forwards each
+//! call over a socket. Here, each process of the program gets a thread and a GPU that answer them.
+//!
+//! This crate serves `warpsim exec`, and is not a stable interface.
+
+#![doc(hidden)]
+#![cfg(target_os = "linux")]
+
+mod abi;
+mod api;
+mod arena;
+mod connection;
+mod driver;
+mod executable;
+mod fatbin;
+mod library;
+mod os;
+mod program;
+mod record;
+#[cfg(test)]
+mod tests;
+
+pub use driver::{Driver, Event};
+pub use program::{Program, StartError};

@@ -1,0 +1,153 @@
+//! What `exec` does with the launches of a CUDA program.
+
+mod log;
+mod recombine;
+mod selection;
+
+use std::collections::HashMap;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use warpsim_cuda::{Driver, Event};
+use warpsim_sim::stats::LaunchStats;
+use warpsim_sim::{Error, Gpu, Launch, LoadedModule};
+use warpsim_workloads::Loaded;
+
+use crate::failure::Failure;
+use crate::workers::Workers;
+pub use log::Log;
+use recombine::Rewritten;
+use selection::Position;
+pub use selection::Selection;
+
+/// What the user asked for.
+pub struct Plan {
+    /// Without it, all launches count.
+    pub timed: Option<Selection>,
+    pub capture: Option<(Selection, PathBuf)>,
+    /// For recombination, if that is wanted.
+    pub workers: Option<Workers>,
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes a line to standard error in one piece, since the program writes there too.
+pub fn say(line: std::fmt::Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
+/// Runs the launches of one process. It holds the log only for moments, so that the results can be
+/// written while a launch is running.
+pub struct Runner {
+    plan: Arc<Plan>,
+    log: Arc<Mutex<Log>>,
+    /// A trace is being written, but of another process.
+    is_unrecorded: bool,
+    is_profiling: bool,
+    has_launched: bool,
+    /// By module, kernel, block and dynamic shared memory.
+    rewritten: HashMap<(usize, String, [u32; 3], u32), Option<Rewritten>>,
+}
+
+impl Runner {
+    pub fn new(plan: &Arc<Plan>, log: &Arc<Mutex<Log>>, is_unrecorded: bool) -> Self {
+        lock(log).is_reached = true;
+        Self {
+            plan: Arc::clone(plan),
+            log: Arc::clone(log),
+            is_unrecorded,
+            is_profiling: false,
+            has_launched: false,
+            rewritten: HashMap::new(),
+        }
+    }
+
+    fn start<'a>(&mut self, kernel: &'a str) -> Position<'a> {
+        let mut log = lock(&self.log);
+        if !std::mem::replace(&mut self.has_launched, true) {
+            log.gpus += 1;
+            if self.is_unrecorded {
+                let why =
+                    "the trace holds only the first process that calls CUDA, and another launches";
+                log.warn(why.to_owned());
+            }
+        }
+        let (number, of_kernel) = log.count(kernel);
+        Position { number, kernel, of_kernel, is_profiling: self.is_profiling }
+    }
+
+    fn capture(
+        &self,
+        folder: &Path,
+        number: u64,
+        gpu: &Gpu,
+        module: &LoadedModule,
+        launch: &Launch,
+    ) {
+        if lock(&self.log).capture.is_some() {
+            return;
+        }
+        let what = format!("launch {number} (`{}`)", launch.kernel);
+        let captured = Loaded::capture(gpu, module, launch)
+            .map_err(|why| Failure::Input(format!("cannot capture {what}: {why}")));
+        // Under the lock, so that we do not exit with the folder half written.
+        let mut log = lock(&self.log);
+        log.capture.get_or_insert_with(|| {
+            let written = captured?.write_folder(folder, gpu.config(), &[]);
+            written.map_err(|error| Failure::writing_folder(folder, &error))?;
+            say(format_args!("Captured {what} in {}", folder.display()));
+            Ok(())
+        });
+    }
+}
+
+impl Driver for Runner {
+    fn launch(
+        &mut self,
+        gpu: &mut Gpu,
+        id: usize,
+        module: &LoadedModule,
+        launch: &Launch,
+    ) -> Result<LaunchStats, Error> {
+        let position = self.start(&launch.kernel);
+        if let Some((_, folder)) = self.plan.capture.as_ref().filter(|it| it.0.holds(position)) {
+            self.capture(folder, position.number, gpu, module, launch);
+        }
+        let log = &self.log;
+        let count_failure = |_: &Error| lock(log).program.failed_launches += 1;
+        if self.plan.timed.as_ref().is_some_and(|timed| !timed.holds(position)) {
+            let stats = gpu.launch_untimed(module, launch).inspect_err(count_failure)?;
+            lock(log).add_untimed(&stats);
+            return Ok(stats);
+        }
+        let rewritten = self.plan.workers.as_ref().and_then(|workers| {
+            let key = (id, launch.kernel.clone(), launch.block, launch.shared_bytes);
+            let search = || recombine::search(gpu, module, launch, workers, log);
+            self.rewritten.entry(key).or_insert_with(search).as_ref()
+        });
+        let (module, result) = match rewritten {
+            Some(it) => (&it.module, gpu.launch(&it.module, &it.launch(launch))),
+            None => (module, gpu.launch(module, launch)),
+        };
+        let stats = result.inspect_err(count_failure)?;
+        lock(log).add(position.number, stats.clone(), module, gpu);
+        Ok(stats)
+    }
+
+    fn tell(&mut self, event: Event) {
+        let mut log = lock(&self.log);
+        match event {
+            Event::Warning(message) => log.warn(message),
+            Event::Error(message) => log.complain(message),
+            Event::Stopped(message) => {
+                log.complain(message);
+                log.failure = Some("a kernel could not finish, so the program was stopped");
+            }
+            Event::FaultUnseen => log.has_unseen_fault = true,
+            Event::Profiling(is_on) => self.is_profiling = is_on,
+        }
+    }
+}
