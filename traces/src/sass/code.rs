@@ -13,6 +13,7 @@ use super::opcode::{Role, classify, family};
 use super::quoted;
 
 const MAX_INSTRUCTIONS: usize = 1 << 20;
+const MAX_TEXT_BYTES: usize = 4096;
 /// The timing model counts code in steps of so many bytes.
 const CODE_STEP: u32 = 8;
 /// The bytes from an instruction to the next are at most so many, on any chip.
@@ -82,6 +83,11 @@ impl Code {
             return Ok(number);
         }
         let (operation, text) = fields.operation(version)?;
+        if text.len() > MAX_TEXT_BYTES {
+            return Err(format!(
+                "an opcode and its registers may have at most {MAX_TEXT_BYTES} bytes"
+            ));
+        }
         // The timing model lets a warp end only at an exit, so any other last line becomes one.
         let becomes_exit = ends_warp && family(operation.opcode) != "EXIT";
         let fresh = self.instructions.len();

@@ -68,6 +68,12 @@ impl Compare {
         if let Some(csv) = csv {
             csv.write(|out| comparison::write_csv(out, &results))?;
         }
-        if on_stdout == 0 { print(&comparison::tables(&results)) } else { Ok(()) }
+        if on_stdout > 0 {
+            return Ok(());
+        }
+        let doubtful = comparison.machines.iter().filter(|it| !it.config.caveat.is_empty());
+        let caveats: String =
+            doubtful.map(|it| format!("\n{}: {}\n", it.name, it.config.caveat)).collect();
+        print(&(comparison::tables(&results) + &caveats))
     }
 }

@@ -60,7 +60,11 @@ impl Run {
         if self.record.is_some() && self.record == self.json {
             return Err(Failure::Input("--record needs a file of its own".to_owned()));
         }
-        let record = |path| Recording::start(path, &mut gpu);
+        let record = |path| {
+            // The trace may go into the dump's folder, and must start before the GPU is prepared.
+            self.dump.as_deref().map(|it| open_dump(it, loaded.workload())).transpose()?;
+            Recording::start(path, &mut gpu)
+        };
         let recording = self.record.as_deref().map(record).transpose()?;
         let prepared = loaded.prepare(&mut gpu)?;
 

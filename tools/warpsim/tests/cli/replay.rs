@@ -63,7 +63,8 @@ fn what_cannot_be_recorded_or_replayed_is_refused() {
     sandbox.fails("run . --record /dev/full", 1, &["/dev/full"]);
     assert_eq!(sandbox.list("."), before);
 
-    sandbox.succeeds("run . --record t");
+    sandbox.succeeds("run . --dump out --record out/t");
+    sandbox.write("t", sandbox.read("out/t"));
     sandbox.fails("replay t --config gtx480-data-herding", 2, &["no values"]);
     sandbox.fails("replay t --max-cycles 10", 3, &["limit", "t, launch 1"]);
     sandbox.fails("replay t --set sm.warps=1", 2, &["t, launch 1", "cannot fit"]);
@@ -102,4 +103,10 @@ fn a_list_of_sass_kernels_replays_with_its_caveats() {
     sandbox.fails("replay kernelslist.g", 2, &["kernelslist.g:2", "kernel-2.traceg"]);
     sandbox.write("kernelslist", "kernel-1.trace\n");
     sandbox.fails("replay kernelslist", 2, &["raw output"]);
+}
+
+#[test]
+fn a_comparison_says_which_machine_is_not_validated() {
+    let shown = Sandbox::small("reduce").succeeds("compare . --configs gtx480,v100");
+    assert!(shown.contains("v100: not validated") && !shown.contains("gtx480: "), "{shown}");
 }
