@@ -49,6 +49,9 @@ impl Barriers {
 
     /// Returns the barrier if the arrival of `warps` opens it.
     pub fn arrive(&mut self, arrival: Arrival, warps: WarpMask, pc: Pc) -> BarrierSet {
+        if arrival == Arrival::NONE {
+            return 0;
+        }
         set_bits(warps).for_each(|warp| self.pcs[warp] = pc);
         let waiting = if arrival.waits { warps } else { 0 };
         self.waiting |= waiting;

@@ -181,7 +181,9 @@ impl<S: Source> Runner<'_, S> {
                 }
                 _ if taken == 0 => 0,
                 Flow::Barrier(id) => block.barriers.arrive(Arrival::of_block(id), 1 << warp, pc),
-                Flow::NamedBarrier => block.barriers.arrive(self.access.arrival, 1 << warp, pc),
+                Flow::NamedBarrier | Flow::Rendezvous => {
+                    block.barriers.arrive(self.access.arrival, 1 << warp, pc)
+                }
                 Flow::Exit => block.barriers.exit(&Threads::of_warp(warp, taken)),
                 _ => 0,
             };

@@ -140,4 +140,7 @@ pub enum Flow {
     /// Any other barrier; then the next instruction. Its operands tell which, for how many threads,
     /// and whether the warp waits.
     NamedBarrier,
+    /// A `.sync` instruction or barrier whose members may be on other paths of the warp. If no lane
+    /// takes it, they all wait: they issue it again after those paths have had a turn.
+    Rendezvous,
 }

@@ -94,6 +94,9 @@ pub struct Arrival {
 }
 
 impl Arrival {
+    /// Of a [`Flow::Rendezvous`](crate::program::Flow) that does not bring its warp to a barrier.
+    pub const NONE: Self = Self { barrier: 0, warps: 0, waits: false };
+
     /// That of a plain `bar.sync`.
     pub fn of_block(barrier: u8) -> Self {
         Self { barrier, warps: 0, waits: true }

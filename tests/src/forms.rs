@@ -98,6 +98,7 @@ const FORMS: &[(&str, &str)] = &[
     ("v{add,sub,absdiff,min,max}.SIGNS{,.sat}", "{u = u; u,u.b1 = u.h1; u.b3; u}"),
     ("v{add,sub}.SIGNS{.add,.min,.sat.max}", "u = u.b0, u, u"),
     ("vsh{l,r}.{u32.s32,s32.u32}.u32{.clamp,.sat.clamp,.wrap}", "{u = u; u,u.h1 = u; u.b0; u}"),
+    ("vset{2,4}.u32.u32.eq", "u = u, u, u"),
     ("vshr.u32.u32.u32.clamp.add", "u = u, u, u"),
     ("vset.{u32.u32,s32.u32}.ORDER", "{u = u; u,u.h0 = u.b2; u.b1; u}"),
     ("vmad.SIGNS{,.sat,.sat.shr7,.shr15}", "u = {u; u; u,-u; u.h1; u,-u.b0; -u; -u}"),

@@ -9,6 +9,7 @@ pub mod generator;
 pub mod interpreter;
 mod random;
 pub mod scalar;
+pub mod statements;
 
 pub use case::{Case, HEADER, PROLOGUE, Simulated, config, functional};
 pub use checks::{CRAMPED, assert_counters_add_up, seeds};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use warpsim_isa::{Diagnostic, Module, ParseError};
+use warpsim_isa::{Diagnostic, Instruction, Module, Op, ParseError};
 use warpsim_sim::ron_file::read_text;
 use warpsim_sim::{Error, FileError, Gpu};
 
@@ -49,6 +49,14 @@ impl PtxFile {
         let loaded = gpu.load(self.module.clone()).map_err(|error| self.refusal(&error))?;
         for kernel in self.module.kernels() {
             gpu.check_kernel(&loaded, &kernel.name).map_err(|error| self.refusal(&error))?;
+        }
+        // Those of functions that no kernel calls.
+        for function in self.module.functions.iter().filter(|it| !it.unsupported.is_empty()) {
+            let is_first = |it: &&Instruction| it.op == Op::Unsupported { index: 0 };
+            if let Some(&Instruction { line, .. }) = function.body.iter().find(is_first) {
+                let what = function.unsupported[0].what.clone();
+                return Err(self.refusal(&Error::Unsupported { line, what }));
+            }
         }
         Ok(())
     }

@@ -54,8 +54,8 @@ pub trait Divergence: Send {
     }
 }
 
-/// A group has issued the instruction at `pc`, which is a branch, call, return or exit, or is the
-/// last before its `stop`.
+/// A group has issued the instruction at `pc`, which is a branch, call, return or exit, a
+/// [`Flow::Rendezvous`] at which it must wait, or the last before its `stop`.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Event<'a> {

@@ -96,8 +96,9 @@ impl<T: ThreadSet> SimtStack<T> {
         top.pc = pc + 1;
         top.calling = false;
         match flow {
+            Flow::Rendezvous if taken.is_none() => self.give_way(pc),
             _ if taken.is_none() => {}
-            Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier => {}
+            Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier | Flow::Rendezvous => {}
             Flow::Branch { target, .. } if *taken == top.threads => top.pc = target,
             Flow::Branch { target, reconvergence } => {
                 let (stop, others) =
@@ -124,6 +125,15 @@ impl<T: ThreadSet> SimtStack<T> {
             Flow::Exit => self.remove(taken),
         }
         self.settle();
+    }
+
+    /// The top path goes back to `pc`, and all that does not wait for it goes above it.
+    #[cold]
+    fn give_way(&mut self, pc: Pc) {
+        let Some(top) = self.entries.last_mut() else { return };
+        top.pc = pc;
+        let waiting = top.threads;
+        self.entries.sort_by_key(|entry| !entry.threads.meets(&waiting));
     }
 
     /// Takes threads out of every entry, as if they had exited.

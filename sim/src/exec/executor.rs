@@ -3,6 +3,7 @@
 use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
 use super::pending::Pending;
+use super::simd::Portable;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
 use crate::barriers::BarrierSet;
 use crate::error::Error;
@@ -159,8 +160,10 @@ impl Source for Executor<'_> {
         let (pc, mut access) = (*run.pcs.end(), Access::default());
         let (op, rows) = self.invocation.kernel.reloads[&pc];
         let mut warp = self.warp(device, &run, &mut access);
-        *warp.registers.row_mut(rows) = Row(addresses.map(|address| address as u32));
-        *warp.registers.row_mut(rows.plus(1)) = Row(addresses.map(|it| (it >> 32) as u32));
+        for word in 0..2 {
+            let row = Row(addresses.map(|address| (address >> (32 * word)) as u32));
+            warp.registers.set_row::<Portable>(rows.plus(word), run.lanes, &row);
+        }
         op.handler.call(&mut warp, &op, run.lanes);
         warp.fault.map_or(Ok(()), |fault| Err(fault.report(&mut warp, pc)))
     }

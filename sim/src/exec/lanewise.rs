@@ -6,7 +6,7 @@
 
 use super::simd::Simd;
 use super::warp::{Registers, Row, Slot};
-use crate::lanes::LaneMask;
+use crate::lanes::{LaneMask, set_bits};
 use std::marker::PhantomData;
 
 /// A row of `|lane| word`. Unlike a closure, it takes on the target features of its caller.
@@ -29,7 +29,7 @@ macro_rules! lanes_where {
 
 macro_rules! compute_lanes {
     ($simd:ty, $warp:ident, $op:ident, $lanes:ident, $visited:expr, $($name:ident: $ty:ty),+ => $value:expr) => {{
-        use $crate::exec::lanewise::{Input, Output};
+        use $crate::exec::lanewise::{Input, Output, Value as _};
         let [$($name,)+ ..] = $op.sources;
         $(let $name = Input::<$ty>::new(&$warp.registers, $name);)+
         let mut output = Output::new();
@@ -37,6 +37,7 @@ macro_rules! compute_lanes {
             $(let $name = $name.get(lane);)+
             output.set(lane, $value);
         }
+        output.settle_nans::<$simd>($lanes, move |lane| None$(.or($name.get(lane).as_quiet_nan()))+);
         output.write::<$simd>(&mut $warp.registers, $op.dests[0], $lanes);
     }};
 }
@@ -118,9 +119,16 @@ pub(super) enum Storage {
 /// A value of one lane.
 pub(super) trait Value: Copy {
     const STORAGE: Storage;
+    /// Its NaNs are left as the host made them, for [`Output::settle_nans`].
+    const IS_DOUBLE: bool = false;
 
     fn from_words(words: Words) -> Self;
     fn to_words(self) -> Words;
+
+    /// The bits that it passes on to a double-precision result, if it is a NaN.
+    fn as_quiet_nan(self) -> Option<u64> {
+        None
+    }
 }
 
 /// A 64-bit value as it is kept. Working on the words spares the shuffles that join them.
@@ -164,9 +172,34 @@ value!(bool, Predicate, |words| words.low != 0, |holds| u32::from(holds).wrappin
 value!(f32, Row, |words| f32::from_bits(words.low), |value| {
     (if value.is_nan() { 0x7FFF_FFFF } else { value.to_bits() }).to_words()
 });
-value!(f64, TwoRows, |words| f64::from_bits(u64::from_words(words)), |value| {
-    (if value.is_nan() { 0xFFF8 << 48 } else { value.to_bits() }).to_words()
-});
+
+/// What an invalid operation on doubles gives.
+const DEFAULT_NAN: u64 = 0xFFF8 << 48;
+
+impl Value for f64 {
+    const STORAGE: Storage = Storage::TwoRows;
+    const IS_DOUBLE: bool = true;
+
+    #[inline(always)]
+    fn from_words(words: Words) -> Self {
+        Self::from_bits(u64::from_words(words))
+    }
+
+    #[inline(always)]
+    fn to_words(self) -> Words {
+        self.to_bits().to_words()
+    }
+
+    fn as_quiet_nan(self) -> Option<u64> {
+        self.is_nan().then_some(self.to_bits() | 1 << 51)
+    }
+}
+
+/// The bits of a `result` of `operands`. A NaN takes the payload of the first of them that is one.
+pub(super) fn settled(result: f64, operands: [f64; 2]) -> u64 {
+    let nan = operands.into_iter().find_map(f64::as_quiet_nan).unwrap_or(DEFAULT_NAN);
+    if result.is_nan() { nan } else { result.to_bits() }
+}
 
 /// A source that is kept in rows.
 pub(super) struct Input<'a, T> {
@@ -209,6 +242,28 @@ impl<T: Value> Output<T> {
         self.low[lane] = words.low;
         if matches!(T::STORAGE, Storage::TwoRows) {
             self.high[lane] = words.high;
+        }
+    }
+
+    /// Replaces each NaN among doubles by that of the lane's operands, if they have one.
+    #[inline(always)]
+    pub fn settle_nans<S: Simd>(&mut self, lanes: LaneMask, nan: impl Fn(usize) -> Option<u64>) {
+        if T::IS_DOUBLE {
+            let not_finite = lanes & lanes_where!(S, |lane| !self.high[lane] & 0x7FF0_0000 == 0);
+            if not_finite != 0 {
+                self.replace_nans(not_finite, &nan);
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn replace_nans(&mut self, lanes: LaneMask, nan: &dyn Fn(usize) -> Option<u64>) {
+        for lane in set_bits(lanes) {
+            if f64::from_words(Words { low: self.low[lane], high: self.high[lane] }).is_nan() {
+                let Words { low, high } = nan(lane).unwrap_or(DEFAULT_NAN).to_words();
+                (self.low[lane], self.high[lane]) = (low, high);
+            }
         }
     }
 

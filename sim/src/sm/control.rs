@@ -83,7 +83,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 self.at_barrier.insert(slot);
                 block.barriers.arrive(Arrival::of_block(barrier), self.computed.taken.warps(), pc)
             }
-            Flow::NamedBarrier if taken != 0 => {
+            Flow::NamedBarrier | Flow::Rendezvous if taken != 0 => {
                 let arrival = self.computed.access.arrival;
                 self.at_barrier.set(slot, arrival.waits);
                 block.barriers.arrive(arrival, self.computed.taken.warps(), pc)
@@ -94,7 +94,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.release(block_slot, opened);
         }
         self.update_held();
-        if matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier) && state.pc != state.stop {
+        let has_met = flow == Flow::Rendezvous && taken != 0;
+        if (has_met || matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier))
+            && state.pc != state.stop
+        {
             self.go_on(slot, now);
             if self.plan.moves_threads {
                 self.wake_mechanism(block_slot, now, tally);

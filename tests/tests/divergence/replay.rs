@@ -99,6 +99,16 @@ fn a_constant_is_a_broadcast_for_whichever_lanes_agree_on_it() {
 }
 
 #[test]
+fn paths_that_wait_for_each_other_wait_again() {
+    let side = "shfl.sync.bfly.b32 %r2, %r0, 1, 31, -1; barrier.sync 1, 64; st.u32 [%rd1], %r2;";
+    let body = format!(
+        "and.b32 %r1, %r0, 1; setp.eq.u32 %p0, %r1, 0; @%p0 bra EVEN; {side} bra END; EVEN: {side} END:"
+    );
+    let machines = presets().map(|it| config(it, &[]));
+    assert_replays_as_it_runs(&Case::kernel(2, 64, &body), machines, "rendezvous");
+}
+
+#[test]
 fn named_barriers_keep_their_operands() {
     let body = "shr.u32 %r1, %r0, 6; add.u32 %r1, %r1, 9; and.b32 %r2, %r0, 32; setp.eq.u32 %p0, %r2, 0;
         @%p0 bra PRODUCER; bar.sync %r1, 64; bra END;

@@ -3,7 +3,9 @@
 mod arithmetic;
 mod barriers;
 mod corners;
+mod manual;
 mod refusals;
+mod rendezvous;
 
 use warpsim_sim::{Error, Gpu, Options, VectorPath};
 use warpsim_tests::{Case, config, functional};

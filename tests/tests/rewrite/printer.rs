@@ -1,9 +1,9 @@
 //! Printing and parsing again gives the same module.
 
 use warpsim_isa::{Module, Type, print};
-use warpsim_tests::Case;
-use warpsim_tests::forms::{Form, edge_values, expand};
+use warpsim_tests::forms::{Form, edge_values};
 use warpsim_tests::generator::generate;
+use warpsim_tests::statements;
 
 use crate::{assert_assembles, builtins, parsed};
 
@@ -36,46 +36,6 @@ const DECLARATIONS: &str = r#".version 7.8
 .func nothing() { }
 .weak .func (.reg .f32 half) later(.reg .f32 x, .reg .s32 n) { .shared .b32 own; mul.f32 half, x, 0.5; }
 "#;
-
-/// The instructions that [`Form`] leaves out, with `[[a; b]]` for a vector.
-const STATEMENTS: &[&str] = &[
-    "ld{,.volatile,.weak,.relaxed.gpu,.acquire.sys}{,.global,.shared}.{u8,s16,b32} %r1, [%rd1{,+8,+-4}]",
-    "{ld.global{,.ca,.cg,.cs}{,.nc},ld.global.{lu,cv},ldu,ldu.global,ld.local,ld.const}.f32 %f1, [%rd1]",
-    "ld.global.{v2.f64 [[%fd1; %fd2]],v4.b32 [[%r1; _; %r2; %r3]]}, [%rd1]",
-    "ld.local.u32 %r1, [16]",
-    "st{,.volatile,.release.cta}{,.global,.shared}.{f32 [%rd1+4]; 1.5,s32 [%rd1]; -2,b64 [%rd1]; %rd2}",
-    "st.global.{wb,cg,cs,wt}.v2.f32 [%rd1], [[%f1; 2.0]]",
-    "{atom{,.acq_rel.gpu}{,.global,.shared}.{add,inc,max}.u32 {%r1,_};,red{,.sys}.min.s32} [%rd1], 3",
-    "atom.{add.f32 %f1; [%rd1]; 0.5,exch.b64 %rd2; [%rd1]; 1,cas.b32 %r1; [%rd1+4]; %r2; 9}",
-    "{membar.{cta,gl,sys},fence.{sc,acq_rel}.{cta,gpu},bar.sync 3,barrier.sync{,.aligned} 0,bar.warp.sync -1}",
-    "vote.sync.{{all,any,uni}.pred %p1,ballot.b32 %r1}, {%p2,!%p2}, {%r2,0xffff}",
-    "shfl.sync.{up,down,bfly,idx}.b32 {%r1,%r1|%p1}, %r2, 1, 31, -1",
-    "{activemask.b32 %r1,cvt.u64.u32 %rd2; %laneid,setp.lt.s32 _|%p1; %r1; -1}",
-    "mov.u32 %r1, %{{tid,ntid,ctaid,nctaid}.{x,y,z},warpid,nwarpid,smid,nsmid,lanemask_{eq,lt,le,gt,ge},clock}",
-    "{cvta{,.to}.{global,shared,local,const}.u64 %rd2,isspacep.{global,shared} %p1}, %rd1",
-    "{{add,sub}{.cc,c,c.cc}.u32 %r1,mad{.lo.cc,c.hi,c.lo.cc}.s32 %r1; %r3}, %r2, -5",
-    "{bar,barrier}.{sync {%r1,1; 64},arrive 2; %r1,red.popc.u32 %r1; 0; !%p1,red.{and,or}.pred %p1; %r1; 32; %p2}",
-    "{match.{any.sync.b32 %r1; %r2,all.sync.b64 {%r1,%r1|%p1,_|%p1}; %rd1},redux.sync.{min.s32,add.u32,xor.b32} %r1; 7}, -1",
-    "mbarrier.{init.b64 [%rd1]; 32,inval.shared.b64 [%r1+8],pending_count.b64 %r1; %rd2}",
-    "mbarrier.arrive{,_drop}{.b64 _; [%rd1],.noComplete.shared.b64 %rd2; [%r1]; 2}",
-    "mbarrier.test_wait{.b64 %p1; [%rd1]; %rd2,.parity.shared.b64 %p1; [%r1]; 1}",
-    "{atom.add.noftz.f16x2 %r1;,red.global.add.noftz.f16x2} [%rd1], %r2",
-    "{prefetch{,.global,.local}.L{1,2},prefetch.global.L2::evict_{last,normal},prefetchu.L1} [%rd1+4]",
-    "{applypriority.L2::evict_normal,discard.global.L2} [%rd1], 128",
-    "createpolicy.{fractional.L2::evict_last.b64 %rd2{,; 0.25},cvt.L2.b64 %rd2; %rd1,range.L2::evict_first.b64 %rd2; [%rd1]; 64; 128}",
-    "ld.global{.L1::evict_last,.nc.L1::no_allocate.L2::128B,.L2::64B}.u32 %r1, [%rd1]",
-    "{st.global.L1::evict_first.L2::cache_hint.u32,red.global.add.L2::cache_hint.u32} [%rd1], 1, %rd2",
-    "{nanosleep.u32 %r1,pmevent 3,pmevent.mask 0xff,{membar,fence}.proxy.alias,mov.v4.u32 [[%r1; %r2; %r3; _]]; %tid}",
-    "mov.{u32 %r1; %{clock_hi,globaltimer_{lo,hi},envreg31,pm7},u64 %rd2; %{gridid,globaltimer,pm0_64}}",
-    "cp.async.ca.shared.global [%r1], [%rd1+8], 4",
-    "{@%p1,@!%p1} {trap,exit,ret}",
-];
-
-fn statements() -> String {
-    let spelled = STATEMENTS.iter().flat_map(|pattern| expand(pattern));
-    let spell = |text: String| text.replace(';', ",").replace("[[", "{").replace("]]", "}") + ";\n";
-    Case::kernel(1, 1, &spelled.map(spell).collect::<String>()).ptx.replace("sm_70", "sm_80")
-}
 
 /// Every form, with registers and, if asked, with constants as its sources.
 fn forms(with_constants: bool) -> String {
@@ -121,7 +81,7 @@ fn texts(programs: u64) -> Vec<String> {
         include_str!("../../../isa/tests/fixtures/sampler.clang.ptx"),
         DECLARATIONS,
     ];
-    (fixtures.map(str::to_owned).into_iter().chain([statements(), forms(false)]))
+    (fixtures.map(str::to_owned).into_iter().chain([statements::module(), forms(false)]))
         .chain(builtins().map(|builtin| builtin.ptx().module().text().to_owned()))
         .chain((0..programs).map(|seed| generate(seed).ptx))
         .collect()

@@ -30,13 +30,15 @@ pub fn sites(program: &Program) -> Vec<Option<Site>> {
     let sites = program.ops.iter().map(|op| {
         let (effect, access) = match op.flow {
             Flow::Exit => (Effect::Exit, None),
-            Flow::NamedBarrier => (Effect::Arrival, Some(Bounds::ANY)),
+            Flow::NamedBarrier | Flow::Rendezvous => (Effect::Arrival, Some(Bounds::ANY)),
             _ => (Effect::None, Bounds::of(op.class)),
         };
+        // No lane takes a rendezvous at which they wait.
+        let is_always_taken = op.guard.is_none() && op.flow != Flow::Rendezvous;
         (op.guard.is_some() || access.is_some() || op.flow != Flow::Next).then_some(Site {
             id: op.code_index as u8,
             effect,
-            unguarded: if op.guard.is_none() { LaneMask::MAX } else { 0 },
+            unguarded: if is_always_taken { LaneMask::MAX } else { 0 },
             access,
         })
     });

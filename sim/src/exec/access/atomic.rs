@@ -3,7 +3,7 @@
 
 use super::flat::{self, Span};
 use super::{by_lane, set_word, word_of};
-use crate::exec::lanewise::{Input, Output, Storage, Value, Words};
+use crate::exec::lanewise::{Input, Output, Storage, Value, Words, settled};
 use crate::exec::ops::{flush_f32, sum_of_halves};
 use crate::exec::pending::Atomic;
 use crate::exec::simd::{Code, Portable};
@@ -29,7 +29,10 @@ pub(super) fn code(op: AtomicOp, ty: Type) -> Option<Code> {
         (AtomicOp::Add, Type::F32) => update!(f32, |old, b, _, shared| {
             if shared { old + b } else { flush_f32(flush_f32(old) + flush_f32(b)) }
         }),
-        (AtomicOp::Add, Type::F64) => update!(f64, |old, b| old + b),
+        (AtomicOp::Add, Type::F64) => update!(u64, |old, b| {
+            let [old, b] = [old, b].map(f64::from_bits);
+            settled(old + b, [old, b])
+        }),
         (AtomicOp::Add, Type::F16) => {
             update!(u16, |old, b| sum_of_halves(Type::F16, old.into(), b.into()) as u16)
         }

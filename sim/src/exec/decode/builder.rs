@@ -111,9 +111,10 @@ impl<'a> Builder<'a> {
         result
     }
 
-    /// Drops the steps emitted so far.
-    pub fn restart(&mut self) {
-        self.steps.clear();
+    /// The steps emitted so far, as one that is not yet emitted.
+    pub fn take_steps(&mut self) -> Op {
+        let steps = std::mem::take(&mut self.steps);
+        self.sequence(&steps)
     }
 
     /// Returns its index among the kernel's videos.

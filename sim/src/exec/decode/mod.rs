@@ -7,6 +7,7 @@ mod jumps;
 mod layout;
 mod listing;
 mod passing;
+mod rendezvous;
 mod slots;
 
 pub(super) use builder::Builder;
@@ -14,6 +15,7 @@ pub(super) use calls::{function_address, has_body};
 pub(super) use jumps::{Link, Ranks};
 pub(super) use layout::{MAX_SHARED_BYTES, Place};
 pub(super) use passing::Passed;
+pub(super) use rendezvous::Kind;
 
 use super::access::texture::TextureOp;
 use super::memory::Buffer;
@@ -21,7 +23,7 @@ use super::ops;
 use super::simd::VectorPath;
 use super::warp::{Op, Row, Slot};
 use crate::error::Error;
-use crate::program::{Pc, Program};
+use crate::program::{Flow, OpInfo, Pc, Program};
 use builder::Tables;
 use calls::{CallGraph, Externals};
 use describe::Describer;
@@ -106,6 +108,7 @@ impl Kernel {
             layout.register_words = lay_out(Decoding::Exact)?.register_words;
         }
         let listings = Listing::of_all(module, &calls);
+        let meetings = rendezvous::sites(module, functions, &cfgs);
 
         let (mut tables, mut ops, mut infos) = (Tables::default(), Vec::new(), Vec::new());
         let (mut reloads, mut refusals, mut ranks) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
@@ -133,6 +136,14 @@ impl Kernel {
                         infos.push(describer.describe_link(index, instruction, link));
                     }
                     ranks.push(jump.ranks.clone());
+                    continue;
+                }
+                if let Some(&kind) = meetings.get(&(id, index)) {
+                    ops.push(build(ops.len(), &mut |builder| {
+                        ops::rendezvous::lower(builder, instruction.op, kind)
+                    })?);
+                    let info = describer.describe(index, instruction);
+                    infos.push(OpInfo { flow: Flow::Rendezvous, ..info });
                     continue;
                 }
                 ops.push(build(ops.len(), &mut |builder| ops::lower(builder, instruction.op))?);

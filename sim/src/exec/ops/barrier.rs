@@ -62,6 +62,12 @@ pub(super) fn lower(builder: &mut Builder<'_>, op: BarrierOp) -> Option<()> {
     Some(())
 }
 
+/// The arrival of an [`Op::Barrier`](warpsim_isa::Op), where the timing model has to ask for it.
+pub(super) fn of_block(builder: &mut Builder<'_>, barrier: u8) {
+    let code = Code::scalar(|warp, op, _| warp.spaces.access.arrival = Arrival::of_block(op.size));
+    builder.emit(code, &[], &[]).size = barrier;
+}
+
 fn arrive(warp: &mut Warp<'_>, step: &Op, lanes: LaneMask, op: BarrierOp) {
     let Some(first) = set_bits(lanes).next() else { return };
     let operands = |lane| [0, 1].map(|index| warp.registers.row(step.sources[index])[lane]);

@@ -19,6 +19,7 @@ mod half;
 mod integer;
 pub(super) mod jump;
 pub(super) mod moves;
+pub(super) mod rendezvous;
 mod special;
 pub(super) mod stack;
 mod video;
@@ -26,6 +27,7 @@ mod video;
 pub(super) use barrier::Ballot;
 pub(super) use float::flush_f32;
 pub(super) use half::sum_of_halves;
+pub(super) use rendezvous::Waiter;
 
 use super::access;
 use super::decode::Builder;
@@ -92,7 +94,7 @@ pub(super) fn lower(builder: &mut Builder<'_>, op: Op) -> Option<()> {
 
 /// Makes the instruction fail the threads that reach it, in place of what was emitted.
 pub(super) fn refuse(builder: &mut Builder<'_>) {
-    builder.restart();
+    builder.take_steps();
     builder.emit(Code::scalar(|warp, _, lanes| warp.fail(Cause::Unsupported, lanes)), &[], &[]);
 }
 

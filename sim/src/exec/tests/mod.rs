@@ -97,7 +97,7 @@ impl Bench {
 fn follow(stack: &mut Vec<Pc>, flow: Flow) {
     let next = stack.pop().unwrap() + 1;
     match flow {
-        Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier => stack.push(next),
+        Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier | Flow::Rendezvous => stack.push(next),
         Flow::Branch { target, .. } => stack.push(target),
         Flow::Call { target } => stack.extend([next, target]),
         Flow::Return => {}
