@@ -37,6 +37,19 @@ impl Loaded {
         config: &Config,
         pictures: &[Picture],
     ) -> io::Result<()> {
+        self.write_folder_with(folder, config, pictures, &[])
+    }
+
+    /// [`Loaded::write_folder`] with more files, each a name and its text.
+    // For warpsim's rewriters; not a stable interface.
+    #[doc(hidden)]
+    pub fn write_folder_with(
+        &self,
+        folder: &Path,
+        config: &Config,
+        pictures: &[Picture],
+        texts: &[(&str, String)],
+    ) -> io::Result<()> {
         let scratch = self.draft(folder)?;
         // The scratch folder is private, whereas this one has the usual permissions.
         let draft = scratch.path().join("draft");
@@ -49,6 +62,9 @@ impl Loaded {
         };
         write(MAIN_FILE, &mut io::empty())?;
         write(CONFIG_FILE, &mut config.to_ron().as_bytes())?;
+        for (name, text) in texts {
+            write(name, &mut text.as_bytes())?;
+        }
         let mut workload = self.workload().clone();
         workload.ptx = write(&workload.ptx, &mut self.ptx().module().text().as_bytes())?;
         let mut copies = BTreeMap::new();

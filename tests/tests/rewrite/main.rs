@@ -1,6 +1,7 @@
 //! The printer and the rewriters. Tests that need `ptxas` are ignored; `.ci/run nvcc` runs them.
 
 mod herd;
+mod neural;
 mod printer;
 mod recombine;
 

@@ -1,7 +1,8 @@
 //! Builds short sequences of instructions.
 
 use warpsim_isa::{
-    BoolOp, Compare, Dest, Function, Instruction, IntOp, Module, Op, Operand, RegId, Type, VoteMode,
+    BoolOp, Compare, Dest, Function, Guard, Instruction, IntOp, Module, Op, Operand, RegId, Type,
+    VoteMode,
 };
 
 /// Appends instructions to a list, with new registers of one function.
@@ -30,6 +31,15 @@ impl Emitter<'_> {
 
     pub fn assign(&mut self, dest: RegId, op: Op, sources: &[Operand]) {
         self.code.push(Instruction::new(op, vec![Dest::Reg(dest)], sources.to_vec()));
+    }
+
+    /// An instruction without a result.
+    pub fn perform(&mut self, op: Op, sources: &[Operand]) {
+        self.code.push(Instruction::new(op, Vec::new(), sources.to_vec()));
+    }
+
+    pub fn guard_last(&mut self, register: RegId, negated: bool) {
+        self.code.last_mut().expect("there is code").guard = Some(Guard { register, negated });
     }
 
     /// The result of `op`, in a new register.

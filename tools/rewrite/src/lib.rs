@@ -2,6 +2,8 @@
 
 mod emit;
 mod herd;
+#[doc(hidden)] // For warpsim's own crates.
+pub mod neural;
 mod patch;
 pub mod recombine;
 #[doc(hidden)] // For warpsim's own crates.

@@ -7,16 +7,22 @@ use warpsim_isa::{BlockId, Cfg, FuncId, Function, Liveness, Module, Op, Register
 /// How many more 32-bit registers a thread of `kernel` needs in `after` than in `before`, going by
 /// the most that are live at once in each function. The two must number their functions alike.
 pub fn added_registers(before: &Module, after: &Module, kernel: FuncId) -> u32 {
-    let (mut seen, mut pending) = (BTreeSet::new(), vec![kernel]);
+    let added = |id| most_live(&after[id]).saturating_sub(most_live(&before[id]));
+    reachable(after, kernel).into_iter().map(added).sum()
+}
+
+/// A function and all that it may call.
+pub fn reachable(module: &Module, function: FuncId) -> BTreeSet<FuncId> {
+    let (mut seen, mut pending) = (BTreeSet::new(), vec![function]);
     while let Some(id) = pending.pop() {
         if seen.insert(id) {
-            pending.extend(after[id].body.iter().filter_map(|instruction| match instruction.op {
+            pending.extend(module[id].body.iter().filter_map(|instruction| match instruction.op {
                 Op::Call { callee, .. } => Some(callee),
                 _ => None,
             }));
         }
     }
-    seen.into_iter().map(|id| most_live(&after[id]).saturating_sub(most_live(&before[id]))).sum()
+    seen
 }
 
 pub fn most_live(function: &Function) -> u32 {

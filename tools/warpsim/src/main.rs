@@ -9,6 +9,7 @@ mod failure;
 mod heap;
 mod herding;
 mod logging;
+mod neural;
 mod options;
 mod progress;
 mod recombination;

@@ -5,6 +5,7 @@ mod geometry;
 mod numeric;
 mod pictures;
 mod raytrace;
+mod solvers;
 mod vector;
 
 use warpsim_sim::{Config, Element, Gpu, Options};

@@ -108,7 +108,38 @@ impl<'a> Herder<'a> {
         for (&branch, &rule) in &choice {
             safeguards.extend(self.safeguards(branch, rule)?);
         }
-        let mut module = self.module.clone();
+        self.patched(self.module.clone(), &choice, &safeguards)
+    }
+
+    /// `twin`, whose instructions are numbered like the module's, with the safeguards under which
+    /// those that are these loads in the module may give any value.
+    pub(crate) fn tolerate(
+        &self,
+        twin: Module,
+        loads: &[(FuncId, usize)],
+    ) -> Result<(Module, Vec<Safeguard>), Refusal> {
+        let mut safeguards = BTreeSet::new();
+        for &(function, index) in loads {
+            let site = self.safety.site(function, index, Technique::DataHerding);
+            match &site.ok_or(Refusal::NotASite)?.verdict {
+                Verdict::Safe => {}
+                Verdict::Guarded(needed) => safeguards.extend(needed),
+                Verdict::Unsafe { hazard, .. } => return Err(Refusal::Unsafe(*hazard)),
+            }
+        }
+        safeguards.retain(|it| {
+            !matches!(it, Safeguard::Clamp { load, .. }
+                if loads.contains(&(load.function, load.instruction)))
+        });
+        Ok((self.patched(twin, &BTreeMap::new(), &safeguards)?, Vec::from_iter(safeguards)))
+    }
+
+    fn patched(
+        &self,
+        mut module: Module,
+        choice: &BTreeMap<Place, Rule>,
+        safeguards: &BTreeSet<Safeguard>,
+    ) -> Result<Module, Refusal> {
         for (id, function) in (0..).map(FuncId).zip(&mut module.functions) {
             let (mut patch, mut bases) =
                 (Patch::new(function, needs_members(self.module)), Bases::new());
@@ -116,7 +147,7 @@ impl<'a> Herder<'a> {
                 branches::herd(&mut patch, self.site(branch, rule)?, rule);
             }
             // Caps come second, so that they overrule the vote.
-            for safeguard in &safeguards {
+            for safeguard in safeguards {
                 if let Safeguard::Cap { exit, exit_is_taken, header } = *safeguard
                     && exit.function == id
                 {

@@ -125,51 +125,28 @@ impl<'a> Regions<'a> {
             inputs: Vec::new(),
             outputs,
         };
-        region.inputs = self.needs(&region, &region.outputs, |_| true);
+        let live = self.live_before(start).into_iter();
+        region.inputs = live.filter(|&register| self.needs(&region, register)).collect();
         (start != end).then_some(region)
     }
 
-    /// In order, the registers whose values at the start of `region` matter to those of its
-    /// instructions that `counts` picks, or to `wanted` at its end.
-    pub fn needs(
-        &self,
-        region: &Region,
-        wanted: &[RegId],
-        counts: impl Fn(usize) -> bool,
-    ) -> Vec<RegId> {
+    /// Whether the value that `register` has at the start of `region` matters to it.
+    fn needs(&self, region: &Region, register: RegId) -> bool {
         let body = &self.function.body;
-        let counted = || region.instructions.iter().filter(|&&index| counts(index));
-        let reads =
-            |index: usize| body[index].reads().chain(body[index].guard.map(|it| it.register));
-        let mut candidates: BTreeSet<_> = counted().flat_map(|&index| reads(index)).collect();
-        candidates.extend(wanted);
-        // Temporaries, which are most, need no search.
-        let live = self.live_before(region.start);
-        let is_skipped = |register| {
-            let mut skipped = region.instructions.iter().filter(|&&index| !counts(index));
-            skipped.any(|&index| body[index].writes().any(|it| it == register))
-        };
-        let is_needed = |&register: &RegId| {
-            let (mut seen, mut pending) = (vec![false; body.len()], vec![region.start]);
-            while let Some(index) = pending.pop() {
-                if index == region.end {
-                    if wanted.contains(&register) {
-                        return true;
-                    }
-                } else if !std::mem::replace(&mut seen[index], true) {
-                    if counts(index) && reads(index).any(|it| it == register) {
-                        return true;
-                    }
-                    let overwrites = counts(index) && body[index].guard.is_none();
-                    if !(overwrites && body[index].writes().any(|it| it == register)) {
-                        pending.extend(self.successors(index));
-                    }
-                }
+        let (mut seen, mut pending) = (vec![false; body.len() + 1], vec![region.start]);
+        while let Some(index) = pending.pop() {
+            if std::mem::replace(&mut seen[index], true) || index == region.end {
+                continue;
             }
-            false
-        };
-        let candidates = candidates.into_iter().filter(|&it| live.contains(&it) || is_skipped(it));
-        candidates.filter(is_needed).collect()
+            let (instruction, guard) = (&body[index], body[index].guard.map(|it| it.register));
+            if instruction.reads().chain(guard).any(|it| it == register) {
+                return true;
+            }
+            if guard.is_some() || instruction.writes().all(|it| it != register) {
+                pending.extend(self.successors(index));
+            }
+        }
+        seen[region.end] && region.outputs.contains(&register)
     }
 
     /// Whether other code enters it only at its start.

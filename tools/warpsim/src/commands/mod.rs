@@ -7,6 +7,7 @@ mod config;
 mod exec;
 mod herd;
 mod list;
+mod neuralize;
 mod recombine;
 mod replay;
 mod report;
@@ -30,6 +31,7 @@ pub enum Command {
     Tune(tune::Tune),
     Herd(herd::Herd),
     Recombine(recombine::Recombine),
+    Neuralize(neuralize::Neuralize),
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
@@ -49,6 +51,7 @@ impl Command {
             Self::Tune(command) => command.execute(),
             Self::Herd(command) => command.execute(),
             Self::Recombine(command) => command.execute(),
+            Self::Neuralize(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),

@@ -5,6 +5,7 @@ pub mod comparison;
 pub mod herding;
 pub mod json;
 mod listing;
+pub mod neural;
 pub mod profile;
 pub mod program;
 pub mod recombination;

@@ -8,7 +8,7 @@ fn herd(sandbox: &Sandbox, options: &str) -> (String, f64) {
     let report = sandbox.succeeds(&format!("herd . --set sm.count=1 --out out {options}"));
     assert!(report.lines().all(|line| line.chars().count() <= 100), "{report}");
     let (_, again) = report.split_once("To run it: warpsim run ").unwrap();
-    let runs = [". --set sm.count=1 --dump exact".to_owned(), format!("{again} --dump herded")];
+    let runs = [". --set sm.count=1 --dump exact".to_owned(), format!("{again} --dump rewritten")];
     let [before, after] = runs.map(|it| sandbox.result(&it)["total"]["cycles"].as_u64().unwrap());
     assert!(
         after <= before && report.contains(&format!("{} cycles", indicatif::HumanCount(after)))
@@ -17,8 +17,8 @@ fn herd(sandbox: &Sandbox, options: &str) -> (String, f64) {
 }
 
 /// The relative L1 error between two dumps of a buffer of four-byte elements.
-fn loss(sandbox: &Sandbox, buffer: &str, value: fn([u8; 4]) -> f64) -> f64 {
-    let [exact, herded] = ["exact", "herded"].map(|folder| {
+pub fn loss(sandbox: &Sandbox, buffer: &str, value: fn([u8; 4]) -> f64) -> f64 {
+    let [exact, herded] = ["exact", "rewritten"].map(|folder| {
         let file = sandbox.read(&format!("{folder}/{buffer}.npy"));
         let data = &file[file.iter().position(|&byte| byte == b'\n').unwrap() + 1..];
         data.as_chunks().0.iter().map(|&bytes| value(bytes)).collect::<Vec<_>>()
@@ -60,7 +60,7 @@ fn an_image_gets_pictures_and_a_fixed_input_is_not_confirmed() {
     let (report, speedup) = herd(&sandbox, "--max-loss 0.5");
     assert!(speedup > 1.0 && report.contains("not confirmed"), "{report}");
     assert!(loss(&sandbox, "escape", |bytes| i32::from_le_bytes(bytes).into()) <= 0.5);
-    assert!(sandbox.read("herded/escape.png") == sandbox.read("out/escape.approximate.png"));
+    assert!(sandbox.read("rewritten/escape.png") == sandbox.read("out/escape.approximate.png"));
 }
 
 #[test]

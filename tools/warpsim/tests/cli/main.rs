@@ -7,6 +7,7 @@ mod docs;
 mod exec;
 mod herd;
 mod inspect;
+mod neuralize;
 mod outputs;
 mod quality;
 mod recombine;

@@ -1,0 +1,113 @@
+//! A model as a CUDA `__device__` function, for the program's source.
+
+use warpsim_isa::Type;
+use warpsim_train::Input;
+
+use super::Replacement;
+use super::numbers::Value;
+use super::steps::{Step, Steps, Term, trusted};
+
+/// The function `name`, which takes the inputs that vary and sets the outputs. For a replacement
+/// that falls back there is also `name_is_trusted`, which takes the same inputs.
+pub fn cuda(name: &str, replacement: &Replacement) -> String {
+    let Replacement { cut, model, falls_back } = *replacement;
+    let (mut parameters, mut checks, mut text) = (Vec::new(), Vec::new(), String::new());
+    for (index, (value, input)) in cut.inputs.iter().zip(&model.inputs).enumerate() {
+        let register = &value.name;
+        text += &match input {
+            Input::Constant(constant) => {
+                format!("// It assumes that {register} is {}.\n", shown(value, *constant))
+            }
+            Input::Number { low, high, .. } => {
+                format!("// in{index} is {register}, from {low} to {high}.\n")
+            }
+            Input::Class(classes) => format!("// in{index} is {register}, one of {classes:?}.\n"),
+        };
+        if !matches!(input, Input::Constant(_)) {
+            parameters.push(format!("{} in{index}", type_name(value)));
+            let within = |&(low, high): &(f32, f32)| {
+                format!("(in{index} >= {} && in{index} <= {})", literal(low), literal(high))
+            };
+            checks.push(format!(
+                "({})",
+                Vec::from_iter(trusted(input).iter().map(within)).join(" || ")
+            ));
+        }
+    }
+    let inputs = parameters.join(", ");
+    for (index, value) in cut.outputs.iter().enumerate() {
+        text += &format!("// out{index} is {}.\n", value.name);
+        parameters.push(format!("{} &out{index}", type_name(value)));
+    }
+
+    let steps = Steps::new(model);
+    let term = |term| match term {
+        Term::Step(index) if index < cut.inputs.len() => format!("(float)in{index}"),
+        Term::Step(index) => format!("n{index}"),
+        Term::Constant(value) => literal(value),
+    };
+    text += &format!("__device__ inline void {name}({}) {{\n", parameters.join(", "));
+    for (index, &step) in steps.list.iter().enumerate().skip(cut.inputs.len()) {
+        text += &format!("  float n{index} = {};\n", expression(step, term));
+    }
+    for (index, (value, &result)) in cut.outputs.iter().zip(&steps.outputs).enumerate() {
+        let result = match result {
+            Ok(result) if value.ty.is_float() => term(result),
+            Ok(result) => format!("({})rintf({})", type_name(value), term(result)),
+            Err(constant) if constant.is_finite() => shown(value, constant),
+            Err(constant) => literal(constant as f32),
+        };
+        text += &format!("  out{index} = {result};\n");
+    }
+    text += "}\n";
+    if falls_back {
+        let checks = checks.join(" &&\n         ");
+        text += &format!(
+            "\n__device__ inline bool {name}_is_trusted({inputs}) {{\n  return {checks};\n}}\n"
+        );
+    }
+    text
+}
+
+fn expression(step: Step, term: impl Fn(Term) -> String + Copy) -> String {
+    match step {
+        Step::Input => unreachable!("inputs come first"),
+        Step::Fma(terms, false) => format!("fmaf({})", terms.map(term).join(", ")),
+        Step::Fma(terms, true) => format!("__saturatef(fmaf({}))", terms.map(term).join(", ")),
+        Step::Add(terms) => terms.map(term).join(" + "),
+        Step::Mul(terms) => terms.map(term).join(" * "),
+        Step::Exp2(power) => format!("exp2f({})", term(power)),
+        Step::Reciprocal(divisor) => format!("__fdividef(1.0f, {})", term(divisor)),
+        Step::IsEqual(terms) => terms.map(term).join(" == "),
+        Step::IfAbove(terms) => {
+            let [a, b, then, otherwise] = terms.map(term);
+            format!("{a} > {b} ? {then} : {otherwise}")
+        }
+    }
+}
+
+fn literal(value: f32) -> String {
+    if value.is_finite() {
+        format!("{value:?}f")
+    } else {
+        format!("__uint_as_float({:#x}u)", value.to_bits())
+    }
+}
+
+fn shown(value: &Value, constant: f64) -> String {
+    match value.ty {
+        Type::F32 => format!("{:?}", constant as f32),
+        Type::F64 => format!("{constant:?}"),
+        _ => (constant as i64).to_string(),
+    }
+}
+
+fn type_name(value: &Value) -> &'static str {
+    match value.ty {
+        Type::Pred => "bool",
+        Type::F32 => "float",
+        Type::F64 => "double",
+        Type::S64 => "long long",
+        _ => "int",
+    }
+}

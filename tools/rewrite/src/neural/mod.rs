@@ -1,0 +1,97 @@
+//! Puts neural networks in place of pure regions.
+//!
+//! A [`Span`] is one or more regions with the straight code between them. Each of its [`Cut`]s is
+//! a choice of the values that a network takes and gives. A [`Recorder`] makes a module
+//! that samples those, and [`Neuralizer::inject`] one in which a trained model computes them.
+
+mod cleanup;
+mod cuda;
+mod cut;
+mod inject;
+mod lead;
+mod numbers;
+mod ptx;
+mod purity;
+mod record;
+mod span;
+mod steps;
+
+use std::collections::BTreeSet;
+
+use warpsim_isa::safety::Binding;
+use warpsim_isa::{Cfg, FuncId, Module};
+
+pub use cuda::cuda;
+pub use cut::Cut;
+pub use inject::Replacement;
+pub use numbers::Value;
+pub use purity::Obstacle;
+pub use record::Recorder;
+pub use span::Span;
+
+use crate::regions::Regions;
+use crate::registers::{most_live, reachable};
+use purity::Purity;
+
+/// What the rewriter must know of a buffer.
+#[derive(Clone, Copy, Debug)]
+pub struct BufferFacts {
+    pub bytes: u64,
+    /// Whether it holds the same in every run, so that a network may learn it by heart.
+    pub is_table: bool,
+}
+
+/// Finds, samples and replaces the regions of one module.
+pub struct Neuralizer<'a> {
+    pub module: &'a Module,
+    pub launches: Vec<Binding>,
+    /// By the numbers in `launches`.
+    pub buffers: Vec<BufferFacts>,
+    /// The PTX lines that ran in a profile.
+    pub ran: BTreeSet<u32>,
+    /// The rounds after which a loop that a network might keep from ending is left.
+    pub loop_cap: u32,
+}
+
+impl Neuralizer<'_> {
+    /// The spans around the branches at these PTX lines, those with an obstacle too.
+    pub fn spans(&self, divergent: &BTreeSet<u32>) -> Vec<Span> {
+        let mut spans = Vec::new();
+        for (id, function) in (0..).map(FuncId).zip(&self.module.functions) {
+            if function.body.iter().any(|it| divergent.contains(&it.line)) {
+                let cfg = Cfg::new(function);
+                let regions = Regions::new(function, &cfg);
+                spans.extend(span::find(&Purity::new(self, id), &regions, divergent));
+            }
+        }
+        spans
+    }
+
+    /// The registers that a thread of `kernel` needs in `after`, if it had `count`. An assembler
+    /// needs a few beyond those that are live, and it is taken to need as many as it did.
+    pub fn registers(&self, after: &Module, kernel: FuncId, count: u32) -> u32 {
+        const FEWEST_SPARE: u32 = 2;
+        let calls = |module| reachable(module, kernel).into_iter();
+        if calls(after).all(|id| after[id].body == self.module[id].body) {
+            return count;
+        }
+        let live = |module| calls(module).map(|id| most_live(&module[id])).sum::<u32>();
+        live(after) + count.saturating_sub(live(self.module)).max(FEWEST_SPARE)
+    }
+
+    /// The ways to replace a span, of which there is at least one.
+    pub fn cuts(&self, span: &Span) -> Result<Vec<Cut>, Obstacle> {
+        span.obstacle.map_or(Ok(()), Err)?;
+        let function = &self.module[span.function];
+        let cfg = Cfg::new(function);
+        let regions = Regions::new(function, &cfg);
+        let (mut cuts, mut obstacle) = (Vec::new(), None);
+        for cut in cut::all(&Purity::new(self, span.function), &regions, span) {
+            match cut.check_values().and_then(|()| self.check_safety(&cut)) {
+                Ok(()) => cuts.push(cut),
+                Err(found) => obstacle = obstacle.or(Some(found)),
+            }
+        }
+        obstacle.filter(|_| cuts.is_empty()).map_or(Ok(cuts), Err)
+    }
+}

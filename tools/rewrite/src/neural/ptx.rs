@@ -1,0 +1,158 @@
+//! A model as PTX, with its weights as immediates.
+
+use warpsim_isa::{
+    BoolOp, Compare, FloatMode, FloatOp, IntOp, LabelId, Op, Operand, RegId, Rounding, Type,
+};
+use warpsim_train::{Input, Model};
+
+use super::numbers::Value;
+use super::steps::{Step, Steps, Term, trusted};
+use crate::emit::Emitter;
+
+/// Returns the results in the types of `outputs`, a predicate as an s32. With `exact`, a thread
+/// whose inputs are not trusted first jumps there.
+pub fn write(
+    code: &mut Emitter,
+    model: &Model,
+    inputs: &[Value],
+    outputs: &[Value],
+    exact: Option<LabelId>,
+) -> Vec<Operand> {
+    let steps = Steps::new(model);
+    let mut results: Vec<_> = inputs.iter().map(|input| to_float(code, input)).collect();
+    if let Some(exact) = exact {
+        // A 64-bit constant is most often an address, which changes with the buffers.
+        let is_address =
+            |it: &Input, value: &Value| matches!((it, value.ty), (Input::Constant(_), Type::S64));
+        let checked = model.inputs.iter().zip(inputs).zip(&results);
+        let checked = checked.filter(|((input, value), _)| !is_address(input, value));
+        let fold = |all, ((input, _), &value)| Some(check(code, value, &trusted(input), all));
+        if let Some(is_trusted) = checked.fold(None, fold) {
+            code.perform(Op::Branch { target: exact, uniform: false }, &[]);
+            code.guard_last(is_trusted, true);
+        }
+    }
+    for &step in &steps.list[inputs.len()..] {
+        results.push(compute(code, step, |term| operand(term, &results)));
+    }
+    let result = |(output, term): (&Value, Result<Term, f64>)| match term {
+        Ok(term) => from_float(code, output, operand(term, &results)),
+        Err(constant) => Operand::Imm(output.encode(constant)),
+    };
+    outputs.iter().zip(steps.outputs).map(result).collect()
+}
+
+fn constant(value: f32) -> Operand {
+    Operand::Imm(value.to_bits().into())
+}
+
+fn operand(term: Term, results: &[Operand]) -> Operand {
+    match term {
+        Term::Step(index) => results[index],
+        Term::Constant(value) => constant(value),
+    }
+}
+
+fn float(code: &mut Emitter, op: Op, sources: &[Operand]) -> Operand {
+    Operand::Reg(code.compute("n", Type::F32, op, sources))
+}
+
+fn rounded(rounding: Rounding) -> FloatMode {
+    let mut mode = FloatMode::default();
+    mode.rounding = Some(rounding);
+    mode
+}
+
+fn compare(
+    code: &mut Emitter,
+    compare: Compare,
+    pair: [Operand; 2],
+    with: Option<(BoolOp, RegId)>,
+) -> RegId {
+    let (combine, other) = with.unzip();
+    let sources: Vec<_> = pair.into_iter().chain(other.map(Operand::Reg)).collect();
+    code.compute(
+        "holds",
+        Type::Pred,
+        Op::Setp { compare, ty: Type::F32, ftz: false, combine },
+        &sources,
+    )
+}
+
+/// Whether `value` is in one of `ranges`, and `earlier` holds too. Only single values come several
+/// at a time.
+fn check(
+    code: &mut Emitter,
+    value: Operand,
+    ranges: &[(f32, f32)],
+    earlier: Option<RegId>,
+) -> RegId {
+    let and = |other: Option<RegId>| other.map(|it| (BoolOp::And, it));
+    if let [(low, high)] = *ranges {
+        if low == high {
+            return compare(code, Compare::Eq, [value, constant(low)], and(earlier));
+        }
+        let is_above = compare(code, Compare::Ge, [value, constant(low)], and(earlier));
+        return compare(code, Compare::Le, [value, constant(high)], and(Some(is_above)));
+    }
+    let is_any = ranges.iter().fold(None, |any: Option<RegId>, &(class, _)| {
+        Some(compare(code, Compare::Eq, [value, constant(class)], any.map(|it| (BoolOp::Or, it))))
+    });
+    let both: Vec<_> = is_any.into_iter().chain(earlier).collect();
+    match both[..] {
+        [a, b] => {
+            let op = Op::Int { op: IntOp::And, ty: Type::Pred };
+            code.compute("holds", Type::Pred, op, &[a, b].map(Operand::Reg))
+        }
+        _ => both[0],
+    }
+}
+
+fn compute(code: &mut Emitter, step: Step, operand: impl Fn(Term) -> Operand) -> Operand {
+    let (ty, mut nearest, mut approximate) =
+        (Type::F32, rounded(Rounding::Nearest), rounded(Rounding::Approx));
+    approximate.ftz = true;
+    let (op, mode, terms) = match step {
+        Step::Input => unreachable!("inputs come first"),
+        Step::Fma(ref terms, clamps) => {
+            nearest.saturate = clamps;
+            (FloatOp::Fma, nearest, &terms[..])
+        }
+        Step::Add(ref terms) => (FloatOp::Add, nearest, &terms[..]),
+        Step::Mul(ref terms) => (FloatOp::Mul, nearest, &terms[..]),
+        Step::Exp2(ref term) => (FloatOp::Ex2, approximate, std::slice::from_ref(term)),
+        Step::Reciprocal(ref term) => (FloatOp::Rcp, approximate, std::slice::from_ref(term)),
+        Step::IsEqual(terms) => {
+            let op = Op::Set { compare: Compare::Eq, to: ty, ty, ftz: false, combine: None };
+            return float(code, op, &terms.map(operand));
+        }
+        Step::IfAbove(terms) => {
+            let [a, b, then, otherwise] = terms.map(operand);
+            let is_above = Operand::Reg(compare(code, Compare::Gt, [a, b], None));
+            return float(code, Op::Selp { ty }, &[then, otherwise, is_above]);
+        }
+    };
+    let sources: Vec<_> = terms.iter().copied().map(operand).collect();
+    float(code, Op::Float { op, ty, mode }, &sources)
+}
+
+fn to_float(code: &mut Emitter, input: &Value) -> Operand {
+    let (value, to) = (Operand::Reg(input.register), Type::F32);
+    match input.ty {
+        Type::F32 => value,
+        Type::Pred => float(code, Op::Selp { ty: to }, &[constant(1.0), constant(0.0), value]),
+        from => float(code, Op::Cvt { to, from, mode: rounded(Rounding::Nearest) }, &[value]),
+    }
+}
+
+fn from_float(code: &mut Emitter, output: &Value, value: Operand) -> Operand {
+    let mut whole = rounded(Rounding::Nearest);
+    whole.integral = true;
+    let (to, mode) = match output.ty {
+        Type::F32 => return value,
+        Type::F64 => (Type::F64, FloatMode::default()),
+        Type::Pred => (Type::S32, whole),
+        ty => (ty, whole),
+    };
+    Operand::Reg(code.compute("result", to, Op::Cvt { to, from: Type::F32, mode }, &[value]))
+}
