@@ -90,7 +90,8 @@ impl Chip {
         let all: Vec<Sm<'_, S, N>> = self.caches.drain(..).enumerate().map(new_sm).collect();
         let mut sms = Sms { statuses: all.iter().map(Sm::status).collect(), all };
         let describe = |sms: &[Sm<'_, S, N>]| sms.iter().flat_map(Sm::describe_blocks).collect();
-        self.memory.start(start + 1, job.options.tick_idle, Host::new(job.options.vector_path));
+        let host = Host::new(job.options.vector_path);
+        self.memory.start(start + 1, plan.takes_replies_promptly(), job.options.tick_idle, host);
         self.sharing.resume();
 
         // Every SM has come to `now`, and the replies are known up to `window_end`.
@@ -106,8 +107,8 @@ impl Chip {
                     return Err(stuck::cycle_limit(job, describe(&sms.all)));
                 }
                 if next_block == last_dispatched
-                    && sms.all.iter().all(Sm::is_stuck)
                     && self.memory.is_idle()
+                    && sms.all.iter().all(Sm::is_stuck)
                 {
                     return Err(stuck::deadlock(job, describe(&sms.all)));
                 }

@@ -74,8 +74,12 @@ impl MemorySystem {
         }
     }
 
-    /// Goes on at `now`, which is after all that has happened.
-    pub fn start(&mut self, now: Cycle, tick_idle: bool, host: Host) {
+    /// Goes on at `now`, which is after all that has happened. `is_prompt` promises that the SMs take
+    /// every reply as soon as it is due.
+    pub fn start(&mut self, now: Cycle, is_prompt: bool, tick_idle: bool, host: Host) {
+        // Replies of one flit then leave a port as fast as they can come, and never fill it.
+        let taken_after = (is_prompt && self.sizes.0[1] == 1).then_some(port::EJECTION);
+        self.replies.expect_taken_after(taken_after);
         self.host = host;
         self.partitions.iter_mut().for_each(|partition| partition.clock = now);
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
@@ -203,8 +207,8 @@ impl MemorySystem {
 
     /// Whether no request or reply is anywhere.
     pub fn is_idle(&self) -> bool {
-        self.next_request_event() == NEVER
-            && self.partitions.iter().all(|partition| partition.next_event() == NEVER)
+        self.partitions.iter().all(|partition| partition.next_event() == NEVER)
+            && self.next_request_event() == NEVER
             && self.replies.next_ready() == NEVER
             && self.replies.ports.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
     }

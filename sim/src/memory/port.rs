@@ -6,7 +6,7 @@ use crate::config::CrossbarConfig;
 use crate::cycle::Cycle;
 
 /// Cycles from the crossbar into an SM: the port's boundary buffer, and two queues of the SM.
-const EJECTION: Cycle = 3;
+pub(super) const EJECTION: Cycle = 3;
 
 /// The flits of a packet with so many bytes of data.
 pub(crate) fn flits(config: &CrossbarConfig, data_bytes: u32) -> u32 {

@@ -13,7 +13,7 @@ fn run(
     let expected: u32 = answered.map(|(_, footprint)| footprint.sector_count()).sum();
     let mut unsent: Vec<_> = script.iter().map(|requests| requests.iter().peekable()).collect();
     let (mut replies, mut now, mut window_end) = (Vec::new(), 0, 0);
-    memory.start(0, tick_idle, Host::default());
+    memory.start(0, true, tick_idle, Host::default());
     while replies.len() < expected as usize || unsent.iter_mut().any(|rest| rest.peek().is_some()) {
         assert!(now < 1_000_000, "a request was lost");
         if now == window_end {

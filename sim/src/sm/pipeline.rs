@@ -102,8 +102,9 @@ pub(super) struct Pipeline {
     entry: usize,
     last_entry: usize,
     /// What `collectors` and `entries` hold for those, so that an issue need not wait for a look-up.
+    accepts_from: Cycle,
     collector_free: Cycle,
-    next_entry: (Cycle, Cycle),
+    latch_free: Cycle,
     /// When the last instruction started on a unit.
     last_start: Cycle,
     /// A byte for each cycle from then on, with a bit for each unit that can start nothing: it is
@@ -134,7 +135,8 @@ impl Pipeline {
             last_collector: collectors as usize - 1,
             last_entry: latch as usize - 1,
             collector_free: 0,
-            next_entry: (0, 0),
+            accepts_from: 0,
+            latch_free: 0,
             last_start: 0,
             busy: 0,
             all_units: u8::MAX >> (u8::BITS - units),
@@ -153,7 +155,7 @@ impl Pipeline {
     /// From when the first latch has room.
     #[inline(always)]
     pub fn accepts_from(&self) -> Cycle {
-        self.next_entry.0
+        self.accepts_from
     }
 
     /// When the next instruction, issued `now`, gets a collector.
@@ -166,7 +168,7 @@ impl Pipeline {
     /// and the earliest that it can start on a unit.
     #[inline(always)]
     pub fn latch_and_unit(&self, operands: Cycle) -> (Cycle, Cycle) {
-        let latch = operands.max(self.next_entry.1);
+        let latch = operands.max(self.latch_free);
         (latch, (latch + 1).max(self.last_start))
     }
 
@@ -180,7 +182,7 @@ impl Pipeline {
         self.collector = next(turns.0, self.last_collector);
         self.entry = next(turns.1, self.last_entry);
         self.collector_free = self.collectors[self.collector % MAX_COLLECTORS];
-        self.next_entry = self.entries[self.entry % MAX_LATCH];
+        (self.accepts_from, self.latch_free) = self.entries[self.entry % MAX_LATCH];
         self.last_start = unit;
     }
 

@@ -2,9 +2,11 @@
 
 use super::MAX_WORDS;
 use super::decode::Code;
+use super::load_store::goes_past_l1d;
 use crate::divergence::ControlFlow;
 use crate::job::Job;
 use crate::lanes::LaneMask;
+use crate::program::OpClass;
 
 pub(crate) struct Plan<'a> {
     pub(super) job: &'a Job<'a>,
@@ -38,6 +40,18 @@ impl<'a> Plan<'a> {
             extra_slots: mechanism.extra_slots(warps).min(warps),
             first_extra_slot: block_slots * warps,
         }
+    }
+
+    /// Whether no reply can have to wait at an SM. Only those that go past L1D can: they share the
+    /// write-back of the load/store unit.
+    pub fn takes_replies_promptly(&self) -> bool {
+        let bypasses = |op| goes_past_l1d(op, self.job.config.l1d.volatile_bypasses);
+        !self
+            .job
+            .program
+            .ops
+            .iter()
+            .any(|op| matches!(op.class, OpClass::Memory(op) if bypasses(op)))
     }
 
     /// The slots that an SM needs.

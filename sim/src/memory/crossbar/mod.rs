@@ -30,6 +30,7 @@ pub(crate) struct Fabric<P> {
     /// Its `packet_cycles` is the sum of the arrivals, which may wrap.
     traffic: Traffic,
     latency: u64,
+    /// What a receiver can hold or, while it cannot be full, more than it will ever be sent.
     ejection_flits: u32,
     /// The flits of the longest packet.
     longest: u32,
@@ -90,6 +91,7 @@ enum SizedSwitch {
 pub(crate) struct Crossbar<P> {
     pub ports: Fabric<P>,
     switch: SizedSwitch,
+    ejection_flits: u32,
 }
 
 impl<P: Copy + Default> Crossbar<P> {
@@ -115,7 +117,15 @@ impl<P: Copy + Default> Crossbar<P> {
             65..=128 => SizedSwitch::Medium(Switch::new(receivers)),
             _ => SizedSwitch::Large(Switch::new(receivers)),
         };
-        Self { ports, switch }
+        Self { ports, switch, ejection_flits: config.ejection_flits }
+    }
+
+    /// Says whether packets have one flit, and are taken so many cycles after they arrive. If no
+    /// receiver can then be full, the switch may run ahead of them without limit.
+    pub fn expect_taken_after(&mut self, cycles: Option<Cycle>) {
+        let fits = |cycles| self.ports.latency + cycles + 1 < u64::from(self.ejection_flits);
+        self.ports.ejection_flits =
+            if cycles.is_some_and(fits) { u32::MAX / 2 } else { self.ejection_flits };
     }
 
     /// The first cycle in which a packet can compete.

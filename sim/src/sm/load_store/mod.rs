@@ -17,7 +17,7 @@ use crate::memory::{Footprint, Port, Purpose, Reply};
 use crate::stats::Counters;
 pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};
-pub(super) use requests::{LaneThreads, LocalLayout};
+pub(super) use requests::{LaneThreads, LocalLayout, goes_past_l1d};
 use requests::{Planner, Route};
 use texture::TextureUnit;
 

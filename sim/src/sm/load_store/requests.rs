@@ -24,6 +24,17 @@ pub(super) enum Route {
     Uncached,
 }
 
+/// Whether the global accesses of an instruction go straight to L2.
+#[inline(always)]
+pub(in crate::sm) fn goes_past_l1d(op: MemoryOp, volatile_bypasses: bool) -> bool {
+    match op.caching {
+        _ if op.kind == AccessKind::Atomic => true,
+        Caching::GlobalLevel => true,
+        Caching::Volatile => volatile_bypasses,
+        Caching::Normal | Caching::Texture => false,
+    }
+}
+
 /// Local memory is interleaved by word over all threads that the chip can hold.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::sm) struct LocalLayout<'a> {
@@ -88,11 +99,9 @@ impl Planner {
         }
         let constant = self.requests.len() as u32;
         let route = match op.caching {
-            _ if op.kind == AccessKind::Atomic => Route::Uncached,
-            Caching::Volatile if self.volatile_bypasses => Route::Uncached,
-            Caching::Normal | Caching::Volatile => Route::Global,
-            Caching::GlobalLevel => Route::Uncached,
+            _ if goes_past_l1d(op, self.volatile_bypasses) => Route::Uncached,
             Caching::Texture => Route::Texture,
+            _ => Route::Global,
         };
         if access.global != 0 {
             self.coalesce(self.rule(op.kind, op.bytes.into(), route), access.global, access);
