@@ -104,6 +104,13 @@ impl Draft {
     }
 }
 
+/// Makes a folder for output, unless it is there.
+pub fn create_folder(folder: &Path) -> Result<(), Failure> {
+    fs::create_dir_all(folder).map_err(|error| {
+        Failure::Host(format!("cannot create the folder {}: {error}", folder.display()))
+    })
+}
+
 /// No run is to fail over a warning that nobody can read.
 pub fn warn(warning: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "warning: {warning}");

@@ -17,6 +17,7 @@ mod recording;
 mod replaying;
 mod report;
 mod results;
+mod study;
 mod sweep;
 mod timeline;
 mod tuning;

@@ -1,6 +1,7 @@
 //! Runs many simulations on the host's threads, with results that do not depend on their number.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indicatif::ProgressBar;
@@ -11,7 +12,7 @@ use crate::failure::Failure;
 use crate::progress::bar_of_runs;
 
 pub struct Workers {
-    pool: ThreadPool,
+    pool: Arc<ThreadPool>,
     shows_progress: bool,
 }
 
@@ -22,7 +23,12 @@ impl Workers {
         let threads = threads.map_or(0, |threads| cores.min(threads.get() as usize));
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
         let pool = pool.map_err(|error| Failure::Host(format!("cannot start threads: {error}")))?;
-        Ok(Self { pool, shows_progress })
+        Ok(Self { pool: pool.into(), shows_progress })
+    }
+
+    /// The same threads without progress bars, for work within an item of other work.
+    pub fn quiet(&self) -> Self {
+        Self { pool: Arc::clone(&self.pool), shows_progress: false }
     }
 
     /// A progress bar of so many steps.

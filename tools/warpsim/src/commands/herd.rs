@@ -2,14 +2,13 @@
 
 use std::path::PathBuf;
 
-use warpsim_rewrite::Herder;
 use warpsim_sim::Gpu;
 use warpsim_workloads::Loaded;
 
 use super::tune::{parse_loss, require_output};
 use crate::destination::print;
 use crate::failure::Failure;
-use crate::herding::Shepherd;
+use crate::herding::{Shepherd, herder};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::report::herding::summary;
 use crate::report::tuning::files;
@@ -51,12 +50,7 @@ impl Herd {
         let unwritable = |error| Failure::writing_folder(&self.out, &error);
         workload.check_folder(&self.out).map_err(unwritable)?;
 
-        let bytes = |index: u64| {
-            let buffer = &workload.workload().buffers[index as usize];
-            buffer.len * buffer.dtype.bytes() as u64
-        };
-        let module = workload.ptx().module();
-        let herder = Herder::new(module, &workload.bindings(), bytes, config.approx.loop_cap);
+        let herder = herder(&workload, &config);
         let shepherd = Shepherd {
             workload: &workload,
             herder: &herder,
@@ -64,6 +58,7 @@ impl Herd {
             options: &options,
             workers: &self.simulation.start_workers()?,
             limit: self.max_loss,
+            budget: None,
             is_plain: self.plain,
         };
         let herding = shepherd.herd()?;

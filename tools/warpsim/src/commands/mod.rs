@@ -12,6 +12,7 @@ mod recombine;
 mod replay;
 mod report;
 mod run;
+mod study;
 mod sweep;
 mod tune;
 
@@ -32,6 +33,7 @@ pub enum Command {
     Herd(herd::Herd),
     Recombine(recombine::Recombine),
     Neuralize(neuralize::Neuralize),
+    Study(study::Study),
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
@@ -52,6 +54,7 @@ impl Command {
             Self::Herd(command) => command.execute(),
             Self::Recombine(command) => command.execute(),
             Self::Neuralize(command) => command.execute(),
+            Self::Study(command) => command.execute(),
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),

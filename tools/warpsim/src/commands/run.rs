@@ -8,7 +8,7 @@ use warpsim_sim::Gpu;
 use warpsim_workloads::{Loaded, Outputs, Workload};
 
 use crate::comparison::exact_outputs;
-use crate::destination::Destination;
+use crate::destination::{Destination, create_folder};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::progress::ProgressDisplay;
@@ -134,9 +134,7 @@ fn open_dump(
     folder: &Path,
     workload: &Workload,
 ) -> Result<Vec<(Destination, Option<Destination>)>, Failure> {
-    std::fs::create_dir_all(folder).map_err(|error| {
-        Failure::Host(format!("cannot create the folder {}: {error}", folder.display()))
-    })?;
+    create_folder(folder)?;
     let outputs = workload.buffers.iter().filter(|buffer| buffer.output).map(|buffer| {
         let open =
             |extension| Destination::open(&folder.join(format!("{}.{extension}", buffer.name)));

@@ -63,6 +63,15 @@ pub struct Confirmation {
     pub chosen: Option<(Trial, Vec<Score>)>,
 }
 
+/// The rewriter for a workload's PTX.
+pub fn herder<'a>(workload: &'a Loaded, config: &Config) -> Herder<'a> {
+    let bytes = |index: u64| {
+        let buffer = &workload.workload().buffers[index as usize];
+        buffer.len * buffer.dtype.bytes() as u64
+    };
+    Herder::new(workload.ptx().module(), &workload.bindings(), bytes, config.approx.loop_cap)
+}
+
 pub struct Shepherd<'a> {
     pub workload: &'a Loaded,
     pub herder: &'a Herder<'a>,
@@ -70,6 +79,8 @@ pub struct Shepherd<'a> {
     pub options: &'a Options,
     pub workers: &'a Workers,
     pub limit: f64,
+    /// The timed runs that the search may take. Without it they follow from the workload's size.
+    pub budget: Option<usize>,
     /// Whether to try [`Rule::Majority`] alone.
     pub is_plain: bool,
 }
@@ -81,7 +92,8 @@ impl Shepherd<'_> {
         let usable = branches.iter().filter_map(|it| Some((it.place, it.rules.as_ref().ok()?)));
         let moves =
             usable.take(BRANCHES).flat_map(|(at, rules)| rules.iter().map(move |&rule| (at, rule)));
-        let budget = default_budget(self.config, &baseline.outcome.total);
+        let budget =
+            self.budget.unwrap_or_else(|| default_budget(self.config, &baseline.outcome.total));
         let trials = Search { shepherd: self, baseline: &baseline, budget }.run(moves)?;
         let confirmation = self.confirm(&trials)?;
         Ok(Herding { baseline, branches, trials, confirmation })

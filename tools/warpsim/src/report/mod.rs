@@ -10,6 +10,7 @@ pub mod profile;
 pub mod program;
 pub mod recombination;
 pub mod safety;
+pub mod study;
 pub mod summary;
 pub mod sweep;
 pub mod text;

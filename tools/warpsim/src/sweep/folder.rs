@@ -11,7 +11,7 @@ use super::key::Key;
 use super::manifest::{Manifest, read_json};
 use super::note;
 use super::record::Record;
-use crate::destination::{DRAFT_PREFIX, Destination};
+use crate::destination::{DRAFT_PREFIX, Destination, create_folder};
 use crate::failure::Failure;
 
 pub struct Folder(pub PathBuf);
@@ -42,7 +42,7 @@ impl Folder {
 
     /// Makes the folder if need be, and waits until no other sweep has it.
     pub fn lock(&self) -> Result<Lock, Failure> {
-        create(&self.points_path())?;
+        create_folder(&self.points_path())?;
         let file = self.lock_file()?;
         if is_taken(&file) {
             note(format_args!("waiting for another sweep in {} to end", self.0.display()));
@@ -79,12 +79,6 @@ impl Folder {
         Destination::File(self.points_path().join(key.as_str()))
             .write(|out| out.write_all(record.stored(key).as_bytes()))
     }
-}
-
-pub fn create(folder: &Path) -> Result<(), Failure> {
-    fs::create_dir_all(folder).map_err(|error| {
-        Failure::Host(format!("cannot create the folder {}: {error}", folder.display()))
-    })
 }
 
 /// Takes the lock if it is free. Where a file system has no locks the sweep goes on without one,

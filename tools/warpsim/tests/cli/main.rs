@@ -14,6 +14,7 @@ mod recombine;
 mod replay;
 mod report;
 mod run;
+mod study;
 mod sweep;
 mod tune;
 

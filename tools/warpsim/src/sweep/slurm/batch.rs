@@ -8,10 +8,10 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 use warpsim_configs::PRESETS;
 
-use crate::destination::Destination;
+use crate::destination::{Destination, create_folder};
 use crate::failure::Failure;
 use crate::sweep::Request;
-use crate::sweep::folder::{Folder, create};
+use crate::sweep::folder::Folder;
 use crate::sweep::key::Key;
 use crate::sweep::manifest::{FORMAT, Point, read_json, write_json};
 use crate::sweep::plan::Plan;
@@ -57,7 +57,7 @@ impl Batch {
             sweep: plan.space.sweep.file.text().to_owned(),
             tasks: tasks.iter().map(|points| points.to_vec()).collect(),
         };
-        create(&batch.path)?;
+        create_folder(&batch.path)?;
         Destination::File(batch.path.join(SCRIPT_FILE))
             .write(|it| it.write_all(script.as_bytes()))?;
         write_json(&batch.path.join(CONTENTS_FILE), &batch)?;

@@ -1,0 +1,78 @@
+//! `warpsim study`.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use warpsim_sim::Config;
+use warpsim_sim::config::Mechanism;
+use warpsim_workloads::{BUILTINS, Loaded};
+
+use super::tune::{parse_loss, require_output};
+use crate::destination::{Destination, create_folder, print};
+use crate::failure::Failure;
+use crate::options::{MachineOptions, SimulationOptions};
+use crate::report::study as report;
+use crate::report::text::{counted, percent};
+use crate::study;
+
+/// Run every mechanism and rewriter over the built-in suite, and compare them with their papers
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpsim study --out study")]
+pub struct Study {
+    /// Built-in names, .ron files or folders [default: the whole suite, which takes minutes]
+    workloads: Vec<PathBuf>,
+    /// The folder for report.html, results.csv, speed.svg and energy.svg
+    #[arg(long, value_name = "DIR", default_value = "study")]
+    out: PathBuf,
+    /// The most quality that a method may lose, from 0 to 1
+    #[arg(long, value_name = "X", default_value_t = 0.05)]
+    #[arg(value_parser = parse_loss, allow_negative_numbers = true)]
+    max_loss: f64,
+    #[command(flatten)]
+    machine: MachineOptions,
+    #[command(flatten)]
+    simulation: SimulationOptions,
+}
+
+impl Study {
+    pub fn execute(mut self) -> Result<(), Failure> {
+        let (config, options) = (self.machine.load()?, self.simulation.options());
+        if config.approximates() || config.divergence.mechanism != Mechanism::Pdom {
+            return Err(Failure::Input(format!(
+                "{} is no baseline: `study` needs an exact machine with `divergence.mechanism=Pdom`",
+                self.machine.describe()
+            )));
+        }
+        let is_suite = self.workloads.is_empty() && config == Config::preset("gtx480")?;
+        if self.workloads.is_empty() {
+            self.workloads.extend(BUILTINS.iter().map(|builtin| builtin.name.into()));
+        }
+        let load = |path: &PathBuf| {
+            let (name, workload) = (path.display().to_string(), Loaded::load(path)?);
+            require_output(&name, &workload).map(|()| (name, workload))
+        };
+        let workloads = &self.workloads.iter().map(load).collect::<Result<Vec<_>, _>>()?;
+        create_folder(&self.out)?;
+        let open = |name| Destination::open(&self.out.join(name));
+        let [page, csv, speed, energy] =
+            ["report.html", "results.csv", "speed.svg", "energy.svg"].map(open);
+        let (page, csv, speed, energy) = (page?, csv?, speed?, energy?);
+
+        let (workers, limit) = (&self.simulation.start_workers()?, self.max_loss);
+        let results =
+            &study::Study { workloads, config: &config, options: &options, workers, limit }
+                .run()?;
+        let title = format!(
+            "{} on {}, within {} loss",
+            counted(workloads.len() as u64, "workload"),
+            self.machine.describe(),
+            percent(limit)
+        );
+        csv.write(|out| report::write_csv(out, results))?;
+        speed.write(|out| out.write_all(report::speed_chart(results).svg().as_bytes()))?;
+        energy.write(|out| out.write_all(report::energy_chart(results).svg().as_bytes()))?;
+        page.write(|out| out.write_all(report::page(&title, results, is_suite).as_bytes()))?;
+        let path = self.out.join("report.html");
+        print(&format!("{}\nThe report is {}.\n", report::summary(&title, results), path.display()))
+    }
+}

@@ -1,0 +1,103 @@
+//! Every answer to divergence on every workload, alone and together with PWR.
+
+pub mod method;
+pub mod papers;
+mod results;
+
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::{Loaded, Measurement};
+
+use crate::comparison::factor;
+use crate::failure::Failure;
+use crate::workers::Workers;
+use method::{Kind, METHODS, Method, PWR, Setup};
+pub use results::{Column, DIVERGENT, Family, Results, Score, Subject, Summary};
+
+pub struct Study<'a> {
+    pub workloads: &'a [(String, Loaded)],
+    /// The baseline. It must be exact, with a post-dominator stack.
+    pub config: &'a Config,
+    pub options: &'a Options,
+    pub workers: &'a Workers,
+    /// The most quality that a method may lose.
+    pub limit: f64,
+}
+
+/// One method on one workload.
+struct Trial {
+    alone: Score,
+    /// `None` if it changed nothing, or lost too much together with PWR.
+    with_pwr: Option<Score>,
+}
+
+impl Study<'_> {
+    pub fn run(&self) -> Result<Results, Failure> {
+        let baselines =
+            self.workers.map("running the baseline", self.workloads, |(name, it)| {
+                it.measure(self.config, self.options).map_err(|it| Failure::from(it).during(name))
+            })?;
+        // The searches take longest, so they start first.
+        let pairs =
+            METHODS.iter().rev().flat_map(|it| (0..baselines.len()).map(move |at| (*it, at)));
+        let trials =
+            self.workers.map("trying the methods", &Vec::from_iter(pairs), |&(method, at)| {
+                let (name, workload) = &self.workloads[at];
+                self.trial(method, workload, &baselines[at])
+                    .map_err(|it| it.during(format!("{} on {name}", method.name)))
+            })?;
+        let by_method = || METHODS.iter().zip(trials.chunks(baselines.len()).rev());
+
+        let alone = by_method().map(|(&method, trials)| Column {
+            name: method.name.to_owned(),
+            family: Family::of(method),
+            scores: trials.iter().map(|trial| trial.alone).collect(),
+        });
+        let mut columns: Vec<Column> = alone.collect();
+        let pwr = columns.iter().find(|it| it.name == PWR.name).expect("a method").scores.clone();
+        for (method, trials) in by_method().filter(|(it, _)| !matches!(it.kind, Kind::Mechanism(_)))
+        {
+            let scores = trials.iter().zip(&pwr).map(|(trial, &pwr)| trial.with_pwr.unwrap_or(pwr));
+            let name = format!("{} + {}", PWR.name, method.name);
+            columns.push(Column { name, family: Family::Combination, scores: scores.collect() });
+        }
+        let subjects = self.workloads.iter().zip(&baselines).map(|((name, _), run)| Subject {
+            name: name.clone(),
+            simd_efficiency: run.outcome.total.simd_efficiency(),
+        });
+        Ok(Results::new(subjects.collect(), columns, self.limit))
+    }
+
+    fn trial(
+        &self,
+        method: Method,
+        workload: &Loaded,
+        baseline: &Measurement,
+    ) -> Result<Trial, Failure> {
+        let Some(Setup { rewritten, config }) = method.apply(self, workload)? else {
+            return Ok(Trial { alone: Score::unchanged(&baseline.outcome.total), with_pwr: None });
+        };
+        let score = |config: &Config| -> Result<Score, Failure> {
+            // A tuned unit was fitted with the default seed.
+            let mut options = self.options.clone();
+            options.seed = Options::default().seed;
+            let run = rewritten.as_ref().unwrap_or(workload).measure(config, &options)?;
+            let (total, exact) = (&run.outcome.total, &baseline.outcome.total);
+            Ok(Score {
+                is_applied: true,
+                cycles: total.cycles,
+                speedup: factor(exact.cycles as f64, total.cycles as f64),
+                energy_ratio: factor(total.energy_joules(), exact.energy_joules()),
+                loss: if method.is_exact() {
+                    0.0
+                } else {
+                    run.outputs.quality(&baseline.outputs).loss
+                },
+            })
+        };
+        let with_pwr = match method.kind {
+            Kind::Mechanism(_) => None,
+            _ => Some(score(&PWR.under(&config)?)?).filter(|score| score.loss <= self.limit),
+        };
+        Ok(Trial { alone: score(&config)?, with_pwr })
+    }
+}
