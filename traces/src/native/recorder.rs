@@ -37,7 +37,8 @@ struct State {
 /// The launch that is running.
 #[derive(Default)]
 struct Current {
-    offset: u64,
+    /// Where its frames start, until it has ended.
+    offset: Option<u64>,
     blocks: u64,
     block_threads: u32,
     sites: Arc<[Option<Site>]>,
@@ -66,9 +67,11 @@ impl Recorder {
     }
 
     /// Ends the trace, or gives the first error in writing it. It holds the launches that have
-    /// finished, and none that failed. Without this call it is cut short, and will be refused.
+    /// finished, and none that failed or is still running. Without this call it is cut short, and
+    /// will be refused.
     pub fn finish(self) -> io::Result<()> {
         let mut state = lock(&self.0.0);
+        state.drop_unfinished();
         let key = [state.launches, state.blocks].map(u64::to_le_bytes);
         let ended = Err(io::Error::other("the trace has ended"));
         let mut writer = std::mem::replace(&mut state.writer, ended)?;
@@ -83,6 +86,12 @@ impl State {
             && let Err(error) = work(writer, &mut self.current)
         {
             self.writer = Err(error);
+        }
+    }
+
+    fn drop_unfinished(&mut self) {
+        if let Some(offset) = self.current.offset.take() {
+            self.attempt(|writer, _| writer.rewind(offset));
         }
     }
 
@@ -144,7 +153,7 @@ impl Listener for Shared {
             state.modules.len() - 1
         });
         state.attempt(|writer, current| {
-            current.offset = writer.offset;
+            current.offset = Some(writer.offset);
             writer.write(Kind::Launch, &[], &launch::encode(index, launch))
         });
     }
@@ -166,8 +175,9 @@ impl Listener for Shared {
             state.attempt(|writer, current| current.write_tails(writer));
             state.launches += 1;
             state.blocks += state.current.blocks;
+            state.current.offset = None;
         } else {
-            state.attempt(|writer, current| writer.rewind(current.offset));
+            state.drop_unfinished();
         }
     }
 }

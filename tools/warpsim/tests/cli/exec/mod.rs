@@ -141,7 +141,8 @@ fn finished_launches_are_kept_however_the_program_ends() {
         sandbox.process("exec --json result.json --record trace ./app scale scale spin");
     let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    Command::new("sh").args(["-c", &format!("kill {}", child.id())]).status().unwrap();
+    // The result is the same if the signal comes before the last launch, but shows less.
+    Command::new("sh").args(["-c", &format!("sleep 0.3; kill {}", child.id())]).status().unwrap();
     assert_eq!(child.wait().unwrap().code(), Some(143));
     assert_eq!(sandbox.exec_result()["launch_count"], 2);
     assert!(sandbox.succeeds("replay trace").contains("2 launches"));
