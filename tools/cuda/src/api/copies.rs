@@ -57,8 +57,9 @@ enum Side {
 }
 
 impl<P: Process> Context<P> {
-    /// Who holds a box of at least a byte, once it is known to fit.
-    fn side(&self, rows: Rows, size: [u64; 3], must_be_device: bool) -> Answer<Side> {
+    /// Who holds a box of at least a byte, once it is known to fit. As on a card, memory that is
+    /// `said` to be the host's may be the device's, but not the other way round.
+    fn side(&self, rows: Rows, size: [u64; 3], said: Option<Side>) -> Answer<Side> {
         let ([width, height, depth], address) = (size, rows.address);
         let is_flat = height == 1 && depth == 1;
         ensure(
@@ -75,7 +76,9 @@ impl<P: Process> Context<P> {
         }
         let memory = self.gpu.memory();
         let is_device = (DEVICE_START..DEVICE_START + Memory::MAX_BYTES).contains(&address);
-        if must_be_device || is_device || memory.find(address).is_some() {
+        // Variables lie low, where a program that is not position-independent has its own data.
+        let may_be_device = said.is_none() || address >= DEVICE_START;
+        if said == Some(Side::Gpu) || is_device || may_be_device && memory.find(address).is_some() {
             return memory
                 .slice(address, (end - address) as usize)
                 .map(|_| Side::Gpu)
@@ -90,8 +93,12 @@ impl<P: Process> Context<P> {
         if size.contains(&0) {
             return Ok(());
         }
-        let to_side = self.side(to, size, matches!(kind, HOST_TO_DEVICE | DEVICE_TO_DEVICE))?;
-        let from_side = self.side(from, size, matches!(kind, DEVICE_TO_HOST | DEVICE_TO_DEVICE))?;
+        let said = |from_or_to_device| {
+            let is_device = kind == from_or_to_device || kind == DEVICE_TO_DEVICE;
+            (kind != DEFAULT).then_some(if is_device { Side::Gpu } else { Side::Process })
+        };
+        let to_side = self.side(to, size, said(HOST_TO_DEVICE))?;
+        let from_side = self.side(from, size, said(DEVICE_TO_HOST))?;
         let width = size[0] as usize;
         for (to, from) in to.starts(size).zip(from.starts(size)) {
             let memory = self.gpu.memory_mut();
@@ -233,7 +240,7 @@ impl<P: Process> Context<P> {
         }
         let Pitched([address, pitch, _, height]) = to;
         let (rows, width) = (Rows { address, pitch, height }, size[0] as usize);
-        let side = self.side(rows, size, true)?;
+        let side = self.side(rows, size, Some(Side::Gpu))?;
         for start in rows.starts(size) {
             let row = self.gpu.memory_mut().slice_mut(start, width).map_err(invalid)?;
             row.fill(value as u8);

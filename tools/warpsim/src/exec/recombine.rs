@@ -82,15 +82,19 @@ impl Bench<'_> {
     fn search(&self, workers: &Workers) -> Result<Finding, String> {
         let (module, launch) = (self.module.module(), self.launch);
         let shape = Shape::new(launch.block, launch.registers.unwrap_or(0), launch.shared_bytes);
-        let (baseline, expected) = match self.run(module.text(), shape, Pace::Within(u64::MAX)) {
+        let (baseline, expected) = match self.run(module.text(), shape, false, u64::MAX) {
             Ok(run) => run,
             Err(Rejection::Failed(why)) => return Err(why),
             Err(_) => return Err("it passes the limit on cycles".to_owned()),
         };
         let bench = |ptx: &str, program: &Program, pace| {
-            let (timing, contents) = self.run(ptx, program.shapes[&launch.kernel], pace)?;
-            let agrees = matches!(pace, Pace::Functional) || contents == expected;
-            if agrees { Ok(timing) } else { Err(Rejection::Differs) }
+            let (functional, cycles) = match pace {
+                Pace::Functional => (true, baseline.cycles.saturating_mul(2)),
+                Pace::Within(cycles) => (false, cycles),
+            };
+            let (timing, contents) =
+                self.run(ptx, program.shapes[&launch.kernel], functional, cycles)?;
+            if functional || contents == expected { Ok(timing) } else { Err(Rejection::Differs) }
         };
         let shapes = BTreeMap::from([(launch.kernel.clone(), shape)]);
         let search =
@@ -101,17 +105,19 @@ impl Bench<'_> {
         Ok((baseline.cycles, found.cycles, found.ptx.map(|ptx| (ptx, shape))))
     }
 
-    fn run(&self, ptx: &str, shape: Shape, pace: Pace) -> Result<(Timing, Contents), Rejection> {
+    fn run(
+        &self,
+        ptx: &str,
+        shape: Shape,
+        functional: bool,
+        cycles: u64,
+    ) -> Result<(Timing, Contents), Rejection> {
         let failed = |why: &dyn std::fmt::Display| Rejection::Failed(why.to_string());
         let mut options = self.options.clone();
         // The candidates run side by side.
         options.threads = HostThreads::Exactly(1);
-        match pace {
-            Pace::Functional => options.functional = true,
-            Pace::Within(cycles) => {
-                options.max_cycles = Some(cycles.min(options.max_cycles.unwrap_or(cycles)));
-            }
-        }
+        options.functional = functional;
+        options.max_cycles = Some(cycles.min(options.max_cycles.unwrap_or(cycles)));
         let mut gpu = Gpu::with_options(self.config.clone(), options).map_err(|it| failed(&it))?;
         *gpu.memory_mut() = self.memory.clone();
         let parsed = parse_lenient(ptx).map_err(|error| failed(&error.message))?;
