@@ -10,16 +10,20 @@ install_debian() {
     apt-get install --yes --quiet --no-install-recommends "$@"
 }
 
-# Installs this release of nvcc from conda-forge, and prints its folder. It needs g++ 12 or older.
-install_nvcc() {
-  local release=$1
-  local cuda=${XDG_CACHE_HOME:-$HOME/.cache}/warpsim/cuda-$release
-  if [[ ! -e $cuda/installed ]]; then
-    rm -rf "$cuda"
-    micromamba create --yes --quiet --prefix "$cuda" --channel conda-forge \
-      "cuda-version=${release%.*}" "cuda-nvcc-tools=$release" "cuda-nvcc-impl=$release" \
-      cuda-cudart-dev cuda-cccl >&2 || return
-    touch "$cuda/installed"
+# Installs packages from conda-forge in a folder of this name, and prints the folder.
+install_conda() {
+  local prefix=${XDG_CACHE_HOME:-$HOME/.cache}/warpsim/$1
+  shift
+  if [[ ! -e $prefix/installed ]]; then
+    rm -rf "$prefix"
+    micromamba create --yes --quiet --prefix "$prefix" --channel conda-forge "$@" >&2 || return
+    touch "$prefix/installed"
   fi
-  echo "$cuda"
+  echo "$prefix"
+}
+
+# Installs this release of nvcc, and prints its folder. It needs g++ 12 or older.
+install_nvcc() {
+  install_conda "cuda-$1" "cuda-version=${1%.*}" "cuda-nvcc-tools=$1" "cuda-nvcc-impl=$1" \
+    cuda-cudart-dev cuda-cccl
 }

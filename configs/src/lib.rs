@@ -1,4 +1,7 @@
 //! The machine presets of warpsim, as RON text.
+//!
+//! [`PRESETS`] lists them. To simulate one, give its name to `Config::preset` of the crate
+//! `warpsim-sim`. The first, `gtx480`, gives every field with a comment, and the others only what differs.
 
 /// A named config that is compiled in.
 #[derive(Clone, Copy, Debug)]

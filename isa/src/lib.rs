@@ -1,4 +1,34 @@
 //! PTX for warpsim: parser, printer, typed instructions, control-flow and data-flow analyses.
+//!
+//! Start with [`parse`], which turns text into a [`Module`]. Each of its [`Function`]s has a list of
+//! [`Instruction`]s, whose [`Op`] says what they do. [`print()`] gives a module as text again.
+//!
+//! ```
+//! use warpsim_isa::{Cfg, PostDominators};
+//!
+//! let module = warpsim_isa::parse(
+//!     ".version 7.8
+//!     .target sm_70
+//!     .address_size 64
+//!     .entry skip() {
+//!         .reg .pred %p;
+//!         .reg .b32 %r;
+//!         mov.u32 %r, %tid.x;
+//!         setp.eq.u32 %p, %r, 0;
+//!         @%p bra DONE;
+//!         add.u32 %r, %r, 1;
+//!     DONE:
+//!         ret;
+//!     }",
+//! )?;
+//! let cfg = Cfg::new(module.kernels().next().unwrap());
+//! // The paths of the branch, instruction 2, meet at the `ret`.
+//! assert_eq!(PostDominators::new(&cfg).reconvergence(2), Some(4));
+//! # Ok::<(), warpsim_isa::ParseError>(())
+//! ```
+//!
+//! [`Liveness`] tells which registers are in use, and [`safety`] which branches and loads may be
+//! approximated. Nothing here runs PTX: that is the crate `warpsim-sim`.
 
 mod analysis;
 mod diagnostic;

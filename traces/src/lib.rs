@@ -1,5 +1,8 @@
 //! Traces for warpsim: it records and replays its own, and replays the SASS traces of Accel-Sim.
 //!
+//! A trace holds each thread's path and addresses, which is all that timing needs. A [`Recorder`]
+//! writes the launches of a GPU. [`Trace::open`] reads either kind, and [`Trace::replay`] times it.
+//!
 //! ```
 //! use warpsim_sim::{Config, Gpu, Launch};
 //! use warpsim_traces::{Recorder, Trace};

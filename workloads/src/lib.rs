@@ -1,5 +1,9 @@
 //! The workload format of warpsim, its runner and the built-in workloads.
 //!
+//! A [`Workload`] is a PTX file, its buffers and the steps that a host program would take. Start with
+//! [`Loaded::load`], which takes a file, a folder or a name from [`BUILTINS`]. [`Loaded::measure`] runs
+//! it on a GPU of its own, and [`Outputs::quality`] compares two runs. To keep the GPU, prepare one:
+//!
 //! ```
 //! use warpsim_sim::{Config, Gpu};
 //! use warpsim_workloads::Loaded;

@@ -4,7 +4,7 @@
 //! is stored under a [`Key`](key::Key) that digests all that its result depends on. So nothing is
 //! ever invalidated: what has changed has another key, and is missing.
 //!
-//! [`file`] reads the sweep, [`space`] and [`input`] load what it names, and [`plan`] lists the
+//! [`mod@file`] reads the sweep, [`space`] and [`input`] load what it names, and [`plan`] lists the
 //! points. [`runner`] or [`slurm`] simulates those that [`folder`] lacks, [`results`] gathers them
 //! into `results.csv`, and [`table`] reads that back.
 

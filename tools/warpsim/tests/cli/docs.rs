@@ -44,3 +44,30 @@ fn the_example_configs_and_commands_succeed() {
         sandbox.command(&arguments.replace('\'', "")).assert().success();
     }
 }
+
+#[test]
+fn all_that_the_page_for_users_of_gpgpu_sim_calls_ours_exists() {
+    let sandbox = Sandbox::small("mandelbrot");
+    let result = sandbox.result("workload.ron");
+    let help = ["", "run", "exec"].map(|command| sandbox.succeeds(&format!("{command} --help")));
+    let is_in_help = |name: &str| {
+        let entry = format!("  {} ", name.trim_start_matches("warpsim "));
+        help.iter().any(|text| text.replace('\n', " ").contains(&entry))
+    };
+    let is_under = |key: &str, path: &str| {
+        result[key].pointer(&format!("/{}", path.replace('.', "/"))).is_some()
+    };
+    let page = page("from-gpgpu-sim.md");
+    let check = |title: &str, exists: &dyn Fn(&str) -> bool| {
+        let section = page.split("\n## ").find(|section| section.starts_with(title)).unwrap();
+        let cells = section.lines().filter_map(|row| row.split('|').nth(2));
+        let names: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+        assert!(names.len() > 10 && !exists("absent"), "{title}");
+        for name in names {
+            assert!(exists(name), "{title}: there is no `{name}`");
+        }
+    };
+    check("The workflow", &|name| name == "cargo install" || is_in_help(name));
+    check("Options", &|name| is_under("config", name));
+    check("Statistics", &|name| is_under("total", name));
+}
