@@ -78,6 +78,7 @@ fn program(seed: u64, threads: u32) -> Case {
     }
     let mut random = Random::new(seed);
     let mut body = "mad.wide.u32 %rd1, %r0, 16, %rd0;
+        sub.s32 %r6, %r0, 1; mov.b32 %f0, %r6; st.global.f32 [%rd1+12], %f0;
         ld.global.v4.u32 {%r1, %r2, %r3, %r4}, [%rd1];\n"
         .to_owned();
     statements(&mut random, 0, &mut body);

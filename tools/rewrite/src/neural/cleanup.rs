@@ -58,7 +58,10 @@ fn fold_moves(function: &mut Function) -> Vec<bool> {
         else {
             continue;
         };
-        if mentions[from.index()] != 2 || function.results.contains(&Parameter::Reg(from)) {
+        // A move may also turn the bits of one type into another.
+        let suits = function[to].ty == function[from].ty || function[to].ty.is_untyped();
+        if !suits || mentions[from.index()] != 2 || function.results.contains(&Parameter::Reg(from))
+        {
             continue;
         }
         for earlier in (cfg[cfg.block_of(index)].instructions.start..index).rev() {
