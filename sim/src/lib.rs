@@ -67,7 +67,6 @@ mod log;
 mod memory;
 mod occupancy;
 mod program;
-mod resources;
 // Shared with warpsim's own crates; not a stable interface.
 #[doc(hidden)]
 pub mod ron_file;
@@ -86,9 +85,8 @@ pub mod trace;
 pub use config::{Config, ConfigError};
 pub use error::{Error, Fault, FaultKind, Warning};
 pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath};
-pub use gpu::{Gpu, Options};
+pub use gpu::{Gpu, Options, Resources};
 pub use host_threads::HostThreads;
 pub use job::Progress;
 pub use launch::{Arg, Launch};
-pub use resources::Resources;
 pub use ron_file::FileError;

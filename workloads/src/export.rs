@@ -23,6 +23,8 @@ impl Loaded {
     }
 
     /// As [`Loaded::check_folder`], for a workload that is yet to be made.
+    // For `warpsim exec`; not a stable interface.
+    #[doc(hidden)]
     pub fn check_new_folder(folder: &Path) -> io::Result<()> {
         scratch_near(&std::path::absolute(folder)?).map(drop)
     }

@@ -47,6 +47,8 @@ impl Outcome {
     pub const MAX_LISTED_LAUNCHES: usize = 20_000;
 
     /// Adds a launch.
+    // For `warpsim replay` and `exec`; not a stable interface.
+    #[doc(hidden)]
     pub fn record(&mut self, mut launch: LaunchStats) {
         self.total += &launch.counters;
         self.launch_count += 1;

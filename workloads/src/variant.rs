@@ -35,6 +35,8 @@ impl Loaded {
 
     /// The workload with `text` as its PTX. `change` is given each launch's kernel, and may set its
     /// block and its count of registers.
+    // For warpsim's rewriters; not a stable interface.
+    #[doc(hidden)]
     pub fn with_launches(
         &self,
         text: &str,

@@ -24,6 +24,8 @@ const NOT_SUPPORTED: &str = " is not supported";
 
 impl ParseError {
     /// What was refused, as the subject of "is not supported".
+    // For the sim crate; not a stable interface.
+    #[doc(hidden)]
     pub fn subject(&self) -> String {
         match self.message.strip_suffix(NOT_SUPPORTED) {
             Some(subject) => subject.to_owned(),

@@ -95,7 +95,7 @@ impl Dwf {
         })
     }
 
-    fn enter_pool(&mut self, place: Place, mut threads: Threads, block: &mut Block<'_>) {
+    fn enter_pool(&mut self, place: Place, threads: Threads, block: &mut Block<'_>) {
         // In a recursive call they can pass the pc of their home before they are there.
         if threads.is_empty() || place.pc == place.home && place.call.is_none() {
             return self.homes.give_back(&threads);
@@ -104,14 +104,9 @@ impl Dwf {
         counters.regroup_paths += 1;
         counters.table_accesses += 1;
         let first_listed = self.pool.len().saturating_sub(self.config.lookup_entries as usize);
-        for waiting in self.pool[first_listed..].iter_mut().filter(|waiting| waiting.place == place)
-        {
-            waiting.warp.take_from(&mut threads, permutation);
-            counters.regroup_lane_conflicts += waiting.warp.lane_conflicts(&threads);
-        }
-        if !threads.is_empty() {
-            let mut warp = FormingWarp::default();
-            warp.take_from(&mut threads, permutation);
+        let listed = self.pool[first_listed..].iter_mut();
+        let waiting = listed.filter(|it| it.place == place).map(|it| &mut it.warp);
+        if let Some(warp) = FormingWarp::join(waiting, threads, permutation, counters) {
             self.pool.push(PoolWarp { place, warp, since: now });
         }
     }

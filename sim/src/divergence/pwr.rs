@@ -105,13 +105,7 @@ impl Pwr {
         })
     }
 
-    fn offer(
-        &mut self,
-        side: Side,
-        mut threads: Threads,
-        path: &Path,
-        block: &mut Block<'_>,
-    ) -> bool {
+    fn offer(&mut self, side: Side, threads: Threads, path: &Path, block: &mut Block<'_>) -> bool {
         let (now, permutation, counters) = (block.now(), block.permutation(), block.counters());
         if threads.count() > self.config.threshold {
             counters.regroup_declined_wide += 1;
@@ -135,13 +129,8 @@ impl Pwr {
             }
         }
         counters.regroup_paths += 1;
-        for entry in self.table.iter_mut().filter(|entry| matches(entry)) {
-            entry.warp.take_from(&mut threads, permutation);
-            counters.regroup_lane_conflicts += entry.warp.lane_conflicts(&threads);
-        }
-        if !threads.is_empty() {
-            let mut warp = FormingWarp::default();
-            warp.take_from(&mut threads, permutation);
+        let waiting = self.table.iter_mut().filter(|it| matches(it)).map(|it| &mut it.warp);
+        if let Some(warp) = FormingWarp::join(waiting, threads, permutation, counters) {
             self.table.push(Forming { side, warp, since: now });
         }
         true

@@ -1,6 +1,7 @@
 //! Sets of threads that span a block, and their packing into warps.
 
 use crate::lanes::{LaneMask, set_bits};
+use crate::stats::Counters;
 use serde::{Deserialize, Serialize};
 use std::ops::{BitAnd, BitOr, Sub};
 
@@ -202,6 +203,25 @@ impl FormingWarp {
             pool.set(warp, pool.lanes(warp) & !lanes);
             self.threads.set(warp, self.threads.lanes(warp) | lanes);
         }
+    }
+
+    /// Fills the `waiting` warps in turn with the threads of one warp, and counts the conflicts.
+    /// Those that find no lane start a new one, which is returned.
+    pub(super) fn join<'a>(
+        waiting: impl Iterator<Item = &'a mut Self>,
+        mut threads: Threads,
+        permutation: LanePermutation,
+        counters: &mut Counters,
+    ) -> Option<Self> {
+        for warp in waiting {
+            warp.take_from(&mut threads, permutation);
+            counters.regroup_lane_conflicts += warp.lane_conflicts(&threads);
+        }
+        (!threads.is_empty()).then(|| {
+            let mut warp = Self::default();
+            warp.take_from(&mut threads, permutation);
+            warp
+        })
     }
 }
 

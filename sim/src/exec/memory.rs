@@ -85,6 +85,8 @@ impl Memory {
 
     /// Makes the caller's own bytes a buffer until it is freed, as for pinned or managed memory.
     /// The address is as for [`Self::allocate_at`]. They do not count against [`Self::MAX_BYTES`].
+    // For the CUDA runtime; not a stable interface.
+    #[doc(hidden)]
     pub fn lend(
         &mut self,
         name: &str,
@@ -329,6 +331,9 @@ impl Memory {
         if address >= BUFFERS.start { &mut self.buffers } else { &mut self.variables }
     }
 }
+
+// Lent bytes are a `&mut`, but a static one that only this memory holds, as if it were a `Box`.
+impl std::panic::UnwindSafe for Memory {}
 
 impl std::fmt::Debug for Memory {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -128,12 +128,16 @@ impl LoadedModule {
     }
 
     /// The parsed PTX, to keep without a copy.
+    // For `warpsim exec`; not a stable interface.
+    #[doc(hidden)]
     pub fn shared(&self) -> &Arc<Module> {
         &self.module
     }
 
     /// Loads another form of this module, which uses its variables as they are. The memory of `gpu`
     /// is the one that this was loaded into, or a copy.
+    // For warpsim's own crates; not a stable interface.
+    #[doc(hidden)]
     pub fn reload(&self, gpu: &mut crate::Gpu, module: Module) -> Result<Self, Error> {
         let mut placed = Vec::new();
         for (variable, buffer) in self.variables().filter(|(_, buffer)| !buffer.is_empty()) {

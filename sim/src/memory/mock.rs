@@ -34,8 +34,8 @@ impl MockMemory {
     /// Follows the SM's cycle `now`.
     pub fn tick(&mut self, now: Cycle) {
         let MemorySystem { requests, replies, request_clock, .. } = &mut self.system;
-        if let Some(request) = requests.ports.receivers[0].peek(now) {
-            requests.ports.receivers[0].pop();
+        if let Some(request) = requests.fabric.receivers[0].peek(now) {
+            requests.fabric.receivers[0].pop();
             self.seen.push((request.reply.purpose, request.footprint));
             if request.reply.purpose != Purpose::WriteBack {
                 let sectors = request.footprint.sector_count() as usize;
@@ -45,9 +45,9 @@ impl MockMemory {
         }
         if let Some(&(due, reply)) = self.answers.front()
             && due <= now
-            && replies.ports.senders[0].can_send(now, 1)
+            && replies.fabric.senders[0].can_send(now, 1)
         {
-            replies.ports.senders[0].send(now, 0, 1, reply);
+            replies.fabric.senders[0].send(now, 0, 1, reply);
             self.answers.pop_front();
         }
         requests.tick(now);

@@ -90,8 +90,8 @@ impl MemorySystem {
     pub fn ports(&mut self) -> Ports<'_> {
         Ports {
             first_sm: 0,
-            senders: &mut self.requests.ports.senders,
-            receivers: &mut self.replies.ports.receivers,
+            senders: &mut self.requests.fabric.senders,
+            receivers: &mut self.replies.fabric.receivers,
             map: &self.map,
             sizes: self.sizes,
             crossbar_clock: self.request_clock,
@@ -151,7 +151,8 @@ impl MemorySystem {
                 }
             }
         };
-        let (partitions, senders) = (&mut self.partitions[..], &mut self.replies.ports.senders[..]);
+        let (partitions, senders) =
+            (&mut self.partitions[..], &mut self.replies.fabric.senders[..]);
         match crew {
             None => run(partitions, senders, counters),
             Some(crew) => {
@@ -178,7 +179,7 @@ impl MemorySystem {
             slice.take_from(port, now + 1, known, map)
         });
         self.request_clock = self.request_clock.max(end);
-        let mut ports = requests.ports.receivers.iter_mut();
+        let mut ports = requests.fabric.receivers.iter_mut();
         for partition in partitions {
             for (slice, port) in partition.slices.iter_mut().zip(&mut ports) {
                 if port.next_arrival() < end {
@@ -194,7 +195,8 @@ impl MemorySystem {
     }
 
     fn next_request_event(&self) -> Cycle {
-        let arrivals = self.requests.ports.receivers.iter().map(|receiver| receiver.next_arrival());
+        let arrivals =
+            self.requests.fabric.receivers.iter().map(|receiver| receiver.next_arrival());
         arrivals.fold(self.requests.next_ready(), Cycle::min)
     }
 
@@ -210,7 +212,7 @@ impl MemorySystem {
         self.partitions.iter().all(|partition| partition.next_event() == NEVER)
             && self.next_request_event() == NEVER
             && self.replies.next_ready() == NEVER
-            && self.replies.ports.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
+            && self.replies.fabric.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
     }
 
     /// Ends a launch that ran from `start` to `end`: lets the last write-backs reach DRAM, which

@@ -178,6 +178,8 @@ impl Memory {
     }
 
     /// As [`Self::create_texture`], under a handle that the program's data already holds.
+    // For the workloads crate; not a stable interface.
+    #[doc(hidden)]
     pub fn create_texture_as(&mut self, handle: u64, texture: Texture) -> Result<(), Error> {
         let refuse = |why: &str| Error::Input(format!("cannot make the texture: {why}"));
         texture.check().map_err(refuse)?;

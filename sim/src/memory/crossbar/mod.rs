@@ -89,7 +89,7 @@ enum SizedSwitch {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Crossbar<P> {
-    pub ports: Fabric<P>,
+    pub fabric: Fabric<P>,
     switch: SizedSwitch,
     ejection_flits: u32,
 }
@@ -103,7 +103,7 @@ impl<P: Copy + Default> Crossbar<P> {
             // One switch cycle goes to the allocation of the output.
             switch_cycles[flits as usize] = (flits + 1).div_ceil(config.speedup) as u8;
         }
-        let ports = Fabric {
+        let fabric = Fabric {
             senders: vec![Sender::new(config); senders],
             receivers: vec![Receiver::new(); receivers],
             traffic: Traffic::default(),
@@ -117,38 +117,38 @@ impl<P: Copy + Default> Crossbar<P> {
             65..=128 => SizedSwitch::Medium(Switch::new(receivers)),
             _ => SizedSwitch::Large(Switch::new(receivers)),
         };
-        Self { ports, switch, ejection_flits: config.ejection_flits }
+        Self { fabric, switch, ejection_flits: config.ejection_flits }
     }
 
     /// Says whether packets have one flit, and are taken so many cycles after they arrive. If no
     /// receiver can then be full, the switch may run ahead of them without limit.
     pub fn expect_taken_after(&mut self, cycles: Option<Cycle>) {
-        let fits = |cycles| self.ports.latency + cycles + 1 < u64::from(self.ejection_flits);
-        self.ports.ejection_flits =
+        let fits = |cycles| self.fabric.latency + cycles + 1 < u64::from(self.ejection_flits);
+        self.fabric.ejection_flits =
             if cycles.is_some_and(fits) { u32::MAX / 2 } else { self.ejection_flits };
     }
 
     /// The first cycle in which a packet can compete.
     #[inline(always)]
     pub fn next_ready(&self) -> Cycle {
-        self.ports.senders.iter().map(Sender::head_ready).fold(NEVER, Cycle::min)
+        self.fabric.senders.iter().map(Sender::head_ready).fold(NEVER, Cycle::min)
     }
 
     /// Flits that every receiver has room for.
     pub fn least_room(&self) -> u32 {
-        let fullest = self.ports.receivers.iter().map(|receiver| receiver.flits).fold(0, u32::max);
-        self.ports.ejection_flits - fullest
+        let fullest = self.fabric.receivers.iter().map(|receiver| receiver.flits).fold(0, u32::max);
+        self.fabric.ejection_flits - fullest
     }
 
     /// The packets of [`Self::take_traffic`].
     pub fn packets(&self) -> u64 {
-        self.ports.traffic.packets
+        self.fabric.traffic.packets
     }
 
     /// What has crossed since the last call. No packet may be waiting for the switch.
     pub fn take_traffic(&mut self) -> Traffic {
-        let mut traffic = std::mem::take(&mut self.ports.traffic);
-        for sender in &mut self.ports.senders {
+        let mut traffic = std::mem::take(&mut self.fabric.traffic);
+        for sender in &mut self.fabric.senders {
             let sent = std::mem::take(&mut sender.send_cycles);
             traffic.packet_cycles = traffic.packet_cycles.wrapping_sub(sent);
         }
@@ -175,9 +175,9 @@ impl<P: Copy + Default> Crossbar<P> {
                 ($switch:expr) => {
                     host.run(
                         &mut **$switch,
-                        &mut self.ports,
+                        &mut self.fabric,
                         #[inline(always)]
-                        |switch, ports| switch.run(ports, start, stop, make_room),
+                        |switch, fabric| switch.run(fabric, start, stop, make_room),
                     )
                 };
             }
@@ -212,7 +212,7 @@ mod tests {
     fn arrivals(crossbar: &mut Crossbar<char>) -> Vec<(Cycle, char)> {
         let mut arrived = Vec::new();
         for now in 0..300 {
-            for receiver in &mut crossbar.ports.receivers {
+            for receiver in &mut crossbar.fabric.receivers {
                 if let Some(payload) = receiver.peek(now) {
                     arrived.push((now, payload));
                     receiver.pop();
@@ -226,8 +226,8 @@ mod tests {
     #[test]
     fn an_unloaded_packet_takes_the_latency_and_a_cycle_for_each_further_flit() {
         let mut crossbar = crossbar(2);
-        crossbar.ports.senders[0].send(0, 1, 1, 'a');
-        crossbar.ports.senders[1].send(0, 0, 4, 'b');
+        crossbar.fabric.senders[0].send(0, 1, 1, 'a');
+        crossbar.fabric.senders[1].send(0, 0, 4, 'b');
         assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (8, 'b')]);
         assert_eq!(crossbar.take_traffic().packet_cycles, 13);
     }
@@ -236,7 +236,7 @@ mod tests {
     fn an_output_grants_in_rotation_past_any_number_of_senders() {
         let mut crossbar = crossbar(70);
         for (sender, payload) in [(0, 'a'), (0, 'b'), (69, 'x'), (69, 'y'), (3, 'm')] {
-            crossbar.ports.senders[sender].send(0, 2, 1, payload);
+            crossbar.fabric.senders[sender].send(0, 2, 1, payload);
         }
         assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (6, 'm'), (7, 'x'), (8, 'b'), (9, 'y')]);
     }
@@ -244,9 +244,9 @@ mod tests {
     #[test]
     fn a_blocked_head_holds_back_a_packet_for_an_idle_output() {
         let mut crossbar = crossbar(2);
-        crossbar.ports.senders[0].send(0, 0, 4, 'a');
-        crossbar.ports.senders[1].send(0, 0, 1, 'b');
-        crossbar.ports.senders[1].send(0, 1, 1, 'c');
+        crossbar.fabric.senders[0].send(0, 0, 4, 'a');
+        crossbar.fabric.senders[1].send(0, 0, 1, 'b');
+        crossbar.fabric.senders[1].send(0, 1, 1, 'c');
         assert_eq!(arrivals(&mut crossbar), [(8, 'a'), (9, 'b'), (10, 'c')]);
     }
 
@@ -255,22 +255,22 @@ mod tests {
         let mut crossbar = crossbar(1);
         let mut sent = 0;
         for now in 0..1000 {
-            if crossbar.ports.senders[0].can_send(now, 1) {
-                crossbar.ports.senders[0].send(now, 0, 1, 'a');
+            if crossbar.fabric.senders[0].can_send(now, 1) {
+                crossbar.fabric.senders[0].send(now, 0, 1, 'a');
                 sent += 1;
             }
             crossbar.tick(now);
         }
         assert_eq!(sent, 64 + 64 + 9);
         assert_eq!(
-            (crossbar.ports.receivers[0].queue.len(), crossbar.ports.senders[0].queue.len()),
+            (crossbar.fabric.receivers[0].queue.len(), crossbar.fabric.senders[0].queue.len()),
             (64, 73)
         );
     }
 
     #[test]
     fn the_injection_queue_drains_a_flit_a_cycle() {
-        let sender = &mut crossbar(1).ports.senders[0];
+        let sender = &mut crossbar(1).fabric.senders[0];
         sender.send(0, 0, 4, 'a');
         sender.send(0, 0, 4, 'b');
         assert!(sender.can_send(0, 1) && !sender.can_send(2, 4) && sender.can_send(3, 4));

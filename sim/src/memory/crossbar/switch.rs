@@ -65,7 +65,7 @@ impl<const N: usize> Switch<N> {
     #[inline(always)]
     pub fn run<P: Copy + Default>(
         &mut self,
-        ports: &mut Fabric<P>,
+        fabric: &mut Fabric<P>,
         start: Cycle,
         end: Cycle,
         make_room: &mut dyn FnMut(usize, &mut Receiver<P>, Cycle) -> Cycle,
@@ -73,7 +73,7 @@ impl<const N: usize> Switch<N> {
         self.bidders.as_mut_slice().fill(BitSet::NONE);
         let mut span = Span { switch: self, start, cycles: 0 };
         let (mut ready, mut asked, mut busy) = (BitSet::NONE, BitSet::NONE, BitSet::NONE);
-        for (index, sender) in ports.senders.iter().enumerate() {
+        for (index, sender) in fabric.senders.iter().enumerate() {
             if sender.head_ready() < end {
                 span.bid(
                     sender.head_ready().max(start),
@@ -82,7 +82,7 @@ impl<const N: usize> Switch<N> {
                 );
             }
         }
-        for (index, receiver) in ports.receivers.iter().enumerate() {
+        for (index, receiver) in fabric.receivers.iter().enumerate() {
             if receiver.switch_free > start {
                 busy.insert(index);
                 span.at(receiver.switch_free).freed.insert(index);
@@ -104,9 +104,9 @@ impl<const N: usize> Switch<N> {
             for receiver in (asked - busy).iter() {
                 let bidders = span.switch.bidders[receiver] & ready;
                 let mut fitting = bidders;
-                if bidders.is_empty() || !ports.has_room(receiver, ports.longest) {
-                    let retry = make_room(receiver, &mut ports.receivers[receiver], now);
-                    fitting = ports.fitting(receiver, bidders);
+                if bidders.is_empty() || !fabric.has_room(receiver, fabric.longest) {
+                    let retry = make_room(receiver, &mut fabric.receivers[receiver], now);
+                    fitting = fabric.fitting(receiver, bidders);
                     if fitting.is_empty() {
                         asked.remove(receiver);
                         if !bidders.is_empty() {
@@ -115,8 +115,8 @@ impl<const N: usize> Switch<N> {
                         continue;
                     }
                 }
-                let winner = fitting.first_from(ports.receivers[receiver].favourite);
-                let (free, next_ready, next_receiver) = ports.grant(now, winner, receiver);
+                let winner = fitting.first_from(fabric.receivers[receiver].favourite);
+                let (free, next_ready, next_receiver) = fabric.grant(now, winner, receiver);
                 span.switch.bidders[receiver].remove(winner);
                 ready.remove(winner);
                 asked.set(receiver, bidders != BitSet::of(winner));

@@ -1,8 +1,8 @@
 //! What a kernel needs of an SM, as a CUDA runtime has to report it.
 
+use super::Gpu;
 use crate::error::Error;
 use crate::exec::LoadedModule;
-use crate::gpu::Gpu;
 use crate::launch::Launch;
 use crate::occupancy::Occupancy;
 

@@ -1,0 +1,45 @@
+//! The choices that belong to a simulation rather than to the machine.
+
+use crate::exec::VectorPath;
+use crate::host_threads::HostThreads;
+use crate::stats::timeline::Selection;
+
+/// How to simulate, as opposed to what machine.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Compute outputs and instruction counts only, with no timing.
+    pub functional: bool,
+    /// Fail once all launches together take more cycles than this. A functional run fails once it
+    /// has issued more than the machine could in that time.
+    pub max_cycles: Option<u64>,
+    /// The host's vector instructions. Every path gives the same results.
+    pub vector_path: VectorPath,
+    /// Tick every part in every cycle, rather than let it sleep until its next event. The results
+    /// are the same: this is there to test that a part wakes when it should.
+    pub tick_idle: bool,
+    /// Seeds the random choices of the termination unit.
+    pub seed: u64,
+    /// The host threads of a timed launch.
+    pub threads: HostThreads,
+    /// A load at most 64 KiB outside a buffer, a variable, or shared or local memory reads zeros
+    /// and leaves a [`Warning`](crate::Warning), rather than end the launch. Hardware lets such reads pass.
+    pub lenient_reads: bool,
+    /// The warps and cycles to record for [`Gpu::timeline`](crate::Gpu::timeline).
+    pub timeline: Option<Selection>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            functional: false,
+            max_cycles: None,
+            vector_path: VectorPath::best(),
+            tick_idle: false,
+            seed: 0,
+            threads: HostThreads::Exactly(1),
+            lenient_reads: false,
+            timeline: None,
+        }
+    }
+}
