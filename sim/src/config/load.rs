@@ -107,6 +107,12 @@ impl Origin {
             return Ok(Self::Preset(preset));
         }
         let path = folder.join(name);
+        if path.ends_with("gpgpusim.config") {
+            return Err(format!(
+                "{text} is for GPGPU-Sim; its SM2_GTX480 is the preset `gtx480`, whose fields \
+                 `warpsim config` prints"
+            ));
+        }
         if text.contains(['/', '\\', '.']) || path.is_file() {
             Ok(Self::File(path))
         } else {

@@ -10,6 +10,8 @@ fn mistakes_on_the_command_line() {
         ("check mandlebrot", "did you mean `mandelbrot`?"),
         ("run none.ron", "cannot read none.ron"),
         ("run kernel.ptx", "not a workload"),
+        ("run kernel.cu", "use `warpsim exec`"),
+        ("config --config gpgpusim.config", "is the preset `gtx480`"),
         ("run . --config gtx48", "did you mean `gtx480`?"),
         ("run . --config workload.ron", "expected struct `Config`"),
         ("run . --set sm.cuont=8", "did you mean `count`?"),
