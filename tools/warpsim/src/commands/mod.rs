@@ -2,6 +2,7 @@
 
 mod check;
 mod compare;
+mod completions;
 mod config;
 #[cfg(target_os = "linux")]
 mod exec;
@@ -37,6 +38,7 @@ pub enum Command {
     Check(check::Check),
     List(list::List),
     Config(config::PrintConfig),
+    Completions(completions::Completions),
 }
 
 impl Command {
@@ -58,6 +60,7 @@ impl Command {
             Self::Check(command) => command.execute(),
             Self::List(command) => command.execute(),
             Self::Config(command) => command.execute(),
+            Self::Completions(command) => command.execute(),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod compare;
+mod completions;
 mod docs;
 #[cfg(target_os = "linux")]
 mod exec;
