@@ -94,6 +94,6 @@ fn sweep(table: Table) -> Sweep {
         columns: table.columns,
         rows,
         overall,
-        caveats: Vec::new(),
+        caveats: table.caveats,
     }
 }

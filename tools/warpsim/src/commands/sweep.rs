@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use warpsim_sim::ron_file::RonFile;
 
-use crate::destination::print;
+use crate::destination::{print, warn};
 use crate::failure::Failure;
 use crate::options::SimulationOptions;
 use crate::report::sweep::{status, summary};
@@ -15,7 +15,7 @@ use crate::sweep::plan::Plan;
 use crate::sweep::results::{Results, Tally};
 use crate::sweep::slurm::{self, Queue, SlurmOptions};
 use crate::sweep::table::Table;
-use crate::sweep::{Request, note, runner};
+use crate::sweep::{Request, runner};
 
 /// Run workloads on a grid or sample of machines, here or on a Slurm cluster
 #[derive(clap::Args)]
@@ -75,7 +75,7 @@ impl Sweep {
         if self.status {
             return print_status(Results::read(&folder, plan.manifest()));
         }
-        plan.warning.iter().for_each(note);
+        plan.check(&folder.listing(), &workers)?.iter().for_each(warn);
 
         let lock = folder.lock()?;
         let mut results = Results::adopt(&folder, plan.manifest(), &lock)?;

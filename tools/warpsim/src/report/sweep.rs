@@ -27,7 +27,8 @@ pub fn summary(results: &Table) -> String {
     }
     let rows: Vec<_> = fronts.iter().flat_map(|(title, it)| section(results, title, it)).collect();
     let note_column = results.axes.len() + 4;
-    table(&rows, |column| column == 0 || column == note_column) + &failures(results)
+    let caveats: String = results.caveats.iter().map(|it| format!("note: {it}\n")).collect();
+    table(&rows, |column| column == 0 || column == note_column) + &failures(results) + &caveats
 }
 
 /// The best in any one respect is on the front, so `front` is all that is needed.

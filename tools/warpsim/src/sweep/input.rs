@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use warpsim_sim::{Config, Gpu};
+use warpsim_sim::{Config, FileError, Gpu};
+use warpsim_traces::Trace;
 use warpsim_workloads::{BUILTINS, Loaded};
 
 use super::file::{Entry, Sweep};
@@ -11,10 +12,15 @@ use super::key::Key;
 use crate::failure::Failure;
 
 pub struct Input {
-    pub workload: Loaded,
+    pub source: Source,
     pub key: Key,
     /// The files that each point reads again, as they were when the key was made.
     files: Vec<(PathBuf, Option<Stamp>)>,
+}
+
+pub enum Source {
+    Workload(Box<Loaded>),
+    Trace(Trace),
 }
 
 /// The size of a file, and when it was last written.
@@ -23,28 +29,37 @@ type Stamp = (u64, SystemTime);
 impl Input {
     pub fn load(sweep: &Sweep<'_>, entry: &Entry<'_>, sweep_path: &Path) -> Result<Self, Failure> {
         let refuse = |message: String| sweep.file.error(entry.ron, message);
-        let built_in = BUILTINS.iter().map(|it| it.name);
-        let path = entry.locate(sweep_path, "workload", built_in).map_err(refuse)?;
-        let workload = Loaded::load(&path).map_err(|error| match error.line() {
-            Some(_) => error,
-            None => refuse(error.to_string()),
-        })?;
-        let files: Vec<_> =
-            workload.data_files().into_iter().map(|it| (it.clone(), stamp(&it))).collect();
-        let mut keys = vec![
-            Key::of(workload.workload()),
-            Key::of_bytes(workload.ptx().module().text().as_bytes()),
-        ];
-        for (path, _) in &files {
-            keys.push(key_of_file(path).map_err(refuse)?);
-        }
-        Ok(Self { workload, key: Key::of(keys), files })
+        let mut built_in = BUILTINS.iter().map(|it| it.name);
+        let path = entry.locate(sweep_path, "workload", built_in.clone()).map_err(refuse)?;
+        let (source, key, files) = if built_in.all(|it| it != entry.label) && Trace::is_trace(&path)
+        {
+            let trace = Trace::open(&path)?;
+            let files = trace.files();
+            // The cause of a failure names the trace.
+            (Source::Trace(trace), Key::of(&entry.label), files)
+        } else {
+            let placed = |error: FileError| match error.line() {
+                Some(_) => error,
+                None => refuse(error.to_string()),
+            };
+            let loaded = Loaded::load(&path).map_err(placed)?;
+            let ptx = Key::of_bytes(loaded.ptx().module().text().as_bytes());
+            let (key, files) = (Key::of((loaded.workload(), ptx)), loaded.data_files());
+            (Source::Workload(Box::new(loaded)), key, files)
+        };
+        let files: Vec<_> = files.into_iter().map(|path| (path.clone(), stamp(&path))).collect();
+        let contents = files.iter().map(|(path, _)| key_of_file(path).map_err(refuse));
+        let key = Key::of((key, contents.collect::<Result<Vec<_>, _>>()?));
+        Ok(Self { source, key, files })
     }
 
-    /// Finds what would stop it from starting on this machine.
-    pub fn check(&self, config: Config) -> Result<(), Failure> {
-        self.workload.prepare(&mut Gpu::new(config)?)?;
-        Ok(())
+    /// Finds what would stop it from starting on this machine. Returns a trace's warnings.
+    pub fn check(&self, config: &Config) -> Result<Vec<String>, Failure> {
+        let mut gpu = Gpu::new(config.clone())?;
+        match &self.source {
+            Source::Workload(loaded) => Ok(loaded.prepare(&mut gpu).map(|_| Vec::new())?),
+            Source::Trace(trace) => Ok(trace.check(&mut gpu)?.warnings),
+        }
     }
 
     /// Fails if a result that was made now might not be that of the key.

@@ -26,6 +26,9 @@ pub struct Manifest {
     pub sweep: String,
     pub workloads: Vec<String>,
     pub axes: Vec<Axis>,
+    /// Those of the configs, such as that a preset is not validated.
+    #[serde(default)]
+    pub caveats: Vec<String>,
     /// In the order of the rows.
     pub points: Vec<Point>,
 }

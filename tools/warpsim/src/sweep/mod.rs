@@ -20,13 +20,16 @@ pub mod results;
 pub mod runner;
 pub mod slurm;
 mod space;
+mod survey;
 pub mod table;
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use warpsim_sim::ron_file::RonFile;
 
+use crate::destination::warn;
 use crate::failure::Failure;
 use crate::report::text::counted;
 use crate::workers::Workers;
@@ -46,9 +49,10 @@ pub struct Request {
 pub fn check(path: &Path, set: &[String]) -> Result<String, Failure> {
     let request = Request { file: path.to_owned(), set: set.to_vec(), ..Request::default() };
     let file = RonFile::read(path)?;
-    let plan = plan::Plan::whole(&file, &request, &Workers::new(None, true)?)?;
-    let points = counted(plan.points.len() as u64, "point");
-    Ok(format!("sweep of {points}\n{}", plan.warning.map_or(String::new(), |it| it + "\n")))
+    let workers = Workers::new(None, true)?;
+    let plan = plan::Plan::whole(&file, &request, &workers)?;
+    plan.check(&HashSet::new(), &workers)?.iter().for_each(warn);
+    Ok(format!("sweep of {}\n", counted(plan.points.len() as u64, "point")))
 }
 
 /// Tells the user something on the way. The sweep goes on if nobody listens.

@@ -1,17 +1,17 @@
 //! The points of a sweep, with all that they need loaded and checked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Mutex;
 
-use warpsim_configs::PRESETS;
-use warpsim_sim::Config;
 use warpsim_sim::ron_file::{self, RonFile};
 
 use super::Request;
 use super::file::Sweep;
-use super::input::Input;
+use super::input::{Input, Source};
 use super::key::Key;
 use super::manifest::{Axis, FORMAT, Manifest, Point};
 use super::space::Space;
+use super::survey::Survey;
 use crate::failure::Failure;
 use crate::report::text::{counted, grouped};
 use crate::workers::Workers;
@@ -24,8 +24,8 @@ pub struct Plan<'a> {
     /// By their index among the sweep's workloads.
     pub inputs: BTreeMap<usize, Input>,
     pub points: Vec<Point>,
-    /// About points that are known to fail.
-    pub warning: Option<String>,
+    /// Of the designs, if the plan is whole.
+    survey: Survey,
     pub build: Key,
 }
 
@@ -50,24 +50,21 @@ impl<'a> Plan<'a> {
         let designs = grid.designs(count as usize, request.seed);
         let mut plan = Self::load(space, request, (0..workloads).collect(), workers)?;
 
-        let resolved = workers.map("checking", &designs, |values| {
+        let survey = Mutex::new(Survey::new()?);
+        let keys = workers.map("checking", &designs, |values| {
             let design = plan.space.design(values)?;
-            Ok((Key::of(&design), design.config.validate().err()))
+            survey.lock().expect("no holder panics").add(values, &design.config);
+            Ok(Key::of(&design))
         })?;
-        let impossible: Vec<_> = resolved.iter().filter_map(|(_, error)| error.as_ref()).collect();
-        if impossible.len() == designs.len() {
-            let message = format!("no design of the sweep is possible: {}", impossible[0]);
+        plan.survey = survey.into_inner().expect("no holder panics");
+        if let Some((_, cause)) =
+            plan.survey.first_impossible.as_ref().filter(|_| plan.survey.impossible == count)
+        {
+            let message = format!("no design of the sweep is possible: {cause}");
             return Err(file.error_at(&[ron_file::Key::Field("axes")], message).into());
         }
-        plan.warning = impossible.first().map(|first| {
-            let (failing, all) = (grouped(impossible.len() as u64), grouped(count));
-            format!("warning: {failing} of {all} designs will fail; in the first, {first}")
-        });
-        let inputs: Vec<_> = plan.inputs.values().collect();
-        workers.map("checking", &inputs, |input| plan.check_input(input, &designs))?;
-
         for workload in 0..workloads {
-            for (values, (design, _)) in designs.iter().zip(&resolved) {
+            for (values, design) in designs.iter().zip(&keys) {
                 let key = plan.key(workload, design);
                 plan.points.push(Point { workload, values: values.clone(), key });
             }
@@ -105,22 +102,40 @@ impl<'a> Plan<'a> {
             Ok((index, Input::load(&space.sweep, &space.sweep.workloads[index], &request.file)?))
         })?;
         let (inputs, build) = (inputs.into_iter().collect(), Key::of_build()?);
-        Ok(Self { request, space, inputs, points: Vec::new(), warning: None, build })
+        Ok(Self { request, space, inputs, points: Vec::new(), survey: Survey::new()?, build })
     }
 
     fn key(&self, workload: usize, design: &Key) -> Key {
         Key::of((&self.build, &self.inputs[&workload].key, design, self.request.max_cycles))
     }
 
-    /// An input that starts on no machine is bad input, rather than a series of failing points.
-    fn check_input(&self, input: &Input, designs: &[Vec<usize>]) -> Result<(), Failure> {
-        let starts = |values: &Vec<usize>| {
-            self.space.design(values).is_ok_and(|design| input.check(design.config).is_ok())
-        };
-        match input.check(Config::preset(PRESETS[0].name)?) {
-            Err(failure) if !designs.iter().any(starts) => Err(failure),
-            _ => Ok(()),
-        }
+    /// Refuses an input that no design can start, rather than let all its points fail. A trace is read
+    /// whole for this, so inputs that have a point among `saved` are taken as checked.
+    /// Returns the warnings about inputs and designs.
+    pub fn check(
+        &self,
+        saved: &HashSet<String>,
+        workers: &Workers,
+    ) -> Result<Vec<String>, Failure> {
+        let is_saved = |point: &&Point| saved.contains(point.key.as_str());
+        let checked: HashSet<_> =
+            self.points.iter().filter(is_saved).map(|it| it.workload).collect();
+        let inputs: Vec<_> = self.inputs.iter().filter(|(it, _)| !checked.contains(it)).collect();
+        let warnings = workers.map("checking", &inputs, |&(&index, input)| {
+            let (sweep, survey) = (&self.space.sweep, &self.survey);
+            if matches!(input.source, Source::Trace(_)) && !survey.has_exact {
+                let message = "a trace has no values, and every design of this sweep approximates";
+                return Err(sweep.file.error(sweep.workloads[index].ron, message).into());
+            }
+            input.check(&survey.roomiest)
+        })?;
+        let impossible = self.survey.first_impossible.iter().map(|(_, cause)| {
+            format!(
+                "{} will fail; in the first, {cause}",
+                counted(self.survey.impossible, "design")
+            )
+        });
+        Ok(warnings.into_iter().flatten().chain(impossible).collect())
     }
 
     pub fn manifest(&self) -> Manifest {
@@ -136,6 +151,7 @@ impl<'a> Plan<'a> {
             sweep: self.request.file.file_name().unwrap_or_default().to_string_lossy().into(),
             workloads: sweep.workloads.iter().map(|it| it.label.clone()).collect(),
             axes: axes.collect(),
+            caveats: self.survey.caveats.iter().cloned().collect(),
             points: self.points.clone(),
         }
     }

@@ -1,12 +1,14 @@
 //! Simulates points on this host.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use indicatif::{HumanDuration, ProgressBar};
-use warpsim_sim::{Config, Options};
+use warpsim_sim::{Config, Gpu, Options};
 use warpsim_workloads::Outputs;
 
+use super::input::Source;
 use super::manifest::Point;
 use super::plan::Plan;
 use super::record::Record;
@@ -14,6 +16,7 @@ use super::results::Results;
 use super::space::Design;
 use crate::comparison::exact_outputs;
 use crate::failure::Failure;
+use crate::replaying::replay;
 use crate::report::text::grouped;
 use crate::workers::Workers;
 
@@ -55,8 +58,8 @@ pub struct Runner<'a> {
 /// Made by the first point that needs it. A failure is kept as its message.
 type ExactRun = Arc<OnceLock<Result<Outputs, String>>>;
 
-/// All that a functional run sees of a machine. It decides how blocks interleave, and so the
-/// outputs of a program with races or floating-point atomics.
+/// What decides how the blocks of a functional run interleave, and so the outputs of a program
+/// with races or floating-point atomics.
 type Residency = [u32; 7];
 
 fn residency(config: &Config) -> Residency {
@@ -74,18 +77,35 @@ impl<'a> Runner<'a> {
     pub fn run(&self, point: &Point) -> Result<Record, Failure> {
         let design = self.plan.space.design(&point.values)?;
         let record = match self.simulate(point, &design) {
-            Err(Failure::Input(cause) | Failure::Program(cause)) => Record::failed(&cause),
+            Err(Failure::Input(cause) | Failure::Program(cause)) => {
+                Record::failed(&self.as_in_the_file(point, &cause))
+            }
             other => other?,
         };
         self.plan.inputs[&point.workload].ensure_unchanged()?;
         Ok(record)
     }
 
+    /// `cause` without the sweep file's folder, whose name depends on where the sweep was started.
+    fn as_in_the_file(&self, point: &Point, cause: &str) -> String {
+        let name = Path::new(&self.plan.space.sweep.workloads[point.workload].label);
+        let folder = self.plan.request.file.with_file_name("");
+        let rest = cause.strip_prefix(&*folder.to_string_lossy()).filter(|_| name.is_relative());
+        rest.unwrap_or(cause).to_owned()
+    }
+
     fn simulate(&self, point: &Point, design: &Design) -> Result<Record, Failure> {
         let (config, mut options) = (&design.config, self.options.clone());
         options.seed = design.seed;
         options.max_cycles = self.plan.request.max_cycles;
-        let workload = &self.plan.inputs[&point.workload].workload;
+        let workload = match &self.plan.inputs[&point.workload].source {
+            Source::Workload(workload) => workload,
+            Source::Trace(trace) => {
+                let (outcome, _) =
+                    replay(trace, &mut Gpu::with_options(config.clone(), options)?, None)?;
+                return Ok(Record::ok(config, &outcome.total, None));
+            }
+        };
         let run = workload.measure(config, &options)?;
         if !config.approximates() {
             return Ok(Record::ok(config, &run.outcome.total, None));

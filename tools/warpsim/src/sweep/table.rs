@@ -19,6 +19,7 @@ pub struct Table {
     pub sweep: String,
     pub workloads: Vec<String>,
     pub axes: Vec<Axis>,
+    pub caveats: Vec<String>,
     /// How many rows the finished sweep has.
     pub planned: usize,
     /// The names of the numeric columns.
@@ -61,9 +62,16 @@ impl Table {
         let (places, columns): (Vec<_>, _) = numeric.map(|(at, it)| (at, it.to_owned())).unzip();
         let indices = |cells: Vec<String>| cells.into_iter().zip(0..).collect();
         let names: Vec<_> = manifest.cells().into_iter().map(indices).collect();
-        let Manifest { sweep, workloads, axes, points, .. } = manifest;
-        let mut table =
-            Self { sweep, workloads, axes, planned: points.len(), columns, rows: Vec::new() };
+        let Manifest { sweep, workloads, axes, caveats, points, .. } = manifest;
+        let mut table = Self {
+            sweep,
+            workloads,
+            axes,
+            caveats,
+            planned: points.len(),
+            columns,
+            rows: Vec::new(),
+        };
         for record in csv.records() {
             let record = record.map_err(|it| it.to_string())?;
             let row = table.row(&record, &names, &places).map_err(|cause| {

@@ -4,6 +4,7 @@ mod bad_input;
 mod resume;
 #[cfg(unix)]
 mod slurm;
+mod traces;
 
 use std::collections::HashMap;
 
