@@ -1,12 +1,17 @@
 # `cargo install` from a git URL, and from the packages that `cargo package` makes, each gives a
 # binary that works once its sources are gone.
-install_debian jq git
+install_debian jq git g++
+cuda=$(install_nvcc 12.1.105)
 work=$(mktemp -d)
 copy=$work/warpsim-$$
 clean_up() {
   rm -rf "$work" "${CARGO_HOME:-$HOME/.cargo}"/git/{db,checkouts}/"$(basename "$copy")"-*
 }
 trap clean_up EXIT
+
+toolkit=("$cuda"/targets/*-linux)
+"$cuda/bin/nvcc" -I"${toolkit[0]}/include" -L"${toolkit[0]}/lib" -cudart shared \
+  tests/cuda/histogram.cu -o "$work/histogram"
 
 # Unoptimised, and in one folder that is kept, so that dependencies are compiled once.
 export CARGO_TARGET_DIR=$PWD/target/install
@@ -67,6 +72,10 @@ for origin in git packages; do
   "$warpsim" report swept --out sweep.html
   grep -q '<svg' run.html
   grep -q 'sm\.count' sweep.html
+
+  "$warpsim" exec --json exec.json -- "$work/histogram" >printed 2>summary
+  grep -qx PASS printed
+  (($(jq .total.cycles exec.json) > 0))
 
   source <("$warpsim" completions bash)
   COMP_WORDS=(warpsim swe) COMP_CWORD=1

@@ -9,6 +9,7 @@ use crate::report::text::table;
 
 /// List the built-in workloads and presets
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  warpsim list")]
 pub struct List {}
 
 impl List {
