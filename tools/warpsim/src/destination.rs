@@ -4,8 +4,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::{NamedTempFile, TempPath};
-
+use crate::drafts;
 use crate::failure::Failure;
 
 /// How the name of a file starts until it is whole.
@@ -58,9 +57,8 @@ impl Destination {
             Self::Stdout => None,
             Self::Stream(path, file) => Some((file, Draft { path, temporary: None })),
             Self::File(path) => {
-                let draft =
+                let (file, temporary) =
                     draft_beside(&path).map_err(|it| Failure::writing(path.display(), &it))?;
-                let (file, temporary) = draft.into_parts();
                 Some((file, Draft { path, temporary: Some(temporary) }))
             }
         })
@@ -79,9 +77,9 @@ impl Destination {
             Self::Stdout => ("standard output".into(), fill(&mut io::stdout().lock())),
             Self::Stream(path, mut file) => (path, fill(&mut file)),
             Self::File(path) => {
-                let written = draft_beside(&path).and_then(|mut draft| {
-                    fill(draft.as_file_mut())?;
-                    draft.persist(&path).map(drop).map_err(io::Error::from)
+                let written = draft_beside(&path).and_then(|(mut file, temporary)| {
+                    fill(&mut file)?;
+                    temporary.rename(&path)
                 });
                 (path, written)
             }
@@ -93,15 +91,41 @@ impl Destination {
 /// A file that is being written. It is removed unless it is finished.
 pub struct Draft {
     path: PathBuf,
-    temporary: Option<TempPath>,
+    temporary: Option<Temporary>,
 }
 
 impl Draft {
     /// Puts it in its place, if it was `written`.
     pub fn finish(self, written: io::Result<()>) -> Result<(), Failure> {
-        let place = |()| self.temporary.map_or(Ok(()), |it| Ok(it.persist(&self.path)?));
+        let place = |()| self.temporary.map_or(Ok(()), |it| it.rename(&self.path));
         written.and_then(place).map_err(|error| Failure::writing(self.path.display(), &error))
     }
+}
+
+/// A file that is removed when this is dropped or the process is interrupted, unless it is renamed.
+struct Temporary {
+    path: PathBuf,
+    is_renamed: bool,
+}
+
+impl Temporary {
+    fn rename(mut self, path: &Path) -> io::Result<()> {
+        fs::rename(&self.path, path).inspect(|()| self.is_renamed = true)
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if !self.is_renamed {
+            _ = fs::remove_file(&self.path);
+        }
+        drafts::forget(&self.path);
+    }
+}
+
+/// Runs a step that checks or writes the workload folder `folder`, and leaves no part of it behind.
+pub fn with_folder(folder: &Path, step: impl FnOnce() -> io::Result<()>) -> Result<(), Failure> {
+    drafts::uninterrupted(step).map_err(|error| Failure::writing_folder(folder, &error))
 }
 
 /// Makes a folder for output, unless it is there.
@@ -122,14 +146,16 @@ pub fn print(text: &str) -> Result<(), Failure> {
 }
 
 /// A temporary file that can be renamed to `path`, with the permissions that `path` has or would get.
-fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+fn draft_beside(path: &Path) -> io::Result<(File, Temporary)> {
     let folder = path.parent().unwrap_or(Path::new(""));
-    let create = |name: &Path| File::create_new(name);
+    let create = |name: &Path| drafts::create(name, || File::create_new(name));
     let draft = tempfile::Builder::new().prefix(DRAFT_PREFIX).make_in(folder, create)?;
+    let (file, draft) = draft.keep()?;
+    let temporary = Temporary { path: draft, is_renamed: false };
     if let Ok(existing) = fs::metadata(path) {
-        draft.as_file().set_permissions(existing.permissions())?;
+        file.set_permissions(existing.permissions())?;
     }
-    Ok(draft)
+    Ok((file, temporary))
 }
 
 #[cfg(unix)]

@@ -1,8 +1,10 @@
 //! The `warpsim` command.
 
+mod allocator;
 mod commands;
 mod comparison;
 mod destination;
+mod drafts;
 #[cfg(target_os = "linux")]
 mod exec;
 mod failure;
@@ -47,5 +49,6 @@ Exit status:
 
 fn main() -> ExitCode {
     heap::use_huge_pages();
+    drafts::survive_file_size_limit();
     Cli::parse().command.execute().map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

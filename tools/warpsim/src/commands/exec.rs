@@ -11,7 +11,7 @@ use warpsim_cuda::{Program, StartError};
 use warpsim_sim::Gpu;
 use warpsim_workloads::Loaded;
 
-use crate::destination::Destination;
+use crate::destination::{Destination, with_folder};
 use crate::exec::{Log, Plan, Runner, Selection, lock, say};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
@@ -139,7 +139,7 @@ impl Exec {
 
     fn plan(&self) -> Result<Plan, Failure> {
         if let Some(folder) = &self.capture {
-            Loaded::check_new_folder(folder).map_err(|it| Failure::writing_folder(folder, &it))?;
+            with_folder(folder, || Loaded::check_new_folder(folder))?;
         }
         let workers = self.recombine.then(|| self.simulation.start_workers()).transpose()?;
         if workers.is_none() {

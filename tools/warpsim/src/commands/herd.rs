@@ -6,7 +6,7 @@ use warpsim_sim::Gpu;
 use warpsim_workloads::Loaded;
 
 use super::tune::{parse_loss, require_output};
-use crate::destination::print;
+use crate::destination::{print, with_folder};
 use crate::failure::Failure;
 use crate::herding::{Shepherd, herder};
 use crate::options::{MachineOptions, SimulationOptions};
@@ -47,8 +47,7 @@ impl Herd {
             )));
         }
         workload.prepare(&mut Gpu::new(config.clone())?)?;
-        let unwritable = |error| Failure::writing_folder(&self.out, &error);
-        workload.check_folder(&self.out).map_err(unwritable)?;
+        with_folder(&self.out, || workload.check_folder(&self.out))?;
 
         let herder = herder(&workload, &config);
         let shepherd = Shepherd {
@@ -78,7 +77,7 @@ impl Herd {
             }
             None => Vec::new(),
         };
-        result.write_folder(&self.out, &config, &pictures).map_err(unwritable)?;
+        with_folder(&self.out, || result.write_folder(&self.out, &config, &pictures))?;
         let title = format!("{} on {}", self.workload.display(), self.machine.describe());
         print(&format!("{}\n{}", summary(&title, &shepherd, &herding), files(&self.out, &pictures)))
     }

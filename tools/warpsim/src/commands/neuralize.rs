@@ -8,7 +8,7 @@ use warpsim_train::Activation;
 use warpsim_workloads::Loaded;
 
 use super::tune::{parse_loss, require_output};
-use crate::destination::print;
+use crate::destination::{print, with_folder};
 use crate::failure::Failure;
 use crate::neural::{self, Controls, Flow};
 use crate::options::{MachineOptions, SimulationOptions};
@@ -81,8 +81,7 @@ impl Neuralize {
             )));
         }
         workload.prepare(&mut Gpu::new(config.clone())?)?;
-        let unwritable = |error| Failure::writing_folder(&self.out, &error);
-        workload.check_folder(&self.out).map_err(unwritable)?;
+        with_folder(&self.out, || workload.check_folder(&self.out))?;
 
         let flow = Flow {
             workload: &workload,
@@ -105,7 +104,7 @@ impl Neuralize {
             None => (&workload, Vec::new()),
         };
         let texts = neural::files::all(&flow, &found);
-        result.write_folder_with(&self.out, &config, &pictures, &texts).map_err(unwritable)?;
+        with_folder(&self.out, || result.write_folder_with(&self.out, &config, &pictures, &texts))?;
         let title = format!("{} on {}", self.workload.display(), self.machine.describe());
         print(&format!(
             "{}\n{}",

@@ -6,7 +6,7 @@ use warpsim_rewrite::recombine::{Layout, Settings};
 use warpsim_sim::Gpu;
 use warpsim_workloads::Loaded;
 
-use crate::destination::print;
+use crate::destination::{print, with_folder};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::recombination::recombine;
@@ -62,13 +62,12 @@ impl Recombine {
             )));
         }
         workload.prepare(&mut Gpu::new(config.clone())?)?;
-        let unwritable = |error| Failure::writing_folder(&self.out, &error);
-        workload.check_folder(&self.out).map_err(unwritable)?;
+        with_folder(&self.out, || workload.check_folder(&self.out))?;
 
         let workers = self.simulation.start_workers()?;
         let found = recombine(&workload, &config, &options, &workers, self.settings())?;
         let result = found.workload.as_ref().unwrap_or(&workload);
-        result.write_folder(&self.out, &config, &[]).map_err(unwritable)?;
+        with_folder(&self.out, || result.write_folder(&self.out, &config, &[]))?;
         let title = format!("{} on {}", self.workload.display(), self.machine.describe());
         print(&format!("{}\n{}", summary(&title, &found), files(&self.out, &[])))
     }

@@ -123,7 +123,11 @@ fn show_messages(gpu: &mut Gpu, json_only: bool) -> Result<(), Failure> {
     if json_only {
         _ = errors.write_all(&printed);
     } else if !printed.is_empty() {
-        Destination::Stdout.write(|out| out.write_all(&printed))?;
+        match Destination::Stdout.write(|out| out.write_all(&printed)) {
+            // The files are still to be written, and a fault is still to be told.
+            Err(Failure::ClosedPipe) => {}
+            other => other?,
+        }
     }
     gpu.take_warnings().iter().for_each(|warning| _ = writeln!(errors, "warning: {warning}"));
     Ok(())

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use warpsim_sim::Gpu;
 use warpsim_workloads::Loaded;
 
-use crate::destination::print;
+use crate::destination::{print, with_folder};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::report::tuning::Summary;
@@ -63,8 +63,7 @@ impl Tune {
             )));
         }
         workload.prepare(&mut Gpu::new(config.clone())?)?;
-        let unwritable = |error| Failure::writing_folder(&self.out, &error);
-        workload.check_folder(&self.out).map_err(unwritable)?;
+        with_folder(&self.out, || workload.check_folder(&self.out))?;
 
         let workers = self.simulation.start_workers()?;
         let tuner = Tuner {
@@ -77,7 +76,7 @@ impl Tune {
         };
         let tuning = tuner.tune()?;
         let pictures = tuner.pictures(&tuning)?;
-        workload.write_folder(&self.out, &tuning.config, &pictures).map_err(unwritable)?;
+        with_folder(&self.out, || workload.write_folder(&self.out, &tuning.config, &pictures))?;
         let summary = Summary {
             title: format!("{name} on {}", self.machine.describe()),
             module: workload.ptx().module(),

@@ -14,6 +14,7 @@ use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Error, Gpu, Launch, LoadedModule};
 use warpsim_workloads::Loaded;
 
+use crate::destination::with_folder;
 use crate::failure::Failure;
 use crate::workers::Workers;
 pub use log::Log;
@@ -96,8 +97,8 @@ impl Runner {
         // Under the lock, so that we do not exit with the folder half written.
         let mut log = lock(&self.log);
         log.capture.get_or_insert_with(|| {
-            let written = captured?.write_folder(folder, gpu.config(), &[]);
-            written.map_err(|error| Failure::writing_folder(folder, &error))?;
+            let captured = captured?;
+            with_folder(folder, || captured.write_folder(folder, gpu.config(), &[]))?;
             say(format_args!("Captured {what} in {}", folder.display()));
             Ok(())
         });
