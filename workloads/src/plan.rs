@@ -99,6 +99,7 @@ pub(crate) fn plan(
         file,
         module,
         buffers: HashMap::new(),
+        bytes_left: Memory::MAX_BYTES,
         place: vec![Key::Field("buffers")],
         loops: Vec::new(),
         steps: 0,
@@ -116,6 +117,7 @@ struct Planner<'a> {
     file: &'a RonFile,
     module: &'a Module,
     buffers: HashMap<&'a str, usize>,
+    bytes_left: u64,
     place: Place,
     /// The name and the most rounds of each enclosing loop.
     loops: Vec<(Option<&'a str>, u32)>,
@@ -138,10 +140,11 @@ impl<'a> Planner<'a> {
         if self.buffers.insert(name, index).is_some() {
             return Err(self.error(&at("name"), format!("there is already a buffer `{name}`")));
         }
-        if buffer.len > Memory::MAX_BYTES / buffer.dtype.bytes() as u64 {
+        if buffer.len > self.bytes_left / buffer.dtype.bytes() as u64 {
             let message = format!("device memory is limited to {} GiB", Memory::MAX_BYTES >> 30);
             return Err(self.error(&at("len"), message));
         }
+        self.bytes_left -= buffer.len * buffer.dtype.bytes() as u64;
         if buffer.metric.is_some() && !buffer.output {
             return Err(self.error(&at("metric"), "a `metric` needs `output: true`"));
         }
