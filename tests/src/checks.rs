@@ -6,9 +6,11 @@ use warpsim_sim::Config;
 use warpsim_sim::stats::Counters;
 
 /// `WARPSIM_TEST_SCALE=100 cargo test` tries a hundred times as many programs.
+/// `WARPSIM_TEST_SEED=5000` starts that many seeds later.
 pub fn seeds(first: u64, count: u64) -> Range<u64> {
-    let scale = std::env::var("WARPSIM_TEST_SCALE").map_or(1, |text| text.parse().unwrap());
-    first..first + count * scale
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first = first + number("WARPSIM_TEST_SEED", 0);
+    first..first + count * number("WARPSIM_TEST_SCALE", 1)
 }
 
 /// Queues and caches so small that they are always full.

@@ -5,6 +5,7 @@
 mod case;
 mod checks;
 pub mod forms;
+pub mod fuzz;
 pub mod generator;
 pub mod interpreter;
 mod random;

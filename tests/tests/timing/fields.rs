@@ -7,7 +7,7 @@ use warpsim_tests::generator::sized;
 use warpsim_tests::{Case, config};
 
 /// Another value for each field that is not a number or a switch.
-const CHOICES: [(&str, &str); 8] = [
+const CHOICES: [(&str, &str); 11] = [
     ("sm.scheduler", "Lrr"),
     ("divergence.mechanism", "Its"),
     ("divergence.lane_permutation", "OddEven"),
@@ -16,6 +16,9 @@ const CHOICES: [(&str, &str); 8] = [
     ("dram.scheduler", "Fcfs"),
     ("dram.bank_bits", "[9,10,11,12]"),
     ("dram.row_bits", "(18,27)"),
+    ("sites", "Only([])"),
+    ("approx.termination.action", "Exit"),
+    ("approx.termination.target", "Budget(0.0)"),
 ];
 
 /// A kernel and a machine, and the fields that it is there for, by the start of their paths.
@@ -86,6 +89,7 @@ fn scenarios() -> Vec<Scenario> {
     let memory = &["clock_mhz", "l1d", "crossbar", "l2", "dram", "energy"];
     let small_l2 = "sm.count=3 dram.channels=1 l2.cache.sets=4 l2.cache.ways=4";
     let pwr = "sm.count=1 divergence.pwr.threshold=16 divergence.pwr.min_path_length=8";
+    let controlled = "approx.termination=(target:SimdEfficiency(0.5),instructions:2,epoch:16)";
     vec![
         scenario(&["sm", "energy"], arithmetic(), "gtx480", one_sm),
         scenario(&["sm", "instruction_cache", "energy"], sized(1, 6, 160), "gtx480", one_sm),
@@ -100,7 +104,33 @@ fn scenarios() -> Vec<Scenario> {
         scenario(&["divergence", "energy"], sized(1, 2, 256), "gtx480-pwr", pwr),
         scenario(&["divergence.dwf"], sized(1, 2, 256), "gtx480-dwf", one_sm),
         scenario(&["divergence.its"], polling(), "gtx480-its", one_sm),
+        scenario(&["approx"], approximable(), "gtx480-branch-herding", ""),
+        scenario(&["approx"], approximable(), "gtx480", ""),
+        scenario(&["approx.data"], approximable(), "gtx480-data-herding", ""),
+        scenario(
+            &["approx"],
+            approximable(),
+            "gtx480-termination",
+            "approx.termination.instructions=2",
+        ),
+        scenario(&["approx.termination.epoch"], approximable(), "gtx480-termination", controlled),
     ]
+}
+
+/// A gather, a minority's path, a loop that needs a cap, and a branch that chooses an address.
+fn approximable() -> Case {
+    let body = "mad.wide.u32 %rd2, %r0, 64, %rd0; ld.global.u32 %r2, [%rd2];
+        and.b32 %r1, %r0, 3; setp.ne.u32 %p0, %r1, 0; mov.u32 %r4, 0;
+        @%p0 bra PLACED;
+        mov.u32 %r4, 4;
+        PLACED: mad.wide.u32 %rd3, %r4, 1, %rd1; st.global.u32 [%rd3], %r0;
+        @%p0 bra COMMON;
+        add.u32 %r2, %r2, 1; mul.lo.u32 %r2, %r2, %r2; xor.b32 %r2, %r2, 5; not.b32 %r2, %r2;
+        COMMON: mov.u32 %r3, %r0;
+        HALVE: shr.u32 %r3, %r3, 1; add.u32 %r2, %r2, 1; setp.ne.u32 %p1, %r3, 0;
+        @%p1 bra HALVE;
+        st.global.u32 [%rd1], %r2;";
+    Case::kernel(1, 256, body)
 }
 
 fn polling() -> Case {
@@ -124,7 +154,7 @@ fn alternatives(path: &str, value: &Value) -> Vec<String> {
         Value::Bool(switch) => vec![(!switch).to_string()],
         Value::Number(number) => match number.as_u64() {
             Some(n) => [2 * n, n / 2, 1, 4, n / 8, 8 * n].map(|n| n.to_string()).to_vec(),
-            None => vec![format!("{:?}", 2.0 * number.as_f64().unwrap() + 1.0)],
+            None => vec![format!("{:?}", 2.0 * number.as_f64().unwrap() + 1.0), "1.0".into()],
         },
         _ => {
             let chosen = CHOICES.iter().filter(|(end, _)| path.ends_with(end));
@@ -147,16 +177,23 @@ fn has_effect(path: &str, value: &Value, scenario: &Scenario) -> bool {
     })
 }
 
+/// A field that is left out of the JSON at its default would escape the test below.
+#[test]
+fn every_field_but_the_caveat_is_in_the_json() {
+    let config = config("gtx480", &[]);
+    let (all, json) = (format!("{config:#?}"), serde_json::to_string(&config).unwrap());
+    let names = all.lines().filter_map(|line| Some(line.trim().split_once(':')?.0));
+    let missing = Vec::from_iter(names.filter(|name| !json.contains(&format!("\"{name}\":"))));
+    assert_eq!(missing, ["caveat"]);
+}
+
 #[test]
 fn every_field_has_an_effect() {
     let (scenarios, mut fields) = (scenarios(), Vec::new());
     leaves("", &serde_json::to_value(config("gtx480", &[])).unwrap(), &mut fields);
-    assert!(fields.len() > 100);
-    // Approximation changes outputs, and has tests of its own.
     fields.retain(|(path, value)| {
         let is_for_it = |it: &&Scenario| it.fields.iter().any(|start| path.starts_with(start));
-        !path.starts_with("approx")
-            && !scenarios.iter().filter(is_for_it).any(|it| has_effect(path, value, it))
+        !scenarios.iter().filter(is_for_it).any(|it| has_effect(path, value, it))
     });
     let paths: Vec<_> = fields.iter().map(|(path, _)| path).collect();
     assert!(paths.is_empty(), "no scenario shows an effect of {paths:?}");

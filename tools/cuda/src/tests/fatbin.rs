@@ -1,4 +1,6 @@
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
+use warpsim_tests::Random;
+use warpsim_tests::fuzz::{damage, fuzz};
 
 use crate::fatbin::{FatBinary, MAGIC};
 
@@ -91,6 +93,28 @@ fn damage_is_refused_or_harmless() {
         }
         assert!(refused > 40, "{refused}");
     }
+}
+
+#[test]
+fn random_damage_within_and_around_the_entries_is_refused_or_harmless() {
+    let make = |random: &mut Random| {
+        let (mut cubin, is_within) = (cubin("k", 21), random.one_in(2));
+        if is_within {
+            damage(&mut cubin, random);
+        }
+        let packing = random.pick(&[Packing::Plain, Packing::Lz4, Packing::Zstd]);
+        let mut bytes = fat_binary(packing, &[(1, 52, &[b'x'; 99]), (2, 52, &cubin)]);
+        if !is_within {
+            damage(&mut bytes, random);
+        }
+        bytes
+    };
+    fuzz("fatbin", 300, make, |bytes| {
+        FatBinary::parse(bytes).is_ok_and(|binary| {
+            binary.registers(52);
+            binary.ptx().is_some_and(|ptx| ptx.text().is_ok())
+        })
+    });
 }
 
 #[test]

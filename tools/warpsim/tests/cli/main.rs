@@ -4,14 +4,19 @@ mod bad_input;
 mod compare;
 mod completions;
 mod docs;
+#[cfg(unix)]
+mod endings;
 #[cfg(target_os = "linux")]
 mod exec;
 mod herd;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod limits;
 mod neuralize;
 mod outputs;
 mod quality;
 mod recombine;
+mod released;
 mod replay;
 mod report;
 mod run;
@@ -19,7 +24,7 @@ mod study;
 mod sweep;
 mod tune;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 use warpsim_workloads::BUILTINS;
@@ -46,6 +51,25 @@ impl Sandbox {
         let sandbox = Self::with(builtin);
         let path = format!("{}/tests/cli/small/{builtin}.ron", env!("CARGO_MANIFEST_DIR"));
         sandbox.write("workload.ron", std::fs::read(path).unwrap());
+        sandbox
+    }
+
+    /// A copy of a folder that is kept beside these tests.
+    fn stored(folder: &str) -> Self {
+        fn copy(from: &Path, to: &Path) {
+            std::fs::create_dir_all(to).unwrap();
+            for entry in std::fs::read_dir(from).unwrap().map(Result::unwrap) {
+                match (entry.path(), to.join(entry.file_name())) {
+                    (from, to) if from.is_dir() => copy(&from, &to),
+                    (from, to) => drop(std::fs::copy(from, to).unwrap()),
+                }
+            }
+        }
+        let sandbox = Self::new();
+        copy(
+            &Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cli").join(folder),
+            sandbox.0.path(),
+        );
         sandbox
     }
 
@@ -83,6 +107,18 @@ impl Sandbox {
     fn process(&self, arguments: &str) -> std::process::Command {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_warpsim"));
         command
+            .args(arguments.split_whitespace())
+            .current_dir(self.0.path())
+            .env_remove("WARPSIM_LOG");
+        command
+    }
+
+    /// As [`Self::process`], from a shell that has run `setup`.
+    #[cfg(unix)]
+    fn process_after(&self, setup: &str, arguments: &str) -> std::process::Command {
+        let mut command = std::process::Command::new("sh");
+        command
+            .args(["-c", &format!(r#"{setup}; exec "$0" "$@""#), env!("CARGO_BIN_EXE_warpsim")])
             .args(arguments.split_whitespace())
             .current_dir(self.0.path())
             .env_remove("WARPSIM_LOG");

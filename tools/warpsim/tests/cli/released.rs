@@ -1,0 +1,71 @@
+//! What version 0.1.0 wrote, under `released/`, still opens and means the same. Traces and sweep
+//! folders have their stored files beside their own tests. None of these is ever written anew.
+
+use serde_json::Value;
+
+use crate::Sandbox;
+
+fn stored(sandbox: &Sandbox, name: &str) -> Value {
+    serde_json::from_slice(&sandbox.read(name)).unwrap()
+}
+
+/// Every key of `old` is in `new`, with the same value. What depends on the host is left out.
+fn assert_holds(new: &Value, old: &Value, path: &str) {
+    match old {
+        Value::Object(fields) => {
+            for (key, old) in fields.iter().filter(|(key, _)| *key != "host") {
+                let path = format!("{path}/{key}");
+                assert_holds(new.get(key).unwrap_or_else(|| panic!("{path} is gone")), old, &path);
+            }
+        }
+        Value::Array(items) => {
+            assert_eq!(new.as_array().map(Vec::len), Some(items.len()), "{path}");
+            for (index, old) in items.iter().enumerate() {
+                assert_holds(&new[index], old, &format!("{path}/{index}"));
+            }
+        }
+        _ => assert_eq!(new, old, "{path}"),
+    }
+}
+
+#[test]
+fn a_workload_and_a_config_give_the_stored_result_and_array() {
+    let sandbox = Sandbox::stored("released");
+    let result = sandbox.result("workload --config config.ron --dump again");
+    assert_holds(&result, &stored(&sandbox, "run.json"), "");
+    assert!(sandbox.read("again/escape.npy") == sandbox.read("dump/escape.npy"));
+}
+
+#[test]
+fn a_comparison_keeps_its_keys_and_figures() {
+    let sandbox = Sandbox::stored("released");
+    sandbox.succeeds("compare workload --configs gtx480,gtx480-pwr --set sm.count=1 --json again");
+    assert_holds(&stored(&sandbox, "again"), &stored(&sandbox, "comparison.json"), "");
+}
+
+#[test]
+fn the_folders_of_tune_and_herd_give_what_they_gave() {
+    let sandbox = Sandbox::stored("released");
+    for folder in ["tuned", "herded"] {
+        let result = sandbox.result(&format!("{folder} --config {folder}/config.ron"));
+        assert_holds(&result, &stored(&sandbox, &format!("{folder}.json")), folder);
+    }
+}
+
+#[test]
+fn stored_results_are_drawn() {
+    let sandbox = Sandbox::stored("released");
+    for (result, shown) in [("run.json", "mandelbrot"), ("comparison.json", "gtx480-pwr")] {
+        assert!(sandbox.succeeds(&format!("report {result} --out -")).contains(shown));
+    }
+}
+
+#[test]
+fn a_sweep_file_of_format_1_gives_the_figures_of_the_stored_run() {
+    let sandbox = Sandbox::stored("released");
+    sandbox.succeeds("sweep sweep.ron --out out");
+    let cycles = stored(&sandbox, "run.json")["total"]["cycles"].clone();
+    let table = sandbox.text("out/results.csv");
+    assert!(table.contains(&format!("workload,Gto,0,ok,{cycles},")), "{table}");
+    assert_eq!(table.lines().count(), 3);
+}
