@@ -54,7 +54,7 @@ fn assert_has_place(error: &ParseError, text: &str) {
     assert!((1..=text.split('\n').count()).contains(&(error.line as usize)), "{error}");
     let shown = error.render("kernel.ptx", text);
     assert!(shown.contains(&format!("kernel.ptx:{}:", error.line)), "{shown}");
-    assert!(shown.len() < 4096, "a message of {} bytes", shown.len());
+    assert!(shown.len() < error.message.len() + 2048, "an excerpt of {} bytes", shown.len());
 }
 
 /// `buffer` for each parameter that can hold an address, and fives for the others.

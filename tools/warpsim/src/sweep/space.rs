@@ -1,7 +1,7 @@
 //! The designs that a sweep's axes span.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::Deserialize;
 use warpsim_configs::PRESETS;
@@ -36,20 +36,23 @@ impl<'a> Space<'a> {
             return Err(file.error(axis.name, message));
         }
         let values = |name| sweep.axes.iter().find(|it| it.name == name).map(|it| &it.values);
-        let locate = |entry: &Entry<'_>| {
-            (entry.locate(&request.file, "preset", PRESETS.iter().map(|it| it.name)))
-                .map_err(|message| file.error(entry.ron, message))
-        };
-        let paths: Vec<PathBuf> = match (values(CONFIG_AXIS), &request.config, &sweep.config) {
-            (Some(values), ..) => values.iter().map(locate).collect::<Result<_, _>>()?,
-            (None, Some(path), _) => vec![path.clone()],
-            (None, None, Some(entry)) => vec![locate(entry)?],
-            (None, None, None) => vec![PRESETS[0].name.into()],
-        };
-        let load = |path: &Path| {
+        let load = |path: &Path| -> Result<_, FileError> {
             Ok(RonFile::new("config", Config::load_with(path, &request.set)?.to_ron()))
         };
-        let bases = paths.iter().map(|path| load(path)).collect::<Result<Vec<_>, FileError>>()?;
+        let load_entry = |entry: &Entry<'_>| {
+            let path = entry.locate(&request.file, "preset", PRESETS.iter().map(|it| it.name));
+            let path = path.map_err(|message| file.error(entry.ron, message))?;
+            load(&path).map_err(|error| match error.line() {
+                Some(_) => error,
+                None => file.error(entry.ron, error.to_string()),
+            })
+        };
+        let bases = match (values(CONFIG_AXIS), &request.config, &sweep.config) {
+            (Some(values), ..) => values.iter().map(load_entry).collect::<Result<_, _>>()?,
+            (None, Some(path), _) => vec![load(path)?],
+            (None, None, Some(entry)) => vec![load_entry(entry)?],
+            (None, None, None) => vec![load(Path::new(PRESETS[0].name))?],
+        };
         let seed = |entry: &Entry<'_>| file.parse_part(entry.ron, |it| u64::deserialize(it));
         let seeds =
             values(SEED_AXIS).map_or(Ok(vec![request.seed]), |it| it.iter().map(seed).collect())?;

@@ -38,6 +38,13 @@ fn a_damaged_sweep_is_refused_with_its_place_or_counted() {
 }
 
 #[test]
+fn a_missing_config_is_refused_with_the_line_that_names_it() {
+    let sandbox = Sandbox::small("mandelbrot");
+    sandbox.write("sweep.ron", SWEEP.replace("gtx480-card", "no/such.ron"));
+    sandbox.fails("check sweep.ron", 2, &["cannot read", "no/such.ron", "sweep.ron:4:"]);
+}
+
+#[test]
 fn a_damaged_folder_is_refused_by_name_or_drawn() {
     let (sandbox, names) =
         (Sandbox::stored("sweep/format-1"), ["results.csv", "sweep-manifest.json"]);
