@@ -6,6 +6,7 @@ mod files;
 mod machines;
 mod ptx;
 mod random_config;
+mod released_api;
 mod traces;
 
 use std::path::{Path, PathBuf};

@@ -9,7 +9,7 @@ use rayon::iter::{ParallelBridge, ParallelIterator};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::failure::Failure;
-use crate::progress::bar_of_runs;
+use crate::single_run::progress::bar_of_runs;
 
 pub struct Workers {
     pool: Arc<ThreadPool>,

@@ -12,8 +12,8 @@ use warpsim_workloads::{BUILTINS, Loaded, PtxFile};
 use crate::destination::{print, warn};
 use crate::failure::Failure;
 use crate::options::MachineOptions;
-use crate::report::safety::listing;
-use crate::report::text::counted;
+use crate::show::safety::listing;
+use crate::show::text::counted;
 
 /// Validate a PTX, workload, config, sweep or trace without running it, and list what is safe to approximate
 #[derive(clap::Args)]

@@ -10,7 +10,7 @@ use crate::comparison::{Comparison, Machine};
 use crate::destination::{Destination, print};
 use crate::failure::Failure;
 use crate::options::SimulationOptions;
-use crate::report::comparison;
+use crate::show::comparison;
 
 /// Run workloads on several machines, and compare each machine with the first
 #[derive(clap::Args)]

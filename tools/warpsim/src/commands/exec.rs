@@ -15,8 +15,8 @@ use crate::destination::{Destination, with_folder};
 use crate::exec::{Log, Plan, Runner, Selection, lock, say};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::recording::Recording;
-use crate::report::{self, Report};
+use crate::show::{self, Report};
+use crate::single_run::recording::Recording;
 
 /// Run a compiled CUDA program with warpsim as its GPU
 #[derive(clap::Args)]
@@ -128,7 +128,7 @@ impl Exec {
             host_time: start.elapsed(),
         };
         let recorded = recording.map_or(Ok(()), Recording::finish);
-        let written = json.map_or(Ok(()), |it| it.write(|out| report::json::write(out, &report)));
+        let written = json.map_or(Ok(()), |it| it.write(|out| show::json::write(out, &report)));
         // With no standard error there is nobody to tell.
         let _ = self.summarise(&report, &log);
         match recorded.and(written) {
@@ -154,11 +154,11 @@ impl Exec {
         let mut text = Vec::new();
         if report.outcome.launch_count > 0 {
             writeln!(text)?;
-            report::summary::write(&mut text, report)?;
+            show::summary::write(&mut text, report)?;
         }
-        report::program::write(&mut text, report, &log.program)?;
+        show::program::write(&mut text, report, &log.program)?;
         if self.profile {
-            report::profile::write(&mut text, report)?;
+            show::profile::write(&mut text, report)?;
         }
         say(format_args!("{}", String::from_utf8_lossy(&text).trim_end()));
         Ok(())

@@ -2,16 +2,14 @@
 
 use std::path::PathBuf;
 
-use warpsim_sim::Gpu;
-use warpsim_workloads::Loaded;
-
-use super::tune::{parse_loss, require_output};
-use crate::destination::{print, with_folder};
+use super::improving::{Task, parse_loss};
+use crate::destination::print;
 use crate::failure::Failure;
-use crate::herding::{Shepherd, herder};
+use crate::methods::has_image;
+use crate::methods::herding::{Shepherd, herder};
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::report::herding::summary;
-use crate::report::tuning::files;
+use crate::show::herding::summary;
+use crate::show::tuning::files;
 
 /// Rewrite the PTX so that warps vote on their branches, as far as a limit on quality allows
 #[derive(clap::Args)]
@@ -36,49 +34,33 @@ pub struct Herd {
 
 impl Herd {
     pub fn execute(self) -> Result<(), Failure> {
-        let (config, options) = (self.machine.load()?, self.simulation.options());
-        let workload = Loaded::load(&self.workload)?;
-        require_output(self.workload.display(), &workload)?;
-        if config.approximates() {
-            return Err(Failure::Input(format!(
-                "{} approximates in hardware, and `herd` needs an exact machine; use `tune` for \
-                 that config",
-                self.machine.describe()
-            )));
-        }
-        workload.prepare(&mut Gpu::new(config.clone())?)?;
-        with_folder(&self.out, || workload.check_folder(&self.out))?;
+        let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
+        task.require_output()?;
+        task.require_exact_machine("herd")?;
+        let workers = &task.start()?;
 
-        let herder = herder(&workload, &config);
+        let Task { workload, config, options, .. } = &task;
         let shepherd = Shepherd {
-            workload: &workload,
-            herder: &herder,
-            config: &config,
-            options: &options,
-            workers: &self.simulation.start_workers()?,
+            workload,
+            herder: &herder(workload, config),
+            config,
+            options,
+            workers,
             limit: self.max_loss,
             budget: None,
             is_plain: self.plain,
         };
         let herding = shepherd.herd()?;
 
-        let herded = herding
-            .confirmation
-            .chosen
-            .as_ref()
-            .map(|(trial, _)| shepherd.rewritten(&workload, &trial.choice));
+        let chosen = herding.confirmation.chosen.as_ref();
+        let herded = chosen.map(|(trial, _)| shepherd.rewritten(workload, &trial.choice));
         let herded = herded.transpose()?;
-        let result = herded.as_ref().unwrap_or(&workload);
-        let has_image =
-            workload.workload().buffers.iter().any(|it| it.output && it.image.is_some());
-        let pictures = match herded.as_ref().filter(|_| has_image) {
-            Some(herded) => {
-                herded.measure(&config, &options)?.outputs.pictures(&herding.baseline.outputs)
-            }
+        let pictures = match herded.as_ref().filter(|_| has_image(workload)) {
+            Some(it) => it.measure(config, options)?.outputs.pictures(&herding.baseline.outputs),
             None => Vec::new(),
         };
-        with_folder(&self.out, || result.write_folder(&self.out, &config, &pictures))?;
-        let title = format!("{} on {}", self.workload.display(), self.machine.describe());
-        print(&format!("{}\n{}", summary(&title, &shepherd, &herding), files(&self.out, &pictures)))
+        task.write(herded.as_ref().unwrap_or(workload), config, &pictures, &[])?;
+        let summary = summary(&task.title(), &shepherd, &herding);
+        print(&format!("{summary}\n{}", files(&self.out, &pictures)))
     }
 }

@@ -5,7 +5,7 @@ use warpsim_workloads::BUILTINS;
 
 use crate::destination::print;
 use crate::failure::Failure;
-use crate::report::text::table;
+use crate::show::text::table;
 
 /// List the built-in workloads and presets
 #[derive(clap::Args)]

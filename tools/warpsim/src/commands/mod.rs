@@ -1,4 +1,4 @@
-//! The subcommands, one in each file.
+//! The subcommands, one in each file but for `improving`.
 
 mod check;
 mod compare;
@@ -7,6 +7,7 @@ mod config;
 #[cfg(target_os = "linux")]
 mod exec;
 mod herd;
+mod improving;
 mod list;
 mod neuralize;
 mod recombine;

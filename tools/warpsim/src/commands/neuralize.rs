@@ -3,17 +3,15 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use warpsim_sim::Gpu;
 use warpsim_train::Activation;
-use warpsim_workloads::Loaded;
 
-use super::tune::{parse_loss, require_output};
-use crate::destination::{print, with_folder};
+use super::improving::{Task, parse_loss};
+use crate::destination::print;
 use crate::failure::Failure;
-use crate::neural::{self, Controls, Flow};
+use crate::methods::neural::{self, Controls, Flow};
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::report::neural::summary;
-use crate::report::tuning::files;
+use crate::show::neural::summary;
+use crate::show::tuning::files;
 
 /// Replace divergent regions of the PTX by neural networks, as far as a limit on quality allows
 #[derive(clap::Args)]
@@ -71,45 +69,28 @@ fn activations() -> impl TypedValueParser<Value = Activation> {
 
 impl Neuralize {
     pub fn execute(self) -> Result<(), Failure> {
-        let (config, options) = (self.machine.load()?, self.simulation.options());
-        let workload = Loaded::load(&self.workload)?;
-        require_output(self.workload.display(), &workload)?;
-        if config.approximates() {
-            return Err(Failure::Input(format!(
-                "{} approximates in hardware, and `neuralize` needs an exact machine",
-                self.machine.describe()
-            )));
-        }
-        workload.prepare(&mut Gpu::new(config.clone())?)?;
-        with_folder(&self.out, || workload.check_folder(&self.out))?;
+        let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
+        task.require_output()?;
+        task.require_exact_machine("neuralize")?;
+        let workers = &task.start()?;
 
-        let flow = Flow {
-            workload: &workload,
-            config: &config,
-            options: &options,
-            workers: &self.simulation.start_workers()?,
-            limit: self.max_loss,
-            controls: Controls {
-                region: self.region,
-                topology: self.topology.map(|it| it.0),
-                activation: self.activation,
-                prune: self.prune,
-                fallback: self.fallback,
-            },
+        let Task { workload, config, options, .. } = &task;
+        let controls = Controls {
+            region: self.region,
+            topology: self.topology.map(|it| it.0),
+            activation: self.activation,
+            prune: self.prune,
+            fallback: self.fallback,
         };
+        let flow = Flow { workload, config, options, workers, limit: self.max_loss, controls };
         let found = flow.neuralize()?;
 
         let (result, pictures) = match &found.chosen {
             Some(it) => (&it.workload, it.run.outputs.pictures(&found.baseline.outputs)),
-            None => (&workload, Vec::new()),
+            None => (workload, Vec::new()),
         };
-        let texts = neural::files::all(&flow, &found);
-        with_folder(&self.out, || result.write_folder_with(&self.out, &config, &pictures, &texts))?;
-        let title = format!("{} on {}", self.workload.display(), self.machine.describe());
-        print(&format!(
-            "{}\n{}",
-            summary(&title, self.max_loss, &found),
-            files(&self.out, &pictures)
-        ))
+        task.write(result, config, &pictures, &neural::files::all(&flow, &found))?;
+        let summary = summary(&task.title(), self.max_loss, &found);
+        print(&format!("{summary}\n{}", files(&self.out, &pictures)))
     }
 }

@@ -3,15 +3,14 @@
 use std::path::PathBuf;
 
 use warpsim_rewrite::recombine::{Layout, Settings};
-use warpsim_sim::Gpu;
-use warpsim_workloads::Loaded;
 
-use crate::destination::{print, with_folder};
+use super::improving::Task;
+use crate::destination::print;
 use crate::failure::Failure;
+use crate::methods::recombination::recombine;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::recombination::recombine;
-use crate::report::recombination::summary;
-use crate::report::tuning::files;
+use crate::show::recombination::summary;
+use crate::show::tuning::files;
 
 /// Rewrite the PTX so that threads on the same arm of a branch share warps; outputs stay exact
 #[derive(clap::Args)]
@@ -53,23 +52,14 @@ fn parse_margin(text: &str) -> Result<f64, &'static str> {
 
 impl Recombine {
     pub fn execute(self) -> Result<(), Failure> {
-        let (config, options) = (self.machine.load()?, self.simulation.options());
-        let workload = Loaded::load(&self.workload)?;
-        if config.approximates() {
-            return Err(Failure::Input(format!(
-                "{} approximates in hardware, and `recombine` needs an exact machine",
-                self.machine.describe()
-            )));
-        }
-        workload.prepare(&mut Gpu::new(config.clone())?)?;
-        with_folder(&self.out, || workload.check_folder(&self.out))?;
+        let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
+        task.require_exact_machine("recombine")?;
+        let workers = &task.start()?;
 
-        let workers = self.simulation.start_workers()?;
-        let found = recombine(&workload, &config, &options, &workers, self.settings())?;
-        let result = found.workload.as_ref().unwrap_or(&workload);
-        with_folder(&self.out, || result.write_folder(&self.out, &config, &[]))?;
-        let title = format!("{} on {}", self.workload.display(), self.machine.describe());
-        print(&format!("{}\n{}", summary(&title, &found), files(&self.out, &[])))
+        let Task { workload, config, options, .. } = &task;
+        let found = recombine(workload, config, options, workers, self.settings())?;
+        task.write(found.workload.as_ref().unwrap_or(workload), config, &[], &[])?;
+        print(&format!("{}\n{}", summary(&task.title(), &found), files(&self.out, &[])))
     }
 
     fn settings(&self) -> Settings {

@@ -10,11 +10,11 @@ use warpsim_traces::{Format, Trace};
 use crate::destination::warn;
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::progress::ProgressDisplay;
-use crate::replaying::replay;
-use crate::report::Report;
-use crate::results::Results;
-use crate::timeline::TimelineOptions;
+use crate::show::Report;
+use crate::single_run::progress::ProgressDisplay;
+use crate::single_run::replaying::replay;
+use crate::single_run::results::Results;
+use crate::single_run::timeline::TimelineOptions;
 
 const EXAMPLES: &str = "\
 Examples:

@@ -11,11 +11,11 @@ use crate::comparison::exact_outputs;
 use crate::destination::{Destination, create_folder};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::progress::ProgressDisplay;
-use crate::recording::Recording;
-use crate::report::Report;
-use crate::results::Results;
-use crate::timeline::TimelineOptions;
+use crate::show::Report;
+use crate::single_run::progress::ProgressDisplay;
+use crate::single_run::recording::Recording;
+use crate::single_run::results::Results;
+use crate::single_run::timeline::TimelineOptions;
 
 /// Simulate a workload and print a summary
 #[derive(clap::Args)]

@@ -7,12 +7,12 @@ use warpsim_sim::Config;
 use warpsim_sim::config::Mechanism;
 use warpsim_workloads::{BUILTINS, Loaded};
 
-use super::tune::{parse_loss, require_output};
+use super::improving::{parse_loss, require_output};
 use crate::destination::{Destination, create_folder, print};
 use crate::failure::Failure;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::report::study as report;
-use crate::report::text::{counted, percent};
+use crate::show::study as report;
+use crate::show::text::{counted, percent};
 use crate::study;
 
 /// Run every mechanism and rewriter over the built-in suite, and compare them with their papers

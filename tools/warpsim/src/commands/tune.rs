@@ -1,16 +1,13 @@
 //! `warpsim tune`.
 
-use std::fmt::Display;
 use std::path::PathBuf;
 
-use warpsim_sim::Gpu;
-use warpsim_workloads::Loaded;
-
-use crate::destination::{print, with_folder};
+use super::improving::{Task, parse_loss};
+use crate::destination::print;
 use crate::failure::Failure;
+use crate::methods::tuning::Tuner;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::report::tuning::Summary;
-use crate::tuning::Tuner;
+use crate::show::tuning::Summary;
 
 /// Find the fastest sites and settings of the approximating units within a limit on quality
 #[derive(clap::Args)]
@@ -35,52 +32,29 @@ pub struct Tune {
     simulation: SimulationOptions,
 }
 
-pub fn parse_loss(text: &str) -> Result<f64, String> {
-    let loss = text.parse().ok().filter(|loss| (0.0..=1.0).contains(loss));
-    loss.ok_or("expected a share from 0 to 1, such as 0.05 for 5%".to_owned())
-}
-
-pub fn require_output(name: impl Display, workload: &Loaded) -> Result<(), Failure> {
-    if !workload.workload().buffers.iter().any(|buffer| buffer.output && buffer.len > 0) {
-        return Err(Failure::Input(format!(
-            "{name} has no output buffer, so its quality cannot be measured or tuned; give a \
-                 buffer `output: true`"
-        )));
-    }
-    Ok(())
-}
-
 impl Tune {
     pub fn execute(self) -> Result<(), Failure> {
-        let (config, options) = (self.machine.load()?, self.simulation.options());
-        let (name, workload) = (self.workload.display(), Loaded::load(&self.workload)?);
-        require_output(&name, &workload)?;
-        if !config.approximates() {
+        let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
+        task.require_output()?;
+        if !task.config.approximates() {
             return Err(Failure::Input(format!(
                 "{} approximates nothing, so there is nothing to tune; use --config with \
                  gtx480-branch-herding, gtx480-data-herding or gtx480-termination",
                 self.machine.describe()
             )));
         }
-        workload.prepare(&mut Gpu::new(config.clone())?)?;
-        with_folder(&self.out, || workload.check_folder(&self.out))?;
+        let workers = &task.start()?;
 
-        let workers = self.simulation.start_workers()?;
-        let tuner = Tuner {
-            workload: &workload,
-            config: &config,
-            options: &options,
-            workers: &workers,
-            limit: self.max_loss,
-            budget: self.budget.map(usize::from),
-        };
+        let Task { workload, config, options, .. } = &task;
+        let (limit, budget) = (self.max_loss, self.budget.map(usize::from));
+        let tuner = Tuner { workload, config, options, workers, limit, budget };
         let tuning = tuner.tune()?;
         let pictures = tuner.pictures(&tuning)?;
-        with_folder(&self.out, || workload.write_folder(&self.out, &tuning.config, &pictures))?;
+        task.write(workload, &tuning.config, &pictures, &[])?;
         let summary = Summary {
-            title: format!("{name} on {}", self.machine.describe()),
+            title: task.title(),
             module: workload.ptx().module(),
-            limit: self.max_loss,
+            limit,
             tuning: &tuning,
             folder: &self.out,
             pictures: &pictures,

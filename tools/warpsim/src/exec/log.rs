@@ -10,7 +10,7 @@ use warpsim_workloads::Outcome;
 
 use super::{Plan, say};
 use crate::failure::Failure;
-use crate::report::program::ProgramRun;
+use crate::show::program::ProgramRun;
 
 /// The errors, and the warnings, that the result lists. All are printed.
 const MAX_MESSAGES: usize = 100;

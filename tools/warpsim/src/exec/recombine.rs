@@ -11,8 +11,8 @@ use warpsim_sim::{
 use warpsim_workloads::{Outcome, exact_config};
 
 use super::{Log, lock};
-use crate::recombination::search::{Pace, Program, Rejection, Search, Timing};
-use crate::report::program::Recombined;
+use crate::methods::recombination::search::{Pace, Program, Rejection, Search, Timing};
+use crate::show::program::Recombined;
 use crate::workers::Workers;
 
 /// A kernel for one shape of block. It shares the variables of the original.

@@ -5,10 +5,10 @@ use warpsim_workloads::Loaded;
 
 use super::Study;
 use crate::failure::Failure;
-use crate::herding::{self, Shepherd};
-use crate::neural::{Controls, Flow};
-use crate::recombination::recombine;
-use crate::tuning::Tuner;
+use crate::methods::herding::{self, Shepherd};
+use crate::methods::neural::{Controls, Flow};
+use crate::methods::recombination::recombine;
+use crate::methods::tuning::Tuner;
 
 /// Tuning and herding may take so many timed runs. It keeps the study to minutes.
 pub const SEARCH_RUNS: usize = 32;

@@ -7,8 +7,8 @@ mod results;
 use warpsim_sim::{Config, Options};
 use warpsim_workloads::{Loaded, Measurement};
 
-use crate::comparison::factor;
 use crate::failure::Failure;
+use crate::methods;
 use crate::workers::Workers;
 use method::{Kind, METHODS, Method, PWR, Setup};
 pub use results::{Column, DIVERGENT, Family, Results, Score, Subject, Summary};
@@ -81,18 +81,11 @@ impl Study<'_> {
             let mut options = self.options.clone();
             options.seed = Options::default().seed;
             let run = rewritten.as_ref().unwrap_or(workload).measure(config, &options)?;
-            let (total, exact) = (&run.outcome.total, &baseline.outcome.total);
-            Ok(Score {
-                is_applied: true,
-                cycles: total.cycles,
-                speedup: factor(exact.cycles as f64, total.cycles as f64),
-                energy_ratio: factor(total.energy_joules(), exact.energy_joules()),
-                loss: if method.is_exact() {
-                    0.0
-                } else {
-                    run.outputs.quality(&baseline.outputs).loss
-                },
-            })
+            let quality = || run.outputs.quality(&baseline.outputs);
+            let loss = if method.is_exact() { 0.0 } else { quality().loss };
+            let methods::Score { cycles, speedup, energy_ratio, loss } =
+                methods::Score::new(&run.outcome.total, &baseline.outcome.total, loss);
+            Ok(Score { is_applied: true, cycles, speedup, energy_ratio, loss })
         };
         let with_pwr = match method.kind {
             Kind::Mechanism(_) => None,

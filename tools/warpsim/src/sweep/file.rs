@@ -8,7 +8,7 @@ use serde::Deserialize;
 use warpsim_sim::FileError;
 use warpsim_sim::ron_file::{Key, RonFile, check_format, unknown_name};
 
-use crate::report::text::squeezed;
+use crate::show::text::squeezed;
 
 const FORMAT: u32 = 1;
 const MAX_WORKLOADS: usize = 1000;

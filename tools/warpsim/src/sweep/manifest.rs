@@ -11,7 +11,7 @@ use super::file::CONFIG_AXIS;
 use super::key::Key;
 use crate::destination::Destination;
 use crate::failure::Failure;
-use crate::report::comparison::as_text;
+use crate::show::comparison::as_text;
 
 /// The version of the JSON files in a sweep folder.
 pub const FORMAT: u32 = 1;

@@ -31,7 +31,7 @@ use warpsim_sim::ron_file::RonFile;
 
 use crate::destination::warn;
 use crate::failure::Failure;
-use crate::report::text::counted;
+use crate::show::text::counted;
 use crate::workers::Workers;
 
 /// The sweep's file, and what the command line adds to it.

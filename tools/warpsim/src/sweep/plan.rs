@@ -13,7 +13,7 @@ use super::manifest::{Axis, FORMAT, Manifest, Point};
 use super::space::Space;
 use super::survey::Survey;
 use crate::failure::Failure;
-use crate::report::text::{counted, grouped};
+use crate::show::text::{counted, grouped};
 use crate::workers::Workers;
 
 const MAX_POINTS: u64 = 100_000;

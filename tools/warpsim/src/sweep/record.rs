@@ -6,7 +6,7 @@ use warpsim_sim::stats::Counters;
 use warpsim_workloads::Quality;
 
 use super::key::Key;
-use crate::report::comparison::as_text;
+use crate::show::comparison::as_text;
 
 pub const OK: &str = "ok";
 pub const SECONDS: &str = "simulated_seconds";

@@ -16,8 +16,8 @@ use super::results::Results;
 use super::space::Design;
 use crate::comparison::exact_outputs;
 use crate::failure::Failure;
-use crate::replaying::replay;
-use crate::report::text::grouped;
+use crate::show::text::grouped;
+use crate::single_run::replaying::replay;
 use crate::workers::Workers;
 
 /// Runs the missing points, and saves each as it ends.

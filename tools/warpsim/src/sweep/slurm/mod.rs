@@ -19,8 +19,8 @@ use super::plan::Plan;
 use super::results::Results;
 use super::runner::show_progress;
 use crate::failure::Failure;
-use crate::progress::bar_of_runs;
-use crate::report::text::clipped;
+use crate::show::text::clipped;
+use crate::single_run::progress::bar_of_runs;
 
 /// A busy controller fails to answer now and then, which should not end hours of waiting.
 const MOST_UNANSWERED: u32 = 5;

@@ -6,7 +6,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use super::batch::{Batch, SCRIPT_FILE};
 use super::client;
 use crate::failure::Failure;
-use crate::report::text::counted;
+use crate::show::text::counted;
 use crate::sweep::folder::Folder;
 use crate::sweep::manifest::Point;
 use crate::sweep::note;

@@ -1,4 +1,4 @@
-//! The forms in which a run is shown.
+//! What the commands show of their results: text for the terminal, JSON and CSV.
 
 mod approximation;
 pub mod comparison;

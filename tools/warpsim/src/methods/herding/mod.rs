@@ -9,9 +9,8 @@ use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, FaultKind, Options};
 use warpsim_workloads::{Loaded, Measurement, Outcome, RunError};
 
-use crate::comparison::factor;
+use super::{MOST_REGISTERS, Score, default_budget, other_inputs};
 use crate::failure::Failure;
-use crate::tuning::{default_budget, other_inputs};
 use crate::workers::Workers;
 use search::Search;
 
@@ -22,14 +21,6 @@ const ATTEMPTS: usize = 6;
 
 /// Branches in their order, each with its rule.
 pub type Choice = Vec<(Place, Rule)>;
-
-/// A timed run against the baseline's.
-#[derive(Clone, Copy)]
-pub struct Score {
-    pub cycles: u64,
-    pub speedup: f64,
-    pub loss: f64,
-}
 
 /// A choice that stayed within the limit and beat the baseline.
 #[derive(Clone)]
@@ -127,8 +118,6 @@ impl Shepherd<'_> {
 
     /// `input`, which has the PTX of the workload, with `choice` herded.
     pub fn rewritten(&self, input: &Loaded, choice: &Choice) -> Result<Loaded, Failure> {
-        /// Fermi's limit, past which an assembler would spill.
-        const MOST_REGISTERS: u32 = 63;
         let before = input.ptx().module();
         let after = self.herder.rewrite(choice).map_err(|why| Failure::Input(why.to_string()))?;
         let registers = |kernel: &str, count: Option<u32>| {
@@ -176,14 +165,10 @@ impl Shepherd<'_> {
         baseline: &Measurement,
         choice: &Choice,
     ) -> Result<Option<Score>, Failure> {
-        let exact = baseline.outcome.total.cycles;
-        let run =
-            self.run(input, baseline, choice, true)?.filter(|(total, _)| total.cycles < exact);
-        Ok(run.map(|(Counters { cycles, .. }, loss)| Score {
-            cycles,
-            speedup: factor(exact as f64, cycles as f64),
-            loss,
-        }))
+        let exact = &baseline.outcome.total;
+        let run = self.run(input, baseline, choice, true)?;
+        let score = run.map(|(total, loss)| Score::new(&total, exact, loss));
+        Ok(score.filter(|score| score.cycles < exact.cycles))
     }
 
     /// Finds the fastest trial that also holds on other inputs.

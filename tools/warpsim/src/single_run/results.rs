@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::destination::Destination;
 use crate::failure::Failure;
-use crate::report::{self, Report};
-use crate::timeline::{TimelineFile, TimelineOptions};
+use crate::show::{self, Report};
+use crate::single_run::timeline::{TimelineFile, TimelineOptions};
 
 /// Destinations that were found writable before the run.
 pub struct Results {
@@ -43,14 +43,14 @@ impl Results {
             timeline.write(report)?;
         }
         if let Some(json) = self.json {
-            json.write(|out| report::json::write(out, report))?;
+            json.write(|out| show::json::write(out, report))?;
         }
         if json_only {
             return Ok(());
         }
         Destination::Stdout.write(|out| {
-            report::summary::write(out, report)?;
-            if self.profile { report::profile::write(out, report) } else { Ok(()) }
+            show::summary::write(out, report)?;
+            if self.profile { show::profile::write(out, report) } else { Ok(()) }
         })
     }
 }

@@ -3,10 +3,11 @@
 
 use std::cmp::Reverse;
 
-use super::bench::{Bench, Fidelity, Score, TIMED_COST, Trial, front};
+use super::bench::{Bench, Fidelity, TIMED_COST, Trial, front};
 use super::bracket::Bracket;
 use super::space::{Choice, Part, Setting, Unit};
 use crate::failure::Failure;
+use crate::methods::Score;
 
 /// Calibrations that go side by side. It is fixed, so that the host has no bearing on the result.
 const WAVE: usize = 6;

@@ -4,6 +4,7 @@ use indicatif::ProgressBar;
 
 use super::space::Choice;
 use crate::failure::Failure;
+use crate::methods::Score;
 use crate::workers::Workers;
 
 /// The budget counts runs without timing. A timed one costs this many.
@@ -14,15 +15,6 @@ pub enum Fidelity {
     /// A run without timing, which tells only the loss.
     Outputs,
     Timed,
-}
-
-/// A run against the baseline's.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Score {
-    pub loss: f64,
-    pub cycles: u64,
-    pub speedup: f64,
-    pub energy_ratio: f64,
 }
 
 #[derive(Clone, Debug)]

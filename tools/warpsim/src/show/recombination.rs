@@ -5,8 +5,8 @@ use warpsim_rewrite::recombine::{Arm, Decline, Layout, Plan};
 use super::text::{counted, grouped, percent, table};
 use super::tuning::times;
 use crate::comparison::factor;
-use crate::recombination::Recombination;
-use crate::recombination::search::{Rejection, Trial, Verdict, pays};
+use crate::methods::recombination::Recombination;
+use crate::methods::recombination::search::{Rejection, Trial, Verdict, pays};
 
 pub fn summary(title: &str, found: &Recombination) -> String {
     let before = found.baseline.outcome.total.cycles;

@@ -7,7 +7,8 @@ use warpsim_isa::safety::{Allocation, Safeguard};
 use super::safety::safeguards;
 use super::text::{clipped, counted, grouped, loss, squeezed, table};
 use super::tuning::times;
-use crate::herding::{Branch, Herding, Score, Shepherd, Trial};
+use crate::methods::Score;
+use crate::methods::herding::{Branch, Herding, Shepherd, Trial};
 
 const BRANCHES_SHOWN: usize = 12;
 

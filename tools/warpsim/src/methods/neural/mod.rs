@@ -14,10 +14,11 @@ use warpsim_sim::{Config, Options};
 use warpsim_train::{Activation, Model};
 use warpsim_workloads::{Loaded, Measurement};
 
+use super::Score;
 use crate::failure::Failure;
 use crate::workers::Workers;
 use bench::Bench;
-pub use bench::{Flaw, Score};
+pub use bench::Flaw;
 pub use ranking::Ranked;
 use search::Prospect;
 

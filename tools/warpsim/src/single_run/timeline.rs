@@ -7,8 +7,8 @@ use warpsim_sim::stats::timeline::{Selection, Timeline};
 
 use crate::destination::{Destination, warn};
 use crate::failure::Failure;
-use crate::report::text::grouped;
-use crate::report::{self, Report};
+use crate::show::text::grouped;
+use crate::show::{self, Report};
 
 /// Which warps and cycles to show, and where.
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ impl TimelineFile {
     pub fn write(self, report: &Report<'_>) -> Result<(), Failure> {
         let nothing = Timeline::default();
         let timeline = report.gpu.timeline().unwrap_or(&nothing);
-        self.0.write(|out| report::timeline::write(out, timeline, report))?;
+        self.0.write(|out| show::timeline::write(out, timeline, report))?;
         let warning = match timeline.cut_at {
             Some(cycle) => format!(
                 "the timeline is full with {} issues and waits, and ends before cycle {cycle}; \

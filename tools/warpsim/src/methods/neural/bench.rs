@@ -8,11 +8,9 @@ use warpsim_workloads::{Init, Loaded, Measurement, RunError};
 
 use super::ranking::Profile;
 use super::{Choice, Chosen, Flow};
-use crate::comparison::factor;
 use crate::failure::Failure;
+use crate::methods::{MOST_REGISTERS, Score};
 
-/// Fermi's limit, past which an assembler would spill.
-const MOST_REGISTERS: u32 = 63;
 /// A run that takes this many times the exact one's cycles is given up.
 const PATIENCE: u64 = 4;
 /// The same without timing, since a trial's network may be far larger than the one that is kept.
@@ -29,26 +27,8 @@ pub enum Draw {
     Training(u64),
 }
 
-/// A timed run against the exact one.
-#[derive(Clone, Copy)]
-pub struct Score {
-    pub cycles: u64,
-    pub speedup: f64,
-    /// How many times less energy it takes.
-    pub energy: f64,
-    pub loss: f64,
-}
-
-impl Score {
-    fn new(run: &Measurement, exact: &Measurement) -> Self {
-        let (total, baseline) = (&run.outcome.total, &exact.outcome.total);
-        Self {
-            cycles: total.cycles,
-            speedup: factor(baseline.cycles as f64, total.cycles as f64),
-            energy: factor(baseline.energy_joules(), total.energy_joules()),
-            loss: run.outputs.quality(&exact.outputs).loss,
-        }
-    }
+fn score(run: &Measurement, exact: &Measurement) -> Score {
+    Score::new(&run.outcome.total, &exact.outcome.total, run.outputs.quality(&exact.outputs).loss)
 }
 
 impl Flow<'_> {
@@ -130,7 +110,7 @@ impl<'a> Bench<'a> {
     /// On the inputs of the search.
     pub fn score(&self, choice: &Choice) -> Result<Score, Flaw> {
         let (input, exact) = self.search_input();
-        Ok(Score::new(&self.run(input, exact, choice, true)?, exact))
+        Ok(score(&self.run(input, exact, choice, true)?, exact))
     }
 
     /// Times `choice` on the workload's own inputs and on one more seed. `None` if a run fails.
@@ -141,7 +121,7 @@ impl<'a> Bench<'a> {
         let inputs = [(&self.baseline, flow.workload)].into_iter();
         let inputs: Vec<_> = inputs.chain(other.iter().map(|it| (&it.0, &it.1))).collect();
         let runs = flow.workers.map("confirming", &inputs, |&(exact, input)| {
-            Ok(self.run(input, exact, choice, true).ok().map(|run| (Score::new(&run, exact), run)))
+            Ok(self.run(input, exact, choice, true).ok().map(|run| (score(&run, exact), run)))
         })?;
         let chosen = || {
             let mut runs = runs.into_iter().collect::<Option<Vec<_>>>()?.into_iter();

@@ -7,20 +7,18 @@ pub mod search;
 mod search_tests;
 pub mod space;
 
-use warpsim_sim::config::Mechanism;
 use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, Gpu, Options};
 use warpsim_workloads::{Loaded, Measurement, Outputs, Picture, RunError, exact_config};
 
+use super::{Score, default_budget, has_image, other_inputs};
 use crate::comparison::{exact_outputs, factor};
 use crate::failure::Failure;
 use crate::workers::Workers;
-use bench::{Bench, Fidelity, Score, Trial, front};
+use bench::{Bench, Fidelity, Trial, front};
 use search::{Profile, search};
 use space::{Choice, Unit, configure};
 
-/// The other inputs on which a choice must hold.
-const DRAWS: u64 = 2;
 /// The choices that are put to that test before the workload is left as it is.
 const ATTEMPTS: usize = 4;
 
@@ -77,13 +75,7 @@ impl<'a> Input<'a> {
             Err(RunError::Input(error)) => return Err(error.into()),
             Err(_) => return Ok(None),
         };
-        let total = &run.outcome.total;
-        Ok(Some(Score {
-            loss: run.outputs.quality(&self.exact).loss,
-            cycles: total.cycles,
-            speedup: factor(baseline.cycles as f64, total.cycles as f64),
-            energy_ratio: factor(total.energy_joules(), baseline.energy_joules()),
-        }))
+        Ok(Some(Score::new(&run.outcome.total, baseline, run.outputs.quality(&self.exact).loss)))
     }
 }
 
@@ -146,7 +138,7 @@ impl Tuner<'_> {
 
     /// The images of the workload before and after, and their difference.
     pub fn pictures(&self, tuning: &Tuning) -> Result<Vec<Picture>, Failure> {
-        if !self.workload.workload().buffers.iter().any(|it| it.output && it.image.is_some()) {
+        if !has_image(self.workload) {
             return Ok(Vec::new());
         }
         let mut options = self.options.clone();
@@ -197,20 +189,4 @@ impl Tuner<'_> {
         let passed = worst.is_some_and(|(loss, speedup)| loss <= self.limit && speedup >= 1.0);
         Ok(Check { choice: choice.clone(), loss_and_speedup: worst, runs: runs.len(), passed })
     }
-}
-
-/// The workload with other random inputs, if it has any, on which a choice must hold.
-pub fn other_inputs(workload: &Loaded, seed: u64) -> Vec<Loaded> {
-    let draws = (1..=DRAWS).map(|draw| seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
-    draws.filter_map(|draw| workload.reseeded(draw)).collect()
-}
-
-/// As many timed runs as take about half a minute of one core. The host's time is guessed from the
-/// counters and never read from a clock, so that every host makes the same search.
-pub fn default_budget(config: &Config, baseline: &Counters) -> usize {
-    const ALL_WORK: u64 = 350_000_000;
-    let requests = baseline.l1d_global_reads + baseline.l1d_local_reads + baseline.crossbar_packets;
-    let is_plain = config.divergence.mechanism == Mechanism::Pdom;
-    let work = (baseline.warp_instructions + 3 * requests) * if is_plain { 1 } else { 2 };
-    (ALL_WORK / work.max(1)).clamp(24, 200) as usize
 }

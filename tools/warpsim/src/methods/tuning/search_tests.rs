@@ -2,9 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use super::bench::{Bench, Fidelity, Score, TIMED_COST, front};
+use super::bench::{Bench, Fidelity, TIMED_COST, front};
 use super::search::search;
 use super::space::{Choice, Part, Setting, Unit};
+use crate::methods::Score;
 use crate::workers::Workers;
 
 /// By line: the share of time saved and the loss, at full strength.

@@ -5,7 +5,7 @@ use warpsim_traces::{Contents, Trace};
 use warpsim_workloads::Outcome;
 
 use crate::failure::Failure;
-use crate::progress::ProgressDisplay;
+use crate::single_run::progress::ProgressDisplay;
 
 pub fn replay(
     trace: &Trace,

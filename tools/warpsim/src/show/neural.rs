@@ -3,8 +3,8 @@
 use super::safety::safeguards;
 use super::text::{counted, grouped, loss, percent, table};
 use super::tuning::times;
-use crate::neural::files::{activation, topology};
-use crate::neural::{Candidate, Chosen, Neuralizing, Ranked};
+use crate::methods::neural::files::{activation, topology};
+use crate::methods::neural::{Candidate, Chosen, Neuralizing, Ranked};
 
 const REGIONS_SHOWN: usize = 10;
 const CANDIDATES_SHOWN: usize = 16;
@@ -84,7 +84,7 @@ fn candidates(found: &Neuralizing) -> String {
             grouped(cost(it) as u64),
             if it.loss.is_finite() { loss(it.loss) } else { "-".to_owned() },
             gain(it.score.map(|score| score.speedup)),
-            gain(it.score.map(|score| score.energy)),
+            gain(it.score.map(|score| score.energy_gain())),
             if is_chosen(it) { "chosen" } else { it.flaw.unwrap_or("") }.to_owned(),
         ]
     };
@@ -105,7 +105,7 @@ fn chosen(chosen: &Chosen, is_reseeded: bool) -> String {
         times(score.speedup),
         loss(score.loss),
         counted(score.cycles, "cycle"),
-        times(score.energy)
+        times(score.energy_gain())
     );
     for it in &chosen.choice {
         let network = &it.model.network;

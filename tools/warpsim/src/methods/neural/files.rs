@@ -78,9 +78,9 @@ fn weights(flow: &Flow, choice: &Choice) -> String {
 fn table(found: &Neuralizing) -> String {
     let row = |candidate: &Candidate| {
         let Surrogate { cut, model: Model { network, .. }, sample_loss, .. } = candidate.newest();
-        let timing = candidate
-            .score
-            .map_or(",,".to_owned(), |it| format!("{},{},{}", it.cycles, it.speedup, it.energy));
+        let timing = candidate.score.map_or(",,".to_owned(), |it| {
+            format!("{},{},{}", it.cycles, it.speedup, it.energy_gain())
+        });
         let is_chosen = found.chosen.as_ref().is_some_and(|it| it.is(candidate));
         format!(
             "{},{},{},{},{},{},{},{sample_loss},{},{timing},{is_chosen}\n",

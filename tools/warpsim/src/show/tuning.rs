@@ -6,10 +6,11 @@ use warpsim_isa::Module;
 use warpsim_workloads::Picture;
 
 use super::text::{clipped, counted, grouped, loss, squeezed, table};
-use crate::tuning::Tuning;
-use crate::tuning::bench::{Fidelity, Score, front};
-use crate::tuning::search::Profile;
-use crate::tuning::space::{Part, Unit};
+use crate::methods::Score;
+use crate::methods::tuning::Tuning;
+use crate::methods::tuning::bench::{Fidelity, front};
+use crate::methods::tuning::search::Profile;
+use crate::methods::tuning::space::{Part, Unit};
 
 const SITES_SHOWN: usize = 8;
 /// Of the trade-off, the points shown up to the choice and after it.

@@ -1,5 +1,6 @@
 //! Numbers, bars and PTX lines as text for people.
 
+use warpsim_report::Unit;
 use warpsim_sim::stats::{LineStats, Stall};
 
 /// The width that the summary stays within.
@@ -32,29 +33,19 @@ pub fn percent(share: f64) -> String {
 
 /// `1.23 ms`, in the unit that suits.
 pub fn duration(seconds: f64) -> String {
-    scaled(seconds, "s")
+    Unit::Seconds.format(seconds)
 }
 
 /// `1.23 mJ`, in the unit that suits.
 pub fn energy(joules: f64) -> String {
-    scaled(joules, "J")
-}
-
-fn scaled(amount: f64, unit: &str) -> String {
-    match amount {
-        1.0.. => format!("{amount:.2} {unit}"),
-        1e-3.. => format!("{:.2} m{unit}", amount * 1e3),
-        _ => format!("{:.2} µ{unit}", amount * 1e6),
-    }
+    Unit::Joules.format(joules)
 }
 
 /// A loss of quality, which reads as 0 only if there is none.
 pub fn loss(share: f64) -> String {
     match share {
-        0.0 => "0%".to_owned(),
-        ..0.000_05 => "<0.01%".to_owned(),
         1e4.. => format!("{:.1e}%", (100.0 * share).min(f64::MAX)),
-        _ => format!("{:.2}%", 100.0 * share),
+        _ => Unit::Loss.format(share),
     }
 }
 

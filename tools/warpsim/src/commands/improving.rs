@@ -1,0 +1,88 @@
+//! The first and last steps of `tune`, `herd`, `recombine` and `neuralize`, which each search for a
+//! faster form of one workload and write it to a folder.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use warpsim_sim::{Config, Gpu, Options};
+use warpsim_workloads::{Loaded, Picture};
+
+use crate::destination::with_folder;
+use crate::failure::Failure;
+use crate::options::{MachineOptions, SimulationOptions};
+use crate::workers::Workers;
+
+/// A workload, the machine that it is to be faster on, and the folder for the result.
+pub struct Task<'a> {
+    pub workload: Loaded,
+    pub config: Config,
+    pub options: Options,
+    name: &'a Path,
+    out: &'a Path,
+    machine: &'a MachineOptions,
+    simulation: &'a SimulationOptions,
+}
+
+impl<'a> Task<'a> {
+    pub fn load(
+        name: &'a Path,
+        out: &'a Path,
+        machine: &'a MachineOptions,
+        simulation: &'a SimulationOptions,
+    ) -> Result<Self, Failure> {
+        let (config, options) = (machine.load()?, simulation.options());
+        Ok(Self { workload: Loaded::load(name)?, config, options, name, out, machine, simulation })
+    }
+
+    pub fn require_output(&self) -> Result<(), Failure> {
+        require_output(self.name.display(), &self.workload)
+    }
+
+    pub fn require_exact_machine(&self, command: &str) -> Result<(), Failure> {
+        if self.config.approximates() {
+            return Err(Failure::Input(format!(
+                "{} approximates in hardware, and `{command}` needs an exact machine; use `tune` \
+                 for that config",
+                self.machine.describe()
+            )));
+        }
+        Ok(())
+    }
+
+    /// Finds what would otherwise fail only during or after the search, and starts its threads.
+    pub fn start(&self) -> Result<Workers, Failure> {
+        self.workload.prepare(&mut Gpu::new(self.config.clone())?)?;
+        with_folder(self.out, || self.workload.check_folder(self.out))?;
+        self.simulation.start_workers()
+    }
+
+    /// `texts` are more files, each a name and its text.
+    pub fn write(
+        &self,
+        result: &Loaded,
+        config: &Config,
+        pictures: &[Picture],
+        texts: &[(&str, String)],
+    ) -> Result<(), Failure> {
+        with_folder(self.out, || result.write_folder_with(self.out, config, pictures, texts))
+    }
+
+    pub fn title(&self) -> String {
+        format!("{} on {}", self.name.display(), self.machine.describe())
+    }
+}
+
+pub fn parse_loss(text: &str) -> Result<f64, String> {
+    let loss = text.parse().ok().filter(|loss| (0.0..=1.0).contains(loss));
+    loss.ok_or("expected a share from 0 to 1, such as 0.05 for 5%".to_owned())
+}
+
+pub fn require_output(name: impl Display, workload: &Loaded) -> Result<(), Failure> {
+    if !workload.workload().buffers.iter().any(|buffer| buffer.output && buffer.len > 0) {
+        return Err(Failure::Input(format!(
+            "{name} has no output buffer, so its quality cannot be measured or tuned; give a \
+             buffer `output: true`"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,7 @@
+//! What `run`, `replay` and `exec` put around their one simulation.
+
+pub mod progress;
+pub mod recording;
+pub mod replaying;
+pub mod results;
+pub mod timeline;
