@@ -28,6 +28,10 @@ pub struct Study {
     #[arg(long, value_name = "X", default_value_t = 0.05)]
     #[arg(value_parser = parse_loss, allow_negative_numbers = true)]
     max_loss: f64,
+    /// The timed runs that tuning or herding may take on a workload; more find more, and take longer
+    #[arg(long, value_name = "RUNS", default_value_t = 12)]
+    #[arg(value_parser = clap::value_parser!(u16).range(12..=5000))]
+    budget: u16,
     #[command(flatten)]
     machine: MachineOptions,
     #[command(flatten)]
@@ -59,9 +63,15 @@ impl Study {
         let (page, csv, speed, energy) = (page?, csv?, speed?, energy?);
 
         let (workers, limit) = (&self.simulation.start_workers()?, self.max_loss);
-        let results =
-            &study::Study { workloads, config: &config, options: &options, workers, limit }
-                .run()?;
+        let results = &study::Study {
+            workloads,
+            config: &config,
+            options: &options,
+            workers,
+            limit,
+            budget: self.budget.into(),
+        }
+        .run()?;
         let title = format!(
             "{} on {}, within {} loss",
             counted(workloads.len() as u64, "workload"),

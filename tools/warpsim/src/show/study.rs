@@ -7,7 +7,7 @@ use warpsim_report::{Cell, Page, Table, Unit};
 
 use super::comparison::as_text;
 use super::text::{self, counted, percent};
-use crate::study::method::SEARCH_RUNS;
+
 use crate::study::papers::{PAPERS, Paper};
 use crate::study::{Column, DIVERGENT, Family, Results, Summary};
 
@@ -126,9 +126,9 @@ pub fn page(title: &str, results: &Results, is_suite: bool) -> String {
     page.text(&format!(
         "A workload is divergent if the baseline uses at most {} of its lanes. A method may lose {} of \
          quality, and a workload on which its search finds nothing counts as unchanged. Tuning and \
-         herding take at most {SEARCH_RUNS} timed runs each.",
+         herding take at most {} timed runs each.",
         percent(DIVERGENT),
-        percent(results.limit)
+        percent(results.limit), results.budget
     ));
     page.chart(
         &speed_chart(results),

@@ -10,9 +10,6 @@ use crate::methods::neural::{Controls, Flow};
 use crate::methods::recombination::recombine;
 use crate::methods::tuning::Tuner;
 
-/// Tuning and herding may take so many timed runs. It keeps the study to minutes.
-pub const SEARCH_RUNS: usize = 32;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// The divergence mechanism of this preset.
@@ -76,7 +73,7 @@ impl Method {
     /// `None` if its search finds nothing that helps.
     pub fn apply(self, study: &Study<'_>, workload: &Loaded) -> Result<Option<Setup>, Failure> {
         let Study { config, options, limit, .. } = *study;
-        let workers = &study.workers.quiet();
+        let (workers, budget) = (&study.workers.quiet(), Some(study.budget));
         let in_hardware = |config| Setup { rewritten: None, config };
         let in_software = |rewritten| Setup { rewritten: Some(rewritten), config: config.clone() };
         Ok(match self.kind {
@@ -84,13 +81,13 @@ impl Method {
             Kind::Unit(preset) => {
                 let mut config = config.clone();
                 config.approx = Config::preset(preset)?.approx;
-                let budget = Some(SEARCH_RUNS);
+
                 let tuning =
                     Tuner { workload, config: &config, options, workers, limit, budget }.tune()?;
                 tuning.chosen.map(|_| in_hardware(tuning.config))
             }
             Kind::Herd => {
-                let (herder, budget) = (&herding::herder(workload, config), Some(SEARCH_RUNS));
+                let herder = &herding::herder(workload, config);
                 let shepherd = Shepherd {
                     workload,
                     herder,

@@ -21,6 +21,8 @@ pub struct Study<'a> {
     pub workers: &'a Workers,
     /// The most quality that a method may lose.
     pub limit: f64,
+    /// The timed runs that tuning or herding may take on a workload.
+    pub budget: usize,
 }
 
 /// One method on one workload.
@@ -64,7 +66,7 @@ impl Study<'_> {
             name: name.clone(),
             simd_efficiency: run.outcome.total.simd_efficiency(),
         });
-        Ok(Results::new(subjects.collect(), columns, self.limit))
+        Ok(Results::new(subjects.collect(), columns, self.limit, self.budget))
     }
 
     fn trial(

@@ -117,7 +117,9 @@ pub struct Results {
     pub subjects: Vec<Subject>,
     /// The methods, their combinations, and last the best of those for each workload.
     pub columns: Vec<Column>,
+    /// Those of the [`Study`](super::Study).
     pub limit: f64,
+    pub budget: usize,
 }
 
 /// The first of the fastest, so that a method comes before a combination that adds nothing to it.
@@ -126,8 +128,8 @@ fn fastest<T>(items: impl DoubleEndedIterator<Item = T>, speedup: impl Fn(&T) ->
 }
 
 impl Results {
-    pub fn new(subjects: Vec<Subject>, columns: Vec<Column>, limit: f64) -> Self {
-        let mut results = Self { subjects, columns, limit };
+    pub fn new(subjects: Vec<Subject>, columns: Vec<Column>, limit: f64, budget: usize) -> Self {
+        let mut results = Self { subjects, columns, limit, budget };
         let scores = (0..results.subjects.len()).map(|at| results.winner(at).scores[at]).collect();
         let name = "the best for each workload".to_owned();
         results.columns.push(Column { name, family: Family::Combination, scores });
@@ -176,7 +178,7 @@ mod tests {
         let subjects = subjects
             .map(|(name, simd_efficiency)| Subject { name: name.to_owned(), simd_efficiency });
         let columns = vec![column("first", [4.0, 1.0, 2.0]), column("second", [4.0, 9.0, 0.5])];
-        let results = Results::new(subjects.into(), columns, 0.05);
+        let results = Results::new(subjects.into(), columns, 0.05, 12);
         let [first, _, best] = &results.columns[..] else { panic!("three columns") };
         let close = |summary: Summary, count, speedup: f64| {
             summary.count == count && (summary.speedup - speedup).abs() < 1e-9
