@@ -16,7 +16,7 @@ pub struct Options {
     /// The host's vector instructions. Every path gives the same results.
     pub vector_path: VectorPath,
     /// Tick every part in every cycle, rather than let it sleep until its next event. The results
-    /// are the same: this is there to test that a part wakes when it should.
+    /// of a program without races are the same: this is there to test that a part wakes when it should.
     pub tick_idle: bool,
     /// Seeds the random choices of the termination unit.
     pub seed: u64,

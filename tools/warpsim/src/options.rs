@@ -9,7 +9,7 @@ use warpsim_sim::{Config, HostThreads, Options, VectorPath};
 
 use crate::failure::Failure;
 use crate::logging;
-use crate::workers::Workers;
+use crate::workers::{Workers, within_cores};
 
 /// Which machine.
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ impl SimulationOptions {
             std::env::var("RAYON_NUM_THREADS").ok().and_then(|it| it.parse::<NonZeroUsize>().ok());
         options.threads = match self.threads {
             _ if self.log.is_some() => HostThreads::Exactly(1),
-            Some(threads) => HostThreads::Exactly(threads.get() as usize),
+            Some(threads) => HostThreads::Exactly(within_cores(threads)),
             None => HostThreads::UpTo(most.map_or(usize::MAX, usize::from)),
         };
         options

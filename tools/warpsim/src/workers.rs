@@ -11,6 +11,11 @@ use rayon::{ThreadPool, ThreadPoolBuilder};
 use crate::failure::Failure;
 use crate::single_run::progress::bar_of_runs;
 
+/// More threads than the host has cores would only hold each other up.
+pub fn within_cores(threads: NonZeroU32) -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from).min(threads.get() as usize)
+}
+
 pub struct Workers {
     pool: Arc<ThreadPool>,
     shows_progress: bool,
@@ -19,8 +24,7 @@ pub struct Workers {
 impl Workers {
     /// Without `threads`, rayon's default holds: `RAYON_NUM_THREADS`, or else the host's cores.
     pub fn new(threads: Option<NonZeroU32>, shows_progress: bool) -> Result<Self, Failure> {
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = threads.map_or(0, |threads| cores.min(threads.get() as usize));
+        let threads = threads.map_or(0, within_cores);
         let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
         let pool = pool.map_err(|error| Failure::Host(format!("cannot start threads: {error}")))?;
         Ok(Self { pool: pool.into(), shows_progress })
