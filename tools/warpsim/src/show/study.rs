@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use warpsim_report::chart::{Axis, Chart, Front, Ink, Point, Scatter};
+use warpsim_report::chart::{Axis, Bars, Chart, Front, Ink, Point, Scatter, Series};
 use warpsim_report::{Cell, Page, Table, Unit};
 
 use super::comparison::as_text;
@@ -95,12 +95,28 @@ fn scatter(results: &Results, y: Axis, figure: fn(Summary) -> f64, front: Front)
     let families = Family::ALL.into_iter().filter(|&it| it != Family::Combination);
     Scatter {
         x: Axis::new("Mean loss of quality", Unit::Loss),
-        y: y.fitted().with_reference(1.0, "baseline"),
+        y: y.fitted(),
         points: methods(results).map(point).collect(),
         legend: families.map(|it| (Ink(it as usize), it.name().to_owned())).collect(),
         front: Some(front),
         width: Some(CHART_WIDTH),
     }
+}
+
+fn ranking(results: &Results) -> Chart {
+    let speedup = |column: &Column| results.headline(column).speedup;
+    let mut ranked: Vec<_> = methods(results).collect();
+    ranked.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
+    let label = format!("Speed-up on {}", headline_set(results));
+    let bars = Bars {
+        categories: ranked.iter().map(|column| column.name.clone()).collect(),
+        category_inks: ranked.iter().map(|column| Ink(column.family as usize)).collect(),
+        series: vec![Series::new(0, "", ranked.iter().map(|column| speedup(column)))],
+        axis: Axis::new(&label, Unit::Factor).with_reference(1.0, ""),
+        is_horizontal: true,
+        ..Bars::default()
+    };
+    bars.draw("Speed-up by method")
 }
 
 pub fn speed_chart(results: &Results) -> Chart {
@@ -130,6 +146,10 @@ pub fn page(title: &str, results: &Results, is_suite: bool) -> String {
         percent(DIVERGENT),
         percent(results.limit), results.budget
     ));
+    page.chart(
+        &ranking(results),
+        "The exact methods lose nothing, so they crowd the left edge of the next charts.",
+    );
     page.chart(
         &speed_chart(results),
         "Up and to the left is better. The line joins the methods that no other beats on both.",
@@ -186,7 +206,7 @@ fn paper(page: &mut Page, results: &Results, paper: &Paper, gives_reason: bool) 
         let column = results.column(claim.method);
         let means = [results.headline(column), column.where_it_helps()];
         let mut row = |name: &str, published: Option<f64>, ours: [f64; 2], unit| {
-            let published = published.map_or(Cell::text("none given"), |it| Cell::figure(it, unit));
+            let published = Cell::figure(published.unwrap_or(f64::NAN), unit);
             let cells = [Cell::text(claim.method.name), Cell::text(name), published];
             table.row(cells.into_iter().chain(ours.map(|it| Cell::figure(it, unit))));
         };

@@ -44,8 +44,8 @@ pub const PAPERS: [Paper; 5] = [
             speedups(DATA_HERDING, 1.25, 1.32),
             speedups(SOFTWARE_HERDING, 1.13, 1.34),
         ],
-        reason: "The paper's programs were chosen to tolerate error, and it counts mismatching bytes. Here \
-            every workload counts, and one limit holds on inputs that the search did not see. Branch \
+        reason: "The paper has other programs, and counts mismatching bytes. Here every workload \
+            counts, the search is short, and the limit must hold on inputs that it did not see. Branch \
             herding pays in loops that converge, and not where the count of rounds is the output. Data \
             herding needs loads that scatter, bound the run time and find similar values nearby; few \
             workloads have all three. In software, the votes cost as much as a short loop's divergence.",
