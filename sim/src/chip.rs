@@ -135,7 +135,7 @@ impl Chip {
                 return Err(*fault);
             }
             now = sms.statuses.iter().map(|sm| sm.clock).fold(window_end, Cycle::min);
-            self.memory.run_requests(now);
+            self.memory.follow_sms(sms.statuses.iter().map(|sm| sm.clock));
             if now >= next_report {
                 next_report = now + PROGRESS_INTERVAL;
                 let blocks_done = sms.all.iter().map(|sm| sm.blocks_done).sum();

@@ -169,8 +169,23 @@ impl MemorySystem {
         self.partitions.iter().map(|partition| partition.clock).fold(end, Cycle::min)
     }
 
-    /// Simulates the request crossbar up to `end`, which every SM has reached.
-    pub fn run_requests(&mut self, end: Cycle) {
+    /// Simulates the request crossbar as far as it is settled, with the SMs at these `clocks`. What an
+    /// SM will send cannot matter until its queue has drained, so a crowded one holds nothing back.
+    pub fn follow_sms(&mut self, clocks: impl Iterator<Item = Cycle>) {
+        let (mut slowest, mut end) = (self.reply_clock, self.reply_clock);
+        for (clock, sender) in clocks.zip(&self.requests.fabric.senders) {
+            if clock < self.reply_clock {
+                slowest = slowest.min(clock);
+                end = end.min(clock.max(self.request_clock + sender.waiting() as u64));
+            }
+        }
+        self.requests.fabric.senders_clock = slowest;
+        self.run_requests(end);
+        self.requests.fabric.senders_clock = NEVER;
+    }
+
+    /// Simulates the request crossbar up to `end`.
+    fn run_requests(&mut self, end: Cycle) {
         let Self { requests, partitions, map, host, reply_clock: known, .. } = self;
         let (per_channel, known) = (partitions[0].slices.len(), *known);
         // Arbitration need not wait for a slice while its port has room anyway.

@@ -88,6 +88,27 @@ impl Port<'_> {
         self.sender.has_credit(self.most_in_a_cycle) || now <= self.crossbar_clock
     }
 
+    /// The SM goes on at `now`.
+    #[inline(always)]
+    pub fn resume(&mut self, now: Cycle) {
+        self.sender.collect_credits(now);
+    }
+
+    /// When a request that could not be sent `now` is worth trying again.
+    #[inline(always)]
+    pub fn retry(&self, now: Cycle, purpose: Purpose, footprint: &Footprint) -> Cycle {
+        if self.sender.has_credit(self.flits(purpose, footprint)) {
+            return now + 1;
+        }
+        self.sender.next_credit().min(self.crossbar_clock + 1).max(now + 1)
+    }
+
+    #[inline(always)]
+    fn flits(&self, purpose: Purpose, footprint: &Footprint) -> u32 {
+        let has_data = purpose.is_write() || purpose == Purpose::Atomic;
+        self.sizes.0[if has_data { footprint.sector_count() as usize } else { 0 }]
+    }
+
     /// From when the next reply can be taken, as far as the memory system has been simulated.
     #[inline(always)]
     pub fn reply_due(&self) -> Cycle {
@@ -108,8 +129,8 @@ impl Port<'_> {
     /// Sends a request, unless the injection queue is too full for it.
     #[inline(always)]
     pub fn send(&mut self, now: Cycle, purpose: Purpose, tag: u32, footprint: &Footprint) -> bool {
-        let has_data = purpose.is_write() || purpose == Purpose::Atomic;
-        let flits = self.sizes.0[if has_data { footprint.sector_count() as usize } else { 0 }];
+        let flits = self.flits(purpose, footprint);
+        self.sender.collect_credits(now);
         if !self.sender.can_send(now, flits) {
             return false;
         }

@@ -22,6 +22,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             return Ok(());
         }
         (self.until, self.refill, self.attention) = (until, refill, 0);
+        outside.port.resume(self.clock);
         self.look_at_replies(&mut outside.port);
         self.host.run(
             self,

@@ -17,7 +17,9 @@ pub(super) struct Packet<P> {
 pub(crate) struct Sender<P> {
     /// A packet is due when its first flit reaches the switch.
     pub(super) queue: Timed<Packet<P>>,
-    /// Flits in `queue`: in the injection queue, or in the buffer at the switch.
+    /// Flits that the switch has taken ahead of its owner's time, each due once that would see it.
+    pub(super) credits: Timed<u32>,
+    /// Those, and the flits in `queue`: in the injection queue, or in the buffer at the switch.
     pub(super) flits: u32,
     injection_flits: u32,
     capacity: u32,
@@ -31,6 +33,7 @@ impl<P: Copy + Default> Sender<P> {
     pub(super) fn new(config: &CrossbarConfig) -> Self {
         Self {
             queue: Timed::default(),
+            credits: Timed::default(),
             flits: 0,
             injection_flits: config.injection_flits,
             capacity: config.injection_flits + config.router_flits,
@@ -44,6 +47,26 @@ impl<P: Copy + Default> Sender<P> {
     #[inline(always)]
     pub(super) fn head_ready(&self) -> Cycle {
         self.queue.due().max(self.switch_free)
+    }
+
+    /// The packets that wait for the switch, which takes at most one a cycle.
+    #[inline(always)]
+    pub fn waiting(&self) -> usize {
+        self.queue.len()
+    }
+
+    /// Frees the room of what the switch has taken before `now`.
+    #[inline(always)]
+    pub fn collect_credits(&mut self, now: Cycle) {
+        while self.credits.due() <= now {
+            self.flits -= self.credits.pop();
+        }
+    }
+
+    /// When it next has more room, as far as the switch has been simulated.
+    #[inline(always)]
+    pub fn next_credit(&self) -> Cycle {
+        self.credits.due()
     }
 
     /// Whether the buffer at the switch leaves room for so many flits, whatever the switch does.

@@ -27,6 +27,8 @@ pub(crate) struct Traffic {
 pub(crate) struct Fabric<P> {
     pub senders: Vec<Sender<P>>,
     pub receivers: Vec<Receiver<P>>,
+    /// The owners of all senders have come so far. Past it, they get their room back as credits.
+    pub senders_clock: Cycle,
     /// Its `packet_cycles` is the sum of the arrivals, which may wrap.
     traffic: Traffic,
     latency: u64,
@@ -61,7 +63,11 @@ impl<P: Copy + Default> Fabric<P> {
         let flits = u64::from(packet.flits);
         let held = u64::from(self.switch_cycles[packet.flits as usize]);
         let free = (now + held).max(at_switch + flits);
-        sender.flits -= packet.flits;
+        if now < self.senders_clock {
+            sender.flits -= packet.flits;
+        } else {
+            sender.credits.push(now + 1, packet.flits);
+        }
         sender.switch_free = free;
 
         receiver.favourite = winner + 1;
@@ -106,6 +112,7 @@ impl<P: Copy + Default> Crossbar<P> {
         let fabric = Fabric {
             senders: vec![Sender::new(config); senders],
             receivers: vec![Receiver::new(); receivers],
+            senders_clock: NEVER,
             traffic: Traffic::default(),
             latency: config.latency.into(),
             ejection_flits: config.ejection_flits,

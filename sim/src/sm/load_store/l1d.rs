@@ -41,6 +41,8 @@ pub(super) struct L1d {
     blocked: bool,
     misses: Ring<(Purpose, u32, Footprint)>,
     miss_capacity: usize,
+    /// The first of them cannot be sent before this.
+    next_send: Cycle,
 }
 
 impl L1d {
@@ -58,6 +60,7 @@ impl L1d {
             blocked: false,
             misses: Ring::default(),
             miss_capacity: config.miss_queue as usize,
+            next_send: 0,
         }
     }
 
@@ -79,11 +82,8 @@ impl L1d {
     /// When it next has something to do, unless a fill comes first.
     #[inline(always)]
     pub fn next_event(&self) -> Cycle {
-        select_unpredictable(
-            !self.misses.is_empty() | self.mshrs.can_serve(),
-            0,
-            self.next_at_tags(),
-        )
+        let send = select_unpredictable(self.misses.is_empty(), NEVER, self.next_send);
+        select_unpredictable(self.mshrs.can_serve(), 0, self.next_at_tags().min(send))
     }
 
     #[inline(always)]
@@ -134,11 +134,13 @@ impl L1d {
         port: &mut Port<'_>,
         counters: &mut Counters,
     ) -> Option<Hit> {
-        if let Some((purpose, tag, footprint)) = self.misses.first()
-            && port.send(now, *purpose, *tag, footprint)
-        {
-            self.misses.take(0);
-            self.blocked = false;
+        if let Some((purpose, tag, footprint)) = self.misses.first() {
+            if port.send(now, *purpose, *tag, footprint) {
+                self.misses.take(0);
+                (self.blocked, self.next_send) = (false, 0);
+            } else {
+                self.next_send = port.retry(now, *purpose, footprint);
+            }
         }
         let ready = self.next_at_tags();
         if ready > now {

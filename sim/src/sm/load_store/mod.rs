@@ -292,7 +292,9 @@ impl LoadStore {
                     Instruction { is_atomic: true, .. } => Purpose::Atomic,
                     _ => Purpose::UncachedLoad,
                 };
-                port.send(now, purpose, owner, &footprint).then_some(()).ok_or(now + 1)?;
+                if !port.send(now, purpose, owner, &footprint) {
+                    return Err(port.retry(now, purpose, &footprint));
+                }
                 counters.l1d_bypasses += 1;
             }
         }
