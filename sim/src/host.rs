@@ -28,7 +28,7 @@ impl Host {
     /// so mark it and its callees `#[inline(always)]`. What it changes most should be passed, not
     /// captured: only then does the compiler know that nothing else points to it.
     #[inline(always)]
-    pub fn run<A, B, R>(
+    pub fn run<A, B: ?Sized, R>(
         self,
         first: &mut A,
         second: &mut B,
@@ -36,7 +36,7 @@ impl Host {
     ) -> R {
         #[target_feature(enable = "avx2,bmi1,bmi2,lzcnt,popcnt")]
         #[inline(never)]
-        fn modern<A, B, R>(
+        fn modern<A, B: ?Sized, R>(
             first: &mut A,
             second: &mut B,
             work: impl FnOnce(&mut A, &mut B) -> R,
@@ -46,7 +46,7 @@ impl Host {
 
         #[cold]
         #[inline(never)]
-        fn baseline<A, B, R>(
+        fn baseline<A, B: ?Sized, R>(
             first: &mut A,
             second: &mut B,
             work: impl FnOnce(&mut A, &mut B) -> R,
@@ -70,7 +70,7 @@ impl Host {
     }
 
     #[inline(always)]
-    pub fn run<A, B, R>(
+    pub fn run<A, B: ?Sized, R>(
         self,
         first: &mut A,
         second: &mut B,

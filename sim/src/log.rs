@@ -4,7 +4,7 @@
 macro_rules! trace {
     ($($event:tt)*) => {
         if tracing::level_enabled!(tracing::Level::TRACE) {
-            $crate::log::out_of_line(|| tracing::trace!($($event)*));
+            $crate::log::out_of_line(move || tracing::trace!($($event)*));
         }
     };
 }

@@ -9,6 +9,8 @@ use std::hint::select_unpredictable;
 pub(crate) struct Ring<T> {
     /// It is never full, so the place of the next push is always there.
     items: Wrapping<T>,
+    /// What a place holds until it is first used.
+    blank: T,
     /// How many have been popped, and pushed.
     head: usize,
     tail: usize,
@@ -16,11 +18,44 @@ pub(crate) struct Ring<T> {
 
 impl<T: Copy + Default> Default for Ring<T> {
     fn default() -> Self {
-        Self { items: Wrapping::new(T::default(), 1), head: 0, tail: 0 }
+        Self::of_blanks(T::default())
     }
 }
 
 impl<T: Copy> Ring<T> {
+    /// An empty queue, whose unused places hold `blank`.
+    pub fn of_blanks(blank: T) -> Self {
+        Self { items: Wrapping::new(blank, 1), blank, head: 0, tail: 0 }
+    }
+
+    /// Items are numbered as they are pushed. This is the number of the next.
+    #[inline(always)]
+    pub fn pushed(&self) -> usize {
+        self.tail
+    }
+
+    /// The number of the first.
+    #[inline(always)]
+    pub fn popped(&self) -> usize {
+        self.head
+    }
+
+    #[inline(always)]
+    pub fn numbered(&self, number: usize) -> &T {
+        &self.items[number]
+    }
+
+    #[inline(always)]
+    pub fn numbered_mut(&mut self, number: usize) -> &mut T {
+        &mut self.items[number]
+    }
+
+    #[inline(always)]
+    pub fn pop_before(&mut self, number: usize) {
+        debug_assert!((self.head..=self.tail).contains(&number));
+        self.head = number;
+    }
+
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.tail - self.head
@@ -31,7 +66,7 @@ impl<T: Copy> Ring<T> {
         self.head == self.tail
     }
 
-    /// The item that is so many behind the first. Past the last it is one that has left, or a default.
+    /// The item that is so many behind the first. Past the last it is one that has left, or a blank.
     #[inline(always)]
     pub fn at(&self, place: usize) -> &T {
         &self.items[self.head + place]
@@ -48,18 +83,47 @@ impl<T: Copy> Ring<T> {
     }
 
     #[inline(always)]
+    pub fn last_mut(&mut self) -> Option<&mut T> {
+        (!self.is_empty()).then(|| &mut self.items[self.tail - 1])
+    }
+
+    #[inline(always)]
     pub fn push(&mut self, item: T) {
         self.items[self.tail] = item;
         self.tail += 1;
-        if self.len() == self.items.len() {
-            self.grow();
+        self.reserve(0);
+    }
+
+    /// Pushes the first `count` of some items, without a branch on that.
+    #[inline(always)]
+    pub fn push_some<const MOST: usize>(&mut self, items: [T; MOST], count: usize) {
+        self.reserve(MOST);
+        (self.tail..).zip(items).for_each(|(number, item)| self.items[number] = item);
+        self.tail += count;
+    }
+
+    /// Makes room for so many calls of [`Self::push_reserved`].
+    #[inline(always)]
+    pub fn reserve(&mut self, items: usize) {
+        if self.len() + items >= self.items.len() {
+            self.grow(items);
         }
+    }
+
+    #[inline(always)]
+    pub fn push_reserved(&mut self, item: T) {
+        debug_assert!(self.len() + 1 < self.items.len());
+        self.items[self.tail] = item;
+        self.tail += 1;
     }
 
     #[cold]
     #[inline(never)]
-    fn grow(&mut self) {
-        self.items.grow((2 * self.len()).max(16), self.head, *self.at(0));
+    fn grow(&mut self, items: usize) {
+        /// Spares a queue the first few steps of its growth.
+        const LEAST_BYTES: usize = 512;
+        let len = (self.len() + items + 1).max(LEAST_BYTES / size_of::<T>());
+        self.items.grow(len, self.head, self.blank);
     }
 
     #[inline(always)]
@@ -103,6 +167,17 @@ impl<T: Copy> Timed<T> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.ring.len()
+    }
+
+    /// See [`Ring::pushed`].
+    #[inline(always)]
+    pub fn pushed(&self) -> usize {
+        self.ring.pushed()
+    }
+
+    #[inline(always)]
+    pub fn popped(&self) -> usize {
+        self.ring.popped()
     }
 
     /// When the first item is due, or `NEVER` without one.

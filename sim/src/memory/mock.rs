@@ -43,11 +43,12 @@ impl MockMemory {
                     .extend(std::iter::repeat_n((now + self.latency, request.reply), sectors));
             }
         }
+        replies.fabric.senders[0].collect_credits(now);
         if let Some(&(due, reply)) = self.answers.front()
             && due <= now
             && replies.fabric.senders[0].can_send(now, 1)
         {
-            replies.fabric.senders[0].send(now, 0, 1, reply);
+            replies.fabric.senders[0].send(now, super::Reply { flits: 1, ..reply });
             self.answers.pop_front();
         }
         requests.tick(now);

@@ -27,10 +27,11 @@ use crate::stats::{Counters, Intervals};
 pub(crate) use address_map::{AddressMap, BitField};
 use crossbar::{Crossbar, Sender};
 
+use dram::ClockRatio;
 pub use dram::DramPolicy;
 pub(crate) use mshrs::Mshrs;
 pub(crate) use packet::*;
-use partition::{ClockRatio, Partition, Surroundings};
+use partition::{Partition, Surroundings};
 use port::PacketSizes;
 pub(crate) use port::{Port, Ports, flits};
 pub use tags::Replacement;
@@ -63,7 +64,7 @@ impl MemorySystem {
             sizes: PacketSizes::new(&config.crossbar),
             requests: Crossbar::new(&config.crossbar, sms, slices, MAX_REQUEST_BYTES),
             replies: Crossbar::new(&config.crossbar, slices, sms, SECTOR_BYTES),
-            partitions: vec![Partition::new(config); channels],
+            partitions: (0..channels).map(|_| Partition::new(config)).collect(),
             l2_latency: config.l2.latency.into(),
             ratio: ClockRatio::new(config),
             request_clock: 0,
@@ -81,7 +82,7 @@ impl MemorySystem {
         let taken_after = (is_prompt && self.sizes.0[1] == 1).then_some(port::EJECTION);
         self.replies.expect_taken_after(taken_after);
         self.host = host;
-        self.partitions.iter_mut().for_each(|partition| partition.clock = now);
+        self.partitions.iter_mut().for_each(|partition| partition.start(now));
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
     }
 
@@ -112,41 +113,56 @@ impl MemorySystem {
         counters: &mut Counters,
     ) -> Cycle {
         // Nor may the window be so long that an SM which took no replies would push back.
-        let room = u64::from(self.replies.least_room() / self.sizes.0[1]);
+        let room = self.replies.least_room() / u64::from(self.sizes.0[1]);
         let length = if self.tick_idle { 1 } else { room.clamp(1, self.l2_latency) };
-        let end = limit.min(self.reply_clock + length);
-        for slice in self.partitions.iter_mut().flat_map(|partition| &mut partition.slices) {
-            slice.forget_refusals_before(self.reply_clock);
+        let (start, end) = (self.reply_clock, limit.min(self.reply_clock + length));
+        let is_brisk = room > 0 && self.replies.has_short_packets() && !self.tick_idle;
+        let mut is_done = true;
+        for partition in &mut self.partitions {
+            partition.slices.iter_mut().for_each(|slice| slice.begin_window(start));
+            if partition.next_event() >= end && !self.tick_idle {
+                partition.skip_to(end);
+            } else {
+                is_done = false;
+            }
         }
-        while self.reply_clock < end {
-            let reached = self.run_partitions(end, crew.as_deref_mut(), counters);
-            self.replies.run(self.host, self.reply_clock, reached, &mut |_, _, _| NEVER);
-            self.reply_clock = reached;
+        loop {
+            let mut settled = end;
+            if !is_done {
+                self.run_partitions(end, crew.as_deref_mut(), counters);
+                is_done = self.partitions.iter().all(|partition| partition.clock == end);
+            }
+            if !is_done {
+                let slices = self.partitions.iter().flat_map(|partition| &partition.slices);
+                for (slice, sender) in slices.zip(&self.replies.fabric.senders) {
+                    settled = settled.min(sender.settled_until(self.reply_clock, slice.clock));
+                }
+            }
+            let (host, from, no_room) = (self.host, self.reply_clock, &mut |_, _: &mut _, _| NEVER);
+            if is_brisk {
+                self.replies.run::<true>(host, from, settled, no_room);
+            } else {
+                self.replies.run::<false>(host, from, settled, no_room);
+            }
+            self.reply_clock = settled;
+            if is_done {
+                return end;
+            }
         }
-        end
     }
 
-    /// Lets each partition run as far towards `end` as it can. Returns the cycle that all have reached.
-    fn run_partitions(
-        &mut self,
-        end: Cycle,
-        crew: Option<&mut Crew>,
-        counters: &mut Counters,
-    ) -> Cycle {
-        let Self { ref map, ratio, tick_idle, host, reply_clock: crossbar_clock, .. } = *self;
+    /// Lets each partition run as far towards `end` as it can.
+    fn run_partitions(&mut self, end: Cycle, crew: Option<&mut Crew>, counters: &mut Counters) {
+        let Self { ref map, host, reply_clock: crossbar_clock, .. } = *self;
         let slices = self.partitions[0].slices.len();
         let run = move |partitions: &mut [Partition],
                         senders: &mut [Sender<Reply>],
                         counters: &mut Counters| {
             for (partition, senders) in partitions.iter_mut().zip(senders.chunks_mut(slices)) {
                 if partition.clock < end {
-                    let mut around =
-                        Surroundings { senders, crossbar_clock, map, ratio, tick_idle, counters };
-                    host.run(
-                        partition,
-                        &mut around,
-                        #[inline(always)]
-                        move |partition, around| partition.run(end, around),
+                    partition.run(
+                        end,
+                        &mut Surroundings { senders, crossbar_clock, map, host, counters },
                     );
                 }
             }
@@ -166,22 +182,18 @@ impl MemorySystem {
                 });
             }
         }
-        self.partitions.iter().map(|partition| partition.clock).fold(end, Cycle::min)
     }
 
     /// Simulates the request crossbar as far as it is settled, with the SMs at these `clocks`. What an
     /// SM will send cannot matter until its queue has drained, so a crowded one holds nothing back.
     pub fn follow_sms(&mut self, clocks: impl Iterator<Item = Cycle>) {
-        let (mut slowest, mut end) = (self.reply_clock, self.reply_clock);
+        let mut end = self.reply_clock;
         for (clock, sender) in clocks.zip(&self.requests.fabric.senders) {
-            if clock < self.reply_clock {
-                slowest = slowest.min(clock);
-                end = end.min(clock.max(self.request_clock + sender.waiting() as u64));
+            if clock < end {
+                end = end.min(sender.settled_until(self.request_clock, clock));
             }
         }
-        self.requests.fabric.senders_clock = slowest;
         self.run_requests(end);
-        self.requests.fabric.senders_clock = NEVER;
     }
 
     /// Simulates the request crossbar up to `end`.
@@ -189,7 +201,7 @@ impl MemorySystem {
         let Self { requests, partitions, map, host, reply_clock: known, .. } = self;
         let (per_channel, known) = (partitions[0].slices.len(), *known);
         // Arbitration need not wait for a slice while its port has room anyway.
-        requests.run(*host, self.request_clock, end, &mut |index, port, now| {
+        requests.run::<false>(*host, self.request_clock, end, &mut |index, port, now| {
             let slice = &mut partitions[index / per_channel].slices[index % per_channel];
             slice.take_from(port, now + 1, known, map)
         });
@@ -242,7 +254,7 @@ impl MemorySystem {
         self.helpers_counters.drain(..).for_each(|other| *counters += &other);
 
         let next_start =
-            self.partitions.iter().map(|partition| partition.last_busy + 1).fold(end, Cycle::max);
+            self.partitions.iter().map(|partition| partition.last_busy() + 1).fold(end, Cycle::max);
 
         let requests = self.requests.take_traffic();
         let replies = self.replies.take_traffic();
@@ -250,7 +262,7 @@ impl MemorySystem {
         counters.crossbar_reply_flits = replies.flits;
         counters.crossbar_packets = requests.packets + replies.packets;
         counters.crossbar_packet_cycles = requests.packet_cycles + replies.packet_cycles;
-        counters.dram_clocks = (self.ratio.dram_clock(next_start) - self.ratio.dram_clock(start))
+        counters.dram_clocks = (self.ratio.first_clock(next_start) - self.ratio.first_clock(start))
             * self.partitions.len() as u64;
         next_start
     }

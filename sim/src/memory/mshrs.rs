@@ -106,17 +106,27 @@ impl<W: Copy> Mshrs<W> {
     /// The next waiter of a miss that has been filled.
     #[inline(always)]
     pub fn serve(&mut self) -> Option<W> {
-        let mshr = *self.filled.first()?;
+        let (waiter, is_last) = self.next_waiter(*self.filled.first()?);
+        if is_last {
+            self.filled.take(0);
+        }
+        Some(waiter)
+    }
+
+    /// For a cache that keeps the order of its fills by itself: the next waiter of this miss, and
+    /// whether it is the last.
+    #[inline(always)]
+    pub fn next_waiter(&mut self, mshr: u16) -> (W, bool) {
         let entry = &mut self.entries[usize::from(mshr)];
         let waiter = entry.next;
         entry.served += 1;
-        if entry.served == entry.waiters {
-            self.filled.take(0);
+        let is_last = entry.served == entry.waiters;
+        if is_last {
             entry.next_free = std::mem::replace(&mut self.first_free, mshr);
         } else {
             entry.next = self.merged[usize::from(mshr) * self.merges + usize::from(entry.served)];
         }
-        Some(waiter)
+        (waiter, is_last)
     }
 }
 

@@ -1,60 +1,16 @@
 //! A memory partition: one DRAM channel with its L2 slices.
+//!
+//! They are not simulated cycle by cycle together. The controller, each slice and the channel's
+//! admission take turns, and each goes as far as it knows what the others do.
 
 use super::crossbar::Sender;
 use super::dram::Channel;
-use super::l2::Slice;
+use super::l2::{Horizon, Slice};
 use super::{AddressMap, Reply};
 use crate::config::Config;
 use crate::cycle::{Cycle, NEVER};
+use crate::host::Host;
 use crate::stats::Counters;
-use std::ops::Range;
-
-/// The DRAM clock against the core's.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct ClockRatio {
-    core_mhz: u64,
-    dram_mhz: u64,
-    /// Their quotient and remainder.
-    whole: u64,
-    fraction: u64,
-}
-
-impl ClockRatio {
-    pub fn new(config: &Config) -> Self {
-        let (core_mhz, dram_mhz) = (config.clock_mhz.into(), config.dram.clock_mhz.into());
-        Self { core_mhz, dram_mhz, whole: dram_mhz / core_mhz, fraction: dram_mhz % core_mhz }
-    }
-
-    /// The first DRAM clock of a core cycle.
-    #[inline(always)]
-    pub fn dram_clock(self, now: Cycle) -> Cycle {
-        now * self.dram_mhz / self.core_mhz
-    }
-}
-
-/// Follows [`ClockRatio::dram_clock`] from cycle to cycle, without a division.
-#[derive(Clone, Copy, Debug, Default)]
-struct DramClock {
-    cycle: Cycle,
-    clock: Cycle,
-    remainder: u64,
-}
-
-impl DramClock {
-    /// The DRAM clocks that fall in a core cycle.
-    #[inline(always)]
-    fn clocks_of(&mut self, now: Cycle, ratio: ClockRatio) -> Range<Cycle> {
-        if now != self.cycle {
-            self.clock = ratio.dram_clock(now);
-            self.remainder = now * ratio.dram_mhz - self.clock * ratio.core_mhz;
-        }
-        let (first, sum) = (self.clock, self.remainder + ratio.fraction);
-        let carries = sum >= ratio.core_mhz;
-        self.remainder = sum - ratio.core_mhz * u64::from(carries);
-        (self.cycle, self.clock) = (now + 1, first + ratio.whole + u64::from(carries));
-        first..self.clock
-    }
-}
 
 /// What a partition works with while it runs, and does not own.
 pub(super) struct Surroundings<'a> {
@@ -62,76 +18,89 @@ pub(super) struct Surroundings<'a> {
     pub senders: &'a mut [Sender<Reply>],
     pub crossbar_clock: Cycle,
     pub map: &'a AddressMap,
-    pub ratio: ClockRatio,
-    pub tick_idle: bool,
+    pub host: Host,
     pub counters: &'a mut Counters,
 }
 
 #[derive(Clone, Debug)]
 #[repr(align(128))]
 pub(super) struct Partition {
-    /// The cycle that it simulates next.
+    /// All its slices have come to this cycle.
     pub clock: Cycle,
-    /// The last cycle in which it had work.
-    pub last_busy: Cycle,
     pub slices: Vec<Slice>,
     pub channel: Channel,
-    dram_clock: DramClock,
 }
 
 impl Partition {
     pub fn new(config: &Config) -> Self {
-        let slices = vec![Slice::new(config); config.l2.slices_per_channel as usize];
-        Self {
-            clock: 0,
-            last_busy: 0,
-            slices,
-            channel: Channel::new(&config.dram),
-            dram_clock: DramClock::default(),
-        }
+        let slices = (0..config.l2.slices_per_channel).map(|_| Slice::new(config)).collect();
+        Self { clock: 0, slices, channel: Channel::new(config) }
     }
 
+    /// Goes on at `now`, which is after all that has happened.
+    pub fn start(&mut self, now: Cycle) {
+        self.channel.rewind();
+        self.skip_to(now);
+    }
+
+    /// Passes cycles before its next event.
+    #[inline(always)]
+    pub fn skip_to(&mut self, now: Cycle) {
+        self.clock = now;
+        self.slices.iter_mut().for_each(|slice| slice.clock = now);
+        self.channel.skip_to(now);
+    }
+
+    /// It has nothing to do before this.
     #[inline(always)]
     pub fn next_event(&self) -> Cycle {
-        let mut next = self.channel.wake;
+        let mut next = if self.channel.is_idle() { NEVER } else { 0 };
         for slice in &self.slices {
-            next = next.min(slice.wake);
+            next = next.min(slice.next_event());
         }
         next
     }
 
+    /// The last cycle in which it had work.
+    pub fn last_busy(&self) -> Cycle {
+        self.slices.iter().map(Slice::last_busy).fold(self.channel.last_busy(), Cycle::max)
+    }
+
     /// Runs up to `end`, or until it needs to know what the reply crossbar has done.
-    #[inline(always)]
     pub fn run(&mut self, end: Cycle, around: &mut Surroundings<'_>) {
-        let Surroundings { crossbar_clock, map, ratio, tick_idle, .. } = *around;
-        let (senders, counters) = (&mut *around.senders, &mut *around.counters);
-        let (mut next, mut is_crowded) = (self.next_event(), false);
-        for (slice, sender) in self.slices.iter().zip(&*senders) {
-            is_crowded |= slice.is_crowded(sender);
-        }
+        let Surroundings { crossbar_clock: crossbar, map, host, .. } = *around;
+        let (channel, slices) = (&mut self.channel, &mut self.slices[..]);
         loop {
-            let now = if tick_idle { self.clock } else { next.max(self.clock) };
-            if now >= end || is_crowded && now > crossbar_clock {
-                self.clock = now.min(end);
+            let (start, admitted) = (self.clock, channel.admitted_until());
+            host.run(
+                channel,
+                around.counters,
+                #[inline(always)]
+                |channel, counters| channel.serve(slices, map, counters),
+            );
+            let known =
+                Horizon { end: end.min(channel.filled_until()), channel: admitted, crossbar };
+            self.clock = end;
+            for (slice, port) in slices.iter_mut().zip(&mut *around.senders) {
+                let counters = &mut *around.counters;
+                host.run(
+                    slice,
+                    port,
+                    #[inline(always)]
+                    move |slice, port| slice.run(known, port, counters),
+                );
+                self.clock = self.clock.min(slice.clock);
+            }
+            let has_admitted = host.run(
+                channel,
+                slices,
+                #[inline(always)]
+                |channel, slices| channel.admit(slices),
+            );
+
+            if self.clock == end || self.clock == start && !has_admitted {
                 return;
             }
-            self.last_busy = if next <= now { now } else { self.last_busy };
-            let due = if tick_idle { NEVER } else { now };
-            if self.channel.wake <= due {
-                let clocks = self.dram_clock.clocks_of(now, ratio);
-                self.channel.tick(now, clocks, &mut self.slices, map, counters);
-            }
-            next = NEVER;
-            for (slice, sender) in self.slices.iter_mut().zip(&mut *senders) {
-                if slice.wake <= due {
-                    slice.tick(now, sender, counters);
-                    is_crowded |= slice.is_crowded(sender);
-                    self.channel.offer(slice.to_dram.due());
-                }
-                next = next.min(slice.wake);
-            }
-            next = next.min(self.channel.wake);
-            self.clock = now + 1;
         }
     }
 }

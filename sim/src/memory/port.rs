@@ -61,7 +61,7 @@ impl<'a> Ports<'a> {
             sender: &mut self.senders[index],
             map: self.map,
             sizes: self.sizes,
-            most_in_a_cycle: self.sizes.most_in_a_cycle(),
+            most_in_a_cycle: self.sizes.most_in_a_cycle().into(),
             crossbar_clock: self.crossbar_clock,
             replies: &mut self.receivers[index],
         }
@@ -74,7 +74,7 @@ pub(crate) struct Port<'a> {
     pub(super) sender: &'a mut Sender<Request>,
     pub(super) map: &'a AddressMap,
     pub(super) sizes: PacketSizes,
-    pub(super) most_in_a_cycle: u32,
+    pub(super) most_in_a_cycle: u64,
     /// The cycle that the request crossbar simulates next.
     pub(super) crossbar_clock: Cycle,
     pub(super) replies: &'a mut Receiver<Reply>,
@@ -85,7 +85,13 @@ impl Port<'_> {
     /// crossbar only while its sends have room whatever the crossbar has done meanwhile.
     #[inline(always)]
     pub fn can_run(&self, now: Cycle) -> bool {
-        self.sender.has_credit(self.most_in_a_cycle) || now <= self.crossbar_clock
+        !self.is_crowded() || now <= self.crossbar_clock
+    }
+
+    /// Whether that may not be known of some later cycle.
+    #[inline(always)]
+    pub fn is_crowded(&self) -> bool {
+        !self.sender.has_credit(self.most_in_a_cycle)
     }
 
     /// The SM goes on at `now`.
@@ -97,16 +103,16 @@ impl Port<'_> {
     /// When a request that could not be sent `now` is worth trying again.
     #[inline(always)]
     pub fn retry(&self, now: Cycle, purpose: Purpose, footprint: &Footprint) -> Cycle {
-        if self.sender.has_credit(self.flits(purpose, footprint)) {
-            return now + 1;
+        let flits = self.flits(purpose, footprint).into();
+        if self.sender.has_credit(flits) {
+            return self.sender.link_room_from(flits).max(now + 1);
         }
         self.sender.next_credit().min(self.crossbar_clock + 1).max(now + 1)
     }
 
     #[inline(always)]
     fn flits(&self, purpose: Purpose, footprint: &Footprint) -> u32 {
-        let has_data = purpose.is_write() || purpose == Purpose::Atomic;
-        self.sizes.0[if has_data { footprint.sector_count() as usize } else { 0 }]
+        self.sizes.0[if purpose.has_data() { footprint.sector_count() as usize } else { 0 }]
     }
 
     /// From when the next reply can be taken, as far as the memory system has been simulated.
@@ -130,19 +136,18 @@ impl Port<'_> {
     #[inline(always)]
     pub fn send(&mut self, now: Cycle, purpose: Purpose, tag: u32, footprint: &Footprint) -> bool {
         let flits = self.flits(purpose, footprint);
-        self.sender.collect_credits(now);
-        if !self.sender.can_send(now, flits) {
+        if self.is_crowded() {
+            self.sender.collect_credits(now);
+        }
+        if !self.sender.can_send(now, flits.into()) {
             return false;
         }
-        let (slice, segment) = self.map.route(footprint.segment);
-        crate::log::trace!(target: "warpsim::crossbar", now, self.sm, slice, flits, ?purpose, address = footprint.address());
-        let reply = Reply { sm: self.sm, purpose, tag };
-        self.sender.send(
-            now,
-            slice,
-            flits,
-            Request { footprint: Footprint { segment, ..*footprint }, reply },
-        );
+        let (sm, address) = (self.sm, footprint.address());
+        let (slice, segment) = self.map.route(footprint.segment());
+        crate::log::trace!(target: "warpsim::crossbar", now, self.sm = sm, slice, flits, ?purpose, address);
+        let footprint = Footprint::new(segment, footprint.sectors(), footprint.bytes);
+        let reply = Reply { sm, purpose, flits: 0, tag };
+        self.sender.send(now, Request { footprint, reply, slice: slice as u32, flits });
         true
     }
 }

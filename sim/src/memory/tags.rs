@@ -1,7 +1,7 @@
 //! The tag array that every cache is built on.
 
 use crate::config::CacheConfig;
-use crate::containers::Wrapping;
+
 use serde::{Deserialize, Serialize};
 use std::hint::select_unpredictable;
 
@@ -15,27 +15,22 @@ pub enum Replacement {
     Fifo,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Way {
-    /// Address over line size.
-    line: u64,
-    /// The lowest of a set goes first.
-    rank: u64,
-}
-
-const INVALID: Way = Way { line: u64::MAX, rank: 0 };
+const INVALID: u64 = u64::MAX;
+/// So many ways are compared at once.
+const WIDE: usize = 8;
 
 /// Which lines a cache holds. A cache keeps what else it knows of a line by the line's index here.
 #[derive(Clone, Debug)]
 pub(crate) struct Tags {
-    associativity: usize,
+    ways: usize,
     set_mask: u64,
     line_shift: u32,
     replacement: Replacement,
-    ways: Wrapping<Way>,
+    /// Addresses over the line size, with [`WIDE`] to spare at the end.
+    lines: Box<[u64]>,
+    /// The lowest of a set goes first.
+    ranks: Box<[u64]>,
     last_rank: u64,
-    /// By the low bits of a line: the index at which it is looked for first.
-    hints: Wrapping<u16>,
 }
 
 /// The index of the first way of a set.
@@ -46,18 +41,18 @@ impl Tags {
     pub fn new(config: &CacheConfig) -> Self {
         let lines = (config.sets * config.ways) as usize;
         Self {
-            associativity: config.ways as usize,
+            ways: config.ways as usize,
             set_mask: u64::from(config.sets - 1),
             line_shift: config.line_bytes.ilog2(),
             replacement: config.replacement,
-            ways: Wrapping::new(INVALID, lines),
+            lines: vec![INVALID; lines + WIDE].into(),
+            ranks: vec![0; lines].into(),
             last_rank: 0,
-            hints: Wrapping::new(0, (4 * lines).clamp(64, 1 << 16)),
         }
     }
 
     pub fn len(&self) -> usize {
-        (self.set_mask as usize + 1) * self.associativity
+        self.ranks.len()
     }
 
     #[inline(always)]
@@ -73,39 +68,68 @@ impl Tags {
     /// The set that the low bits of `number` choose.
     #[inline(always)]
     pub fn set(&self, number: u64) -> Set {
-        Set((number & self.set_mask) as usize * self.associativity)
+        Set((number & self.set_mask) as usize * self.ways)
     }
 
-    /// The index of a line, if it is found without a search.
+    /// The index of a line that belongs in this set.
     #[inline(always)]
-    pub fn find_recent(&self, line: u64) -> Option<usize> {
-        let index = usize::from(self.hints[line as usize]);
-        (self.ways[index].line == line).then_some(index)
-    }
-
-    /// The index of a line, or else the set where it belongs. `set_number` gives that for a line.
-    #[inline(always)]
-    pub fn find(&mut self, line: u64, set_number: impl FnOnce(u64) -> u64) -> Result<usize, Set> {
-        if let Some(index) = self.find_recent(line) {
-            return Ok(index);
+    pub fn find(&self, Set(first): Set, line: u64) -> Option<usize> {
+        // It cannot be in the next set, so looking on into that does no harm.
+        if self.ways <= WIDE / 2 {
+            return self.find_among::<{ WIDE / 2 }>(first, line);
         }
-        let set = self.set(set_number(line));
-        let index = set.0 + self.ways_of(set).iter().position(|way| way.line == line).ok_or(set)?;
-        self.hints[line as usize] = index as u16;
-        Ok(index)
+        let mut start = first;
+        loop {
+            let found = self.find_among::<WIDE>(start, line);
+            start += WIDE;
+            if start >= first + self.ways || found.is_some() {
+                return found;
+            }
+        }
     }
 
+    /// It takes no branch on the way, which the host would mispredict.
     #[inline(always)]
-    fn ways_of(&self, set: Set) -> &[Way] {
-        &self.ways.as_slice()[set.0..set.0 + self.associativity]
+    fn find_among<const WAYS: usize>(&self, first: usize, line: u64) -> Option<usize> {
+        let (lines, mut found) = (&self.lines[first..first + WAYS], 0u32);
+        for way in 0..WAYS {
+            found |= u32::from(lines[way] == line) << way;
+        }
+        (found != 0).then(|| first + found.trailing_zeros() as usize)
     }
 
-    /// The line of the set that should go next, among those that are not `reserved`.
+    /// The line of the set that should go next.
+    #[inline(always)]
+    pub fn oldest(&self, Set(first): Set) -> usize {
+        #[inline(always)]
+        fn lowest(ranks: &[u64]) -> usize {
+            let mut best = (ranks[0], 0);
+            for (way, &rank) in ranks.iter().enumerate().skip(1) {
+                best = select_unpredictable(rank < best.0, (rank, way), best);
+            }
+            best.1
+        }
+        // The usual sizes get loops of their own, which the compiler unrolls.
+        first
+            + match self.ways {
+                4 => lowest(&self.ranks[first..first + 4]),
+                8 => lowest(&self.ranks[first..first + 8]),
+                ways => lowest(&self.ranks[first..first + ways]),
+            }
+    }
+
+    /// The same among those that are not `reserved`.
     #[inline(always)]
     pub fn victim(&self, set: Set, reserved: impl Fn(usize) -> bool) -> Option<usize> {
+        let oldest = self.oldest(set);
+        if reserved(oldest) { self.oldest_unreserved(set, reserved) } else { Some(oldest) }
+    }
+
+    #[inline(never)]
+    fn oldest_unreserved(&self, set: Set, reserved: impl Fn(usize) -> bool) -> Option<usize> {
         let mut best = (u64::MAX, 0);
-        for (index, way) in (set.0..).zip(self.ways_of(set)) {
-            let rank = select_unpredictable(reserved(index), u64::MAX, way.rank);
+        for (index, &rank) in (set.0..).zip(&self.ranks[set.0..set.0 + self.ways]) {
+            let rank = select_unpredictable(reserved(index), u64::MAX, rank);
             best = select_unpredictable(rank < best.0, (rank, index), best);
         }
         (best.0 != u64::MAX).then_some(best.1)
@@ -121,26 +145,25 @@ impl Tags {
 
     #[inline(always)]
     pub fn install(&mut self, index: usize, line: u64) {
-        self.ways[index].line = line;
-        self.hints[line as usize] = index as u16;
+        self.lines[index] = line;
         self.rank_last(index);
     }
 
     /// The address of a valid line.
     #[inline(always)]
     pub fn address(&self, index: usize) -> u64 {
-        self.ways[index].line << self.line_shift
+        self.lines[index] << self.line_shift
     }
 
     #[inline(always)]
     pub fn invalidate(&mut self, index: usize) {
-        self.ways[index] = INVALID;
+        (self.lines[index], self.ranks[index]) = (INVALID, 0);
     }
 
     #[inline(always)]
     fn rank_last(&mut self, index: usize) {
         self.last_rank += 1;
-        self.ways[index].rank = self.last_rank;
+        self.ranks[index] = self.last_rank;
     }
 }
 
@@ -154,12 +177,13 @@ mod tests {
         let config = CacheConfig { sets: 1, ways: 2, replacement, ..Config::gtx480().l1d.cache };
         let mut tags = Tags::new(&config);
         let mut read = |line: u64| {
-            let found = tags.find(line, |line| line);
+            let set = tags.set(line);
+            let found = tags.find(set, line);
             match found {
-                Ok(index) => tags.touch(index),
-                Err(set) => tags.install(tags.victim(set, |_| false).unwrap(), line),
+                Some(index) => tags.touch(index),
+                None => tags.install(tags.oldest(set), line),
             }
-            found.is_ok()
+            found.is_some()
         };
         lines.iter().copied().filter(|&line| read(line)).collect()
     }

@@ -65,7 +65,7 @@ fn a_written_line_is_read_back_without_dram() {
 
 #[test]
 fn a_partly_written_sector_is_fetched_when_it_is_read() {
-    let sector = |bytes| Footprint { segment: 0, sectors: 1, bytes: [bytes, 0, 0, 0] };
+    let sector = |bytes| Footprint::new(0, 1, [bytes, 0, 0, 0]);
     let fetched = |writes: &[u32]| {
         let mut script: Vec<_> =
             writes.iter().map(|&bytes| (Purpose::Store, sector(bytes))).collect();

@@ -82,7 +82,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.wake_mechanisms(now, outside.tally);
         }
         self.attention = self.until.min(self.memory_due()).min(self.next_rare_event());
-        if self.watch.is_some() | self.tick_idle | !outside.port.can_run(NEVER) {
+        if self.watch.is_some() | self.tick_idle | outside.port.is_crowded() {
             self.attention = now;
             self.ready |= self.calendar.at(now).ready;
             self.watch_waits();

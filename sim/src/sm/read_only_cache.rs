@@ -40,14 +40,12 @@ impl ReadOnlyCache {
     /// Reads, unless that would miss.
     #[inline(always)]
     pub fn hits(&mut self, address: u64) -> bool {
-        let found = self.tags.find(self.tags.line_of(address), |line| line);
-        found.inspect(|&index| self.tags.touch(index)).is_ok()
+        self.hits_recent(self.tags.line_of(address))
     }
 
-    /// Reads a line, if it is found without a search.
     #[inline(always)]
     pub fn hits_recent(&mut self, line: u64) -> bool {
-        self.tags.find_recent(line).inspect(|&index| self.tags.touch(index)).is_some()
+        self.tags.find(self.tags.set(line), line).inspect(|&index| self.tags.touch(index)).is_some()
     }
 
     #[inline(always)]
@@ -97,9 +95,7 @@ impl ReadOnlyCache {
             && let Some(position) = self.pending.iter().position(|&(_, pending)| pending == mshr)
         {
             let line = self.tags.line_of(self.pending.swap_remove(position).0);
-            if let Some(index) = self.tags.victim(self.tags.set(line), |_| false) {
-                self.tags.install(index, line);
-            }
+            self.tags.install(self.tags.oldest(self.tags.set(line)), line);
         }
     }
 

@@ -1,42 +1,43 @@
 //! The two ends of a crossbar's ports.
 
 use crate::config::CrossbarConfig;
-use crate::containers::Timed;
-use crate::cycle::Cycle;
+use crate::containers::{Relay, Ring};
+use crate::cycle::{Cycle, NEVER};
 
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Packet<P> {
-    pub payload: P,
-    pub receiver: u32,
-    pub flits: u32,
+/// What a crossbar has to know of that which it carries.
+pub(crate) trait Packet: Copy + Default {
+    fn receiver(&self) -> usize;
+    fn flits(&self) -> u64;
 }
 
 /// The sending end of a port. No two share a line of the host's cache, since threads own them.
 #[derive(Clone, Debug)]
 #[repr(align(128))]
 pub(crate) struct Sender<P> {
-    /// A packet is due when its first flit reaches the switch.
-    pub(super) queue: Timed<Packet<P>>,
-    /// Flits that the switch has taken ahead of its owner's time, each due once that would see it.
-    pub(super) credits: Timed<u32>,
-    /// Those, and the flits in `queue`: in the injection queue, or in the buffer at the switch.
-    pub(super) flits: u32,
-    injection_flits: u32,
-    capacity: u32,
+    /// The injection queue and the buffer at the switch. A packet is due when its first flit is there.
+    pub(super) queue: Relay<P>,
+    /// Flits so far: that it has sent, that the switch has taken, and that it has had room for.
+    sent: u64,
+    pub(super) taken: u64,
+    allowance: u64,
+    injection_flits: u64,
+    capacity: u64,
     link_free: Cycle,
     pub(super) switch_free: Cycle,
     /// The sum of the cycles in which it has sent, which may wrap.
     pub(super) send_cycles: u64,
 }
 
-impl<P: Copy + Default> Sender<P> {
+impl<P: Packet> Sender<P> {
     pub(super) fn new(config: &CrossbarConfig) -> Self {
+        let capacity = u64::from(config.injection_flits + config.router_flits);
         Self {
-            queue: Timed::default(),
-            credits: Timed::default(),
-            flits: 0,
-            injection_flits: config.injection_flits,
-            capacity: config.injection_flits + config.router_flits,
+            queue: Relay::default(),
+            sent: 0,
+            taken: 0,
+            allowance: capacity,
+            injection_flits: config.injection_flits.into(),
+            capacity,
             link_free: 0,
             switch_free: 0,
             send_cycles: 0,
@@ -49,60 +50,75 @@ impl<P: Copy + Default> Sender<P> {
         self.queue.due().max(self.switch_free)
     }
 
-    /// The packets that wait for the switch, which takes at most one a cycle.
+    /// How far a switch that is at `clock` can go before anything that is sent from now on matters
+    /// to it, given the owner's own clock. It takes at most a packet a cycle.
     #[inline(always)]
-    pub fn waiting(&self) -> usize {
-        self.queue.len()
+    pub fn settled_until(&self, clock: Cycle, owner_clock: Cycle) -> Cycle {
+        owner_clock.max(clock + self.queue.waiting() as u64)
     }
 
     /// Frees the room of what the switch has taken before `now`.
     #[inline(always)]
     pub fn collect_credits(&mut self, now: Cycle) {
-        while self.credits.due() <= now {
-            self.flits -= self.credits.pop();
+        if self.queue.release_all_before(now) {
+            self.allowance = self.taken + self.capacity;
+        } else {
+            while self.next_credit() <= now {
+                self.collect_credit();
+            }
         }
     }
 
     /// When it next has more room, as far as the switch has been simulated.
     #[inline(always)]
     pub fn next_credit(&self) -> Cycle {
-        self.credits.due()
+        if self.queue.is_oldest_taken() { self.queue.oldest().0 + 1 } else { NEVER }
+    }
+
+    /// Frees that room.
+    #[inline(always)]
+    pub fn collect_credit(&mut self) {
+        self.allowance += self.queue.release().flits();
     }
 
     /// Whether the buffer at the switch leaves room for so many flits, whatever the switch does.
     #[inline(always)]
-    pub fn has_credit(&self, flits: u32) -> bool {
-        self.flits + flits <= self.capacity
+    pub fn has_credit(&self, flits: u64) -> bool {
+        self.sent + flits <= self.allowance
+    }
+
+    /// From when the link leaves room for so many flits in the injection queue.
+    #[inline(always)]
+    pub fn link_room_from(&self, flits: u64) -> Cycle {
+        (self.link_free + flits).saturating_sub(self.injection_flits)
     }
 
     #[inline(always)]
-    pub fn can_send(&self, now: Cycle, flits: u32) -> bool {
-        self.has_credit(flits)
-            && self.link_free + u64::from(flits) <= now + u64::from(self.injection_flits)
+    pub fn can_send(&self, now: Cycle, flits: u64) -> bool {
+        self.has_credit(flits) && self.link_free + flits <= now + self.injection_flits
     }
 
-    /// Whether fewer than `limit` flits are its backlog: those that do not fit the injection queue
-    /// in cycle `now`, and so are still the sender's.
+    /// Whether the switch leaves fewer than `limit` flits as backlog: those that do not fit the
+    /// injection queue, and so are still the owner's.
     #[inline(always)]
-    pub fn backlog_is_below(&self, now: Cycle, limit: u32) -> bool {
-        self.flits < self.capacity + limit
-            && self.link_free < now + u64::from(self.injection_flits + limit)
+    pub fn has_credit_for_backlog(&self, limit: u64) -> bool {
+        self.sent < self.allowance + limit
     }
 
-    /// Whether the backlog would stay within `limit` if the switch took nothing, links aside.
+    /// Whether the link does, after cycle `now`.
     #[inline(always)]
-    pub fn has_credit_with_backlog(&self, flits: u32, limit: u32) -> bool {
-        self.flits + flits <= self.capacity + limit
+    pub fn has_link_for_backlog(&self, now: Cycle, limit: u64) -> bool {
+        self.link_free <= now + self.injection_flits + limit
     }
 
-    /// What the injection queue has no room for becomes backlog, which the sender has to bound.
+    /// What the injection queue has no room for becomes backlog, which the owner has to bound.
     #[inline(always)]
-    pub fn send(&mut self, now: Cycle, receiver: usize, flits: u32, payload: P) {
+    pub fn send(&mut self, now: Cycle, packet: P) {
         let at_switch = now.max(self.link_free);
-        self.link_free = at_switch + u64::from(flits);
-        self.flits += flits;
+        self.link_free = at_switch + packet.flits();
+        self.sent += packet.flits();
         self.send_cycles = self.send_cycles.wrapping_add(now);
-        self.queue.push(at_switch, Packet { payload, receiver: receiver as u32, flits });
+        self.queue.push(at_switch, packet);
     }
 }
 
@@ -110,30 +126,43 @@ impl<P: Copy + Default> Sender<P> {
 #[derive(Clone, Debug)]
 #[repr(align(128))]
 pub(crate) struct Receiver<P> {
-    /// Packets that have been granted, with their flits. They are due when they arrive.
-    pub(super) queue: Timed<(P, u32)>,
-    pub(super) flits: u32,
+    /// Packets that have been granted, with their arrivals. Empty places have `NEVER`.
+    queue: Ring<(Cycle, P)>,
+    pub(super) flits: u64,
     pub(super) link_free: Cycle,
     pub(super) switch_free: Cycle,
     /// The sender that is first in the rotation.
     pub(super) favourite: usize,
 }
 
-impl<P: Copy + Default> Receiver<P> {
+impl<P: Packet> Receiver<P> {
     pub(super) fn new() -> Self {
-        Self { queue: Timed::default(), flits: 0, link_free: 0, switch_free: 0, favourite: 0 }
+        let queue = Ring::of_blanks((NEVER, P::default()));
+        Self { queue, flits: 0, link_free: 0, switch_free: 0, favourite: 0 }
+    }
+
+    /// Makes room in the host's memory for so many calls of [`Self::deliver`].
+    #[inline(always)]
+    pub(super) fn reserve(&mut self, packets: usize) {
+        self.queue.reserve(packets);
+    }
+
+    #[inline(always)]
+    pub(super) fn deliver(&mut self, arrival: Cycle, packet: P, flits: u64) {
+        self.flits += flits;
+        self.queue.push_reserved((arrival, packet));
     }
 
     /// When the next packet arrives, as far as the switch has been simulated.
     #[inline(always)]
     pub fn next_arrival(&self) -> Cycle {
-        self.queue.due()
+        self.queue.at(0).0
     }
 
     /// That packet. It means nothing if none arrives.
     #[inline(always)]
     pub fn head(&self) -> &P {
-        &self.queue.head().0
+        &self.queue.at(0).1
     }
 
     /// The next packet, if it has arrived by `now`.
@@ -144,6 +173,7 @@ impl<P: Copy + Default> Receiver<P> {
 
     #[inline(always)]
     pub fn pop(&mut self) {
-        self.flits -= self.queue.pop().1;
+        self.queue.at_mut(0).0 = NEVER;
+        self.flits -= self.queue.take(0).1.flits();
     }
 }

@@ -11,8 +11,12 @@ use crate::config::CrossbarConfig;
 use crate::containers::{BitSet, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::host::Host;
-pub(crate) use ends::{Receiver, Sender};
+pub(crate) use ends::{Packet, Receiver, Sender};
 use switch::{SPAN, Switch};
+
+/// If a receiver is short of room in a cycle, this may take what has arrived there by then. It says
+/// when to ask again.
+pub(super) type MakeRoom<'a, P> = dyn FnMut(usize, &mut Receiver<P>, Cycle) -> Cycle + 'a;
 
 /// What has crossed.
 #[derive(Clone, Copy, Debug, Default)]
@@ -27,22 +31,20 @@ pub(crate) struct Traffic {
 pub(crate) struct Fabric<P> {
     pub senders: Vec<Sender<P>>,
     pub receivers: Vec<Receiver<P>>,
-    /// The owners of all senders have come so far. Past it, they get their room back as credits.
-    pub senders_clock: Cycle,
     /// Its `packet_cycles` is the sum of the arrivals, which may wrap.
     traffic: Traffic,
     latency: u64,
     /// What a receiver can hold or, while it cannot be full, more than it will ever be sent.
-    ejection_flits: u32,
+    ejection_flits: u64,
     /// The flits of the longest packet.
-    longest: u32,
+    longest: u64,
     /// By flits: the cycles for which a packet holds its input and output of the switch.
     switch_cycles: Wrapping<u8>,
 }
 
-impl<P: Copy + Default> Fabric<P> {
+impl<P: Packet> Fabric<P> {
     #[inline(always)]
-    fn has_room(&self, receiver: usize, flits: u32) -> bool {
+    fn has_room(&self, receiver: usize, flits: u64) -> bool {
         self.receivers[receiver].flits + flits <= self.ejection_flits
     }
 
@@ -50,36 +52,36 @@ impl<P: Copy + Default> Fabric<P> {
     #[inline(always)]
     fn fitting<const N: usize>(&self, receiver: usize, senders: BitSet<N>) -> BitSet<N> {
         let fits =
-            |&sender: &usize| self.has_room(receiver, self.senders[sender].queue.head().flits);
+            |&sender: &usize| self.has_room(receiver, self.senders[sender].queue.head().flits());
         senders.iter().filter(fits).collect()
     }
 
     /// Moves a sender's first packet. Returns when both ports are free again, and when and for
     /// whom the sender's next packet is ready.
     #[inline(always)]
-    fn grant(&mut self, now: Cycle, winner: usize, receiver: usize) -> (Cycle, Cycle, usize) {
+    fn grant<const BRISK: bool>(
+        &mut self,
+        now: Cycle,
+        winner: usize,
+        receiver: usize,
+    ) -> (Cycle, Cycle, usize) {
         let (sender, receiver) = (&mut self.senders[winner], &mut self.receivers[receiver]);
-        let (at_switch, packet) = (sender.queue.due(), sender.queue.pop());
-        let flits = u64::from(packet.flits);
-        let held = u64::from(self.switch_cycles[packet.flits as usize]);
-        let free = (now + held).max(at_switch + flits);
-        if now < self.senders_clock {
-            sender.flits -= packet.flits;
-        } else {
-            sender.credits.push(now + 1, packet.flits);
+        let (at_switch, packet) = (sender.queue.due(), *sender.queue.take(now));
+        let (mut flits, mut free, mut arrival) = (1, now + 1, now + self.latency);
+        if !BRISK {
+            flits = packet.flits();
+            free = (now + u64::from(self.switch_cycles[flits as usize])).max(at_switch + flits);
+            (sender.switch_free, receiver.switch_free) = (free, free);
+            receiver.link_free = now.max(receiver.link_free) + flits;
+            arrival = receiver.link_free - 1 + self.latency;
         }
-        sender.switch_free = free;
-
+        sender.taken += flits;
         receiver.favourite = winner + 1;
-        receiver.switch_free = free;
-        receiver.link_free = now.max(receiver.link_free) + flits;
-        let arrival = receiver.link_free - 1 + self.latency;
-        receiver.flits += packet.flits;
         self.traffic.packets += 1;
         self.traffic.flits += flits;
         self.traffic.packet_cycles = self.traffic.packet_cycles.wrapping_add(arrival);
-        let next = (free, sender.head_ready(), sender.queue.head().receiver as usize);
-        receiver.queue.push(arrival, (packet.payload, packet.flits));
+        let next = (free, sender.queue.due().max(free), sender.queue.head().receiver());
+        receiver.deliver(arrival, packet, flits);
         next
     }
 }
@@ -97,10 +99,10 @@ enum SizedSwitch {
 pub(crate) struct Crossbar<P> {
     pub fabric: Fabric<P>,
     switch: SizedSwitch,
-    ejection_flits: u32,
+    ejection_flits: u64,
 }
 
-impl<P: Copy + Default> Crossbar<P> {
+impl<P: Packet> Crossbar<P> {
     /// For packets with at most `data_bytes`.
     pub fn new(config: &CrossbarConfig, senders: usize, receivers: usize, data_bytes: u32) -> Self {
         let longest = super::flits(config, data_bytes);
@@ -112,11 +114,11 @@ impl<P: Copy + Default> Crossbar<P> {
         let fabric = Fabric {
             senders: vec![Sender::new(config); senders],
             receivers: vec![Receiver::new(); receivers],
-            senders_clock: NEVER,
+
             traffic: Traffic::default(),
             latency: config.latency.into(),
-            ejection_flits: config.ejection_flits,
-            longest,
+            ejection_flits: config.ejection_flits.into(),
+            longest: longest.into(),
             switch_cycles,
         };
         let switch = match senders.max(receivers) {
@@ -124,15 +126,15 @@ impl<P: Copy + Default> Crossbar<P> {
             65..=128 => SizedSwitch::Medium(Switch::new(receivers)),
             _ => SizedSwitch::Large(Switch::new(receivers)),
         };
-        Self { fabric, switch, ejection_flits: config.ejection_flits }
+        Self { fabric, switch, ejection_flits: config.ejection_flits.into() }
     }
 
     /// Says whether packets have one flit, and are taken so many cycles after they arrive. If no
     /// receiver can then be full, the switch may run ahead of them without limit.
     pub fn expect_taken_after(&mut self, cycles: Option<Cycle>) {
-        let fits = |cycles| self.fabric.latency + cycles + 1 < u64::from(self.ejection_flits);
+        let fits = |cycles| self.fabric.latency + cycles + 1 < self.ejection_flits;
         self.fabric.ejection_flits =
-            if cycles.is_some_and(fits) { u32::MAX / 2 } else { self.ejection_flits };
+            if cycles.is_some_and(fits) { u64::MAX / 2 } else { self.ejection_flits };
     }
 
     /// The first cycle in which a packet can compete.
@@ -141,9 +143,14 @@ impl<P: Copy + Default> Crossbar<P> {
         self.fabric.senders.iter().map(Sender::head_ready).fold(NEVER, Cycle::min)
     }
 
+    /// Whether each packet has one flit, and crosses in one cycle.
+    pub fn has_short_packets(&self) -> bool {
+        self.fabric.longest == 1 && self.fabric.switch_cycles[1] == 1
+    }
+
     /// Flits that every receiver has room for.
-    pub fn least_room(&self) -> u32 {
-        let fullest = self.fabric.receivers.iter().map(|receiver| receiver.flits).fold(0, u32::max);
+    pub fn least_room(&self) -> u64 {
+        let fullest = self.fabric.receivers.iter().map(|receiver| receiver.flits).fold(0, u64::max);
         self.fabric.ejection_flits - fullest
     }
 
@@ -162,15 +169,15 @@ impl<P: Copy + Default> Crossbar<P> {
         traffic
     }
 
-    /// Arbitrates the cycles from `start` up to `end`. If a receiver is short of room in a cycle,
-    /// `make_room` may take what has arrived there by then, and says when to ask again.
+    /// Arbitrates the cycles from `start` up to `end`. `BRISK` promises
+    /// [short packets](Self::has_short_packets), and room for all of them.
     #[inline(always)]
-    pub fn run(
+    pub fn run<const BRISK: bool>(
         &mut self,
         host: Host,
         mut start: Cycle,
         end: Cycle,
-        make_room: &mut dyn FnMut(usize, &mut Receiver<P>, Cycle) -> Cycle,
+        make_room: &mut MakeRoom<'_, P>,
     ) {
         loop {
             start = start.max(self.next_ready());
@@ -184,7 +191,7 @@ impl<P: Copy + Default> Crossbar<P> {
                         &mut **$switch,
                         &mut self.fabric,
                         #[inline(always)]
-                        |switch, fabric| switch.run(fabric, start, stop, make_room),
+                        |switch, fabric| switch.run::<P, BRISK>(fabric, start, stop, make_room),
                     )
                 };
             }
@@ -202,7 +209,7 @@ impl<P: Copy + Default> Crossbar<P> {
 
     #[cfg(test)]
     pub fn tick(&mut self, now: Cycle) {
-        self.run(Host::default(), now, now + 1, &mut |_, _, _| NEVER);
+        self.run::<false>(Host::default(), now, now + 1, &mut |_, _, _| NEVER);
     }
 }
 
@@ -211,16 +218,29 @@ mod tests {
     use super::*;
     use crate::config::Config;
 
-    fn crossbar(ports: usize) -> Crossbar<char> {
+    /// Its receiver, its flits and its name.
+    type Letter = (usize, u64, char);
+
+    impl Packet for Letter {
+        fn receiver(&self) -> usize {
+            self.0
+        }
+
+        fn flits(&self) -> u64 {
+            self.1
+        }
+    }
+
+    fn crossbar(ports: usize) -> Crossbar<Letter> {
         Crossbar::new(&Config::gtx480().crossbar, ports, ports, 128)
     }
 
     /// Runs with receivers that take all at once, and lists the arrivals.
-    fn arrivals(crossbar: &mut Crossbar<char>) -> Vec<(Cycle, char)> {
+    fn arrivals(crossbar: &mut Crossbar<Letter>) -> Vec<(Cycle, char)> {
         let mut arrived = Vec::new();
         for now in 0..300 {
             for receiver in &mut crossbar.fabric.receivers {
-                if let Some(payload) = receiver.peek(now) {
+                if let Some((_, _, payload)) = receiver.peek(now) {
                     arrived.push((now, payload));
                     receiver.pop();
                 }
@@ -233,8 +253,8 @@ mod tests {
     #[test]
     fn an_unloaded_packet_takes_the_latency_and_a_cycle_for_each_further_flit() {
         let mut crossbar = crossbar(2);
-        crossbar.fabric.senders[0].send(0, 1, 1, 'a');
-        crossbar.fabric.senders[1].send(0, 0, 4, 'b');
+        crossbar.fabric.senders[0].send(0, (1, 1, 'a'));
+        crossbar.fabric.senders[1].send(0, (0, 4, 'b'));
         assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (8, 'b')]);
         assert_eq!(crossbar.take_traffic().packet_cycles, 13);
     }
@@ -243,7 +263,7 @@ mod tests {
     fn an_output_grants_in_rotation_past_any_number_of_senders() {
         let mut crossbar = crossbar(70);
         for (sender, payload) in [(0, 'a'), (0, 'b'), (69, 'x'), (69, 'y'), (3, 'm')] {
-            crossbar.fabric.senders[sender].send(0, 2, 1, payload);
+            crossbar.fabric.senders[sender].send(0, (2, 1, payload));
         }
         assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (6, 'm'), (7, 'x'), (8, 'b'), (9, 'y')]);
     }
@@ -251,9 +271,9 @@ mod tests {
     #[test]
     fn a_blocked_head_holds_back_a_packet_for_an_idle_output() {
         let mut crossbar = crossbar(2);
-        crossbar.fabric.senders[0].send(0, 0, 4, 'a');
-        crossbar.fabric.senders[1].send(0, 0, 1, 'b');
-        crossbar.fabric.senders[1].send(0, 1, 1, 'c');
+        crossbar.fabric.senders[0].send(0, (0, 4, 'a'));
+        crossbar.fabric.senders[1].send(0, (0, 1, 'b'));
+        crossbar.fabric.senders[1].send(0, (1, 1, 'c'));
         assert_eq!(arrivals(&mut crossbar), [(8, 'a'), (9, 'b'), (10, 'c')]);
     }
 
@@ -262,15 +282,16 @@ mod tests {
         let mut crossbar = crossbar(1);
         let mut sent = 0;
         for now in 0..1000 {
+            crossbar.fabric.senders[0].collect_credits(now);
             if crossbar.fabric.senders[0].can_send(now, 1) {
-                crossbar.fabric.senders[0].send(now, 0, 1, 'a');
+                crossbar.fabric.senders[0].send(now, (0, 1, 'a'));
                 sent += 1;
             }
             crossbar.tick(now);
         }
         assert_eq!(sent, 64 + 64 + 9);
         assert_eq!(
-            (crossbar.fabric.receivers[0].queue.len(), crossbar.fabric.senders[0].queue.len()),
+            (crossbar.fabric.receivers[0].flits, crossbar.fabric.senders[0].queue.waiting()),
             (64, 73)
         );
     }
@@ -278,8 +299,8 @@ mod tests {
     #[test]
     fn the_injection_queue_drains_a_flit_a_cycle() {
         let sender = &mut crossbar(1).fabric.senders[0];
-        sender.send(0, 0, 4, 'a');
-        sender.send(0, 0, 4, 'b');
+        sender.send(0, (0, 4, 'a'));
+        sender.send(0, (0, 4, 'b'));
         assert!(sender.can_send(0, 1) && !sender.can_send(2, 4) && sender.can_send(3, 4));
     }
 }

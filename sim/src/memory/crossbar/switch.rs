@@ -2,127 +2,131 @@
 //!
 //! It is driven by events: a sender's packet becomes ready, or an output becomes free. They are
 //! kept for a short span of cycles, and collected anew from the ports for each span.
+//!
+//! Functions with a parameter `BRISK` are compiled a second time for spans in which each packet has
+//! one flit, crosses in one cycle and finds room. No port is then ever busy or full.
 
-use super::{Fabric, Receiver};
+use super::{Fabric, MakeRoom, Packet};
 use crate::containers::{BitSet, Wrapping};
 use crate::cycle::Cycle;
 
 /// The longest span. The cycle after it stands for all later ones.
 pub(super) const SPAN: u64 = 63;
-
-/// The events of one cycle.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
-struct Events<const N: usize> {
-    /// Senders whose packet becomes ready, and the receivers that those are for.
-    ready: BitSet<N>,
-    asked: BitSet<N>,
-    /// Receivers whose output becomes free.
-    freed: BitSet<N>,
-}
+const CYCLES: usize = SPAN as usize + 1;
 
 /// For up to `64 * N` senders, and as many receivers.
 #[derive(Clone, Debug)]
 pub(super) struct Switch<const N: usize> {
-    /// By the cycle within the span.
-    events: [Events<N>; SPAN as usize + 1],
+    /// By the cycle within the span: the senders whose packet becomes ready, the receivers that
+    /// those are for, and the receivers whose output becomes free.
+    ready: [BitSet<N>; CYCLES],
+    asked: [BitSet<N>; CYCLES],
+    freed: [BitSet<N>; CYCLES],
     /// For each receiver: the senders whose first packet is for it.
     bidders: Wrapping<BitSet<N>>,
 }
 
-/// A span while it is arbitrated.
-struct Span<'a, const N: usize> {
-    switch: &'a mut Switch<N>,
+/// The cycles of a span that have events.
+struct Agenda {
     start: Cycle,
-    /// A bit for each cycle with events.
-    cycles: u64,
+    offsets: u64,
 }
 
-impl<const N: usize> Span<'_, N> {
+impl Agenda {
+    /// Returns its offset.
     #[inline(always)]
-    fn at(&mut self, cycle: Cycle) -> &mut Events<N> {
+    fn add(&mut self, cycle: Cycle) -> usize {
         let offset = (cycle - self.start).min(SPAN);
-        self.cycles |= 1 << offset;
-        &mut self.switch.events[offset as usize]
+        self.offsets |= 1 << offset;
+        offset as usize
     }
 
     #[inline(always)]
-    fn bid(&mut self, cycle: Cycle, sender: usize, receiver: usize) {
-        self.switch.bidders[receiver].insert(sender);
-        let events = self.at(cycle);
-        events.ready.insert(sender);
-        events.asked.insert(receiver);
+    fn next(&mut self) -> Option<usize> {
+        let offset = self.offsets.trailing_zeros() as usize;
+        self.offsets &= self.offsets.wrapping_sub(1);
+        (offset < CYCLES).then_some(offset)
     }
 }
 
 impl<const N: usize> Switch<N> {
     pub fn new(receivers: usize) -> Box<Self> {
-        let events = [Events::default(); SPAN as usize + 1];
-        Box::new(Self { events, bidders: Wrapping::new(BitSet::NONE, receivers) })
+        let (none, bidders) = ([BitSet::NONE; CYCLES], Wrapping::new(BitSet::NONE, receivers));
+        Box::new(Self { ready: none, asked: none, freed: none, bidders })
+    }
+
+    #[inline(always)]
+    fn bid(&mut self, offset: usize, sender: usize, receiver: usize) {
+        self.bidders[receiver].insert(sender);
+        self.ready[offset].insert(sender);
+        self.asked[offset].insert(receiver);
     }
 
     /// Arbitrates from `start` up to `end`, which is at most [`SPAN`] later.
     #[inline(always)]
-    pub fn run<P: Copy + Default>(
+    pub fn run<P: Packet, const BRISK: bool>(
         &mut self,
         fabric: &mut Fabric<P>,
         start: Cycle,
         end: Cycle,
-        make_room: &mut dyn FnMut(usize, &mut Receiver<P>, Cycle) -> Cycle,
+        make_room: &mut MakeRoom<'_, P>,
     ) {
         self.bidders.as_mut_slice().fill(BitSet::NONE);
-        let mut span = Span { switch: self, start, cycles: 0 };
+        let mut agenda = Agenda { start, offsets: 0 };
         let (mut ready, mut asked, mut busy) = (BitSet::NONE, BitSet::NONE, BitSet::NONE);
         for (index, sender) in fabric.senders.iter().enumerate() {
             if sender.head_ready() < end {
-                span.bid(
-                    sender.head_ready().max(start),
-                    index,
-                    sender.queue.head().receiver as usize,
-                );
+                let offset = agenda.add(sender.head_ready().max(start));
+                self.bid(offset, index, sender.queue.head().receiver());
             }
         }
-        for (index, receiver) in fabric.receivers.iter().enumerate() {
-            if receiver.switch_free > start {
+        for (index, receiver) in fabric.receivers.iter_mut().enumerate() {
+            receiver.reserve(SPAN as usize);
+            if !BRISK && receiver.switch_free > start {
                 busy.insert(index);
-                span.at(receiver.switch_free).freed.insert(index);
+                self.freed[agenda.add(receiver.switch_free)].insert(index);
             }
         }
 
-        while span.cycles != 0 {
-            let offset = span.cycles.trailing_zeros();
-            span.cycles &= span.cycles - 1;
-            let (now, events) = (
-                start + u64::from(offset),
-                std::mem::take(&mut span.switch.events[offset as usize % 64]),
-            );
+        while let Some(offset) = agenda.next() {
+            let now = start + offset as u64;
+            ready |= std::mem::take(&mut self.ready[offset]);
+            asked |= std::mem::take(&mut self.asked[offset]);
+            if !BRISK {
+                busy -= std::mem::take(&mut self.freed[offset]);
+            }
             if now >= end {
                 continue;
             }
-            (ready, asked, busy) =
-                (ready | events.ready, asked | events.asked, busy - events.freed);
             for receiver in (asked - busy).iter() {
-                let bidders = span.switch.bidders[receiver] & ready;
+                let bidders = self.bidders[receiver] & ready;
                 let mut fitting = bidders;
-                if bidders.is_empty() || !fabric.has_room(receiver, fabric.longest) {
+                if !BRISK && (bidders.is_empty() || !fabric.has_room(receiver, fabric.longest)) {
                     let retry = make_room(receiver, &mut fabric.receivers[receiver], now);
                     fitting = fabric.fitting(receiver, bidders);
                     if fitting.is_empty() {
                         asked.remove(receiver);
                         if !bidders.is_empty() {
-                            span.at(retry).asked.insert(receiver);
+                            self.asked[agenda.add(retry)].insert(receiver);
                         }
                         continue;
                     }
                 }
                 let winner = fitting.first_from(fabric.receivers[receiver].favourite);
-                let (free, next_ready, next_receiver) = fabric.grant(now, winner, receiver);
-                span.switch.bidders[receiver].remove(winner);
+                let (free, next_ready, next_receiver) =
+                    fabric.grant::<BRISK>(now, winner, receiver);
+                self.bidders[receiver].remove(winner);
                 ready.remove(winner);
-                asked.set(receiver, bidders != BitSet::of(winner));
-                busy.insert(receiver);
-                span.at(free).freed.insert(receiver);
-                span.bid(next_ready, winner, next_receiver);
+                asked -= BitSet::of(receiver).only_if(bidders == BitSet::of(winner));
+                if !BRISK {
+                    busy.insert(receiver);
+                    self.freed[agenda.add(free)].insert(receiver);
+                }
+                self.bid(agenda.add(next_ready), winner, next_receiver);
+            }
+            if BRISK {
+                // Those who lost ask again.
+                agenda.offsets |= u64::from(!asked.is_empty()) << (offset + 1);
             }
         }
     }

@@ -1,37 +1,21 @@
-//! The scheduler and banks of one channel. All times here are DRAM clocks.
+//! The scheduler of one channel. All times here are DRAM clocks.
+//!
+//! In a clock it gives one idle bank a request, issues commands, and then takes one request in.
 
+use super::DramPolicy;
+use super::bank::{Bank, Errand};
 use super::timing::{Command, Timing};
-use super::{DramPolicy, DramRequest};
 use crate::config::DramConfig;
-use crate::containers::{Ring, Timed, Wrapping};
+use crate::containers::{Ring, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::{first_from, set_bits};
 use crate::memory::SECTOR_BYTES;
 use crate::stats::Counters;
 
-#[derive(Clone, Debug)]
-#[repr(align(128))]
-struct Bank {
-    /// With their rows, oldest first.
-    queue: Ring<(u64, DramRequest)>,
-    open_row: Option<u64>,
-    /// While the bank is busy: the request that it works on, its row, and what it still needs.
-    request: DramRequest,
-    row: u64,
-    command: Command,
-    bursts: u32,
-}
-
-impl Bank {
-    #[inline(always)]
-    fn next_command(&self) -> Command {
-        match self.open_row {
-            None => Command::Activate,
-            Some(row) if row != self.row => Command::Precharge,
-            Some(_) if self.request.is_write => Command::Write,
-            Some(_) => Command::Read,
-        }
-    }
+/// A burst that has begun.
+pub(super) struct Burst {
+    /// Its request, if that needs no other, and the clock by which the data has moved.
+    pub ends: Option<(Errand, Cycle)>,
 }
 
 #[derive(Clone, Debug)]
@@ -46,57 +30,76 @@ pub(super) struct Controller {
     changing_row: u64,
     /// The bank that is first in the rotation.
     first_bank: usize,
-    queued: usize,
-    queue_capacity: usize,
+    /// How many more requests the queues of all banks take.
+    room: u32,
+    /// Since when they have had none, and the earlier spans of that, each from its first clock up to
+    /// the one that made room.
+    full_since: Cycle,
+    full_spans: Ring<(Cycle, Cycle)>,
     /// No busy bank can take a command before this.
     next_command: Cycle,
-    /// Requests whose last command has gone, with the clock by which their data has moved.
-    finishing: Timed<DramRequest>,
-    return_capacity: usize,
+    /// Nor before this, while the return queue is full.
+    pub returns_free: Cycle,
     burst_shift: u32,
     burst_clocks: u64,
-    read_latency: u64,
-    write_latency: u64,
+    /// From a read, and from a write, to the end of its data.
+    latencies: [u64; 2],
 }
 
 impl Controller {
     pub fn new(config: &DramConfig) -> Self {
-        let bank = Bank {
-            queue: Ring::default(),
-            open_row: None,
-            request: DramRequest::write(0, 0),
-            row: 0,
-            command: Command::Activate,
-            bursts: 0,
-        };
+        let burst_clocks = config.burst_length / config.transfers_per_clock;
         Self {
             policy: config.scheduler,
             timing: Timing::new(config),
-            banks: Wrapping::new(bank, 1 << config.bank_bits.len()),
+            banks: Wrapping::new(Bank::new(), 1 << config.bank_bits.len()),
             waiting: 0,
             busy: 0,
             changing_row: 0,
             first_bank: 0,
-            queued: 0,
-            queue_capacity: config.queue as usize,
+            room: config.queue,
+            full_since: NEVER,
+            full_spans: Ring::default(),
             next_command: NEVER,
-            finishing: Timed::default(),
-            return_capacity: config.return_queue as usize,
+            returns_free: 0,
             burst_shift: (config.bus_bytes * config.burst_length).ilog2(),
-            burst_clocks: (config.burst_length / config.transfers_per_clock).into(),
-            read_latency: config.timing.cl.into(),
-            write_latency: config.timing.wl.into(),
+            burst_clocks: burst_clocks.into(),
+            latencies: [config.timing.cl, config.timing.wl].map(|it| (it + burst_clocks).into()),
         }
     }
 
     #[inline(always)]
     pub fn is_full(&self) -> bool {
-        self.queued >= self.queue_capacity
+        self.room == 0
+    }
+
+    /// The first clock from `clock` on in which it had room, or `NEVER` if it has had none since.
+    /// It forgets the earlier ones.
+    #[inline(always)]
+    pub fn room_from(&mut self, clock: Cycle) -> Cycle {
+        while let Some(&(first, end)) = self.full_spans.first() {
+            if clock < first {
+                return clock;
+            }
+            if clock < end {
+                // The next span begins after a request is taken in, which is in `end` or later.
+                return end;
+            }
+
+            self.full_spans.pop();
+        }
+        if clock < self.full_since { clock } else { NEVER }
     }
 
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
-        self.waiting | self.busy == 0 && self.finishing.due() == NEVER
+        self.waiting | self.busy == 0
+    }
+
+    /// It has nothing to do before this, unless it takes a request in.
+    #[inline(always)]
+    pub fn next_event(&self) -> Cycle {
+        if self.waiting & !self.busy != 0 { 0 } else { self.next_command.max(self.returns_free) }
     }
 
     #[inline(always)]
@@ -104,55 +107,49 @@ impl Controller {
         (a ^ b) >> self.burst_shift == 0
     }
 
+    /// Takes a request in, for the clocks from `next` on.
     #[inline(always)]
-    pub fn push(&mut self, bank: usize, row: u64, request: DramRequest) {
-        self.banks[bank].queue.push((row, request));
+    pub fn push(&mut self, next: Cycle, bank: usize, row: u64, errand: Errand) {
+        self.banks[bank].push(row, errand);
         self.waiting |= 1 << bank;
-        self.queued += 1;
-    }
-
-    /// The oldest request whose data has moved by `now`.
-    #[inline(always)]
-    pub fn finished(&self, now: Cycle) -> Option<&DramRequest> {
-        (self.finishing.due() <= now).then(|| self.finishing.head())
+        self.room -= 1;
+        self.full_since = if self.is_full() { next } else { NEVER };
     }
 
     #[inline(always)]
-    pub fn pop_finished(&mut self) {
-        self.finishing.pop();
-    }
-
-    /// Returns whether it moved a burst.
-    #[inline(always)]
-    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) -> bool {
+    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) -> Option<Burst> {
         if self.waiting & !self.busy != 0 {
-            self.assign(first_from(self.waiting & !self.busy, self.first_bank));
+            self.assign(now, first_from(self.waiting & !self.busy, self.first_bank));
         }
-        self.next_command <= now
-            && self.finishing.len() < self.return_capacity
-            && self.issue_commands(now, counters)
+        if self.next_command.max(self.returns_free) > now {
+            return None;
+        }
+        let bank = self.issue_commands(now, counters)?;
+        Some(self.move_burst(now, bank, counters))
     }
 
-    /// Gives an idle bank its next request. One bank gets one in a clock.
+    /// Gives an idle bank its next request.
     #[inline(always)]
-    fn assign(&mut self, index: usize) {
+    fn assign(&mut self, now: Cycle, index: usize) {
         let bank = &mut self.banks[index];
-        let choice = self.policy.choose(bank.queue.iter().map(|&(row, _)| row), bank.open_row);
-        let (row, request) = bank.queue.take(choice);
-        (bank.row, bank.request) = (row, request);
-        bank.bursts = ((request.sectors.count_ones() * SECTOR_BYTES - 1) >> self.burst_shift) + 1;
-        bank.command = bank.next_command();
-        self.waiting &= !(u64::from(bank.queue.is_empty()) << index);
+        bank.start_next(self.policy);
+        bank.bursts = (bank.errand.sectors.count_ones() * SECTOR_BYTES - 1) >> self.burst_shift;
+        bank.bursts += 1;
+        self.waiting &= !(u64::from(!bank.has_queue()) << index);
         self.busy |= 1 << index;
         self.changing_row |= u64::from(bank.command.changes_row()) << index;
-        self.queued -= 1;
         self.next_command = self.next_command.min(self.timing.earliest(bank.command, index));
         self.first_bank = (self.first_bank + 1) & (self.banks.len() - 1);
+        if self.full_since < now {
+            self.full_spans.push((self.full_since, now));
+        }
+        (self.room, self.full_since) = (self.room + 1, NEVER);
     }
 
-    /// Goes round the busy banks until one reads or writes; one before it may open or close a row.
+    /// Goes round the busy banks until one can read or write, and returns it. One before it may
+    /// open or close a row.
     #[inline(always)]
-    fn issue_commands(&mut self, now: Cycle, counters: &mut Counters) -> bool {
+    fn issue_commands(&mut self, now: Cycle, counters: &mut Counters) -> Option<usize> {
         let (first, mut row_command_sent) = (self.first_bank, false);
         self.next_command = NEVER;
         for offset in set_bits(self.busy.rotate_right(first as u32)) {
@@ -164,42 +161,42 @@ impl Controller {
                 continue;
             }
             if !command.changes_row() {
-                self.move_burst(now, index, counters);
-                if self.changing_row == 0 {
-                    self.next_command = self.timing.next_burst();
-                }
-                return true;
+                return Some(index);
             }
             if !std::mem::replace(&mut row_command_sent, true) {
                 self.change_row(now, index, counters);
             }
         }
-        false
+        None
     }
 
     #[inline(always)]
-    fn move_burst(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
+    fn move_burst(&mut self, now: Cycle, index: usize, counters: &mut Counters) -> Burst {
         let bank = &mut self.banks[index];
-        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
-        self.timing.record(bank.command, index, now);
-        let is_write = bank.request.is_write;
-        counters.dram_write_bursts += u64::from(is_write);
-        counters.dram_read_bursts += u64::from(!is_write);
+        let (row, command, errand) = (bank.row, bank.command, bank.errand);
+        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row = row, bank.command = ?command);
+        self.timing.record(command, index, now);
+        if self.changing_row == 0 {
+            self.next_command = self.timing.next_burst();
+        }
+        counters.dram_write_bursts += u64::from(errand.is_write);
+        counters.dram_read_bursts += u64::from(!errand.is_write);
         counters.dram_busy_clocks += self.burst_clocks;
         bank.bursts -= 1;
-        if bank.bursts == 0 {
-            self.busy &= !(1 << index);
-            let latency = if is_write { self.write_latency } else { self.read_latency };
-            self.finishing.push(now + latency + self.burst_clocks, bank.request);
+        if bank.bursts > 0 {
+            return Burst { ends: None };
         }
+        self.busy &= !(1 << index);
+        Burst { ends: Some((errand, now + self.latencies[usize::from(errand.is_write)])) }
     }
 
-    #[inline(always)]
+    #[inline(never)]
     fn change_row(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let bank = &mut self.banks[index];
-        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row, ?bank.command);
-        self.timing.record(bank.command, index, now);
-        bank.open_row = (bank.command == Command::Activate).then_some(bank.row);
+        let (row, command) = (bank.row, bank.command);
+        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row = row, bank.command = ?command);
+        self.timing.record(command, index, now);
+        bank.open_row = (command == Command::Activate).then_some(row);
         counters.dram_activates += u64::from(bank.open_row.is_some());
         bank.command = bank.next_command();
         self.changing_row &= !(u64::from(!bank.command.changes_row()) << index);
@@ -213,24 +210,15 @@ mod tests {
     use crate::config::Config;
 
     /// Queues (bank, row, is a write), and lists (clock, index) as they finish, and the activates.
-    fn run(policy: DramPolicy, requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, u64)>, u64) {
+    fn run(policy: DramPolicy, requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, u32)>, u64) {
         let mut controller =
             Controller::new(&DramConfig { scheduler: policy, ..Config::gtx480().dram });
-        for (address, &(bank, row, is_write)) in (0..).zip(requests) {
-            controller.push(
-                bank,
-                row,
-                DramRequest { is_write, ..DramRequest::read(address, 1, 0) },
-            );
+        for (line, &(bank, row, is_write)) in (0..).zip(requests) {
+            controller.push(0, bank, row, Errand { sectors: 1, is_write, slice: 0, line });
         }
-        let (mut finished, mut counters) = (Vec::new(), Counters::default());
-        for now in 0..500 {
-            if let Some(request) = controller.finished(now) {
-                finished.push((now, request.address));
-                controller.pop_finished();
-            }
-            controller.tick(now, &mut counters);
-        }
+        let mut counters = Counters::default();
+        let ends = (0..500).filter_map(|now| controller.tick(now, &mut counters)?.ends);
+        let finished = ends.map(|(errand, clock)| (clock, errand.line)).collect();
         assert!(controller.is_idle());
         (finished, counters.dram_activates)
     }
@@ -254,5 +242,21 @@ mod tests {
         // Write at 7, read 11 later, write 12 after that.
         let (finished, _) = run(DramPolicy::FrFcfs, &[(0, 1, true), (0, 1, false), (0, 1, true)]);
         assert_eq!(finished, [(13, 0), (32, 1), (36, 2)]);
+    }
+
+    #[test]
+    fn it_remembers_when_its_queue_was_full() {
+        let mut controller = Controller::new(&DramConfig { queue: 1, ..Config::gtx480().dram });
+        let (read, counters) =
+            (Errand { sectors: 1, ..Errand::default() }, &mut Counters::default());
+        for now in 0..20 {
+            if now < 2 {
+                controller.push(now, 0, 1, read);
+            }
+            controller.tick(now, counters);
+            assert_eq!(controller.room_from(1) == NEVER, (1..13).contains(&now));
+        }
+        // The bank reads for the first request in clock 12, and takes the second in the next.
+        assert_eq!([5, 13, 17].map(|clock| controller.room_from(clock)), [13, 13, 17]);
     }
 }

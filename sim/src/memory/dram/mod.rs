@@ -1,164 +1,243 @@
 //! A memory channel: the way from its L2 slices to the DRAM controller and back.
+//!
+//! That way takes `dram.latency`, so the controller can run so far ahead of what the channel has
+//! admitted. It leaves the slices their fills, each with its cycle.
 
+mod bank;
+mod clock;
 mod controller;
 mod policy;
 mod timing;
 
 use super::AddressMap;
 use super::l2::Slice;
-use crate::config::DramConfig;
-use crate::containers::Timed;
+use crate::config::Config;
+use crate::containers::{Timed, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::stats::{Counters, Intervals};
+pub(super) use bank::Errand;
+pub(super) use clock::ClockRatio;
 use controller::Controller;
 pub use policy::DramPolicy;
 
-use std::ops::Range;
+/// No fewer slices than a config allows a channel.
+const MAX_SLICES: usize = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct DramRequest {
+pub(super) struct DramRequest {
     /// Within the channel.
     pub address: u64,
-    /// Which sectors of that segment.
-    pub sectors: u8,
-    pub is_write: bool,
-    /// Who gets the data of a read: the slice, counted within the channel, and its line.
-    pub slice: u8,
-    pub line: u32,
+    pub errand: Errand,
 }
 
-impl DramRequest {
-    pub fn read(address: u64, sectors: u8, line: u32) -> Self {
-        Self { address, sectors, is_write: false, slice: 0, line }
-    }
-
-    pub fn write(address: u64, sectors: u8) -> Self {
-        Self { address, sectors, is_write: true, slice: 0, line: 0 }
-    }
-}
-
+/// Its times are DRAM clocks, unless they are called cycles.
 #[derive(Clone, Debug)]
-pub(crate) struct Channel {
-    /// The next core cycle in which it has something to do, unless a slice wakes it.
-    pub wake: Cycle,
+pub(super) struct Channel {
     /// Its bursts over time.
     pub bursts: Intervals,
+    ratio: ClockRatio,
     controller: Controller,
-    /// Requests between L2 and the controller, with the core cycle of their arrival.
+    /// The clock that the controller simulates next, once it has taken in the request of the last.
+    controller_clock: Cycle,
+    /// The first clock in which another request may be admitted.
+    admission_clock: Cycle,
+    /// Requests between L2 and the controller.
     on_the_way: Timed<DramRequest>,
-    /// From when one of the slices has a request for it.
-    offered: Cycle,
-    latency: u64,
-    /// How many more requests may be in flight.
-    credits: u32,
+    latency_cycles: u64,
+    /// By their number, as far back as they matter: when requests have been handed back.
+    returns: Wrapping<Cycle>,
+    returned: usize,
+    in_flight: usize,
+    return_queue: usize,
     merge_sectors: bool,
+    /// For each slice: one more than the number of its last request on the way.
+    last_requests: [usize; MAX_SLICES],
     last_slice: usize,
 }
 
 impl Channel {
-    pub fn new(config: &DramConfig) -> Self {
+    pub fn new(config: &Config) -> Self {
+        let dram = &config.dram;
         Self {
-            wake: NEVER,
             bursts: Intervals::default(),
-            controller: Controller::new(config),
+            ratio: ClockRatio::new(config),
+            controller: Controller::new(dram),
+            controller_clock: 0,
+            admission_clock: 0,
             on_the_way: Timed::default(),
-            offered: NEVER,
-            latency: config.latency.into(),
-            credits: config.in_flight,
-            merge_sectors: config.merge_sectors,
+            latency_cycles: dram.latency.into(),
+            returns: Wrapping::new(0, dram.in_flight.max(dram.return_queue) as usize),
+            returned: 0,
+            in_flight: dram.in_flight as usize,
+            return_queue: dram.return_queue as usize,
+            merge_sectors: dram.merge_sectors,
+            last_requests: [0; MAX_SLICES],
             last_slice: 0,
         }
     }
 
-    /// A slice has a request for it from this cycle on.
     #[inline(always)]
-    pub fn offer(&mut self, ready: Cycle) {
-        self.offered = self.offered.min(ready);
-        self.wake = self.wake.min(ready);
+    pub fn is_idle(&self) -> bool {
+        self.on_the_way.pushed() == self.returned
     }
 
-    /// Runs `clocks`, the DRAM clocks that fall in core cycle `now`.
+    /// Forgets how far it has looked past its last request.
+    pub fn rewind(&mut self) {
+        debug_assert!(self.controller.is_idle());
+        (self.admission_clock, self.controller_clock) = (0, 0);
+    }
+
+    /// Passes cycles in which it is idle.
     #[inline(always)]
-    pub fn tick(
-        &mut self,
-        now: Cycle,
-        clocks: Range<Cycle>,
-        slices: &mut [Slice],
-        map: &AddressMap,
-        counters: &mut Counters,
-    ) {
-        for clock in clocks {
-            self.hand_back(now, clock, slices, counters);
-            if self.controller.tick(clock, counters) {
-                self.bursts.add(now, 1);
-            }
-            if self.controller.is_full() {
-                continue;
-            }
-            if self.offered <= now && self.credits > 0 {
-                self.admit(now, slices);
-            }
-            if self.on_the_way.due() <= now {
-                let request = self.on_the_way.pop();
-                self.controller.push(map.bank(request.address), map.row(request.address), request);
+    pub fn skip_to(&mut self, cycle: Cycle) {
+        self.admission_clock = self.admission_clock.max(self.ratio.first_clock(cycle));
+        self.controller_clock = self.controller_clock.max(self.admission_clock);
+    }
+
+    /// The cycle in which it handed back its last request.
+    pub fn last_busy(&self) -> Cycle {
+        self.returned.checked_sub(1).map_or(0, |last| self.ratio.cycle(self.returns[last]))
+    }
+
+    /// The slices have all their fills before this cycle.
+    #[inline(always)]
+    pub fn filled_until(&self) -> Cycle {
+        self.ratio.cycle(self.controller_clock)
+    }
+
+    /// It has admitted all that it will before this cycle.
+    #[inline(always)]
+    pub fn admitted_until(&self) -> Cycle {
+        self.ratio.cycle(self.admission_clock)
+    }
+
+    /// The first clock in which the controller might take in a request that is not yet as it will be.
+    #[inline(always)]
+    fn settled_until(&self) -> Cycle {
+        let mut end = self.ratio.first_clock(self.admitted_until() + self.latency_cycles);
+        if self.merge_sectors {
+            for place in self.last_requests.into_iter().filter_map(|last| self.place_of(last)) {
+                end = end.min(self.on_the_way.due_at(place).max(self.admission_clock));
             }
         }
-        let next = self.offered.min(self.on_the_way.due());
-        self.wake =
-            std::hint::select_unpredictable(self.controller.is_idle(), next, 0).max(now + 1);
+        end
     }
 
+    /// Where one of `last_requests` is, if it is still on the way.
+    #[inline(always)]
+    fn place_of(&self, last: usize) -> Option<usize> {
+        last.checked_sub(self.on_the_way.popped() + 1)
+    }
+
+    /// Runs the controller as far as it can.
+    #[inline(always)]
+    pub fn serve(&mut self, slices: &mut [Slice], map: &AddressMap, counters: &mut Counters) {
+        let (last, mut next) = (self.settled_until(), self.controller_clock);
+        loop {
+            let arrival = if self.controller.is_full() { NEVER } else { self.on_the_way.due() };
+            let now = self.controller.next_event().min(arrival.saturating_add(1)).max(next);
+            if now > last {
+                self.controller_clock = next.max(last + 1);
+                return;
+            }
+            if arrival < now {
+                let DramRequest { address, errand } = self.on_the_way.pop();
+                self.controller.push(now, map.bank(address), map.row(address), errand);
+            }
+            if let Some(burst) = self.controller.tick(now, counters) {
+                self.bursts.add(self.ratio.cycle(now), 1);
+                if let Some((errand, moved)) = burst.ends {
+                    self.hand_back(errand, moved, slices, counters);
+                }
+            }
+            next = now + 1;
+        }
+    }
+
+    /// Books the return of a request whose data has `moved`. They go back in order, one a clock.
     #[inline(always)]
     fn hand_back(
         &mut self,
-        now: Cycle,
-        clock: Cycle,
+        errand: Errand,
+        moved: Cycle,
         slices: &mut [Slice],
         counters: &mut Counters,
     ) {
-        let Some(request) = self.controller.finished(clock) else { return };
-        if !request.is_write {
-            let slice = &mut slices[usize::from(request.slice)];
-            if !slice.can_fill() {
-                return;
+        let mut clock = moved.max(self.returns[self.returned.wrapping_sub(1)] + 1);
+        if !errand.is_write {
+            let (slice, mut cycle) =
+                (&mut slices[usize::from(errand.slice)], self.ratio.cycle(clock));
+            if !slice.can_fill(cycle) {
+                clock = self.ratio.first_clock(slice.fill_room_from());
+                cycle = self.ratio.cycle(clock);
             }
-            slice.fill(now, request);
-            counters.dram_read_sectors += u64::from(request.sectors.count_ones());
+            slice.fill(cycle, errand);
+            counters.dram_read_sectors += u64::from(errand.sectors.count_ones());
         }
-        self.controller.pop_finished();
-        self.credits += 1;
+        self.returns[self.returned] = clock;
+        self.returned += 1;
+        self.controller.returns_free = self.returns[self.returned.wrapping_sub(self.return_queue)];
     }
 
-    /// Takes one request from the slices, in rotation.
+    /// From when one more request may be in flight, as far as the controller has been simulated.
     #[inline(always)]
-    fn admit(&mut self, now: Cycle, slices: &mut [Slice]) {
-        let mask = slices.len() - 1;
-        let mut index = (self.last_slice + 1) & mask;
-        while slices[index].to_dram.due() > now {
-            index = (index + 1) & mask;
+    fn credit_from(&self) -> Cycle {
+        let admitted = self.on_the_way.pushed();
+        if admitted < self.returned + self.in_flight {
+            self.returns[admitted.wrapping_sub(self.in_flight)]
+        } else {
+            NEVER
         }
-        let request = DramRequest { slice: index as u8, ..slices[index].pop_for_dram(now) };
-        self.last_slice = index;
-        self.offered = NEVER;
-        slices.iter().for_each(|slice| self.offered = self.offered.min(slice.to_dram.due()));
-        if !(self.merge_sectors && self.merge(&request)) {
-            self.on_the_way.push(now + self.latency, request);
-            self.credits -= 1;
+    }
+
+    /// Takes requests from the slices, one a clock and in rotation, as far as it is known what they
+    /// offer and whether the controller has room. Returns whether it came any further.
+    #[inline(always)]
+    pub fn admit(&mut self, slices: &mut [Slice]) -> bool {
+        let start = self.admission_clock;
+        let (mut offers, mask) = ([NEVER; MAX_SLICES], slices.len() - 1);
+        let offers = &mut offers[..slices.len()];
+        offers.iter_mut().zip(&*slices).for_each(|(offer, slice)| *offer = slice.next_offer());
+        let mut offered = offers.iter().copied().fold(NEVER, Cycle::min);
+        loop {
+            let earliest = self.ratio.first_clock(offered).max(self.credit_from());
+            let earliest = earliest.max(self.admission_clock).min(self.controller_clock);
+            self.admission_clock = self.controller.room_from(earliest).min(self.controller_clock);
+            if self.admission_clock == self.controller_clock {
+                break;
+            }
+            let (cycle, mut index) = (self.admitted_until(), (self.last_slice + 1) & mask);
+            while offers[index] > cycle {
+                index = (index + 1) & mask;
+            }
+            let Some(mut request) = slices[index].take_for_dram(cycle) else { break };
+            offers[index] = slices[index].next_offer();
+            offered = offers[index];
+            let mut other = (index + 1) & mask;
+            while other != index {
+                (offered, other) = (offered.min(offers[other]), (other + 1) & mask);
+            }
+            (self.last_slice, request.errand.slice) = (index, index as u8);
+            self.admission_clock += 1;
+            if !(self.merge_sectors && self.merge(&request)) {
+                self.on_the_way.push(self.ratio.first_clock(cycle + self.latency_cycles), request);
+                self.last_requests[index % MAX_SLICES] = self.on_the_way.pushed();
+            }
         }
+        self.admission_clock != start
     }
 
     /// Adds a read to the last request of its slice, if one burst serves both.
-    fn merge(&mut self, read: &DramRequest) -> bool {
-        for place in (0..self.on_the_way.len()).rev() {
-            let earlier = self.on_the_way.at_mut(place);
-            if earlier.slice == read.slice {
-                let merges = !(read.is_write || earlier.is_write)
-                    && earlier.line == read.line
-                    && self.controller.same_burst(earlier.address, read.address);
-                earlier.sectors |= if merges { read.sectors } else { 0 };
-                return merges;
-            }
-        }
-        false
+    #[inline(never)]
+    fn merge(&mut self, &DramRequest { address, errand: read }: &DramRequest) -> bool {
+        let Some(place) = self.place_of(self.last_requests[usize::from(read.slice)]) else {
+            return false;
+        };
+        let earlier = self.on_the_way.at_mut(place);
+        let merges = !(read.is_write || earlier.errand.is_write)
+            && earlier.errand.line == read.line
+            && self.controller.same_burst(earlier.address, address);
+        earlier.errand.sectors |= if merges { read.sectors } else { 0 };
+        merges
     }
 }

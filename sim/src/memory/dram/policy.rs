@@ -13,7 +13,8 @@ pub enum DramPolicy {
 }
 
 impl DramPolicy {
-    /// An index into `rows`, which are those of the bank's requests, oldest first.
+    /// An index into `rows`, which are those of the bank's requests, oldest first. Requests for one
+    /// row that came one after the other may count as one.
     #[inline(always)]
     pub(super) fn choose(
         self,

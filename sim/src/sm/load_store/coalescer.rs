@@ -148,15 +148,14 @@ fn partial_segments(
             at += requests[at..].iter().take_while(|request| !fits(request)).count();
         }
         if at == requests.len() {
-            requests
-                .push(Footprint { segment: address - u64::from(offset), ..Footprint::default() });
+            requests.push(Footprint::new(address, 0, Default::default()));
         }
         let request = &mut requests[at];
         request.set_byte_mask(request.byte_mask() | bytes);
-        request.sectors |= sectors;
+        request.add_sectors(sectors);
         // Sectors on both sides of the middle need the whole segment.
-        if request.sectors & 0b0011 != 0 && request.sectors & 0b1100 != 0 {
-            request.sectors = 0b1111;
+        if request.sectors() & 0b0011 != 0 && request.sectors() & 0b1100 != 0 {
+            request.add_sectors(0b1111);
         }
     }
 }
@@ -176,7 +175,7 @@ mod tests {
     }
 
     fn shapes(sharing: Sharing, segment_bytes: u32, addresses: &[u64]) -> Vec<(u64, u8)> {
-        requests(sharing, segment_bytes, addresses).iter().map(|r| (r.segment, r.sectors)).collect()
+        requests(sharing, segment_bytes, addresses).iter().map(|r| (r.segment(), r.sectors())).collect()
     }
 
     #[test]

@@ -148,8 +148,9 @@ impl L1d {
         }
         let transfer = *self.queue.head();
         let address = transfer.footprint.address();
-        let place =
-            self.tags.find(self.tags.line_of(address), |line| line ^ self.set_hash.of(address));
+        let line = self.tags.line_of(address);
+        let set = self.tags.set(line ^ self.set_hash.of(address));
+        let place = self.tags.find(set, line).ok_or(set);
         let outcome = if transfer.is_store {
             self.write(place, &transfer, counters)
         } else {
@@ -159,7 +160,8 @@ impl L1d {
             self.blocked = true;
             return None;
         };
-        crate::log::trace!(target: "warpsim::l1d", now, address, transfer.is_store, hit = hit.is_some());
+        let (is_store, is_hit) = (transfer.is_store, hit.is_some());
+        crate::log::trace!(target: "warpsim::l1d", now, address, transfer.is_store = is_store, hit = is_hit);
         counters.l1d_blocked_cycles += now - ready.max(self.tags_free);
         self.tags_free = now + 1;
         self.queue.pop();

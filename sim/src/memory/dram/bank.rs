@@ -1,0 +1,88 @@
+//! A DRAM bank, with the requests that wait for it.
+
+use super::DramPolicy;
+use super::timing::Command;
+use crate::containers::Ring;
+
+/// All of a request but its address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(align(8))]
+pub(crate) struct Errand {
+    /// Which sectors of a segment.
+    pub sectors: u8,
+    pub is_write: bool,
+    /// Who gets the data of a read: the slice, counted within the channel, and its line.
+    pub slice: u8,
+    pub line: u32,
+}
+
+const RUN: usize = 8;
+
+/// Requests for one row that came one after the other. They make the queue short to search.
+#[derive(Clone, Copy, Debug, Default)]
+struct Run {
+    row: u64,
+    /// Those from `first` up to `end` wait.
+    errands: [Errand; RUN],
+    first: u8,
+    end: u8,
+}
+
+#[derive(Clone, Debug)]
+#[repr(align(128))]
+pub(super) struct Bank {
+    /// Oldest first.
+    queue: Ring<Run>,
+    pub open_row: Option<u64>,
+    /// While the bank is busy: the request that it works on, its row, and what it still needs.
+    pub errand: Errand,
+    pub row: u64,
+    pub command: Command,
+    pub bursts: u32,
+}
+
+impl Bank {
+    pub fn new() -> Self {
+        let (queue, errand) = Default::default();
+        Self { queue, open_row: None, errand, row: 0, command: Command::Activate, bursts: 0 }
+    }
+
+    #[inline(always)]
+    pub fn has_queue(&self) -> bool {
+        !self.queue.is_empty()
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, row: u64, errand: Errand) {
+        match self.queue.last_mut() {
+            Some(run) if (run.row == row) & (usize::from(run.end) < RUN) => {
+                run.errands[usize::from(run.end) % RUN] = errand;
+                run.end += 1;
+            }
+            _ => self.queue.push(Run { row, errands: [errand; RUN], first: 0, end: 1 }),
+        }
+    }
+
+    /// Starts on the request that the policy chooses.
+    #[inline(always)]
+    pub fn start_next(&mut self, policy: DramPolicy) {
+        let choice = policy.choose(self.queue.iter().map(|run| run.row), self.open_row);
+        let run = self.queue.at_mut(choice);
+        (self.row, self.errand) = (run.row, run.errands[usize::from(run.first) % RUN]);
+        run.first += 1;
+        if run.first == run.end {
+            self.queue.take(choice);
+        }
+        self.command = self.next_command();
+    }
+
+    #[inline(always)]
+    pub fn next_command(&self) -> Command {
+        match self.open_row {
+            None => Command::Activate,
+            Some(row) if row != self.row => Command::Precharge,
+            Some(_) if self.errand.is_write => Command::Write,
+            Some(_) => Command::Read,
+        }
+    }
+}

@@ -1,0 +1,354 @@
+//! One slice of the sectored L2.
+//!
+//! In a cycle it answers one request that waited for DRAM, takes one fill, and lets one sector at
+//! the tags. A fill changes its line only once something depends on that.
+
+mod intake;
+
+use super::crossbar::{Receiver, Sender};
+use super::dram::{DramRequest, Errand};
+use super::{AddressMap, Mshrs, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, Tags};
+use crate::config::Config;
+use crate::containers::{Relay, Wrapping};
+use crate::cycle::{Cycle, NEVER};
+use crate::lanes::set_bits;
+use crate::stats::Counters;
+use intake::Intake;
+
+/// The masks have a bit for each sector, by its place in its segment.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
+struct Line {
+    readable: u8,
+    pending: u8,
+    dirty: u8,
+    mshrs: [u16; SEGMENT_SECTORS],
+    /// The bytes written so far. A sector that is written whole needs no fetch.
+    written: [u32; SEGMENT_SECTORS],
+}
+
+/// A sector from DRAM.
+#[derive(Clone, Copy, Debug, Default)]
+struct Fill {
+    line: u32,
+    /// Known once the line has taken it.
+    mshr: u16,
+    sector: u8,
+}
+
+/// For the cycles before which a slice knows what its neighbours do.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Horizon {
+    /// Requests and fills that come to it.
+    pub end: Cycle,
+    /// What the channel, and the reply crossbar, take from it.
+    pub channel: Cycle,
+    pub crossbar: Cycle,
+}
+
+#[derive(Clone, Debug)]
+#[repr(align(128))]
+pub(crate) struct Slice {
+    /// It has done all that it will before this cycle.
+    pub clock: Cycle,
+    /// When the first sector of the queue next tries the tags, and when the one after it may.
+    next_access: Cycle,
+    tags_free: Cycle,
+    /// The cycles after the last waiter was answered, and after the last fill.
+    answers_free: Cycle,
+    fills_free: Cycle,
+    /// The line of the first visit, once it has one.
+    visited: Option<u32>,
+    intake: Intake,
+    tags: Tags,
+    lines: Wrapping<Line>,
+    mshrs: Mshrs<Reply>,
+    /// Of `to_dram`, and of the queue of fills.
+    capacity: usize,
+    to_dram: Relay<DramRequest>,
+    /// Each is taken by its line, and released when its last waiter has been answered.
+    fills: Relay<Fill>,
+    /// The queue of replies is the backlog of the slice's port, up to so many flits.
+    reply_capacity: u64,
+}
+
+impl Slice {
+    pub fn new(config: &Config) -> Self {
+        let (l2, tags) = (&config.l2, Tags::new(&config.l2.cache));
+        Self {
+            clock: 0,
+            next_access: NEVER,
+            tags_free: 0,
+            answers_free: 0,
+            fills_free: 0,
+            visited: None,
+            intake: Intake::new(config),
+            lines: Wrapping::new(Line::default(), tags.len()),
+            tags,
+            mshrs: Mshrs::new(&l2.cache),
+            capacity: l2.queue as usize,
+            to_dram: Relay::default(),
+            fills: Relay::default(),
+            reply_capacity: (l2.queue * super::flits(&config.crossbar, SECTOR_BYTES)).into(),
+        }
+    }
+
+    /// See [`Intake::take_from`].
+    #[inline(always)]
+    pub fn take_from(
+        &mut self,
+        port: &mut Receiver<Request>,
+        end: Cycle,
+        known: Cycle,
+        map: &AddressMap,
+    ) -> Cycle {
+        let next = self.intake.take_from(port, end, known, map);
+        if self.next_access == NEVER {
+            self.next_access = self.intake.visits.due().max(self.tags_free);
+        }
+        next
+    }
+
+    /// A window begins, so the crossbar has asked about all earlier cycles.
+    #[inline(always)]
+    pub fn begin_window(&mut self, start: Cycle) {
+        self.intake.forget_refusals_before(start);
+    }
+
+    /// The last cycle in which it had work.
+    pub fn last_busy(&self) -> Cycle {
+        self.intake.last_served().max(self.answers_free.saturating_sub(1))
+    }
+
+    /// Neither it nor the channel has anything of its to do before this.
+    #[inline(always)]
+    pub fn next_event(&self) -> Cycle {
+        self.next_access.min(self.fills.oldest().0).min(self.to_dram.due())
+    }
+
+    /// From when it has a request for the channel or, if it has none so far, may have one.
+    #[inline(always)]
+    pub fn next_offer(&self) -> Cycle {
+        self.to_dram.due().min(self.clock + 1)
+    }
+
+    /// The request that it offers, if it is known to have one.
+    #[inline(always)]
+    pub(super) fn take_for_dram(&mut self, now: Cycle) -> Option<DramRequest> {
+        (self.to_dram.waiting() > 0).then(|| *self.to_dram.take(now))
+    }
+
+    #[inline(always)]
+    pub fn can_fill(&self, now: Cycle) -> bool {
+        self.fills_free < now + self.capacity as u64
+    }
+
+    /// From when it can, if now it cannot.
+    pub fn fill_room_from(&self) -> Cycle {
+        self.fills_free + 1 - self.capacity as u64
+    }
+
+    /// Takes the data of a read that it sent.
+    #[inline(always)]
+    pub(super) fn fill(&mut self, now: Cycle, read: Errand) {
+        for sector in set_bits(read.sectors) {
+            let cycle = now.max(self.fills_free);
+            self.fills.push(cycle, Fill { line: read.line, mshr: 0, sector: sector as u8 });
+            self.fills_free = cycle + 1;
+        }
+    }
+
+    /// Runs up to the end of the horizon, or until it needs to know more of a neighbour.
+    #[inline(always)]
+    pub(super) fn run(
+        &mut self,
+        known: Horizon,
+        port: &mut Sender<Reply>,
+        counters: &mut Counters,
+    ) {
+        port.collect_credits(self.clock);
+        self.to_dram.release_all_before(self.clock + 1);
+        let (mut now, mut next_answer) = (self.clock, self.next_answer());
+        self.clock = loop {
+            let next = next_answer.min(self.next_access).max(now);
+            if next >= known.end {
+                break now.max(known.end);
+            }
+            now = next;
+            if !port.has_credit_for_backlog(self.reply_capacity) {
+                match port.next_credit() {
+                    NEVER => break now.max(known.crossbar + 1),
+                    cycle => now = now.max(cycle),
+                }
+                port.collect_credit();
+            } else if !port.has_link_for_backlog(now, self.reply_capacity) {
+                now += 1;
+            } else if next_answer <= now {
+                self.answer_waiter(now, port);
+                next_answer = self.next_answer();
+            } else if self.to_dram.held() < self.capacity {
+                if !self.access(now, port, counters) {
+                    // Only a fill, or the answer that frees an MSHR, can let it go on.
+                    self.next_access =
+                        next_answer.min(self.fills.due()).min(known.end).max(now + 1);
+                }
+            } else if self.to_dram.is_oldest_taken() {
+                self.next_access = self.next_access.max(self.to_dram.oldest().0);
+                self.to_dram.release();
+            } else if now < known.channel {
+                self.next_access = known.channel;
+            } else {
+                break now;
+            }
+        };
+    }
+
+    /// A waiter is answered in the cycle after its fill at the soonest.
+    #[inline(always)]
+    fn next_answer(&self) -> Cycle {
+        self.fills.oldest().0.saturating_add(1).max(self.answers_free)
+    }
+
+    #[inline(always)]
+    fn answer_waiter(&mut self, now: Cycle, port: &mut Sender<Reply>) {
+        if !self.fills.is_oldest_taken() {
+            self.take_fill();
+        }
+        let (reply, is_last) = self.mshrs.next_waiter(self.fills.oldest().1.mshr);
+        if is_last {
+            self.fills.release();
+        }
+        port.send(now + 1, reply);
+        self.answers_free = now + 1;
+    }
+
+    #[inline(always)]
+    fn take_fill(&mut self) {
+        let fill = self.fills.take(self.fills.due());
+        let line = &mut self.lines[fill.line as usize];
+        line.pending &= !(1 << fill.sector);
+        line.readable |= 1 << fill.sector;
+        fill.mshr = line.mshrs[usize::from(fill.sector) % SEGMENT_SECTORS];
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn take_fills(&mut self, now: Cycle) {
+        while self.fills.due() <= now {
+            self.take_fill();
+        }
+    }
+
+    /// Lets the first sector of the queue at the tags. Returns false if it has to wait for a way or
+    /// an MSHR.
+    #[inline(always)]
+    fn access(&mut self, now: Cycle, port: &mut Sender<Reply>, counters: &mut Counters) -> bool {
+        let Some(index) = self.visited.or_else(
+            #[inline(always)]
+            || self.begin_visit(now, counters),
+        ) else {
+            return false;
+        };
+        let visit = self.intake.visits.head();
+        let (reply, sectors) = (visit.reply, visit.sectors);
+        let sector = sectors.trailing_zeros() as usize % SEGMENT_SECTORS;
+        let address = visit.segment + sector as u64 * u64::from(SECTOR_BYTES);
+        let (line, bit) = (&mut self.lines[index as usize], 1 << sector);
+        let is_answered = if reply.purpose.is_write() {
+            line.written[sector] |= visit.bytes[sector];
+            line.readable |= u8::from(line.written[sector] == u32::MAX) << sector;
+            reply.purpose == Purpose::Store
+        } else if line.readable & bit != 0 {
+            true
+        } else if line.pending & bit != 0 {
+            match self.read_pending(now, index, sector, reply) {
+                Some(is_answered) => is_answered,
+                None => return false,
+            }
+        } else if self.mshrs.is_full() {
+            return false;
+        } else {
+            line.pending |= bit;
+            line.mshrs[sector] = self.mshrs.allocate(1, reply);
+            let errand = Errand { sectors: bit, is_write: false, slice: 0, line: index };
+            self.to_dram.push(now + 1, DramRequest { address, errand });
+            counters.l2_read_misses += 1;
+            false
+        };
+        if is_answered {
+            port.send(now + 1, reply);
+        }
+        crate::log::trace!(target: "warpsim::l2", now, address, access.reply = ?reply);
+        self.intake.serve_sector(now);
+        self.tags_free = self.tags_free.max(now + 1);
+        self.next_access = self.tags_free;
+        if sectors == bit {
+            self.intake.visits.pop();
+            self.next_access = self.intake.visits.due().max(self.tags_free);
+            self.visited = None;
+        } else {
+            self.intake.visits.at_mut(0).sectors = sectors - bit;
+        }
+        true
+    }
+
+    /// Whether a read of a sector that was fetched is answered at once, or `None` if it has to wait.
+    #[inline(never)]
+    fn read_pending(
+        &mut self,
+        now: Cycle,
+        index: u32,
+        sector: usize,
+        reply: Reply,
+    ) -> Option<bool> {
+        self.take_fills(now);
+        let line = &self.lines[index as usize];
+        let is_filled = line.readable >> sector & 1 != 0;
+        (is_filled || self.mshrs.merge(line.mshrs[sector], reply)).then_some(is_filled)
+    }
+
+    /// Finds or makes the line of the first visit, unless it has to wait for that. No other line is
+    /// used until the visit is over, so what is the same for all its sectors is done here.
+    #[inline(always)]
+    fn begin_visit(&mut self, now: Cycle, counters: &mut Counters) -> Option<u32> {
+        let visit = self.intake.visits.head();
+        let (purpose, sectors, set) = (visit.reply.purpose, visit.sectors, visit.set);
+        let offset = sectors.trailing_zeros() * SECTOR_BYTES;
+        let number = self.tags.line_of(visit.segment + u64::from(offset));
+        let set = self.tags.set(set.into());
+        let index = match self.tags.find(set, number) {
+            Some(index) => index,
+            None if !purpose.is_write() && self.mshrs.is_full() => return None,
+            None => {
+                let mut index = self.tags.oldest(set);
+                if self.lines[index].pending != 0 {
+                    self.take_fills(now);
+                    index = self.tags.victim(set, |index| self.lines[index].pending != 0)?;
+                }
+                self.evict(now, index, counters);
+                self.tags.install(index, number);
+                index
+            }
+        };
+        self.tags.touch(index);
+        let only_if = |condition: bool| sectors & u8::from(condition).wrapping_neg();
+        let count = |condition: bool| u64::from(only_if(condition).count_ones());
+        self.lines[index].dirty |= only_if(purpose.has_data());
+        counters.l2_write_sectors += count(purpose.is_write());
+        counters.l2_read_sectors += count(!purpose.is_write());
+        counters.l2_global_read_sectors += count(purpose.is_global_read());
+        self.visited = Some(index as u32);
+        self.visited
+    }
+
+    #[inline(always)]
+    fn evict(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
+        let sectors = std::mem::take(&mut self.lines[index]).dirty;
+        if sectors != 0 {
+            let errand = Errand { sectors, is_write: true, slice: 0, line: 0 };
+            self.to_dram.push(now + 1, DramRequest { address: self.tags.address(index), errand });
+            self.tags_free = now + u64::from(sectors.count_ones());
+            counters.l2_write_backs += 1;
+        }
+    }
+}
