@@ -39,15 +39,18 @@ impl Barriers {
     }
 
     /// The warps that have threads left.
+    #[inline]
     pub fn live(&self) -> WarpMask {
         self.live.warps()
     }
 
+    #[inline]
     pub fn waiting(&self) -> WarpMask {
         self.waiting
     }
 
     /// Returns the barrier if the arrival of `warps` opens it.
+    #[inline]
     pub fn arrive(&mut self, arrival: Arrival, warps: WarpMask, pc: Pc) -> BarrierSet {
         if arrival == Arrival::NONE {
             return 0;
@@ -63,17 +66,19 @@ impl Barriers {
         self.open(arrival.barrier.into())
     }
 
-    /// Returns the barriers that the exit of `threads` opens.
-    pub fn exit(&mut self, threads: &Threads) -> BarrierSet {
-        threads
-            .by_warp()
-            .for_each(|(warp, lanes)| self.live.set(warp, self.live.lanes(warp) & !lanes));
+    /// Returns the barriers that the exit of these lanes of these warps opens.
+    #[inline]
+    pub fn exit(&mut self, threads: impl IntoIterator<Item = (usize, LaneMask)>) -> BarrierSet {
+        for (warp, lanes) in threads {
+            self.live.set(warp, self.live.lanes(warp) & !lanes);
+        }
         if self.waiting == 0 {
             return 0;
         }
         (0..self.barriers.len()).map(|index| self.open(index)).sum()
     }
 
+    #[inline]
     fn open(&mut self, index: usize) -> BarrierSet {
         let barrier = self.barriers[index];
         let is_complete = match barrier.expected {
@@ -114,8 +119,8 @@ mod tests {
         assert_eq!(barriers.arrive(Arrival::of_block(0), 0b001, 7), 0);
         assert_eq!(barriers.describe_wait(0), Some((7, "waits at barrier 0 for warps 1-2".into())));
         assert_eq!(barriers.arrive(Arrival::of_block(0), 0b100, 7), 0);
-        assert_eq!(barriers.exit(&Threads::of_warp(1, 0b01)), 0);
-        assert_eq!(barriers.exit(&Threads::of_warp(1, 0b10)), 1);
+        assert_eq!(barriers.exit([(1, 0b01)]), 0);
+        assert_eq!(barriers.exit([(1, 0b10)]), 1);
         assert_eq!(barriers.describe_wait(0), None);
 
         assert_eq!(barriers.arrive(Arrival::of_block(0), 0b001, 7), 0);
@@ -132,7 +137,7 @@ mod tests {
         assert_eq!(barriers.arrive(at(3, true), 0b0010, 7), 0);
         let wait = "waits at barrier 3 for 32 of 96 threads";
         assert_eq!(barriers.describe_wait(1), Some((7, wait.into())));
-        assert_eq!(barriers.exit(&Threads::of_warp(3, 0b11)), 0, "an exit is no arrival");
+        assert_eq!(barriers.exit([(3, 0b11)]), 0, "an exit is no arrival");
         assert_eq!(barriers.arrive(at(3, false), 0b0100, 5), 1 << 3);
         assert_eq!(barriers.waiting(), 0b0001);
     }

@@ -184,7 +184,7 @@ impl<S: Source> Runner<'_, S> {
                 Flow::NamedBarrier | Flow::Rendezvous => {
                     block.barriers.arrive(self.access.arrival, 1 << warp, pc)
                 }
-                Flow::Exit => block.barriers.exit(&Threads::of_warp(warp, taken)),
+                Flow::Exit => block.barriers.exit([(warp, taken)]),
                 _ => 0,
             };
             if opened != 0 {

@@ -58,7 +58,7 @@ impl<S: Source, const N: usize> Share<'_, '_, S, N> {
                     tally: self.tally,
                 };
                 if let Err(fault) = sm.run(until, self.round.refill, &mut outside) {
-                    self.fault.get_or_insert(Box::new(fault));
+                    self.fault.get_or_insert(fault);
                 }
                 *status = sm.status();
             }

@@ -77,9 +77,21 @@ pub struct Access {
     pub constant: LaneMask,
     /// Every lane in the masks has the address of `addresses[0]`; the other entries mean nothing.
     pub uniform: bool,
+    pub spread: Spread,
     pub addresses: [u64; WARP_SIZE],
     /// In place of all that, the operands of a [`Flow::NamedBarrier`](crate::program::Flow).
     pub arrival: Arrival,
+}
+
+/// What a source happens to know of the addresses of an access, which spares a look at each.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Spread {
+    #[default]
+    Unknown,
+    /// They lie within one aligned line of 128 bytes.
+    OneLine,
+    /// They do not, but within 128 bytes from that of the first lane.
+    TwoLines,
 }
 
 /// A warp's arrival at a barrier.
@@ -108,5 +120,6 @@ impl Access {
     #[inline]
     pub fn clear(&mut self) {
         (self.global, self.shared, self.local, self.constant, self.uniform) = (0, 0, 0, 0, false);
+        self.spread = Spread::Unknown;
     }
 }

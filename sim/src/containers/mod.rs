@@ -8,4 +8,4 @@ mod wrapping;
 pub(crate) use bit_set::BitSet;
 pub(crate) use relay::Relay;
 pub(crate) use ring::{Ring, Timed};
-pub(crate) use wrapping::Wrapping;
+pub(crate) use wrapping::{View, Wrapping};

@@ -34,8 +34,7 @@ impl<T: Copy> Relay<T> {
 
     #[inline(always)]
     pub fn push(&mut self, due: Cycle, item: T) {
-        self.ring.push((due, item));
-        self.ring.numbered_mut(self.ring.pushed()).0 = NEVER;
+        self.ring.push_and_mark((due, item)).0 = NEVER;
     }
 
     /// When the next item can be taken, or `NEVER` without one.

@@ -89,9 +89,17 @@ impl<T: Copy> Ring<T> {
 
     #[inline(always)]
     pub fn push(&mut self, item: T) {
-        self.items[self.tail] = item;
+        self.reserve(1);
+        self.push_reserved(item);
+    }
+
+    /// Also lets the caller change the place after the item.
+    #[inline(always)]
+    pub fn push_and_mark(&mut self, item: T) -> &mut T {
+        self.reserve(1);
+        let number = self.tail;
         self.tail += 1;
-        self.reserve(0);
+        self.items.set_and_next(number, item)
     }
 
     /// Pushes the first `count` of some items, without a branch on that.
@@ -206,8 +214,7 @@ impl<T: Copy> Timed<T> {
     #[inline(always)]
     pub fn push(&mut self, due: Cycle, item: T) {
         self.due = select_unpredictable(self.ring.is_empty(), due, self.due);
-        self.ring.push((due, item));
-        self.ring.items[self.ring.tail].0 = NEVER;
+        self.ring.push_and_mark((due, item)).0 = NEVER;
     }
 
     /// Removes the first item, which must be there.

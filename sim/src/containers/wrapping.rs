@@ -40,6 +40,21 @@ impl<T> Wrapping<T> {
         &mut self.items
     }
 
+    /// The table with its address and mask read once, for several uses in a row. The compiler would
+    /// read them again after each store.
+    #[inline(always)]
+    pub fn view(&mut self) -> View<'_, T> {
+        View { items: &mut self.items, mask: self.mask }
+    }
+
+    /// Sets an item, and returns the one after it.
+    #[inline(always)]
+    pub fn set_and_next(&mut self, index: usize, item: T) -> &mut T {
+        let mut view = self.view();
+        *view.at(index) = item;
+        view.into_item(index.wrapping_add(1))
+    }
+
     /// Grows to at least `len` items. Those at the indices from `first` on keep their indices.
     #[cold]
     #[inline(never)]
@@ -52,6 +67,25 @@ impl<T> Wrapping<T> {
             grown[index] = self[index].clone();
         }
         *self = grown;
+    }
+}
+
+/// See [`Wrapping::view`].
+pub(crate) struct View<'a, T> {
+    items: &'a mut [T],
+    mask: usize,
+}
+
+impl<'a, T> View<'a, T> {
+    #[inline(always)]
+    pub fn at(&mut self, index: usize) -> &mut T {
+        View { items: self.items, mask: self.mask }.into_item(index)
+    }
+
+    #[inline(always)]
+    fn into_item(self, index: usize) -> &'a mut T {
+        // SAFETY: both fields come from one table, whose mask is less than its length.
+        unsafe { self.items.get_unchecked_mut(index & self.mask) }
     }
 }
 

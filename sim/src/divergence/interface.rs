@@ -17,6 +17,14 @@ pub trait Divergence: Send {
     /// The group in `slot` has met `event`, and has left the slot.
     fn resolve(&mut self, slot: usize, event: &Event<'_>, block: &mut Block<'_>);
 
+    /// A shortcut for [`Self::resolve`], tried first for a group of one home warp. A mechanism may
+    /// take it only if warp `w` always runs in slot `w`, and no other warp is affected.
+    #[doc(hidden)]
+    fn step(&mut self, warp: usize, pc: Pc, flow: Flow, taken: LaneMask) -> Step {
+        let _ = (warp, pc, flow, taken);
+        Step::Unknown
+    }
+
     /// The cycle given to [`Block::wake_at`] has come or, if it moves threads, a warp has issued
     /// a barrier.
     fn wake(&mut self, block: &mut Block<'_>) {
@@ -52,6 +60,20 @@ pub trait Divergence: Send {
         let _ = warps;
         0
     }
+}
+
+/// Where a warp goes on after [`Divergence::step`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    To {
+        lanes: LaneMask,
+        pc: Pc,
+        stop: Pc,
+    },
+    /// All its threads have exited.
+    Done,
+    /// Nothing has changed, and it is for `resolve` to say.
+    Unknown,
 }
 
 /// A group has issued the instruction at `pc`, which is a branch, call, return or exit, a

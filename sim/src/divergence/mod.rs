@@ -27,7 +27,7 @@ pub use crate::program::{Flow, Pc};
 pub use control_flow::{ControlFlow, Path, Region};
 pub use dwf::DwfConfig;
 pub use home_warps::HomeWarps;
-pub(crate) use interface::Assignment;
+pub(crate) use interface::{Assignment, Step};
 pub use interface::{Block, Divergence, Event, NOWHERE};
 pub use its::ItsConfig;
 pub use pwr::PwrConfig;

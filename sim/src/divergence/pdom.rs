@@ -1,8 +1,8 @@
 //! The baseline: warp `w` stays in slot `w`, with a stack of its own.
 
-use super::{Block, Divergence, Event, HomeWarps};
+use super::{Block, Divergence, Event, HomeWarps, Step};
 use crate::lanes::LaneMask;
-use crate::program::Pc;
+use crate::program::{Flow, Pc};
 
 #[derive(Default)]
 pub(super) struct Pdom {
@@ -19,6 +19,16 @@ impl Divergence for Pdom {
             self.homes.apply(warp, event);
         }
         self.homes.resume(block);
+    }
+
+    fn step(&mut self, warp: usize, pc: Pc, flow: Flow, taken: LaneMask) -> Step {
+        let stack = self.homes.stack(warp);
+        stack.apply(pc, flow, &taken);
+        stack.top().map_or(Step::Done, |top| Step::To {
+            lanes: top.threads,
+            pc: top.pc,
+            stop: top.stop,
+        })
     }
 
     fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {

@@ -96,7 +96,7 @@ impl Source for Executor<'_> {
         slot.state.values[BlockValue::Ctaid as usize..][..3].copy_from_slice(&place);
     }
 
-    #[inline]
+    #[inline(always)]
     fn advance(
         &mut self,
         device: &Memory,

@@ -3,7 +3,7 @@
 use super::crossbar::{Receiver, Sender};
 use super::{AddressMap, Footprint, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS};
 use crate::config::CrossbarConfig;
-use crate::cycle::Cycle;
+use crate::cycle::{Cycle, NEVER};
 
 /// Cycles from the crossbar into an SM: the port's boundary buffer, and two queues of the SM.
 pub(super) const EJECTION: Cycle = 3;
@@ -63,6 +63,7 @@ impl<'a> Ports<'a> {
             sizes: self.sizes,
             most_in_a_cycle: self.sizes.most_in_a_cycle().into(),
             crossbar_clock: self.crossbar_clock,
+            known_until: NEVER,
             replies: &mut self.receivers[index],
         }
     }
@@ -77,6 +78,7 @@ pub(crate) struct Port<'a> {
     pub(super) most_in_a_cycle: u64,
     /// The cycle that the request crossbar simulates next.
     pub(super) crossbar_clock: Cycle,
+    known_until: Cycle,
     pub(super) replies: &'a mut Receiver<Reply>,
 }
 
@@ -84,20 +86,29 @@ impl Port<'_> {
     /// Whether it is known which sends will succeed in cycle `now`. An SM runs ahead of the
     /// crossbar only while its sends have room whatever the crossbar has done meanwhile.
     #[inline(always)]
-    pub fn can_run(&self, now: Cycle) -> bool {
-        !self.is_crowded() || now <= self.crossbar_clock
+    pub fn can_run(&mut self, now: Cycle) -> bool {
+        if now >= self.known_until {
+            self.resume(now);
+        }
+        now < self.known_until
     }
 
-    /// Whether that may not be known of some later cycle.
+    /// That holds at least before this cycle.
     #[inline(always)]
-    pub fn is_crowded(&self) -> bool {
+    pub fn known_until(&self) -> Cycle {
+        self.known_until
+    }
+
+    #[inline(always)]
+    fn is_crowded(&self) -> bool {
         !self.sender.has_credit(self.most_in_a_cycle)
     }
 
     /// The SM goes on at `now`.
-    #[inline(always)]
+    #[inline(never)]
     pub fn resume(&mut self, now: Cycle) {
         self.sender.collect_credits(now);
+        self.known_until = if self.is_crowded() { self.crossbar_clock + 1 } else { NEVER };
     }
 
     /// When a request that could not be sent `now` is worth trying again.
@@ -137,7 +148,7 @@ impl Port<'_> {
     pub fn send(&mut self, now: Cycle, purpose: Purpose, tag: u32, footprint: &Footprint) -> bool {
         let flits = self.flits(purpose, footprint);
         if self.is_crowded() {
-            self.sender.collect_credits(now);
+            self.resume(now);
         }
         if !self.sender.can_send(now, flits.into()) {
             return false;
@@ -148,6 +159,9 @@ impl Port<'_> {
         let footprint = Footprint::new(segment, footprint.sectors(), footprint.bytes);
         let reply = Reply { sm, purpose, flits: 0, tag };
         self.sender.send(now, Request { footprint, reply, slice: slice as u32, flits });
+        if self.is_crowded() {
+            self.known_until = self.crossbar_clock + 1;
+        }
         true
     }
 }

@@ -2,9 +2,9 @@
 
 use super::decode::Pipe;
 use super::load_store::{Ending, Issued, LaneThreads, LocalLayout};
-use super::pipeline::Passage;
+
 use super::scoreboard::Load;
-use super::{Outside, SlotSet, Sm};
+use super::{Outcome, Outside, SlotSet, Sm};
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::{WARP_SIZE, set_bits};
 use crate::memory::{Port, Purpose};
@@ -16,19 +16,19 @@ use std::hint::select_unpredictable;
 const PIPE: usize = Pipe::LoadStore as usize;
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// Issues and computes the instruction before a slot's pc. Returns whether it goes straight on.
+    /// Issues and computes the instruction before a slot's pc.
     #[inline(always)]
     pub(super) fn issue_access<const GENERAL: bool>(
         &mut self,
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<bool, S::Fault> {
+    ) -> Outcome<S> {
         let pc = self.slot(slot).pc - 1;
         let (op, detail) = (&self.ops[pc as usize], &self.details[pc as usize]);
-        let way = self.collect::<GENERAL>(slot, pc, op, now);
-        let start = way.unit.max(self.load_store.booked_until);
-        self.pipelines[PIPE].pass(Passage { unit: start, ..way });
+        let earliest = self.collect::<GENERAL>(slot, pc, op, Pipe::LoadStore, now);
+        let start = earliest.max(self.load_store.booked_until);
+        self.pipelines[PIPE].start(start);
         let enabled = self.compute(slot, pc, now, outside)?;
 
         let access = match detail.class {
@@ -37,7 +37,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 // A fence passes through the unit like a store of nothing.
                 self.at_fence.set(slot, enabled != 0);
                 self.update_held();
-                self.attention = now;
+                self.look_again();
                 self.computed.access.clear();
                 MemoryOp { kind: AccessKind::Store, bytes: 0, caching: Caching::Normal }
             }
@@ -57,8 +57,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             Issued { block: block.into(), op: access, access: &self.computed.access, start };
         let (ending, requests) = self.load_store.issue(issued, local, &mut outside.tally.counters);
         outside.tally.memory_requests(pc, requests);
+        let mut last_booked = start;
         match ending {
             Ending::At { cycle, has_write_back } => {
+                last_booked = cycle;
                 self.calendar.cover(now, cycle);
                 self.calendar.at(cycle - 1).shared_write_back |= has_write_back;
                 self.write_results_at::<GENERAL>(slot, pc, op, cycle, Stall::Memory);
@@ -74,9 +76,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 self.await_load(slot, number);
             }
         }
+        self.accesses_booked_until = self.accesses_booked_until.max(last_booked);
         self.attention = self.attention.min(self.load_store.wake);
         self.pipe_opens[PIPE] = self.load_store_opens();
-        Ok(self.follow(slot, pc, enabled, now, outside.tally))
+        self.follow_straight(slot, pc, enabled, now, outside.tally);
+        Ok(())
     }
 
     #[inline(always)]
@@ -96,7 +100,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn tick_memory(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
         let (busy_blocks, port) = (self.load_store.busy_blocks, &mut outside.port);
         let mut concerns_sm = false;
-        self.load_store.write_back(now, self.calendar.at(now).shared_write_back);
+        let calendar = &mut self.calendar;
+        self.load_store.write_back(now, || calendar.at(now).shared_write_back);
         if self.reply_due <= now {
             let reply = port.next_reply();
             if reply.purpose == Purpose::InstructionFill {
@@ -109,13 +114,15 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.reply_free = now + 1;
             self.look_at_replies(port);
         }
-        self.load_store.tick(now, port, &mut outside.tally.counters);
-
-        let opens = self.load_store_opens();
-        let has_opened = std::mem::replace(&mut self.pipe_opens[PIPE], opens) != opens;
-        concerns_sm |= has_opened & !(self.ready & self.for_pipe[PIPE]).is_empty();
-        for block_slot in set_bits(self.exited & busy_blocks & !self.load_store.busy_blocks) {
-            self.blocks[block_slot].drain_until(now);
+        if self.load_store.tick(now, port, &mut outside.tally.counters) {
+            let opens = self.load_store_opens();
+            let has_opened = std::mem::replace(&mut self.pipe_opens[PIPE], opens) != opens;
+            concerns_sm |= has_opened & !(self.ready & self.for_pipe[PIPE]).is_empty();
+        }
+        let settled = self.exited & busy_blocks & !self.load_store.busy_blocks;
+        if settled != 0 {
+            set_bits(settled).for_each(|block_slot| self.blocks[block_slot].drain_until(now));
+            self.look_again();
             concerns_sm = true;
         }
         concerns_sm | !self.load_store.returned.is_empty()
@@ -133,8 +140,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn look_at_replies(&mut self, port: &mut Port<'_>) {
         loop {
             self.reply_due = port.reply_due().max(self.reply_free);
+            if self.reply_due >= self.until {
+                return;
+            }
             let reply = port.next_reply();
-            if self.reply_due >= self.until || !self.load_store.absorb(reply) {
+            if !self.load_store.absorb(reply) {
                 return;
             }
             if reply.purpose == Purpose::Store {

@@ -96,10 +96,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
 
     /// Some threads of a block have exited.
     pub(super) fn note_exit(&mut self, block_slot: usize) {
-        let block = &self.blocks[block_slot];
-        if block.barriers.live() == 0 {
+        if self.blocks[block_slot].barriers.live() == 0 {
             self.exited |= 1 << block_slot;
-            self.attention = 0;
+            self.look_again();
+            let block = &self.blocks[block_slot];
             let drained =
                 block.slots.iter().map(|slot| self.slot(slot).drained).fold(0, Cycle::max);
             self.blocks[block_slot].drain_until(drained);

@@ -2,7 +2,7 @@
 
 use super::SlotSet;
 use super::decode::Banks;
-use crate::containers::Wrapping;
+use crate::containers::{View, Wrapping};
 use crate::cycle::Cycle;
 
 /// The bookings of one cycle.
@@ -30,17 +30,15 @@ pub(super) struct Calendar<const N: usize> {
     margin: u64,
     /// How far ahead bookings may lie before it has to grow.
     reach: u64,
-    /// The last cycle that has been [covered](Self::cover).
-    horizon: Cycle,
 }
 
 impl<const N: usize> Calendar<N> {
-    /// A slot is booked to be ready at most so long after today or the horizon.
+    /// A slot is booked to be ready at most so long after today or the last result.
     const READY_DELAY: u64 = 2;
 
     pub fn new(margin: u64) -> Self {
         let days = Wrapping::new(Day::default(), margin as usize + 32);
-        Self { reach: days.len() as u64 - margin, days, margin, horizon: 0 }
+        Self { reach: days.len() as u64 - margin, days, margin }
     }
 
     #[inline(always)]
@@ -48,10 +46,15 @@ impl<const N: usize> Calendar<N> {
         &mut self.days[cycle as usize]
     }
 
+    /// The days by their cycles, for several uses in a row.
+    #[inline(always)]
+    pub fn days(&mut self) -> View<'_, Day<N>> {
+        self.days.view()
+    }
+
     /// Must follow the bookings of each instruction, with the last cycle of its way.
     #[inline(always)]
     pub fn cover(&mut self, now: Cycle, cycle: Cycle) {
-        self.horizon = self.horizon.max(cycle);
         if cycle - now >= self.reach {
             self.grow(now, cycle);
         }
@@ -76,10 +79,12 @@ impl<const N: usize> Calendar<N> {
     }
 
     /// Ends the days from `now` until a slot becomes ready, or else until `limit`. Returns the next.
+    /// No result is booked after `last_result`.
     #[inline(always)]
-    pub fn skip(&mut self, now: Cycle, limit: Cycle) -> Cycle {
-        for cycle in now..limit.min(self.horizon.max(now) + Self::READY_DELAY + 1) {
-            let day = self.at(cycle);
+    pub fn skip(&mut self, now: Cycle, limit: Cycle, last_result: Cycle) -> Cycle {
+        let mut days = self.days.view();
+        for cycle in now..limit.min(last_result.max(now) + Self::READY_DELAY + 1) {
+            let day = days.at(cycle as usize);
             if !day.ready.is_empty() {
                 return cycle;
             }
@@ -100,10 +105,10 @@ mod tests {
         calendar.at(1060).ready = SlotSet::of(1);
         calendar.cover(1000, 1900);
         calendar.at(1900).ready = SlotSet::of(2);
-        assert_eq!((calendar.skip(1000, 1002), calendar.at(1003).banks), (1002, 7));
-        assert_eq!((calendar.skip(1002, 5000), calendar.take(1060)), (1060, SlotSet::of(1)));
-        assert_eq!((calendar.skip(1061, 5000), calendar.take(1900)), (1900, SlotSet::of(2)));
-        assert_eq!(calendar.skip(1901, 5000), 5000);
+        assert_eq!((calendar.skip(1000, 1002, 1900), calendar.at(1003).banks), (1002, 7));
+        assert_eq!((calendar.skip(1002, 5000, 1900), calendar.take(1060)), (1060, SlotSet::of(1)));
+        assert_eq!((calendar.skip(1061, 5000, 1900), calendar.take(1900)), (1900, SlotSet::of(2)));
+        assert_eq!(calendar.skip(1901, 5000, 1900), 5000);
         assert!(calendar.is_blank() && calendar.days.as_slice().iter().all(|day| day.banks == 0));
     }
 }

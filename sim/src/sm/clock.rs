@@ -1,10 +1,10 @@
 //! Takes an SM through time.
 //!
 //! In most cycles only issue and fetch have work. All else says when it next has some, and the
-//! earliest of those is the SM's `attention`. After a cycle in which nothing issued or was fetched,
-//! the SM sleeps, and only its load/store unit goes on.
+//! earliest of those is the SM's `attention`. While nothing can issue or be fetched the SM sleeps,
+//! and only its load/store unit goes on.
 
-use super::{Outside, Sm};
+use super::{Outcome, Outside, Sm};
 use crate::cycle::{Cycle, NEVER};
 use crate::source::Source;
 
@@ -16,61 +16,70 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         until: Cycle,
         refill: bool,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<(), S::Fault> {
+    ) -> Outcome<S> {
         if self.is_empty() {
             self.clock = self.clock.max(until);
             return Ok(());
         }
-        (self.until, self.refill, self.attention) = (until, refill, 0);
+        (self.until, self.refill) = (until, refill);
         outside.port.resume(self.clock);
         self.look_at_replies(&mut outside.port);
-        self.host.run(
-            self,
-            outside,
-            #[inline(always)]
-            |sm, outside| sm.run_cycles(outside),
-        )
+        self.look_again();
+        if self.ports == 2 {
+            apart!(self, outside, |sm, outside| sm.run_cycles::<true>(outside))
+        } else {
+            apart!(self, outside, |sm, outside| sm.run_cycles::<false>(outside))
+        }
     }
 
+    /// Makes the next cycle find out anew when a rare event is due.
     #[inline(always)]
-    fn run_cycles(&mut self, outside: &mut Outside<'_, S::Device>) -> Result<(), S::Fault> {
-        let (mut now, mut is_active) = (self.clock, false);
+    pub(super) fn look_again(&mut self) {
+        (self.attention, self.rare_due) = (0, 0);
+    }
+
+    /// `TWO` promises two schedulers.
+    #[inline(always)]
+    fn run_cycles<const TWO: bool>(&mut self, outside: &mut Outside<'_, S::Device>) -> Outcome<S> {
+        let mut now = self.clock;
         loop {
-            let may_sleep = !is_active && self.calendar.at(now).ready.is_empty();
-            if may_sleep | (now >= self.attention) {
-                self.clock = now;
-                let goes_on = self.host.run(
-                    self,
-                    outside,
-                    #[inline(always)]
-                    move |sm, outside| sm.attend(may_sleep, outside),
-                );
-                if !goes_on {
-                    return Ok(());
-                }
-                now = self.clock;
+            if now >= self.attention
+                && !apart!(self, outside, |sm, outside| sm.attend(now, outside))
+            {
+                return Ok(());
             }
             self.ready |= self.calendar.take(now);
-            is_active = self.tick_issue(now, outside)? | self.tick_fetch(now, outside);
+            let issuable = self.issuable(now);
+            if issuable.is_empty() && !self.fetch.is_busy() {
+                now = apart!(self, outside, |sm, outside| sm.sleep(now, outside));
+                continue;
+            }
+            self.tick_issue::<TWO>(issuable, now, outside)?;
+            self.tick_fetch(now, outside);
             now += 1;
         }
     }
 
-    /// All but issue and fetch: ends the last cycle, perhaps sleeps, and begins the next. Returns
-    /// whether the run goes on.
+    /// All but issue and fetch: ends the last cycle and begins this one. Returns whether the run
+    /// goes on.
     #[inline(always)]
-    fn attend(&mut self, may_sleep: bool, outside: &mut Outside<'_, S::Device>) -> bool {
-        if self.stops_for_block() {
-            return false;
+    fn attend(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
+        if (now >= self.rare_due) | (now >= outside.port.known_until()) {
+            return apart!(self, outside, |sm, outside| sm.attend_to_all(now, outside));
         }
-        if may_sleep && !(self.is_busy() | self.tick_idle) {
-            self.sleep(outside);
-            if self.stops_for_block() {
-                return false;
-            }
+        if self.memory_due() <= now {
+            self.tick_memory(now, outside);
         }
-        let now = self.clock;
-        if now >= self.until || !outside.port.can_run(now) {
+        self.take_returns(now);
+        self.attention = self.rare_due.min(self.memory_due()).min(outside.port.known_until());
+        true
+    }
+
+    /// The same in a cycle that may have a rare event.
+    #[inline(always)]
+    fn attend_to_all(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
+        self.clock = now;
+        if self.stops_for_block() || now >= self.until || !outside.port.can_run(now) {
             return false;
         }
         if (self.memory_due() <= now) | self.tick_idle {
@@ -81,12 +90,13 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.pass_fences(now);
             self.wake_mechanisms(now, outside.tally);
         }
-        self.attention = self.until.min(self.memory_due()).min(self.next_rare_event());
-        if self.watch.is_some() | self.tick_idle | outside.port.is_crowded() {
-            self.attention = now;
+        self.rare_due = self.until.min(self.next_rare_event());
+        if self.watch.is_some() | self.tick_idle | !self.at_fence.is_empty() {
+            self.rare_due = now;
             self.ready |= self.calendar.at(now).ready;
             self.watch_waits();
         }
+        self.attention = self.rare_due.min(self.memory_due()).min(outside.port.known_until());
         true
     }
 
@@ -102,33 +112,38 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.is_empty() || self.refill
     }
 
-    /// Passes the cycles in which no slot would change.
+    /// Passes the cycle `start`, in which no slot changes, and those after it of which that holds
+    /// too. Returns the next.
     #[inline(always)]
-    fn sleep(&mut self, outside: &mut Outside<'_, S::Device>) {
-        self.watch_waits();
-        let wake = self.next_issue().min(self.next_rare_event()).min(self.until);
-        let mut now = self.clock;
+    fn sleep(&mut self, start: Cycle, outside: &mut Outside<'_, S::Device>) -> Cycle {
+        let (mut now, mut wake) = (start + 1, self.rare_due);
+        if wake <= start && !self.tick_idle {
+            wake = self.until.min(self.next_rare_event());
+        }
+        wake = wake.min(self.next_issue());
+        let booked = self.booked_until();
         loop {
             let memory_due = self.memory_due();
-            now = self.calendar.skip(now, wake.min(memory_due));
-            if now >= wake
-                || now < memory_due
-                || !outside.port.can_run(now)
-                || self.tick_memory(now, outside)
-            {
+            now = self.calendar.skip(now, wake.min(memory_due), booked);
+            if now >= wake || now < memory_due || !outside.port.can_run(now) {
                 break;
             }
+            if self.tick_memory(now, outside) {
+                self.attention = now;
+                break;
+            }
+            self.attention = self.rare_due.min(self.memory_due()).min(outside.port.known_until());
         }
-        let cycles = now - std::mem::replace(&mut self.clock, now);
-        if cycles > 0 {
-            self.fetch.sleep(cycles);
-            (0..self.ports).for_each(|port| self.count_stall(port, cycles, outside.tally));
-        }
+        self.fetch.sleep(now - start);
+        self.count_stalls(now - start, outside.tally);
+        now
     }
 
+    /// No day of the calendar after this one has a booking.
     #[inline(always)]
-    fn is_busy(&self) -> bool {
-        self.fetch.is_busy() | !self.load_store.returned.is_empty()
+    fn booked_until(&self) -> Cycle {
+        let [sp, sfu, _] = &self.pipelines;
+        sp.booked_until().max(sfu.booked_until()).max(self.accesses_booked_until)
     }
 
     /// The next cycle with a timer or an open fence, or after the end of a block.
@@ -143,6 +158,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// Whether nothing more will happen here unless a reply or a block comes.
     pub fn is_stuck(&self) -> bool {
         let next = self.load_store.wake.min(self.next_issue()).min(self.next_rare_event());
-        next == NEVER && !self.is_busy() && self.calendar.is_blank()
+        let is_busy = self.fetch.is_busy() || !self.load_store.returned.is_empty();
+        next == NEVER && !is_busy && self.calendar.is_blank()
     }
 }

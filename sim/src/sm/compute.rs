@@ -1,7 +1,7 @@
 //! Draws what issued instructions do from the SM's source.
 
 use super::decode::Pipe;
-use super::{Outside, Sm};
+use super::{Outcome, Outside, Sm};
 use crate::cycle::Cycle;
 use crate::divergence::Threads;
 use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
@@ -31,7 +31,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         pc: Pc,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<LaneMask, S::Fault> {
+    ) -> Outcome<S, LaneMask> {
         let state = self.slot_mut(slot);
         let (first, lanes) = (std::mem::replace(&mut state.uncomputed, pc + 1), state.lanes);
         let mut enabled = match state.home {
@@ -45,7 +45,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 };
                 self.source.advance(outside.device, run, &mut self.computed.access)?
             }
-            None => self.compute_regrouped(slot, first..=pc, now, outside.device)?,
+            None => {
+                let device = outside.device;
+                apart!(self, &mut (), |sm, _| sm.compute_regrouped(slot, first..=pc, now, device))?
+            }
         };
         if self.herder.is_some() {
             enabled = self.herd(slot, pc, enabled, outside)?;
@@ -56,14 +59,14 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     }
 
     /// Runs one home warp after another, and puts their results together in the hardware's lanes.
-    #[inline(never)]
+    #[inline(always)]
     fn compute_regrouped(
         &mut self,
         slot: usize,
         pcs: RangeInclusive<Pc>,
         now: Cycle,
         device: &S::Device,
-    ) -> Result<LaneMask, S::Fault> {
+    ) -> Outcome<S, LaneMask> {
         let (block_slot, permutation) =
             (self.slot(slot).block.into(), self.plan.job.config.divergence.lane_permutation);
         let is_memory = self.ops[*pcs.end() as usize].pipe == Pipe::LoadStore;

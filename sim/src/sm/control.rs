@@ -1,18 +1,18 @@
 //! Control flow: takes a slot on after an instruction, with the help of its block's mechanism.
 
+use super::decode::Path;
 use super::pipeline::BankMap;
 use super::{SlotSet, Sm};
 use crate::barriers::BarrierSet;
 use crate::cycle::{Cycle, NEVER};
-use crate::divergence::{Assignment, Block, Divergence, Event, Threads};
+use crate::divergence::{Assignment, Block, Divergence, Event, Step, Threads};
 use crate::lanes::{LaneMask, set_bits};
 use crate::program::{Flow, Pc};
 use crate::source::{Arrival, Source};
 use crate::stats::{Stall, Tally};
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// The slot has issued and computed the instruction at `pc`, whose guard held in `taken`. Returns
-    /// whether it is for the caller to let the slot go on with its buffer.
+    /// The slot has issued and computed the instruction at `pc`, whose guard held in `taken`.
     #[inline(always)]
     pub(super) fn follow(
         &mut self,
@@ -21,11 +21,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         taken: LaneMask,
         now: Cycle,
         tally: &mut Tally,
-    ) -> bool {
+    ) {
         let flow = self.details[pc as usize].flow;
         let (lanes, stop) = (self.slot(slot).lanes, self.slot(slot).stop);
         match flow {
-            Flow::Next if pc + 1 != stop => return true,
+            Flow::Next if pc + 1 != stop => return self.go_on(slot, now),
             Flow::Branch { target, .. }
                 if (taken == 0) | (taken == lanes) && !self.plan.needs_uniform_branches =>
             {
@@ -33,18 +33,29 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 if next != stop {
                     tally.branch(pc, lanes, taken);
                     self.jump(slot, pc, next);
-                    return true;
+                    return self.go_on(slot, now);
                 }
             }
             _ => {}
         }
-        self.host.run(
-            self,
-            tally,
-            #[inline(always)]
-            move |sm, tally| sm.follow_control(slot, pc, taken, now, tally),
-        );
-        false
+        apart!(self, tally, |sm, tally| sm.follow_control(slot, pc, taken, now, tally));
+    }
+
+    /// The same after an instruction that goes on to the next.
+    #[inline(always)]
+    pub(super) fn follow_straight(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        taken: LaneMask,
+        now: Cycle,
+        tally: &mut Tally,
+    ) {
+        debug_assert_eq!(self.details[pc as usize].flow, Flow::Next);
+ if pc + 1 == self.slot(slot).stop { return apart!(self, tally, |sm, tally| sm.follow_control(slot, pc, taken, now, tally));
+        }
+        self.find_hazards_at(slot, pc + 1);
+        self.await_next(slot, now);
     }
 
     /// The slot goes on at `next` after the instruction at `pc`, whatever its buffer holds.
@@ -68,25 +79,24 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         tally: &mut Tally,
     ) {
         let (state, flow) = (*self.slot(slot), self.details[pc as usize].flow);
-        if let Some(warp) = state.home {
-            self.computed.taken = Threads::of_warp(warp.into(), taken);
-        }
         let block_slot = usize::from(state.block);
         let block = &mut self.blocks[block_slot];
-        let opened = match flow {
-            Flow::Branch { .. } => {
+        let takers = state.home.map_or(self.computed.taken.warps(), |warp| 1 << warp);
+        let opened = match (flow, state.home) {
+            (Flow::Branch { .. }, _) => {
                 tally.branch(pc, state.lanes, taken);
                 0
             }
-            Flow::Exit => block.barriers.exit(&self.computed.taken),
-            Flow::Barrier(barrier) if taken != 0 => {
+            (Flow::Exit, Some(warp)) => block.barriers.exit([(warp.into(), taken)]),
+            (Flow::Exit, None) => block.barriers.exit(self.computed.taken.by_warp()),
+            (Flow::Barrier(barrier), _) if taken != 0 => {
                 self.at_barrier.insert(slot);
-                block.barriers.arrive(Arrival::of_block(barrier), self.computed.taken.warps(), pc)
+                block.barriers.arrive(Arrival::of_block(barrier), takers, pc)
             }
-            Flow::NamedBarrier | Flow::Rendezvous if taken != 0 => {
+            (Flow::NamedBarrier | Flow::Rendezvous, _) if taken != 0 => {
                 let arrival = self.computed.access.arrival;
                 self.at_barrier.set(slot, arrival.waits);
-                block.barriers.arrive(arrival, self.computed.taken.warps(), pc)
+                block.barriers.arrive(arrival, takers, pc)
             }
             _ => 0,
         };
@@ -105,19 +115,51 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             return;
         }
 
-        self.blocks[block_slot].free_slots |= 1 << state.index;
-        self.consult(block_slot, now, tally, |mechanism, block, (threads, taken)| {
-            mechanism.resolve(
-                state.index.into(),
-                &Event { pc, flow, threads: &threads[slot], taken },
-                block,
-            );
-        });
-        self.refill(slot, pc, now);
-        self.place_assignments(block_slot);
+        let mechanism = &mut self.blocks[block_slot].mechanism;
+        match state.home.map_or(Step::Unknown, |warp| mechanism.step(warp.into(), pc, flow, taken))
+        {
+            Step::To { lanes, pc: next, stop } => {
+                self.threads[slot].set(state.index.into(), lanes);
+                self.jump(slot, pc, next);
+                (self.slot_mut(slot).lanes, self.slot_mut(slot).stop) = (lanes, stop);
+                self.go_on(slot, now);
+            }
+            Step::Done => {
+                self.blocks[block_slot].free_slots |= 1 << state.index;
+                self.vacate(slot, pc);
+            }
+            Step::Unknown => {
+                apart!(self, tally, |sm, tally| sm.resolve(slot, pc, taken, now, tally))
+            }
+        }
         if flow == Flow::Exit {
             self.note_exit(block_slot);
         }
+    }
+
+    /// Takes the threads out of a slot, and leaves it to their mechanism where they go on.
+    #[inline(always)]
+    fn resolve(&mut self, slot: usize, pc: Pc, taken: LaneMask, now: Cycle, tally: &mut Tally) {
+        let (state, flow) = (*self.slot(slot), self.details[pc as usize].flow);
+        if let Some(warp) = state.home {
+            self.computed.taken = Threads::default();
+            self.computed.taken.set(warp.into(), taken);
+        }
+        let block_slot = usize::from(state.block);
+        self.blocks[block_slot].free_slots |= 1 << state.index;
+        self.consult(block_slot, now, tally, |mechanism, block, (threads, taken)| {
+            let event = Event { pc, flow, threads: &threads[slot], taken };
+            mechanism.resolve(state.index.into(), &event, block);
+        });
+        self.refill(slot, pc, now);
+        self.place_assignments(block_slot);
+    }
+
+    /// A slot whose last instruction was at `pc` becomes empty.
+    #[inline(always)]
+    fn vacate(&mut self, slot: usize, pc: Pc) {
+        self.live.remove(slot);
+        self.slot_mut(slot).pc = pc;
     }
 
     /// Lets go the slots that waited at the barriers that have `opened`.
@@ -159,6 +201,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         call(&mut *block.mechanism, &mut view, (&self.threads, &self.computed.taken));
         block.free_slots = view.free_slots;
         self.next_timer = self.next_timer.min(block.timer);
+        self.rare_due = self.rare_due.min(block.timer);
         self.attention = self.attention.min(block.timer);
     }
 
@@ -171,9 +214,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             if self.plan.moves_threads {
                 self.hand_over(slot, now);
             }
-            self.live.remove(slot);
-            self.slot_mut(slot).pc = pc;
-            return;
+            return self.vacate(slot, pc);
         };
         let next = self.assignments.swap_remove(position);
         if next.threads != self.threads[slot] {
@@ -224,9 +265,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 threads.warps(),
                 config.sm.register_banks,
             );
-            let general = home.is_none() || self.watch.is_some();
+            let path =
+                if home.is_none() || self.watch.is_some() { Path::General } else { Path::Plain };
             let state = self.slot_mut(slot);
-            (state.home, state.banks, state.general) = (home, banks, general);
+            (state.home, state.banks, state.path) = (home, banks, path);
             self.clear_scoreboard(slot);
         }
         if self.plan.moves_threads {

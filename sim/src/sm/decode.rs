@@ -3,6 +3,7 @@
 use super::fetch::code_line;
 use super::pipeline::{Pipeline, SHORT_INTERVAL, WRITE_BACK};
 use crate::config::{Config, SmConfig, UnitTiming};
+use crate::containers::Wrapping;
 use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Program, RegisterName};
 use crate::stats::Stall;
 
@@ -12,6 +13,17 @@ pub(super) enum Pipe {
     Sp,
     Sfu,
     LoadStore,
+}
+
+/// The code that issues an instruction. Of an instruction's and a slot's, the `|` is taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Path {
+    /// For an SP.
+    Plain = 0,
+    /// For the load/store unit.
+    Access = 1,
+    /// For any pipeline, with [`Detail::results`] and [`Detail::long_interval`].
+    General = 3,
 }
 
 /// A set of register banks.
@@ -55,8 +67,7 @@ pub(super) struct Op {
     pub shares_bank: bool,
     /// [`Detail::hazards`] is not empty.
     pub more_hazards: bool,
-    /// It has [`Detail::results`] or a [`Detail::long_interval`].
-    pub general: bool,
+    pub path: Path,
     /// See [`OpInfo::silent`].
     pub silent: bool,
 }
@@ -78,12 +89,14 @@ pub(super) struct Detail {
 
 /// A kernel, decoded for a machine. All its SMs share it.
 pub(super) struct Code {
-    pub ops: Vec<Op>,
+    pub ops: Wrapping<Op>,
     pub details: Vec<Detail>,
     /// Entries of one slot's scoreboard.
     pub entries: usize,
     /// How far an instruction can book past all that is booked before it.
     pub booking_margin: u64,
+    /// The longest [`Op::delay`] of each pipeline.
+    pub longest_delays: [u32; 3],
 }
 
 impl Code {
@@ -97,11 +110,18 @@ impl Code {
         }
         let has_long = intervals.map(|interval| interval > SHORT_INTERVAL);
         let decode = |info| decode(config, info, &entry_of, has_long);
-        let (ops, details) = program.ops.iter().map(decode).unzip();
+        let (decoded, details): (Vec<Op>, _) = program.ops.iter().map(decode).unzip();
+        let mut ops = Wrapping::new(decoded[0], decoded.len());
+        let mut longest_delays = [0; 3];
+        for (pc, op) in decoded.into_iter().enumerate() {
+            ops[pc] = op;
+            longest_delays[op.pipe as usize] = op.delay.max(longest_delays[op.pipe as usize]);
+        }
         // The stages on the way take a cycle each, and are fewer than this.
         let stages = 8;
         let interval = intervals.into_iter().fold(0, u32::max);
-        Self { ops, details, entries, booking_margin: (stages + reads + interval + latency).into() }
+        let booking_margin = (stages + reads + interval + latency).into();
+        Self { ops, details, entries, booking_margin, longest_delays }
     }
 }
 
@@ -137,7 +157,12 @@ fn decode(config: &Config, info: &OpInfo, entry_of: &[u32], has_long: [bool; 3])
         collecting: 1 + u8::from(!info.reads.is_empty()),
         shares_bank: rounds.len() > 0,
         more_hazards: hazards.len() > 0,
-        general: results.len() > 0 || long_interval.is_some(),
+        path: match pipe {
+            _ if results.len() > 0 || long_interval.is_some() => Path::General,
+            Pipe::Sp => Path::Plain,
+            Pipe::Sfu => Path::General,
+            Pipe::LoadStore => Path::Access,
+        },
         silent: info.silent,
     };
     let detail = Detail {

@@ -76,14 +76,13 @@ impl<const N: usize> Fetch<N> {
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// Returns whether a buffer was filled.
     #[inline(always)]
-    pub(super) fn tick_fetch(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
+    pub(super) fn tick_fetch(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) {
         if self.fetch.cache_is_busy {
             return self.fetch_among_misses(now, outside);
         }
         if self.fetch.wanting.is_empty() {
-            return false;
+            return;
         }
         let slot = self.fetch.wanting.first_from(self.fetch.next);
         if !self.fetch.cache.hits_recent(u64::from(self.slot(slot).code_line)) {
@@ -93,13 +92,12 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.fetch.wanting.remove(slot);
         self.fetch.count += 1;
         self.fill_buffer(slot, now);
-        true
     }
 
     /// The whole of a cycle of fetch, of which [`Self::tick_fetch`] has the usual case.
     #[cold]
     #[inline(never)]
-    fn fetch_among_misses(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
+    fn fetch_among_misses(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) {
         let slot = if self.fetch.cache.can_serve() {
             self.fetch.refused = SlotSet::NONE;
             self.fetch.cache.serve().map(|slot| slot as usize)
@@ -112,7 +110,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.attention = now;
         }
         self.fetch.cache_is_busy = self.fetch.cache.is_busy();
-        slot.inspect(|&slot| self.fill_buffer(slot, now)).is_some()
+        if let Some(slot) = slot {
+            self.fill_buffer(slot, now);
+        }
     }
 
     /// Gives a slot its turn at the cache, and returns it if it hit.
@@ -135,7 +135,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     fn fill_buffer(&mut self, slot: usize, now: Cycle) {
         self.slot_mut(slot).buffered = self.fetch.width;
         self.decoded[slot / 64 % N][slot % 64] = now + FETCH_TO_ISSUE;
-        self.await_buffer(slot, now + FETCH_TO_ISSUE, false);
+        self.await_buffer(slot, SlotSet::of(slot), now + FETCH_TO_ISSUE);
     }
 
     /// Empties the buffer of a slot, which then fetches at its pc.
@@ -155,8 +155,14 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if !self.wrong_path.contains(slot) {
             self.find_hazards(slot);
         }
-        let is_empty = self.slot(slot).buffered == 0;
-        self.fetch.wanting |= SlotSet::of(slot).only_if(is_empty);
-        self.await_buffer(slot, now + 1, is_empty);
+        self.await_next(slot, now);
+    }
+
+    /// The same once its hazards are found.
+    #[inline(always)]
+    pub(super) fn await_next(&mut self, slot: usize, now: Cycle) {
+        let emptied = SlotSet::of(slot).only_if(self.slot(slot).buffered == 0);
+        self.fetch.wanting |= emptied;
+        self.await_buffer(slot, SlotSet::of(slot) - emptied, now + 1);
     }
 }

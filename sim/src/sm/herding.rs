@@ -1,11 +1,11 @@
 //! Lets the herding units change what an instruction did, before the SM acts on it.
 
-use super::{Outside, Sm};
+use super::{Outcome, Outside, Sm};
 use crate::approx::Group;
 use crate::divergence::{LanePermutation, Threads};
 use crate::lanes::LaneMask;
 use crate::program::Pc;
-use crate::source::Source;
+use crate::source::{Source, Spread};
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// The instruction at `pc` was just computed, and its guard held in the slot's lanes `enabled`.
@@ -18,7 +18,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         pc: Pc,
         enabled: LaneMask,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<LaneMask, S::Fault> {
+    ) -> Outcome<S, LaneMask> {
         let state = *self.slot(slot);
         let Some(herder) = self.herder.as_mut().filter(|herder| herder.acts_at(pc)) else {
             return Ok(enabled);
@@ -31,6 +31,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let group =
             Group { block_slot: state.block.into(), threads: &self.threads[slot], permutation, pc };
         let (taken, access) = (&mut self.computed.taken, &mut self.computed.access);
+        access.spread = Spread::Unknown;
         let source = (&mut self.source, outside.device);
         herder.apply(&group, source, taken, access, &mut outside.tally.counters)?;
         Ok(permutation.occupied(taken))

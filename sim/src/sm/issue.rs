@@ -1,12 +1,12 @@
 //! The issue stage: schedulers choose slots, and their instructions enter the pipelines.
 //!
-//! The usual instruction is arithmetic of one warp, and takes a path without calls. Functions with
-//! a parameter `GENERAL` are compiled once for it, and once for all instructions.
+//! The usual instruction is arithmetic of one warp for an SP, and takes a path without calls.
+//! Functions with a parameter `GENERAL` are compiled once for it, and once for all instructions.
 
-use super::decode::{Op, Pipe};
+use super::decode::{Op, Path, Pipe};
 use super::pipeline::{Passage, book_reads};
 use super::scheduler::{Candidates, Scheduler};
-use super::{Outside, SlotSet, Sm};
+use super::{Outcome, Outside, SlotSet, Sm};
 use crate::config::SmConfig;
 use crate::cycle::{Cycle, NEVER};
 use crate::program::Pc;
@@ -30,17 +30,25 @@ pub(super) struct IssuePort<const N: usize> {
 
 impl<const N: usize> IssuePort<N> {
     pub fn new(config: &SmConfig, index: usize) -> Self {
-        Self {
-            scheduler: Scheduler::new(config),
-            slots: (index..SlotSet::<N>::CAPACITY).step_by(config.schedulers as usize).collect(),
-            last: index,
-            witness: 0,
-            has_issued: 0,
-        }
+        let count = config.schedulers as usize;
+        let slots = (index..SlotSet::<N>::CAPACITY).step_by(count).filter(|_| index < count);
+        let (scheduler, slots) = (Scheduler::new(config), slots.collect());
+        Self { scheduler, slots, last: index, witness: 0, has_issued: 0 }
     }
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
+    /// The slots that a scheduler may choose.
+    #[inline(always)]
+    pub(super) fn issuable(&self, now: Cycle) -> SlotSet<N> {
+        let mut barred = self.held;
+        for pipe in 0..self.for_pipe.len() {
+            let with = barred | self.for_pipe[pipe];
+            barred = select_unpredictable(self.pipe_opens[pipe] > now, with, barred);
+        }
+        self.ready - barred
+    }
+
     /// When one of the slots that are ready now can be chosen.
     #[inline(always)]
     pub(super) fn next_issue(&self) -> Cycle {
@@ -55,64 +63,77 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         next
     }
 
-    /// Returns whether anything issued.
+    /// The schedulers compete for the latches, so they take turns to go first.
     #[inline(always)]
-    pub(super) fn tick_issue(
+    pub(super) fn tick_issue<const TWO: bool>(
         &mut self,
+        mut issuable: SlotSet<N>,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<bool, S::Fault> {
-        // The schedulers compete for the latches, so they take turns to go first.
-        let (ports, mut issued) = (self.ports, false);
-        let first = if ports & (ports - 1) == 0 {
-            now as usize & (ports - 1)
-        } else {
-            (now % ports as u64) as usize
-        };
-        let mut port = first;
-        loop {
-            match self.choose(port, now) {
-                Some(slot) => {
-                    self.issue(slot, now, outside)?;
-                    issued = true;
-                }
-                None => self.count_stall(port, 1, outside.tally),
+    ) -> Outcome<S> {
+        if TWO {
+            if self.tick_port(now as usize % 2, issuable, now, outside)? {
+                issuable = self.issuable(now);
+            }
+            return self.tick_port(!now as usize % 2, issuable, now, outside).map(drop);
+        }
+        let mut port = (now % self.ports as u64) as usize;
+        for _ in 0..self.ports {
+            if self.tick_port(port, issuable, now, outside)? {
+                issuable = self.issuable(now);
             }
             port = select_unpredictable(port + 1 == self.ports, 0, port + 1);
-            if port == first {
-                return Ok(issued);
-            }
         }
+        Ok(())
+    }
+
+    /// Returns whether it issued.
+    #[inline(always)]
+    fn tick_port(
+        &mut self,
+        port: usize,
+        issuable: SlotSet<N>,
+        now: Cycle,
+        outside: &mut Outside<'_, S::Device>,
+    ) -> Outcome<S, bool> {
+        let ready = issuable & self.issue_ports[port % MAX_PORTS].slots;
+        if !ready.is_empty()
+            && let Some(slot) = self.choose(port, ready)
+        {
+            self.issue(slot, now, outside)?;
+            return Ok(true);
+        }
+        self.count_stall(port, 1, outside.tally);
+        Ok(false)
+    }
+
+    /// One of the `ready` slots that is on the right path. Those that the scheduler prefers to it
+    /// are flushed.
+    #[inline(always)]
+    fn choose(&mut self, port: usize, mut ready: SlotSet<N>) -> Option<usize> {
+        let mut choice = self.ask_scheduler(port, ready)?;
+        if self.wrong_path.contains(choice) {
+            choice = apart!(self, &mut (), |sm, _| loop {
+                sm.flush(choice);
+                ready.remove(choice);
+                choice = if ready.is_empty() { None } else { sm.ask_scheduler(port, ready) }?;
+                if !sm.wrong_path.contains(choice) {
+                    return Some(choice);
+                }
+            })?;
+        }
+        let port = &mut self.issue_ports[port % MAX_PORTS];
+        (port.last, port.has_issued) = (choice, 1);
+        Some(choice)
     }
 
     #[inline(always)]
-    fn choose(&mut self, port: usize, now: Cycle) -> Option<usize> {
-        let mut ready = (self.ready - self.held) & self.issue_ports[port % MAX_PORTS].slots;
-        if ready.is_empty() {
-            return None;
-        }
-        for pipe in 0..self.for_pipe.len() {
-            let without = ready - self.for_pipe[pipe];
-            ready = select_unpredictable(self.pipe_opens[pipe] > now, without, ready);
-        }
-        while !ready.is_empty() {
-            let unblocked = self.unblocked();
-            let port = &mut self.issue_ports[port % MAX_PORTS];
-            let candidates = Candidates {
-                ready,
-                unblocked: unblocked & port.slots,
-                last: port.last,
-                older: self.older.as_flattened(),
-            };
-            let slot = port.scheduler.choose(candidates)?;
-            if !self.wrong_path.contains(slot) {
-                (port.last, port.has_issued) = (slot, 1);
-                return Some(slot);
-            }
-            self.flush(slot);
-            ready.remove(slot);
-        }
-        None
+    fn ask_scheduler(&mut self, port: usize, ready: SlotSet<N>) -> Option<usize> {
+        let Self { live, held, wait_for_load, older, issue_ports, .. } = self;
+        let port = &mut issue_ports[port % MAX_PORTS];
+        let (slots, older) = (&port.slots, older.as_flattened());
+        let unblocked = || (*live - (*held | *wait_for_load)) & *slots;
+        port.scheduler.choose(Candidates { ready, last: port.last, older }, unblocked)
     }
 
     #[inline(always)]
@@ -121,101 +142,107 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<(), S::Fault> {
+    ) -> Outcome<S> {
         let (ops, state) = (self.ops, self.slot_mut(slot));
         let (pc, op) = (state.pc, &ops[state.pc as usize]);
         state.pc += 1;
         state.buffered -= 1;
-        let general = op.general | state.general;
+        let path = op.path as u8 | state.path as u8;
         self.ready.remove(slot);
-        self.for_pipe[op.pipe as usize].remove(slot);
-
-        let goes_on = if general {
-            self.host.run(
-                self,
-                outside,
-                #[inline(always)]
-                move |sm, outside| sm.issue_general(slot, now, outside),
-            )?
-        } else if op.pipe == Pipe::LoadStore {
-            self.host.run(
-                self,
-                outside,
-                #[inline(always)]
-                move |sm, outside| sm.issue_access::<false>(slot, now, outside),
-            )?
-        } else {
-            self.issue_arithmetic::<false>(slot, pc, op, now);
-            op.silent & (pc + 1 != self.slot(slot).stop) || self.observe(slot, now, outside)?
-        };
-        if goes_on {
-            self.go_on(slot, now);
+        if path != Path::Plain as u8 {
+            self.for_pipe[op.pipe as usize].remove(slot);
+            return if path == Path::Access as u8 {
+                apart!(self, outside, |sm, outside| sm.issue_access::<false>(slot, now, outside))
+            } else {
+                apart!(self, outside, |sm, outside| sm.issue_general(slot, now, outside))
+            };
         }
+        self.for_pipe[Pipe::Sp as usize].remove(slot);
+        self.issue_arithmetic::<false>(slot, pc, op, Pipe::Sp, now);
+        if !op.silent || pc + 1 == self.slot(slot).stop {
+            return apart!(self, outside, |sm, outside| sm.observe(slot, now, outside));
+        }
+        self.find_hazards_at(slot, pc + 1);
+        self.await_next(slot, now);
         Ok(())
     }
 
-    /// This and the functions that it calls return whether the slot goes straight on. Its pc has
-    /// moved on already.
+    /// For this and the functions that it calls, the slot's pc has moved on already.
     #[inline(always)]
     fn issue_general(
         &mut self,
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<bool, S::Fault> {
+    ) -> Outcome<S> {
         let pc = self.slot(slot).pc - 1;
         let op = &self.ops[pc as usize];
         if self.watch.is_some() {
             self.watch_issue(slot, pc, now);
         }
         if op.pipe == Pipe::LoadStore {
-            return self.issue_access::<true>(slot, now, outside);
+            return apart!(self, outside, |sm, outside| sm
+                .issue_access::<true>(slot, now, outside));
         }
-        self.issue_arithmetic::<true>(slot, pc, op, now);
-        Ok(op.silent & (pc + 1 != self.slot(slot).stop) || self.observe(slot, now, outside)?)
+        self.issue_arithmetic::<true>(slot, pc, op, op.pipe, now);
+        if !op.silent || pc + 1 == self.slot(slot).stop {
+            return apart!(self, outside, |sm, outside| sm.observe(slot, now, outside));
+        }
+        self.go_on(slot, now);
+        Ok(())
     }
 
     /// Books the whole way of an instruction for an SP or SFU.
     #[inline(always)]
-    fn issue_arithmetic<const GENERAL: bool>(&mut self, slot: usize, pc: Pc, op: &Op, now: Cycle) {
-        let Passage { collector, latch, unit } = self.collect::<GENERAL>(slot, pc, op, now);
+    fn issue_arithmetic<const GENERAL: bool>(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        op: &Op,
+        pipe: Pipe,
+        now: Cycle,
+    ) {
+        let earliest = self.collect::<GENERAL>(slot, pc, op, pipe, now);
         let write_banks = self.slot(slot).banks.apply::<GENERAL>(op.write_banks);
         let long_interval = if GENERAL { self.details[pc as usize].long_interval } else { None };
-        let pipeline = &mut self.pipelines[op.pipe as usize];
-        let unit = pipeline.book(&mut self.calendar, op, long_interval, write_banks, unit);
-        pipeline.pass(Passage { collector, latch, unit });
-        self.pipe_opens[op.pipe as usize] = pipeline.accepts_from();
-        let written = unit + u64::from(op.delay);
+        let pipeline = &mut self.pipelines[pipe as usize];
+        let start =
+            pipeline.book(&mut self.calendar, op, pipe, long_interval, write_banks, earliest);
+        pipeline.start(start);
+        self.pipe_opens[pipe as usize] = pipeline.accepts_from();
+        let written = start + u64::from(op.delay);
         self.write_results_at::<GENERAL>(slot, pc, op, written, Stall::DataHazard);
         self.calendar.cover(now, written);
     }
 
-    /// Books the register reads. Returns the instruction's way if no unit holds it up.
+    /// Books the way through the latches and a collector. Returns the earliest start on a unit.
     #[inline(always)]
     pub(super) fn collect<const GENERAL: bool>(
         &mut self,
         slot: usize,
         pc: Pc,
         op: &Op,
+        pipe: Pipe,
         now: Cycle,
-    ) -> Passage {
+    ) -> Cycle {
         let (collector, map) =
-            (self.pipelines[op.pipe as usize].collector_free(now), self.slot(slot).banks);
+            (self.pipelines[pipe as usize].collector_free(now), self.slot(slot).banks);
         let mut wait =
             book_reads(&mut self.calendar, map.apply::<GENERAL>(op.read_banks), collector + 1);
         if op.shares_bank {
-            for &banks in &self.details[pc as usize].read_banks {
-                wait = wait.max(book_reads(
-                    &mut self.calendar,
-                    map.apply::<GENERAL>(banks),
-                    collector + 1,
-                ));
-            }
+            wait = wait.max(self.book_more_reads(slot, pc, collector + 1));
         }
         self.bank_conflicts += wait;
         let operands = collector + u64::from(op.collecting) + wait;
-        let (latch, unit) = self.pipelines[op.pipe as usize].latch_and_unit(operands);
-        Passage { collector, latch, unit }
+        self.pipelines[pipe as usize].pass(Passage { collector, operands })
+    }
+
+    /// Books the reads of sources that share a bank with another.
+    #[inline(never)]
+    fn book_more_reads(&mut self, slot: usize, pc: Pc, first: Cycle) -> u64 {
+        let (map, rounds) = (self.slot(slot).banks, self.details[pc as usize].read_banks.iter());
+        let book = |&banks| book_reads(&mut self.calendar, map.apply::<true>(banks), first);
+        rounds.map(book).fold(0, u64::max)
     }
 
     /// Computes an arithmetic or control instruction that cannot wait, and follows it.
@@ -225,16 +252,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Result<bool, S::Fault> {
-        self.host.run(
-            self,
-            outside,
-            #[inline(always)]
-            move |sm, outside| {
-                let pc = sm.slot(slot).pc - 1;
-                let enabled = sm.compute(slot, pc, now, outside)?;
-                Ok(sm.follow(slot, pc, enabled, now, outside.tally))
-            },
-        )
+    ) -> Outcome<S> {
+        let pc = self.slot(slot).pc - 1;
+        let enabled = self.compute(slot, pc, now, outside)?;
+        self.follow(slot, pc, enabled, now, outside.tally);
+        Ok(())
     }
 }

@@ -4,6 +4,19 @@
 //! bit masks that events keep up to date, so that no stage ever searches. A cycle is:
 //! load/store unit, issue, fetch.
 
+/// Runs a piece of an SM's work as a function of its own, by [`Host::run`]. That leaves the host's
+/// registers to the loop that calls it.
+macro_rules! apart {
+    ($sm:expr, $other:expr, |$first:ident, $second:pat_param| $work:expr) => {
+        $sm.host.run(
+            $sm,
+            $other,
+            #[inline(always)]
+            move |$first, $second| $work,
+        )
+    };
+}
+
 mod accesses;
 mod blocks;
 mod calendar;
@@ -29,7 +42,7 @@ mod watch;
 
 use crate::approx::{Approximation, Herder};
 use crate::config::Config;
-use crate::containers::BitSet as SlotSet;
+use crate::containers::{BitSet as SlotSet, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, NOWHERE, Threads};
 use crate::host::Host;
@@ -41,7 +54,7 @@ use crate::stats::{Stall, Tally};
 use blocks::BlockSlot;
 use calendar::Calendar;
 use compute::Computed;
-use decode::{Detail, Op};
+use decode::{Detail, Op, Path};
 use fetch::Fetch;
 use issue::{IssuePort, MAX_PORTS};
 use load_store::LoadStore;
@@ -55,6 +68,9 @@ use watch::Watch;
 
 /// The most words that a set of slots needs. One is enough unless a divergence mechanism adds many.
 pub(crate) const MAX_WORDS: usize = 2;
+
+/// A fault is boxed, so that the host returns this in registers.
+type Outcome<S, T = ()> = Result<T, Box<<S as Source>::Fault>>;
 
 /// The parts of an SM that last from launch to launch, for the sake of their caches.
 #[derive(Clone, Debug)]
@@ -107,10 +123,11 @@ struct Slot {
     clear: Stamp,
     /// Instructions in the buffer.
     buffered: u8,
-    /// The [`Stall`] that it waits for unless it is held, in the low bits: before it is ready, and after.
+    /// The [`Stall`] that it waits for unless it is held or waits for a load, in the low bits: before
+    /// it is ready, and after.
     stalls: [u8; 2],
-    /// Its issues need the general path: its threads are of several warps, or the SM is watched.
-    general: bool,
+    /// General if its threads are of several warps, or the SM is watched.
+    path: Path,
     /// Its block slot, and its number within that.
     block: u8,
     index: u8,
@@ -137,7 +154,7 @@ impl Slot {
         clear: 0,
         buffered: 0,
         stalls: [Stall::Fetch as u8; 2],
-        general: false,
+        path: Path::Plain,
         block: 0,
         index: 0,
         home: None,
@@ -156,12 +173,14 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     pub clock: Cycle,
     /// The next cycle that needs more than issue and fetch, or an earlier one.
     attention: Cycle,
+    /// The same for more than those and the load/store unit.
+    rare_due: Cycle,
     /// The arguments of the current [run](Self::run).
     until: Cycle,
     refill: bool,
     index: usize,
     plan: &'a Plan<'a>,
-    ops: &'a [Op],
+    ops: &'a Wrapping<Op>,
     details: &'a [Detail],
     tick_idle: bool,
     host: Host,
@@ -206,6 +225,8 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     calendar: Calendar<N>,
     /// By [`decode::Pipe`].
     pipelines: [Pipeline; 3],
+    /// The last day of the calendar that a memory instruction has booked.
+    accesses_booked_until: Cycle,
     /// Cycles that instructions have waited for register banks.
     bank_conflicts: u64,
     load_store: LoadStore,
@@ -236,6 +257,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         Self {
             clock: start + 1,
             attention: 0,
+            rare_due: 0,
             until: 0,
             refill: false,
             index,
@@ -267,7 +289,8 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             scoreboard: Scoreboard::new(plan.slots(), plan.code.entries),
             loads: Vec::new(),
             calendar: Calendar::new(plan.code.booking_margin),
-            pipelines: Pipeline::all(config),
+            pipelines: Pipeline::all(config, plan.code.longest_delays),
+            accesses_booked_until: 0,
             bank_conflicts: 0,
             load_store: caches.load_store,
             reply_due: NEVER,

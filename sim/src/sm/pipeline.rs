@@ -13,7 +13,7 @@
 //! | 6 + latency | writes its bank; a dependent instruction can issue |
 
 use super::calendar::Calendar;
-use super::decode::{BankPattern, Banks, Op};
+use super::decode::{BankPattern, Banks, Op, Pipe};
 use crate::config::SmConfig;
 use crate::cycle::Cycle;
 use crate::divergence::WarpMask;
@@ -27,9 +27,8 @@ pub(super) const SHORT_INTERVAL: u32 = 8;
 /// The lowest bit of each byte.
 const EACH_CYCLE: u64 = u64::MAX / 0xFF;
 
-// No fewer than a config allows.
-const MAX_COLLECTORS: usize = 32;
-const MAX_LATCH: usize = 8;
+/// No fewer than the collectors or the entries of a latch that a config allows.
+const TURNS: usize = 32;
 const MAX_UNITS: usize = 8;
 
 /// Turns the banks of warp 0 into those of a slot's threads. A register lies in the bank of its
@@ -46,7 +45,7 @@ impl BankMap {
 
     /// For threads of `warps`, in a block whose warp 0 is the SM's warp `first_warp`.
     pub fn new(first_warp: usize, warps: WarpMask, count: u32) -> Self {
-        let shift = |warp| count - 1 - (first_warp + warp + count as usize - 1) as u32 % count;
+        let shift = |warp| count - 1 - ((first_warp + warp) as u32 + count - 1) % count;
         let shifts = set_bits(warps).fold(0, |shifts, warp| shifts | 1 << shift(warp));
         Self { shifts, first_shift: shifts.trailing_zeros() as u8 }
     }
@@ -70,41 +69,50 @@ pub(super) fn book_reads<const N: usize>(
     mut banks: Banks,
     first: Cycle,
 ) -> u64 {
-    let mut book = |wait| {
-        let day = calendar.at(first + wait);
+    let mut days = calendar.days();
+    let mut book = |cycle: Cycle| {
+        let day = days.at(cycle as usize);
         (day.banks, banks) = (day.banks | banks, day.banks & banks);
         banks != 0
     };
     // One conflict is too common for a branch, which the host would mispredict.
-    let mut wait = u64::from(book(0));
-    while book(wait.max(1)) {
-        wait += 1;
+    let wait = u64::from(book(first));
+    if !book(first + 1) {
+        return wait;
     }
-    wait
+    let mut cycle = first + 2;
+    while book(cycle) {
+        cycle += 1;
+    }
+    cycle - first
 }
 
-/// When an instruction entered each stage.
+/// When an instruction entered a collector, and when it had its operands.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Passage {
     pub collector: Cycle,
-    pub latch: Cycle,
-    pub unit: Cycle,
+    pub operands: Cycle,
 }
 
-/// The latches, collectors and units of one kind. Instructions pass in order of issue, and so take
-/// the collectors and the entries of the latches in rotation.
+/// From when an instruction finds room in each stage.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(32))]
+struct Room {
+    first_latch: Cycle,
+    collector: Cycle,
+    second_latch: Cycle,
+}
+
+/// The latches, collectors and units of one kind. Instructions pass in order of issue, so one that
+/// leaves a stage of `n` places makes room for the `n`th after it.
 #[derive(Clone, Debug)]
-#[repr(C, align(512))]
+#[repr(C, align(64))]
 pub(super) struct Pipeline {
-    /// The collector and the latch entry whose turn it is, and the last of each.
-    collector: usize,
-    last_collector: usize,
-    entry: usize,
-    last_entry: usize,
-    /// What `collectors` and `entries` hold for those, so that an issue need not wait for a look-up.
-    accepts_from: Cycle,
-    collector_free: Cycle,
-    latch_free: Cycle,
+    /// The instructions so far.
+    turn: usize,
+    collectors: usize,
+    latch: usize,
+    longest_delay: u64,
     /// When the last instruction started on a unit.
     last_start: Cycle,
     /// A byte for each cycle from then on, with a bit for each unit that can start nothing: it is
@@ -112,39 +120,42 @@ pub(super) struct Pipeline {
     busy: u64,
     all_units: u8,
     buses: u8,
-    /// For each entry: from when it is free in the first latch, and in the second.
-    entries: [(Cycle, Cycle); MAX_LATCH],
-    /// From when each collector is free.
-    collectors: [Cycle; MAX_COLLECTORS],
+    /// For the coming instructions, by their turn.
+    room: [Room; TURNS],
     /// When each unit's last interval ends, of those that do not fit `busy`.
     long_intervals: [Cycle; MAX_UNITS],
 }
 
 impl Pipeline {
-    /// By [`Pipe`](super::decode::Pipe).
-    pub fn all(config: &SmConfig) -> [Self; 3] {
+    /// By [`Pipe`], as are the longest [`Op::delay`]s.
+    pub fn all(config: &SmConfig, longest_delays: [u32; 3]) -> [Self; 3] {
         let SmConfig { sp, sfu, load_store, .. } = config;
         let sizes = [
             (sp.collectors, sp.latch, sp.units),
             (sfu.collectors, sfu.latch, sfu.units),
             (load_store.collectors, load_store.latch, 1),
         ];
-        sizes.map(|(collectors, latch, units)| Self {
-            collector: 0,
-            entry: 0,
-            last_collector: collectors as usize - 1,
-            last_entry: latch as usize - 1,
-            collector_free: 0,
-            accepts_from: 0,
-            latch_free: 0,
-            last_start: 0,
-            busy: 0,
-            all_units: u8::MAX >> (u8::BITS - units),
-            buses: config.result_buses as u8,
-            entries: [(0, 0); MAX_LATCH],
-            collectors: [0; MAX_COLLECTORS],
-            long_intervals: [0; MAX_UNITS],
+        std::array::from_fn(|pipe| {
+            let (collectors, latch, units) = sizes[pipe];
+            Self {
+                turn: 0,
+                collectors: collectors as usize,
+                latch: latch as usize,
+                longest_delay: longest_delays[pipe].into(),
+                last_start: 0,
+                busy: 0,
+                all_units: u8::MAX >> (u8::BITS - units),
+                buses: config.result_buses as u8,
+                room: [Room::default(); TURNS],
+                long_intervals: [0; MAX_UNITS],
+            }
         })
+    }
+
+    /// No result comes after this.
+    #[inline(always)]
+    pub fn booked_until(&self) -> Cycle {
+        self.last_start + self.longest_delay
     }
 
     /// The [`Op::busy`] of an interval.
@@ -155,45 +166,40 @@ impl Pipeline {
     /// From when the first latch has room.
     #[inline(always)]
     pub fn accepts_from(&self) -> Cycle {
-        self.accepts_from
+        self.room[self.turn % TURNS].first_latch
     }
 
     /// When the next instruction, issued `now`, gets a collector.
     #[inline(always)]
     pub fn collector_free(&self, now: Cycle) -> Cycle {
-        self.collector_free.max(now + 1)
+        self.room[self.turn % TURNS].collector.max(now + 1)
     }
 
-    /// When the next instruction, which has its `operands` in this cycle, enters the second latch,
-    /// and the earliest that it can start on a unit.
+    /// Takes the next instruction into the second latch, and returns the earliest that it can start
+    /// on a unit. [`Self::start`] must follow.
     #[inline(always)]
-    pub fn latch_and_unit(&self, operands: Cycle) -> (Cycle, Cycle) {
-        let latch = operands.max(self.latch_free);
-        (latch, (latch + 1).max(self.last_start))
+    pub fn pass(&mut self, Passage { collector, operands }: Passage) -> Cycle {
+        let latch = operands.max(self.room[self.turn % TURNS].second_latch);
+        self.room[(self.turn + self.latch) % TURNS].first_latch = collector;
+        self.room[(self.turn + self.collectors) % TURNS].collector = latch;
+        (latch + 1).max(self.last_start)
     }
 
-    /// Records the way of the next instruction.
     #[inline(always)]
-    pub fn pass(&mut self, Passage { collector, latch, unit }: Passage) {
-        let next = |turn: usize, last| select_unpredictable(turn == 0, last, turn.wrapping_sub(1));
-        let turns = (self.collector, self.entry);
-        self.collectors[turns.0 % MAX_COLLECTORS] = latch;
-        self.entries[turns.1 % MAX_LATCH] = (collector, unit);
-        self.collector = next(turns.0, self.last_collector);
-        self.entry = next(turns.1, self.last_entry);
-        self.collector_free = self.collectors[self.collector % MAX_COLLECTORS];
-        (self.accepts_from, self.latch_free) = self.entries[self.entry % MAX_LATCH];
-        self.last_start = unit;
+    pub fn start(&mut self, cycle: Cycle) {
+        self.room[(self.turn + self.latch) % TURNS].second_latch = cycle;
+        (self.turn, self.last_start) = (self.turn + 1, cycle);
     }
 
     /// Books the first start from `earliest` on at which a unit is free, and its result will meet
-    /// neither another of that unit nor taken result buses. [`Self::pass`] must follow.
+    /// neither another of that unit nor taken result buses.
     /// `long_interval` is the instruction's interval, if the pipeline has any that is not short.
     #[inline(always)]
     pub fn book<const N: usize>(
         &mut self,
         calendar: &mut Calendar<N>,
         op: &Op,
+        pipe: Pipe,
         long_interval: Option<u32>,
         write_banks: Banks,
         earliest: Cycle,
@@ -201,14 +207,15 @@ impl Pipeline {
         let after = |busy: u64, cycles: u64| {
             select_unpredictable(cycles < 8, busy.wrapping_shr((cycles as u32).wrapping_mul(8)), 0)
         };
+        let mut days = calendar.days();
         let (mut start, mut busy) = (earliest, after(self.busy, earliest - self.last_start));
         loop {
             if long_interval.is_some() {
                 let (wait, within) = self.within_long_intervals(start);
                 (start, busy) = (start + wait, after(busy, wait) | u64::from(within));
             }
-            let day = calendar.at(start + u64::from(op.delay));
-            let delivering = &mut day.units[op.pipe as usize % 2];
+            let day = days.at((start + u64::from(op.delay)) as usize);
+            let delivering = &mut day.units[pipe as usize % 2];
             let usable = u64::from(self.all_units & !*delivering) & !busy;
             if usable != 0 && day.buses < self.buses {
                 let unit = usable & usable.wrapping_neg();
@@ -238,7 +245,7 @@ impl Pipeline {
 
 #[cfg(test)]
 mod tests {
-    use super::super::decode::{Code, Pipe, bank_pattern};
+    use super::super::decode::{Code, bank_pattern};
     use super::*;
     use crate::config::Config;
     use crate::program::{OpInfo, Program};
@@ -247,14 +254,16 @@ mod tests {
     fn starts(ops: &[(Pipe, u32, u32, Cycle)]) -> Vec<Cycle> {
         let config = Config::gtx480();
         let plain = Code::new(&config, &Program::of(vec![OpInfo::simple(&[], &[])])).ops[0];
-        let (mut pipelines, mut calendar) = (Pipeline::all(&config.sm), Calendar::<1>::new(400));
+        let (mut pipelines, mut calendar) =
+            (Pipeline::all(&config.sm, [0; 3]), Calendar::<1>::new(400));
         let has_long = ops.iter().any(|op| op.2 > SHORT_INTERVAL);
         let book = |&(pipe, latency, interval, earliest): &(Pipe, u32, u32, Cycle)| {
             let (delay, busy) = (latency + WRITE_BACK, Pipeline::busy_pattern(interval));
             let (op, pipeline) = (Op { pipe, delay, busy, ..plain }, &mut pipelines[pipe as usize]);
             let earliest = earliest.max(pipeline.last_start);
-            let unit = pipeline.book(&mut calendar, &op, has_long.then_some(interval), 0, earliest);
-            pipeline.pass(Passage { collector: 0, latch: 0, unit });
+            let unit =
+                pipeline.book(&mut calendar, &op, pipe, has_long.then_some(interval), 0, earliest);
+            pipeline.start(unit);
             unit
         };
         ops.iter().map(book).collect()
@@ -285,13 +294,13 @@ mod tests {
 
     #[test]
     fn a_slow_unit_fills_latches_and_collectors_and_then_blocks_issue() {
-        let [_, mut sfu, _] = Pipeline::all(&Config::gtx480().sm);
+        let [_, mut sfu, _] = Pipeline::all(&Config::gtx480().sm, [0; 3]);
         let mut issued = 0;
         for now in 0..50 {
             if sfu.accepts_from() <= now {
                 let collector = sfu.collector_free(now);
-                let (latch, earliest) = sfu.latch_and_unit(collector + 2);
-                sfu.pass(Passage { collector, latch, unit: earliest.max(issued * 100) });
+                let earliest = sfu.pass(Passage { collector, operands: collector + 2 });
+                sfu.start(earliest.max(issued * 100));
                 issued += 1;
             }
         }

@@ -16,10 +16,16 @@ pub(super) enum Lookup {
     Refused,
 }
 
+/// So many lines are found without a search.
+const RECENT: usize = 16;
+const NO_LINE: (u64, usize) = (u64::MAX, 0);
+
 #[derive(Clone, Debug)]
 pub(super) struct ReadOnlyCache {
     purpose: Purpose,
     tags: Tags,
+    /// By their low bits: lines that it holds, with their indices.
+    recent: [(u64, usize); RECENT],
     mshrs: Mshrs<u32>,
     /// The address and MSHR of each line that is on its way.
     pending: Vec<(u64, u16)>,
@@ -29,7 +35,8 @@ pub(super) struct ReadOnlyCache {
 impl ReadOnlyCache {
     pub fn new(config: &CacheConfig, purpose: Purpose) -> Self {
         let (tags, mshrs) = (Tags::new(config), Mshrs::new(config));
-        Self { purpose, tags, mshrs, pending: Vec::new(), unsent: VecDeque::new() }
+        let (pending, unsent) = Default::default();
+        Self { purpose, tags, recent: [NO_LINE; RECENT], mshrs, pending, unsent }
     }
 
     #[inline(always)]
@@ -40,12 +47,25 @@ impl ReadOnlyCache {
     /// Reads, unless that would miss.
     #[inline(always)]
     pub fn hits(&mut self, address: u64) -> bool {
-        self.hits_recent(self.tags.line_of(address))
+        let line = self.tags.line_of(address);
+        self.hits_recent(line) || self.search(line)
     }
 
+    /// Reads a line, if it is found without a search.
     #[inline(always)]
     pub fn hits_recent(&mut self, line: u64) -> bool {
-        self.tags.find(self.tags.set(line), line).inspect(|&index| self.tags.touch(index)).is_some()
+        let (recent, index) = self.recent[line as usize % RECENT];
+        if recent == line {
+            self.tags.touch(index);
+        }
+        recent == line
+    }
+
+    #[inline(never)]
+    fn search(&mut self, line: u64) -> bool {
+        let Some(index) = self.tags.find(self.tags.set(line), line) else { return false };
+        self.recent[line as usize % RECENT] = (line, index);
+        self.hits_recent(line)
     }
 
     #[inline(always)]
@@ -95,7 +115,9 @@ impl ReadOnlyCache {
             && let Some(position) = self.pending.iter().position(|&(_, pending)| pending == mshr)
         {
             let line = self.tags.line_of(self.pending.swap_remove(position).0);
-            self.tags.install(self.tags.oldest(self.tags.set(line)), line);
+            let index = self.tags.oldest(self.tags.set(line));
+            self.recent.iter_mut().filter(|it| it.1 == index).for_each(|it| *it = NO_LINE);
+            self.tags.install(index, line);
         }
     }
 

@@ -1,6 +1,6 @@
 //! When each slot's registers are ready, and so when its next instruction is.
 
-use super::decode::{FIRST_REGISTER, Op};
+use super::decode::{FIRST_REGISTER, Op, Path};
 use super::{SlotSet, Sm};
 use crate::containers::Wrapping;
 use crate::cycle::{Cycle, NEVER};
@@ -74,14 +74,20 @@ impl Scoreboard {
     }
 
     #[inline(always)]
-    fn latest(&self, row: u32, entries: &[u32], least: Stamp) -> Stamp {
+    fn latest(&self, row: u32, [a, b, c, d]: [u32; 4]) -> Stamp {
+        let of = |entry: u32| self.written[(row + entry) as usize];
+        of(a).max(of(b)).max(of(c).max(of(d)))
+    }
+
+    #[inline(never)]
+    fn latest_of_any(&self, row: u32, entries: &[u32], least: Stamp) -> Stamp {
         entries.iter().map(|&entry| self.written[(row + entry) as usize]).fold(least, Stamp::max)
     }
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// Changes each entry of a slot that the instruction at `pc` writes. Unless `GENERAL`, it must
-    /// not be [`Op::general`].
+    /// not need [`Path::General`].
     #[inline(always)]
     fn update_results<const GENERAL: bool>(
         &mut self,
@@ -96,7 +102,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             *written = update(*written);
         };
         change(op.result);
-        if GENERAL && op.general {
+        if GENERAL && op.path == Path::General {
             self.details[pc as usize].results.iter().for_each(|&entry| change(entry));
         }
     }
@@ -120,12 +126,18 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// or to the slot's scoreboard.
     #[inline(always)]
     pub(super) fn find_hazards(&mut self, slot: usize) {
-        let (pc, row) = (self.slot(slot).pc as usize, self.slot(slot).row);
+        self.find_hazards_at(slot, self.slot(slot).pc);
+    }
+
+    /// The same for a caller that knows the pc.
+    #[inline(always)]
+    pub(super) fn find_hazards_at(&mut self, slot: usize, pc: Pc) {
+        let (pc, row) = (pc as usize, self.slot(slot).row);
         let op = &self.ops[pc];
         self.for_pipe[op.pipe as usize].insert(slot);
-        let mut clear = self.scoreboard.latest(row, &op.hazards, 0);
+        let mut clear = self.scoreboard.latest(row, op.hazards);
         if op.more_hazards {
-            clear = self.scoreboard.latest(row, &self.details[pc].hazards, clear);
+            clear = self.scoreboard.latest_of_any(row, &self.details[pc].hazards, clear);
         }
         let state = self.slot_mut(slot);
         (state.clear, state.code_line, state.stalls[1]) =
@@ -133,18 +145,16 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     }
 
     /// Books the cycle, `earliest` or later, in which the head of a slot's buffer is ready, unless
-    /// that waits for a load or the buffer `is_empty`. The host could predict neither, so it takes
-    /// no branch.
+    /// that waits for a load. `itself` is the set of the slot, or else empty to book nothing. The
+    /// host could predict neither, so it takes no branch.
     #[inline(always)]
-    pub(super) fn await_buffer(&mut self, slot: usize, earliest: Cycle, is_empty: bool) {
-        let clear = select_unpredictable(is_empty, 0, self.slot(slot).clear);
-        let (ready, is_pending) = (clear.max(stamp(earliest, Stall::Fetch)), clear >= PENDING_LOAD);
-        let (slots, waiting) =
-            (SlotSet::of(slot).only_if(!is_empty), SlotSet::of(slot).only_if(is_pending));
-        self.wait_for_load |= waiting;
-        self.calendar.at(cycle_of(ready)).ready |= slots - waiting;
-        self.slot_mut(slot).stalls[0] =
-            select_unpredictable(is_pending, Stall::Memory as u8, ready as u8);
+    pub(super) fn await_buffer(&mut self, slot: usize, itself: SlotSet<N>, earliest: Cycle) {
+        let state = self.slot_mut(slot);
+        let ready = select_unpredictable(itself.is_empty(), 0, state.clear);
+        let ready = ready.max(stamp(earliest, Stall::Fetch));
+        state.stalls[0] = ready as u8;
+        let day = &mut self.calendar.at(cycle_of(ready)).ready;
+        *select_unpredictable(ready >= PENDING_LOAD, &mut self.wait_for_load, day) |= itself;
     }
 
     /// Makes a slot wait for a load. An atomic holds it until then.
@@ -183,7 +193,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 self.find_hazards(slot);
                 if self.wait_for_load.contains(slot) {
                     self.wait_for_load.remove(slot);
-                    self.await_buffer(slot, now.max(self.decoded[slot / 64 % N][slot % 64]), false);
+                    let decoded = self.decoded[slot / 64 % N][slot % 64];
+                    self.await_buffer(slot, SlotSet::of(slot), now.max(decoded));
                 }
             }
         }

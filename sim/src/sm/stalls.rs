@@ -12,6 +12,14 @@ use crate::stats::{Stall, Tally};
 use std::hint::select_unpredictable;
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
+    /// No scheduler issues for so many cycles, in which nothing changes.
+    #[inline(always)]
+    pub(super) fn count_stalls(&mut self, cycles: u64, tally: &mut Tally) {
+        for port in 0..self.ports {
+            self.count_stall(port, cycles, tally);
+        }
+    }
+
     /// A scheduler does not issue for so many cycles, in which nothing changes.
     #[inline(always)]
     pub(super) fn count_stall(&mut self, port: usize, cycles: u64, tally: &mut Tally) {
@@ -35,10 +43,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     #[inline(always)]
     fn stall_code(&self, slot: usize) -> u8 {
         let unheld = self.slot(slot).stalls[usize::from(self.ready.contains(slot))];
-        if (self.held | self.vacant).is_empty() {
-            return unheld;
-        }
-        let cause = select_unpredictable(self.held.contains(slot), Stall::Memory as u8, unheld);
+        let for_memory = self.held | self.wait_for_load;
+        let cause = select_unpredictable(for_memory.contains(slot), Stall::Memory as u8, unheld);
         let for_others = self.at_barrier | self.vacant;
         select_unpredictable(for_others.contains(slot), Stall::Barrier as u8, cause)
     }

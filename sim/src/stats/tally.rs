@@ -15,7 +15,6 @@ struct OpTally {
     lanes: u64,
     divergent_branches: u64,
     memory_requests: u64,
-    stalls: [u64; Stall::CODES],
 }
 
 /// The running counts of a launch, on one host thread.
@@ -28,6 +27,8 @@ pub(crate) struct Tally {
     /// By pc, with one entry to spare. `issues` and `lanes` hold the difference from the entry
     /// before, so that a run of instructions is counted in two steps whatever its length.
     ops: Wrapping<OpTally>,
+    /// Lost issue slots, by pc and then by cause.
+    stalls: Wrapping<u64>,
 }
 
 impl Tally {
@@ -37,6 +38,7 @@ impl Tally {
             executed: Intervals::default(),
             timeline: Recording::default(),
             ops: Wrapping::new(OpTally::default(), program.ops.len() + 1),
+            stalls: Wrapping::new(0, program.ops.len() * Stall::CODES),
         }
     }
 
@@ -70,7 +72,7 @@ impl Tally {
 
     #[inline(always)]
     pub fn stall(&mut self, pc: Pc, code: u8, slots: u64) {
-        self.ops[pc as usize].stalls[usize::from(code) % Stall::CODES] += slots;
+        self.stalls[pc as usize * Stall::CODES + usize::from(code) % Stall::CODES] += slots;
     }
 
     /// Replaces the counts of issues and lanes. Issues that it lacks count as idle slots.
@@ -99,22 +101,25 @@ impl Tally {
             sum.lanes = sum.lanes.wrapping_add(op.lanes);
             sum.divergent_branches += op.divergent_branches;
             sum.memory_requests += op.memory_requests;
-            sum.stalls = std::array::from_fn(|cause| sum.stalls[cause] + op.stalls[cause]);
+        }
+        for (sum, slots) in self.stalls.as_mut_slice().iter_mut().zip(other.stalls.as_slice()) {
+            *sum += slots;
         }
     }
 
     /// The totals, and the profile by line.
     pub fn finish(self, program: &Program) -> (Counters, Vec<LineStats>) {
-        let Self { mut counters, ops, .. } = self;
-        let line = |op: &OpTally| LineStats {
+        let Self { mut counters, ops, stalls, .. } = self;
+        let line = |(pc, op): (usize, &OpTally)| LineStats {
             issues: op.issues,
             lanes: op.lanes,
             divergent_branches: op.divergent_branches,
             memory_requests: op.memory_requests,
-            stalls: std::array::from_fn(|cause| op.stalls[cause]),
+            stalls: std::array::from_fn(|cause| stalls[pc * Stall::CODES + cause]),
             ..LineStats::default()
         };
-        let mut ops: Vec<_> = ops.as_slice()[..program.ops.len()].iter().map(line).collect();
+        let mut ops: Vec<_> =
+            ops.as_slice()[..program.ops.len()].iter().enumerate().map(line).collect();
         let (mut issues, mut lanes, mut total) = (0u64, 0u64, LineStats::default());
         for (op, info) in ops.iter_mut().zip(&program.ops) {
             issues = issues.wrapping_add(op.issues);

@@ -5,6 +5,8 @@ use crate::exec::pending::LINE_BYTES;
 use crate::exec::simd::{Body, Simd};
 use crate::exec::warp::{Op, Registers, Row, Spaces, Target, Warp};
 use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::source::Spread;
+use std::hint::select_unpredictable;
 
 const ROW_BYTES: usize = size_of::<Row>();
 
@@ -15,7 +17,8 @@ pub(super) struct Span<'a> {
     /// Into that, or shared memory. An inactive lane has that of the first active one.
     pub offsets: Row,
     first: u32,
-    uniform: bool,
+    /// Where a row's worth of bytes starts that holds all lanes, if one does. It may wrap.
+    window: Option<u32>,
 }
 
 /// Checks and records an access of `size` bytes to shared memory, or else to device memory.
@@ -68,7 +71,18 @@ pub(super) fn locate<'a, S: Simd, const SHARED: bool>(
     }
     let uniform = is_uniform::<S>(&offsets, first);
     record(spaces.access, if SHARED { Target::Shared } else { op.target }, lanes, uniform);
-    Some(Span { device: (bytes, start), offsets, first, uniform })
+    // Uniform, consecutive and most tiled accesses stay within a row's worth of bytes.
+    let line = first.wrapping_sub(address as u32 % ROW_BYTES as u32);
+    let (one_line, near) = (are_near::<S>(&offsets, line), are_near::<S>(&offsets, first));
+    let spread = select_unpredictable(near, Spread::TwoLines, Spread::Unknown);
+    spaces.access.spread = select_unpredictable(one_line, Spread::OneLine, spread);
+    let window = (one_line | near).then_some(select_unpredictable(near, first, line));
+    Some(Span { device: (bytes, start), offsets, first, window })
+}
+
+#[inline(always)]
+fn are_near<S: Simd>(offsets: &Row, start: u32) -> bool {
+    lanes_where!(S, |lane| offsets[lane].wrapping_sub(start) >= ROW_BYTES as u32) == 0
 }
 
 #[inline(always)]
@@ -99,16 +113,16 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
         }
         let (words, _) = bytes.as_chunks::<4>();
         let (first, indices) = (span.first / 4, row!(|lane| span.offsets[lane] / 4));
-        // Uniform, consecutive and most tiled accesses stay within a row's worth of bytes.
-        let within = row!(|lane| indices[lane].wrapping_sub(first));
-        let is_near = lanes_where!(S, |lane| within[lane] >= WARP_SIZE as u32) == 0;
         let mut rows = [Row::ZERO; 4];
         for word in 0..SIZE.div_ceil(4) {
-            rows[word] = if is_near
-                && let Some(window) = bytes[4 * (first as usize + word)..].first_chunk()
+            rows[word] = if let Some(start) = span.window
+                && let start = start & !3
+                && let Some(window) =
+                    bytes.get(start as usize + 4 * word..).and_then(<[u8]>::first_chunk)
+                && (SIZE >= 4 || are_near::<S>(&span.offsets, start))
             {
-                S::permute(&row_of(window), &within)
-            } else if span.uniform
+                S::permute(&row_of(window), &row!(|lane| indices[lane].wrapping_sub(start / 4)))
+            } else if warp.spaces.access.uniform
                 && let Some(&bytes) = words.get(first as usize + word)
             {
                 Row::splat(u32::from_le_bytes(bytes))

@@ -19,7 +19,7 @@ pub(super) use mbarrier::{mbarrier, mbarrier_pending};
 
 use super::warp::{Op, Registers, Target};
 use crate::lanes::LaneMask;
-use crate::source::Access;
+use crate::source::{Access, Spread};
 
 /// A generic address with one of these high words is an offset in that space. Any other is a device
 /// address.
@@ -60,7 +60,7 @@ fn record(access: &mut Access, target: Target, lanes: LaneMask, uniform: bool) {
     access.constant = only(matches!(target, Target::Constant | Target::KernelParameter));
     access.shared = only(target == Target::Shared);
     access.local = only(target == Target::Local);
-    access.uniform = uniform;
+    (access.uniform, access.spread) = (uniform, Spread::Unknown);
 }
 
 /// The first word of `bytes`, or the value of its one or two bytes if it has no more.

@@ -4,16 +4,54 @@ use super::DramPolicy;
 use super::timing::Command;
 use crate::containers::Ring;
 
-/// All of a request but its address.
+/// All of a request but its address: from the lowest byte up its sectors, its slice, whether it is
+/// a write, and then its line. One word is much quicker to pass on than those fields.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(8))]
-pub(crate) struct Errand {
+pub(crate) struct Errand(u64);
+
+impl Errand {
+    const WRITE: u64 = 1 << 16;
+
+    #[inline(always)]
+    pub fn read(sectors: u8, line: u32) -> Self {
+        Self(u64::from(line) << 32 | u64::from(sectors))
+    }
+
+    #[inline(always)]
+    pub fn write(sectors: u8) -> Self {
+        Self(Self::WRITE | u64::from(sectors))
+    }
+
+    #[inline(always)]
+    pub fn of_slice(self, slice: usize) -> Self {
+        Self(self.0 | (slice as u64) << 8)
+    }
+
+    pub fn with_sectors(self, more: u8) -> Self {
+        Self(self.0 | u64::from(more))
+    }
+
     /// Which sectors of a segment.
-    pub sectors: u8,
-    pub is_write: bool,
+    #[inline(always)]
+    pub fn sectors(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline(always)]
+    pub fn is_write(self) -> bool {
+        self.0 & Self::WRITE != 0
+    }
+
     /// Who gets the data of a read: the slice, counted within the channel, and its line.
-    pub slice: u8,
-    pub line: u32,
+    #[inline(always)]
+    pub fn slice(self) -> usize {
+        usize::from((self.0 >> 8) as u8)
+    }
+
+    #[inline(always)]
+    pub fn line(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
 }
 
 const RUN: usize = 8;
@@ -81,7 +119,7 @@ impl Bank {
         match self.open_row {
             None => Command::Activate,
             Some(row) if row != self.row => Command::Precharge,
-            Some(_) if self.errand.is_write => Command::Write,
+            Some(_) if self.errand.is_write() => Command::Write,
             Some(_) => Command::Read,
         }
     }

@@ -12,12 +12,6 @@ use crate::lanes::{first_from, set_bits};
 use crate::memory::SECTOR_BYTES;
 use crate::stats::Counters;
 
-/// A burst that has begun.
-pub(super) struct Burst {
-    /// Its request, if that needs no other, and the clock by which the data has moved.
-    pub ends: Option<(Errand, Cycle)>,
-}
-
 #[derive(Clone, Debug)]
 pub(super) struct Controller {
     policy: DramPolicy,
@@ -116,16 +110,16 @@ impl Controller {
         self.full_since = if self.is_full() { next } else { NEVER };
     }
 
+    /// Returns the bank for which [`Self::move_burst`] must follow, if one can read or write.
     #[inline(always)]
-    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) -> Option<Burst> {
+    pub fn tick(&mut self, now: Cycle, counters: &mut Counters) -> Option<usize> {
         if self.waiting & !self.busy != 0 {
             self.assign(now, first_from(self.waiting & !self.busy, self.first_bank));
         }
         if self.next_command.max(self.returns_free) > now {
             return None;
         }
-        let bank = self.issue_commands(now, counters)?;
-        Some(self.move_burst(now, bank, counters))
+        self.issue_commands(now, counters)
     }
 
     /// Gives an idle bank its next request.
@@ -133,7 +127,7 @@ impl Controller {
     fn assign(&mut self, now: Cycle, index: usize) {
         let bank = &mut self.banks[index];
         bank.start_next(self.policy);
-        bank.bursts = (bank.errand.sectors.count_ones() * SECTOR_BYTES - 1) >> self.burst_shift;
+        bank.bursts = (bank.errand.sectors().count_ones() * SECTOR_BYTES - 1) >> self.burst_shift;
         bank.bursts += 1;
         self.waiting &= !(u64::from(!bank.has_queue()) << index);
         self.busy |= 1 << index;
@@ -170,8 +164,14 @@ impl Controller {
         None
     }
 
+    /// Returns the bank's request if that needs no other burst, and the clock by which its data has moved.
     #[inline(always)]
-    fn move_burst(&mut self, now: Cycle, index: usize, counters: &mut Counters) -> Burst {
+    pub fn move_burst(
+        &mut self,
+        now: Cycle,
+        index: usize,
+        counters: &mut Counters,
+    ) -> Option<(Errand, Cycle)> {
         let bank = &mut self.banks[index];
         let (row, command, errand) = (bank.row, bank.command, bank.errand);
         crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row = row, bank.command = ?command);
@@ -179,15 +179,15 @@ impl Controller {
         if self.changing_row == 0 {
             self.next_command = self.timing.next_burst();
         }
-        counters.dram_write_bursts += u64::from(errand.is_write);
-        counters.dram_read_bursts += u64::from(!errand.is_write);
+        counters.dram_write_bursts += u64::from(errand.is_write());
+        counters.dram_read_bursts += u64::from(!errand.is_write());
         counters.dram_busy_clocks += self.burst_clocks;
         bank.bursts -= 1;
         if bank.bursts > 0 {
-            return Burst { ends: None };
+            return None;
         }
         self.busy &= !(1 << index);
-        Burst { ends: Some((errand, now + self.latencies[usize::from(errand.is_write)])) }
+        Some((errand, now + self.latencies[usize::from(errand.is_write())]))
     }
 
     #[inline(never)]
@@ -210,15 +210,23 @@ mod tests {
     use crate::config::Config;
 
     /// Queues (bank, row, is a write), and lists (clock, index) as they finish, and the activates.
-    fn run(policy: DramPolicy, requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, u32)>, u64) {
+    fn run(policy: DramPolicy, requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, usize)>, u64) {
         let mut controller =
             Controller::new(&DramConfig { scheduler: policy, ..Config::gtx480().dram });
-        for (line, &(bank, row, is_write)) in (0..).zip(requests) {
-            controller.push(0, bank, row, Errand { sectors: 1, is_write, slice: 0, line });
+        for (index, &(bank, row, is_write)) in requests.iter().enumerate() {
+            controller.push(
+                0,
+                bank,
+                row,
+                if is_write { Errand::write(1) } else { Errand::read(1, 0) }.of_slice(index),
+            );
         }
         let mut counters = Counters::default();
-        let ends = (0..500).filter_map(|now| controller.tick(now, &mut counters)?.ends);
-        let finished = ends.map(|(errand, clock)| (clock, errand.line)).collect();
+        let ends = (0..500).filter_map(|now| {
+            let bank = controller.tick(now, &mut counters)?;
+            controller.move_burst(now, bank, &mut counters)
+        });
+        let finished = ends.map(|(errand, clock)| (clock, errand.slice())).collect();
         assert!(controller.is_idle());
         (finished, counters.dram_activates)
     }
@@ -247,13 +255,14 @@ mod tests {
     #[test]
     fn it_remembers_when_its_queue_was_full() {
         let mut controller = Controller::new(&DramConfig { queue: 1, ..Config::gtx480().dram });
-        let (read, counters) =
-            (Errand { sectors: 1, ..Errand::default() }, &mut Counters::default());
+        let (read, counters) = (Errand::read(1, 0), &mut Counters::default());
         for now in 0..20 {
             if now < 2 {
                 controller.push(now, 0, 1, read);
             }
-            controller.tick(now, counters);
+            if let Some(bank) = controller.tick(now, counters) {
+                controller.move_burst(now, bank, counters);
+            }
             assert_eq!(controller.room_from(1) == NEVER, (1..13).contains(&now));
         }
         // The bank reads for the first request in clock 12, and takes the second in the next.

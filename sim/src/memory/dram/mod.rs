@@ -144,9 +144,9 @@ impl Channel {
                 let DramRequest { address, errand } = self.on_the_way.pop();
                 self.controller.push(now, map.bank(address), map.row(address), errand);
             }
-            if let Some(burst) = self.controller.tick(now, counters) {
+            if let Some(bank) = self.controller.tick(now, counters) {
                 self.bursts.add(self.ratio.cycle(now), 1);
-                if let Some((errand, moved)) = burst.ends {
+                if let Some((errand, moved)) = self.controller.move_burst(now, bank, counters) {
                     self.hand_back(errand, moved, slices, counters);
                 }
             }
@@ -164,15 +164,14 @@ impl Channel {
         counters: &mut Counters,
     ) {
         let mut clock = moved.max(self.returns[self.returned.wrapping_sub(1)] + 1);
-        if !errand.is_write {
-            let (slice, mut cycle) =
-                (&mut slices[usize::from(errand.slice)], self.ratio.cycle(clock));
+        if !errand.is_write() {
+            let (slice, mut cycle) = (&mut slices[errand.slice()], self.ratio.cycle(clock));
             if !slice.can_fill(cycle) {
                 clock = self.ratio.first_clock(slice.fill_room_from());
                 cycle = self.ratio.cycle(clock);
             }
             slice.fill(cycle, errand);
-            counters.dram_read_sectors += u64::from(errand.sectors.count_ones());
+            counters.dram_read_sectors += u64::from(errand.sectors().count_ones());
         }
         self.returns[self.returned] = clock;
         self.returned += 1;
@@ -217,9 +216,9 @@ impl Channel {
             while other != index {
                 (offered, other) = (offered.min(offers[other]), (other + 1) & mask);
             }
-            (self.last_slice, request.errand.slice) = (index, index as u8);
+            (self.last_slice, request.errand) = (index, request.errand.of_slice(index));
             self.admission_clock += 1;
-            if !(self.merge_sectors && self.merge(&request)) {
+            if !(self.merge_sectors && self.merge(request)) {
                 self.on_the_way.push(self.ratio.first_clock(cycle + self.latency_cycles), request);
                 self.last_requests[index % MAX_SLICES] = self.on_the_way.pushed();
             }
@@ -229,15 +228,15 @@ impl Channel {
 
     /// Adds a read to the last request of its slice, if one burst serves both.
     #[inline(never)]
-    fn merge(&mut self, &DramRequest { address, errand: read }: &DramRequest) -> bool {
-        let Some(place) = self.place_of(self.last_requests[usize::from(read.slice)]) else {
+    fn merge(&mut self, DramRequest { address, errand: read }: DramRequest) -> bool {
+        let Some(place) = self.place_of(self.last_requests[read.slice()]) else {
             return false;
         };
         let earlier = self.on_the_way.at_mut(place);
-        let merges = !(read.is_write || earlier.errand.is_write)
-            && earlier.errand.line == read.line
+        let merges = !(read.is_write() || earlier.errand.is_write())
+            && earlier.errand.line() == read.line()
             && self.controller.same_burst(earlier.address, address);
-        earlier.errand.sectors |= if merges { read.sectors } else { 0 };
+        earlier.errand = earlier.errand.with_sectors(if merges { read.sectors() } else { 0 });
         merges
     }
 }

@@ -107,9 +107,11 @@ impl Timing {
         let scopes = [&mut self.banks[bank], &mut self.groups[bank], &mut self.channel];
         for (earliest, delays) in scopes.into_iter().zip(&self.delays[command as usize]) {
             // Vector instructions compare signed numbers.
-            *earliest = std::array::from_fn(|next| {
+            let later = std::array::from_fn(|next| {
                 (earliest[next] as i64).max((now + delays[next]) as i64) as Cycle
             });
+            // Or else the compiler makes a masked store, which is slow on AMD's processors.
+            *std::hint::black_box(earliest) = later;
         }
     }
 }

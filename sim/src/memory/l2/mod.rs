@@ -151,9 +151,9 @@ impl Slice {
     /// Takes the data of a read that it sent.
     #[inline(always)]
     pub(super) fn fill(&mut self, now: Cycle, read: Errand) {
-        for sector in set_bits(read.sectors) {
+        for sector in set_bits(read.sectors()) {
             let cycle = now.max(self.fills_free);
-            self.fills.push(cycle, Fill { line: read.line, mshr: 0, sector: sector as u8 });
+            self.fills.push(cycle, Fill { line: read.line(), mshr: 0, sector: sector as u8 });
             self.fills_free = cycle + 1;
         }
     }
@@ -243,12 +243,10 @@ impl Slice {
     /// an MSHR.
     #[inline(always)]
     fn access(&mut self, now: Cycle, port: &mut Sender<Reply>, counters: &mut Counters) -> bool {
-        let Some(index) = self.visited.or_else(
-            #[inline(always)]
-            || self.begin_visit(now, counters),
-        ) else {
-            return false;
-        };
+        if self.visited.is_none() {
+            self.visited = self.begin_visit(now, counters);
+        }
+        let Some(index) = self.visited else { return false };
         let visit = self.intake.visits.head();
         let (reply, sectors) = (visit.reply, visit.sectors);
         let sector = sectors.trailing_zeros() as usize % SEGMENT_SECTORS;
@@ -270,7 +268,7 @@ impl Slice {
         } else {
             line.pending |= bit;
             line.mshrs[sector] = self.mshrs.allocate(1, reply);
-            let errand = Errand { sectors: bit, is_write: false, slice: 0, line: index };
+            let errand = Errand::read(bit, index);
             self.to_dram.push(now + 1, DramRequest { address, errand });
             counters.l2_read_misses += 1;
             false
@@ -337,15 +335,14 @@ impl Slice {
         counters.l2_write_sectors += count(purpose.is_write());
         counters.l2_read_sectors += count(!purpose.is_write());
         counters.l2_global_read_sectors += count(purpose.is_global_read());
-        self.visited = Some(index as u32);
-        self.visited
+        Some(index as u32)
     }
 
     #[inline(always)]
     fn evict(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let sectors = std::mem::take(&mut self.lines[index]).dirty;
         if sectors != 0 {
-            let errand = Errand { sectors, is_write: true, slice: 0, line: 0 };
+            let errand = Errand::write(sectors);
             self.to_dram.push(now + 1, DramRequest { address: self.tags.address(index), errand });
             self.tags_free = now + u64::from(sectors.count_ones());
             counters.l2_write_backs += 1;

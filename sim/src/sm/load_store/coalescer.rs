@@ -124,17 +124,26 @@ fn partial_segments(
     addresses: &[u64; WARP_SIZE],
     requests: &mut Vec<Footprint>,
 ) {
-    let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
-    // Where the first request of each segment is.
-    let mut request_of = [0; WARP_SIZE];
-    for lane in set_bits(firsts) {
+    let run = |lane: usize| {
         let address = addresses[lane % WARP_SIZE];
         let length = ((joins >> lane >> 1).trailing_ones() + 1) * rule.lane_bytes;
         let offset = address as u32 % MAX_REQUEST_BYTES;
         let bytes = u128::MAX >> (MAX_REQUEST_BYTES - length) << offset;
         let sectors =
             (2 << ((offset + length - 1) / SECTOR_BYTES)) - (1 << (offset / SECTOR_BYTES));
-
+        (address, bytes, sectors)
+    };
+    if firsts.is_power_of_two() {
+        let (address, bytes, sectors) = run(firsts.ilog2() as usize);
+        let mut request = Footprint::new(address, 0, Default::default());
+        add_run(&mut request, bytes, sectors);
+        return requests.push(request);
+    }
+    let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
+    // Where the first request of each segment is.
+    let mut request_of = [0; WARP_SIZE];
+    for lane in set_bits(firsts) {
+        let (address, bytes, sectors) = run(lane);
         let known = segments.count;
         let index = segments.index(address >> shift);
         if index == known {
@@ -150,14 +159,17 @@ fn partial_segments(
         if at == requests.len() {
             requests.push(Footprint::new(address, 0, Default::default()));
         }
-        let request = &mut requests[at];
-        request.set_byte_mask(request.byte_mask() | bytes);
-        request.add_sectors(sectors);
-        // Sectors on both sides of the middle need the whole segment.
-        if request.sectors() & 0b0011 != 0 && request.sectors() & 0b1100 != 0 {
-            request.add_sectors(0b1111);
-        }
+        add_run(&mut requests[at], bytes, sectors);
     }
+}
+
+#[inline(always)]
+fn add_run(request: &mut Footprint, bytes: u128, sectors: u8) {
+    request.set_byte_mask(request.byte_mask() | bytes);
+    let sectors = request.sectors() | sectors;
+    // Sectors on both sides of the middle need the whole segment.
+    let is_whole = (sectors & 0b0011 != 0) & (sectors & 0b1100 != 0);
+    request.add_sectors(if is_whole { 0b1111 } else { sectors });
 }
 
 #[cfg(test)]
@@ -175,7 +187,10 @@ mod tests {
     }
 
     fn shapes(sharing: Sharing, segment_bytes: u32, addresses: &[u64]) -> Vec<(u64, u8)> {
-        requests(sharing, segment_bytes, addresses).iter().map(|r| (r.segment(), r.sectors())).collect()
+        requests(sharing, segment_bytes, addresses)
+            .iter()
+            .map(|r| (r.segment(), r.sectors()))
+            .collect()
     }
 
     #[test]

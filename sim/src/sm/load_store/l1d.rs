@@ -41,7 +41,7 @@ pub(super) struct L1d {
     blocked: bool,
     misses: Ring<(Purpose, u32, Footprint)>,
     miss_capacity: usize,
-    /// The first of them cannot be sent before this.
+    /// The first of them cannot be sent before this, which is `NEVER` without one.
     next_send: Cycle,
 }
 
@@ -60,7 +60,7 @@ impl L1d {
             blocked: false,
             misses: Ring::default(),
             miss_capacity: config.miss_queue as usize,
-            next_send: 0,
+            next_send: NEVER,
         }
     }
 
@@ -82,8 +82,7 @@ impl L1d {
     /// When it next has something to do, unless a fill comes first.
     #[inline(always)]
     pub fn next_event(&self) -> Cycle {
-        let send = select_unpredictable(self.misses.is_empty(), NEVER, self.next_send);
-        select_unpredictable(self.mshrs.can_serve(), 0, self.next_at_tags().min(send))
+        select_unpredictable(self.mshrs.can_serve(), 0, self.next_at_tags().min(self.next_send))
     }
 
     #[inline(always)]
@@ -134,10 +133,12 @@ impl L1d {
         port: &mut Port<'_>,
         counters: &mut Counters,
     ) -> Option<Hit> {
-        if let Some((purpose, tag, footprint)) = self.misses.first() {
+        if self.next_send <= now {
+            let (purpose, tag, footprint) = self.misses.at(0);
             if port.send(now, *purpose, *tag, footprint) {
                 self.misses.take(0);
-                (self.blocked, self.next_send) = (false, 0);
+                self.blocked = false;
+                self.next_send = select_unpredictable(self.misses.is_empty(), NEVER, 0);
             } else {
                 self.next_send = port.retry(now, *purpose, footprint);
             }
@@ -213,13 +214,13 @@ impl L1d {
         let line_bytes = self.line_bytes();
         let mshr = self.mshrs.allocate(line_bytes / SECTOR_BYTES, read.owner);
         let purpose = if read.is_local { Purpose::LocalFill } else { Purpose::GlobalFill };
-        self.misses.push((
+        self.queue_miss((
             purpose,
             mshr.into(),
             Footprint::line(read.footprint.address(), line_bytes),
         ));
         if self.lines[index] == Line::Dirty {
-            self.misses.push((
+            self.queue_miss((
                 Purpose::WriteBack,
                 0,
                 Footprint::line(self.tags.address(index), line_bytes),
@@ -230,6 +231,12 @@ impl L1d {
         self.lines[index] = Line::Reserved(mshr);
         self.reserved[usize::from(mshr)] = index as u32;
         Ok(())
+    }
+
+    #[inline(always)]
+    fn queue_miss(&mut self, miss: (Purpose, u32, Footprint)) {
+        self.next_send = select_unpredictable(self.misses.is_empty(), 0, self.next_send);
+        self.misses.push(miss);
     }
 
     #[inline(always)]
@@ -252,7 +259,7 @@ impl L1d {
             _ if self.misses.len() >= self.miss_capacity => return Err(Blocked),
             _ => {
                 present.into_iter().for_each(|index| self.tags.invalidate(index));
-                self.misses.push((Purpose::Store, write.owner, write.footprint));
+                self.queue_miss((Purpose::Store, write.owner, write.footprint));
                 None
             }
         };

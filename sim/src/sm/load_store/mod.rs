@@ -19,6 +19,7 @@ pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};
 pub(super) use requests::{LaneThreads, LocalLayout, goes_past_l1d};
 use requests::{Planner, Route};
+use std::hint::select_unpredictable;
 use texture::TextureUnit;
 
 /// A load or an atomic that has issued and not returned.
@@ -77,6 +78,8 @@ pub(super) struct LoadStore {
     /// Shared loads that are not booked.
     shared_returns: Timed<u32>,
     uncached_return: Option<u32>,
+    /// False only while the constant cache, the texture unit and `uncached_return` have nothing to do.
+    has_rare_work: bool,
     /// The load that writes its registers next cycle, and who is first in the rotation after it.
     write_back: Option<u32>,
     first_return: u32,
@@ -106,6 +109,7 @@ impl LoadStore {
             shared_latency: config.shared_memory.latency.into(),
             shared_returns: Timed::default(),
             uncached_return: None,
+            has_rare_work: false,
             write_back: None,
             first_return: 0,
             loads: Vec::new(),
@@ -146,13 +150,24 @@ impl LoadStore {
 
     /// Begins a cycle: ends the write-back of the last, and chooses the next unless that `is_booked`.
     #[inline(always)]
-    pub fn write_back(&mut self, now: Cycle, is_booked: bool) {
+    pub fn write_back(&mut self, now: Cycle, is_booked: impl FnOnce() -> bool) {
         if let Some(load) = self.write_back.take() {
             self.return_part(load);
         }
+        if self.has_rare_work | (self.shared_returns.due() <= now) {
+            if !is_booked() {
+                self.choose_write_back(now);
+            }
+        } else if self.l1d.can_serve() && !is_booked() {
+            (self.write_back, self.first_return) = (self.l1d.serve(), L1D + 1);
+        }
+    }
+
+    #[inline(never)]
+    fn choose_write_back(&mut self, now: Cycle) {
         let (shared, constant) = (self.shared_returns.due() <= now, self.constant.can_serve());
         let (uncached, l1d) = (self.uncached_return.is_some(), self.l1d.can_serve());
-        if is_booked || !(shared || constant || uncached || l1d) {
+        if !(shared || constant || uncached || l1d) {
             return;
         }
         let waiting = u64::from(shared) << SHARED
@@ -161,27 +176,39 @@ impl LoadStore {
             | u64::from(l1d) << L1D;
         let chosen = crate::lanes::first_from(waiting, self.first_return as usize) as u32;
         self.first_return = chosen + 1;
-        self.write_back = if chosen == L1D { self.l1d.serve() } else { self.serve_rare(chosen) };
-    }
-
-    #[cold]
-    fn serve_rare(&mut self, chosen: u32) -> Option<u32> {
-        match chosen {
+        self.write_back = match chosen {
+            L1D => self.l1d.serve(),
             SHARED => Some(self.shared_returns.pop()),
             CONSTANT => self.constant.serve(),
             _ => self.uncached_return.take(),
-        }
+        };
     }
 
-    /// The rest of a cycle, after its reply.
+    /// The rest of a cycle, after its reply. Returns whether it worked on an instruction.
     #[inline(always)]
-    pub fn tick(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) {
-        self.constant.send_miss(now, port);
+    pub fn tick(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) -> bool {
+        if self.has_rare_work {
+            self.constant.send_miss(now, port);
+        }
         match self.l1d.tick(now, port, counters) {
             Some(Hit::Load { load }) => self.return_part(load),
             Some(Hit::LocalStore { block, sectors }) => self.settle(block, sectors),
             None => {}
         }
+        let mut next = self.instructions.due();
+        let works = next <= now;
+        if self.has_rare_work | works {
+            next = self.tick_rest(now, port, counters);
+        }
+        next = next.min(self.shared_returns.due()).min(self.l1d.next_event());
+        self.wake = select_unpredictable(self.write_back.is_some(), 0, next).max(now + 1);
+        works
+    }
+
+    /// Ticks the texture unit and the oldest instruction. Returns when they, or the other rare
+    /// parts, next have something to do.
+    #[inline(never)]
+    fn tick_rest(&mut self, now: Cycle, port: &mut Port<'_>, counters: &mut Counters) -> Cycle {
         if self.texture.wake <= now
             && let Some(load) = self.texture.tick(now, port)
         {
@@ -191,11 +218,9 @@ impl LoadStore {
         if next <= now {
             next = self.work(now, port, counters);
         }
-        let busy =
-            self.write_back.is_some() | self.uncached_return.is_some() | self.constant.is_busy();
-        next =
-            next.min(self.shared_returns.due()).min(self.l1d.next_event()).min(self.texture.wake);
-        self.wake = std::hint::select_unpredictable(busy, 0, next).max(now + 1);
+        let is_busy = self.uncached_return.is_some() | self.constant.is_busy();
+        self.has_rare_work = is_busy | (self.texture.wake != NEVER);
+        if is_busy { 0 } else { next.min(self.texture.wake) }
     }
 
     /// Takes a reply ahead of its cycle if nothing follows from it: a sector that does not complete
@@ -218,7 +243,10 @@ impl LoadStore {
     #[inline(always)]
     pub fn receive(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
         match purpose {
-            Purpose::GlobalFill | Purpose::LocalFill => self.l1d.fill_sector(tag as u16),
+            Purpose::GlobalFill | Purpose::LocalFill => {
+                self.l1d.fill_sector(tag as u16);
+                return true;
+            }
             Purpose::ConstantFill => self.constant.fill_sector(tag as u16),
             Purpose::TextureFill => self.texture.fill_sector(tag as u16),
             Purpose::UncachedLoad | Purpose::Atomic if self.uncached_return.is_none() => {
@@ -226,6 +254,7 @@ impl LoadStore {
             }
             _ => return false,
         }
+        self.has_rare_work = true;
         true
     }
 

@@ -4,9 +4,9 @@ use super::coalescer::{Rule, Sharing, coalesce};
 use super::shared;
 use crate::config::{Config, SharedMemoryConfig};
 use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::memory::{Footprint, SECTOR_BYTES};
+use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES};
 use crate::program::{AccessKind, Caching, MemoryOp};
-use crate::source::Access;
+use crate::source::{Access, Spread};
 
 /// Where local memory lies as the caches see it: above all that a program can allocate.
 const LOCAL_BASE: u64 = 1 << 44;
@@ -77,9 +77,20 @@ impl Planner {
     /// Passes over the banks, of an access with lanes in shared memory.
     #[inline(always)]
     pub fn shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
-        if access.uniform && !self.shared.split_wide_accesses && !self.shared.serial_atomics {
+        let is_split = self.shared.split_wide_accesses && u64::from(op.bytes) > WORD_BYTES;
+        let is_serial = self.shared.serial_atomics && op.kind == AccessKind::Atomic;
+        let fits_banks = access.spread != Spread::Unknown && self.shared.banks >= WARP_SIZE as u32;
+        if (access.uniform | fits_banks & (u64::from(op.bytes) >= WORD_BYTES))
+            && !is_split
+            && !is_serial
+        {
             return 1;
         }
+        self.count_shared_passes(op, access)
+    }
+
+    #[inline(always)]
+    fn count_shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
         let addresses =
             if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };
         shared::passes(&self.shared, op, access.shared, addresses)
@@ -130,6 +141,17 @@ impl Planner {
     fn coalesce(&mut self, rule: Rule, lanes: LaneMask, access: &Access) {
         if access.uniform && rule.sharing == Sharing::WholeSegment {
             return self.requests.push(Footprint::line(access.addresses[0], rule.segment_bytes));
+        }
+        if access.spread != Spread::Unknown
+            && rule.sharing == Sharing::WholeSegment
+            && rule.segment_bytes == MAX_REQUEST_BYTES
+        {
+            let first = access.addresses[lanes.trailing_zeros() as usize % WARP_SIZE];
+            if access.spread == Spread::TwoLines {
+                let second = first + u64::from(MAX_REQUEST_BYTES);
+                self.requests.push(Footprint::line(second, MAX_REQUEST_BYTES));
+            }
+            return self.requests.push(Footprint::line(first, MAX_REQUEST_BYTES));
         }
         let addresses =
             if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };

@@ -4,7 +4,7 @@ use super::{Candidates, SlotSet};
 
 #[inline(always)]
 pub(super) fn choose<const N: usize>(
-    Candidates { ready, last, older, .. }: Candidates<'_, N>,
+    Candidates { ready, last, older }: Candidates<'_, N>,
 ) -> usize {
     let ready = ready.preferring(SlotSet::of(last));
     // The first step to an older block takes no branch, which the host would mispredict.

@@ -36,13 +36,20 @@ impl<const N: usize> Scheduler<N> {
         }
     }
 
-    /// One of the ready slots, or `None` to let the cycle pass.
+    /// One of the ready slots, or `None` to let the cycle pass. `unblocked` gives the slots with a
+    /// warp that waits neither for memory nor at a barrier, the ready ones among them.
     #[inline(always)]
-    pub fn choose(&mut self, candidates: Candidates<'_, N>) -> Option<usize> {
+    pub fn choose(
+        &mut self,
+        candidates: Candidates<'_, N>,
+        unblocked: impl FnOnce() -> SlotSet<N>,
+    ) -> Option<usize> {
         match self {
             Self::Gto => Some(gto::choose(candidates)),
             Self::Lrr => Some(lrr::choose(candidates)),
-            Self::TwoLevel(scheduler) => scheduler.choose(candidates),
+            Self::TwoLevel(scheduler) => {
+                scheduler.choose(candidates.ready, unblocked(), candidates.last)
+            }
         }
     }
 }
@@ -51,8 +58,6 @@ impl<const N: usize> Scheduler<N> {
 pub(super) struct Candidates<'a, const N: usize> {
     /// Slots that can issue now. It is never empty.
     pub ready: SlotSet<N>,
-    /// Slots with a warp that waits neither for memory nor at a barrier. `ready` is among them.
-    pub unblocked: SlotSet<N>,
     /// The slot that issued last.
     pub last: usize,
     /// For each slot, those of the blocks that are older than its own.
@@ -76,7 +81,7 @@ mod tests {
         let cycle = |&(ready, unblocked)| {
             let [ready, unblocked] = [ready, unblocked].map(SlotSet::<1>::from_bits);
             let older = &[0xf0, 0xf0, 0xf0, 0xf0, 0, 0, 0, 0].map(SlotSet::from_bits);
-            let choice = scheduler.choose(Candidates { ready, unblocked, last, older });
+            let choice = scheduler.choose(Candidates { ready, last, older }, || unblocked);
             last = choice.unwrap_or(last);
             choice
         };

@@ -1,6 +1,6 @@
 //! The two-level scheduler of Gebhart et al. (ISCA 2011).
 
-use super::{Candidates, SlotSet};
+use super::SlotSet;
 use crate::config::SmConfig;
 
 pub(in crate::sm) struct TwoLevel<const N: usize> {
@@ -18,7 +18,9 @@ impl<const N: usize> TwoLevel<N> {
     #[inline(always)]
     pub fn choose(
         &mut self,
-        Candidates { ready, unblocked, last, .. }: Candidates<'_, N>,
+        ready: SlotSet<N>,
+        unblocked: SlotSet<N>,
+        last: usize,
     ) -> Option<usize> {
         self.active = self.active & unblocked;
         while self.active != unblocked && self.active.count() < self.capacity {
