@@ -157,7 +157,8 @@ impl<S: Source> Runner<'_, S> {
             }
             let (lanes, clock) = (top.threads, self.issued);
             let run = Run { block_slot: block.slot, warp, lanes, pcs: top.pc..=pc, clock };
-            let mut taken = self.source.advance(self.device, run, &mut self.access)?;
+            let mut taken =
+                self.source.advance(self.device, run, &mut self.access).map_err(|fault| *fault)?;
             if self.source.has_writes() {
                 self.source.commit(self.device);
             }

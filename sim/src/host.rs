@@ -6,6 +6,22 @@
 
 use crate::exec::VectorPath;
 
+/// Tells the compiler that the branch which calls it is seldom taken.
+#[cold]
+#[inline]
+pub(crate) fn rarely() {}
+
+/// Starts to bring an address into the host's cache.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has the instruction, and it faults on no address.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    let _ = address;
+}
+
 /// Which of the two to run. They give the same results.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Host {

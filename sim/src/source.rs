@@ -17,13 +17,14 @@ pub(crate) trait Source: Send {
     fn start_block(&mut self, block_slot: usize, block: u64);
 
     /// Runs `run.pcs` for `run.lanes`, and returns the lanes whose guard held for the last
-    /// instruction. If that one is a memory instruction, `access` describes it afterwards.
+    /// instruction. If that one is a memory instruction, `access` describes it afterwards. A fault is
+    /// boxed, so that the host returns the result in registers.
     fn advance(
         &mut self,
         device: &Self::Device,
         run: Run,
         access: &mut Access,
-    ) -> Result<LaneMask, Self::Fault>;
+    ) -> Result<LaneMask, Box<Self::Fault>>;
 
     /// Whether it has anything to commit.
     fn has_writes(&self) -> bool;

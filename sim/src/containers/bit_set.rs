@@ -1,9 +1,9 @@
 //! Sets of small numbers, as bit masks.
 
-use crate::lanes::{first_from, set_bits};
+use crate::lanes::first_from;
 use std::array::from_fn;
 use std::hint::select_unpredictable;
-use std::ops::{BitAnd, BitOr, BitOrAssign, Sub, SubAssign};
+use std::ops::{BitAnd, BitOr, BitOrAssign, BitXorAssign, Sub, SubAssign};
 
 /// A set of numbers below `64 * N`; it combines with `|`, `&` and `-`. One word is much faster than
 /// several, so its users are compiled for both.
@@ -97,7 +97,13 @@ impl<const N: usize> BitSet<N> {
 
     #[inline(always)]
     pub fn iter(self) -> impl Iterator<Item = usize> {
-        (0..N).flat_map(move |word| set_bits(self.0[word]).map(move |bit| 64 * word + bit))
+        let mut rest = self;
+        std::iter::from_fn(move || {
+            let word = rest.0.iter().position(|&word| word != 0)?;
+            let bit = rest.0[word].trailing_zeros() as usize;
+            rest.0[word] &= rest.0[word] - 1;
+            Some(64 * word + bit)
+        })
     }
 }
 
@@ -144,6 +150,13 @@ impl<const N: usize> BitOrAssign for BitSet<N> {
     #[inline(always)]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
+    }
+}
+
+impl<const N: usize> BitXorAssign for BitSet<N> {
+    #[inline(always)]
+    fn bitxor_assign(&mut self, other: Self) {
+        self.0 = from_fn(|word| self.0[word] ^ other.0[word]);
     }
 }
 

@@ -37,6 +37,19 @@ impl<T: Copy> Relay<T> {
         self.ring.push_and_mark((due, item)).0 = NEVER;
     }
 
+    /// Pushes the first `count` of some items, and returns the last of those.
+    #[inline(always)]
+    pub fn push_some<const MOST: usize>(
+        &mut self,
+        items: [(Cycle, T); MOST],
+        count: usize,
+    ) -> &mut T {
+        self.ring.push_some(items, count);
+        let end = self.ring.pushed();
+        self.ring.numbered_mut(end).0 = NEVER;
+        &mut self.ring.numbered_mut(end - 1).1
+    }
+
     /// When the next item can be taken, or `NEVER` without one.
     #[inline(always)]
     pub fn due(&self) -> Cycle {

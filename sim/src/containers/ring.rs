@@ -90,7 +90,7 @@ impl<T: Copy> Ring<T> {
     #[inline(always)]
     pub fn push(&mut self, item: T) {
         self.reserve(1);
-        self.push_reserved(item);
+        self.push_reserved_if(true, item);
     }
 
     /// Also lets the caller change the place after the item.
@@ -106,11 +106,14 @@ impl<T: Copy> Ring<T> {
     #[inline(always)]
     pub fn push_some<const MOST: usize>(&mut self, items: [T; MOST], count: usize) {
         self.reserve(MOST);
-        (self.tail..).zip(items).for_each(|(number, item)| self.items[number] = item);
-        self.tail += count;
+        let (first, mut view) = (self.tail, self.items.view());
+        for (index, item) in items.iter().enumerate() {
+            *view.at(first + index) = *item;
+        }
+        self.tail = first + count;
     }
 
-    /// Makes room for so many calls of [`Self::push_reserved`].
+    /// Makes room for so many calls of [`Self::push_reserved_if`].
     #[inline(always)]
     pub fn reserve(&mut self, items: usize) {
         if self.len() + items >= self.items.len() {
@@ -118,11 +121,13 @@ impl<T: Copy> Ring<T> {
         }
     }
 
+    /// Unless it `is_kept`, the item only overwrites the place after the last.
     #[inline(always)]
-    pub fn push_reserved(&mut self, item: T) {
+    pub fn push_reserved_if(&mut self, is_kept: bool, item: T) {
         debug_assert!(self.len() + 1 < self.items.len());
-        self.items[self.tail] = item;
-        self.tail += 1;
+        let number = self.tail;
+        self.tail += usize::from(is_kept);
+        self.items[number] = item;
     }
 
     #[cold]

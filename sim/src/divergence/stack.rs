@@ -20,28 +20,34 @@ mod sealed {
     }
 
     impl Set for LaneMask {
+        #[inline]
         fn is_none(&self) -> bool {
             *self == 0
         }
 
+        #[inline]
         fn meets(&self, other: &Self) -> bool {
             self & other != 0
         }
 
+        #[inline]
         fn without(self, other: &Self) -> Self {
             self & !other
         }
     }
 
     impl Set for Threads {
+        #[inline]
         fn is_none(&self) -> bool {
             self.is_empty()
         }
 
+        #[inline]
         fn meets(&self, other: &Self) -> bool {
             self.intersects(other)
         }
 
+        #[inline]
         fn without(self, other: &Self) -> Self {
             self - *other
         }

@@ -1,5 +1,6 @@
 //! The blocks that are resident on one SM.
 
+use super::decode::Kernel;
 use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
 use super::pending::Pending;
@@ -11,18 +12,19 @@ use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::source::{Access, Run, Source};
 use std::ops::Range;
 
-/// A block slot. It has no storage until a block starts in it.
-struct Block {
-    /// Warp after warp, as are the predicates.
-    rows: Vec<Row>,
-    predicates: Vec<LaneMask>,
-    state: BlockState,
-}
+/// Rows that are set aside for all block slots at once, rather than as they are used.
+const EAGER_ROWS: usize = 1 << 12;
 
 /// Computes the instructions of one SM.
 pub(crate) struct Executor<'a> {
     invocation: &'a Invocation<'a>,
-    blocks: Vec<Block>,
+    kernel: &'a Kernel,
+    /// The warps of a block.
+    warps: usize,
+    /// See [`Registers`]. It and the predicates grow as block slots are first used.
+    pool: Vec<Row>,
+    predicates: Vec<LaneMask>,
+    blocks: Vec<BlockState>,
     pending: Pending,
 }
 
@@ -35,28 +37,47 @@ impl<'a> Executor<'a> {
         values[BlockValue::SmCount as usize] = sm_count;
         values[BlockValue::DynamicSharedBytes as usize] = invocation.dynamic_shared_bytes;
         values[BlockValue::TotalSharedBytes as usize] = invocation.shared_bytes();
-        let empty = |slot| Block {
-            rows: Vec::new(),
-            predicates: Vec::new(),
-            state: BlockState { slot, values, ..BlockState::default() },
-        };
-        Self {
-            invocation,
-            blocks: (0..block_slots).map(empty).collect(),
-            pending: Pending::default(),
+        let (kernel, warps) = (invocation.kernel, invocation.thread_ids.len());
+        let empty = |slot| BlockState { slot, values, ..BlockState::default() };
+        let (pool, predicates, pending) = Default::default();
+        let blocks = (0..block_slots).map(empty).collect();
+        Self { invocation, kernel, warps, pool, predicates, blocks, pending }
+    }
+
+    /// Makes room for the block slots up to this one.
+    #[cold]
+    fn grow(&mut self, block_slot: usize) {
+        let (kernel, warps) = (self.kernel, (block_slot + 1) * self.warps);
+        if self.pool.is_empty() {
+            let grid = self
+                .invocation
+                .grid
+                .iter()
+                .map(|&size| size as usize)
+                .fold(1, usize::saturating_mul);
+            let sms = self.blocks[0].values[BlockValue::SmCount as usize] as usize;
+            let rows = self.blocks.len().min(grid.div_ceil(sms)) * self.warps * kernel.rows;
+            self.pool.reserve_exact(kernel.constants.len() + rows.min(EAGER_ROWS));
+            self.pool.extend_from_slice(&kernel.constants);
         }
+        self.pool.resize(kernel.constants.len() + warps * kernel.rows, Row::ZERO);
+        self.predicates.resize(warps * kernel.predicates, 0);
+    }
+
+    /// Where the rows and the predicates of a warp start.
+    #[inline(always)]
+    fn places(&self, block_slot: usize, warp: usize) -> (usize, usize) {
+        let (kernel, warp) = (self.kernel, block_slot * self.warps + warp);
+        (kernel.constants.len() + warp * kernel.rows, warp * kernel.predicates)
     }
 
     #[inline(always)]
     fn warp<'w>(&'w mut self, device: &'w Memory, run: &Run, access: &'w mut Access) -> Warp<'w> {
-        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[run.block_slot]);
+        let (row, predicate) = self.places(run.block_slot, run.warp);
+        let block = &mut self.blocks[run.block_slot];
         Warp {
-            registers: Registers {
-                rows: &mut block.rows[run.warp * kernel.rows..],
-                predicates: &mut block.predicates[run.warp * kernel.predicates..],
-                constants: &kernel.constants,
-            },
-            spaces: Spaces { device, pending: &mut self.pending, block: &mut block.state, access },
+            registers: Registers::new(&mut self.pool, row, &mut self.predicates[predicate..]),
+            spaces: Spaces { device, pending: &mut self.pending, block, access },
             invocation: self.invocation,
             index: run.warp,
             clock: run.clock,
@@ -72,28 +93,25 @@ impl Source for Executor<'_> {
     type Fault = Error;
 
     fn start_block(&mut self, block_slot: usize, block: u64) {
-        let (invocation, slot) = (self.invocation, &mut self.blocks[block_slot]);
-        let (kernel, warps) = (invocation.kernel, invocation.thread_ids.len());
-        if slot.predicates.is_empty() {
-            slot.rows = vec![Row::ZERO; warps * kernel.rows];
-            slot.predicates = vec![0; warps * kernel.predicates];
-            slot.state.shared =
-                vec![0; invocation.shared_bytes() as usize + BlockState::SHARED_PADDING];
-        } else {
-            for warp in 0..warps {
-                for row in &kernel.observable_rows {
-                    slot.rows[warp * kernel.rows + row] = Row::ZERO;
-                }
+        let (invocation, kernel) = (self.invocation, self.kernel);
+        if self.predicates.len() < self.places(block_slot + 1, 0).1 {
+            self.grow(block_slot);
+        }
+        let ((first_row, first), (_, end)) =
+            (self.places(block_slot, 0), self.places(block_slot + 1, 0));
+        self.predicates[first..end].fill(0);
+        for warp in 0..self.warps {
+            for row in &kernel.observable_rows {
+                self.pool[first_row + warp * kernel.rows + row] = Row::ZERO;
             }
-            slot.predicates.fill(0);
-            slot.state.shared.fill(0);
-            slot.state.stacks.clear();
+            self.predicates[first + warp * kernel.predicates + Slot::TRUE.index()] = LaneMask::MAX;
         }
-        for warp in 0..warps {
-            slot.predicates[warp * kernel.predicates + Slot::TRUE.index()] = LaneMask::MAX;
-        }
+        let state = &mut self.blocks[block_slot];
+        state.shared.clear();
+        state.shared.resize(invocation.shared_bytes() as usize + BlockState::SHARED_PADDING, 0);
+        state.stacks.clear();
         let place = coordinates(block, invocation.grid);
-        slot.state.values[BlockValue::Ctaid as usize..][..3].copy_from_slice(&place);
+        state.values[BlockValue::Ctaid as usize..][..3].copy_from_slice(&place);
     }
 
     #[inline(always)]
@@ -102,18 +120,20 @@ impl Source for Executor<'_> {
         device: &Memory,
         run: Run,
         access: &mut Access,
-    ) -> Result<LaneMask, Error> {
-        let (kernel, mask) = (self.invocation.kernel, run.lanes);
-        let mut warp = self.warp(device, &run, access);
-        let (first, last) = (*run.pcs.start(), *run.pcs.end());
-        let mut lanes = mask;
-        for op in &kernel.ops[first as usize..last as usize + 1] {
-            lanes = mask & warp.registers.predicate(op.guard);
+    ) -> Result<LaneMask, Box<Error>> {
+        let (first, last) = (*run.pcs.start() as usize, *run.pcs.end() as usize);
+        let (ops, mask) = (&self.kernel.ops[..], run.lanes);
+        let (op, mut warp) = (&ops[last], self.warp(device, &run, access));
+        for silent in &ops[first.min(last)..last] {
+            silent.handler.call(&mut warp, silent, mask);
+        }
+        let lanes = mask & warp.registers.predicate(op.guard);
+        if !op.handler.is_idle() {
             op.handler.call(&mut warp, op, lanes);
         }
         match warp.fault {
             None => Ok(lanes & warp.takers),
-            Some(fault) => Err(fault.report(&mut warp, last)),
+            Some(fault) => Err(Box::new(fault.report(&mut warp, last as u32))),
         }
     }
 
@@ -126,24 +146,22 @@ impl Source for Executor<'_> {
         // A thread is held after an atomic, so none of its stores can have come later.
         self.pending.commit_stores(device);
         for atomic in &self.pending.atomics {
-            let rows = &mut self.blocks[atomic.block_slot].rows;
-            atomic.commit(device, &mut rows[atomic.warp * self.invocation.kernel.rows..]);
+            let (row, _) = self.places(atomic.block_slot, atomic.warp);
+            atomic.commit(device, &mut self.pool[row..]);
         }
         self.pending.atomics.clear();
     }
 
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {
-        let (kernel, block) = (self.invocation.kernel, &mut self.blocks[block_slot]);
-        let ballots = &mut block.state.ballots;
+        let ballots = &self.blocks[block_slot].ballots;
         for ballot in ballots.iter().filter(|ballot| ballot.is_at(barriers)) {
-            let mut registers = Registers {
-                rows: &mut block.rows[ballot.warp * kernel.rows..],
-                predicates: &mut block.predicates[ballot.warp * kernel.predicates..],
-                constants: &kernel.constants,
-            };
-            ballot.settle(ballots, &mut registers);
+            let (row, predicate) = self.places(block_slot, ballot.warp);
+            ballot.settle(
+                ballots,
+                &mut Registers::new(&mut self.pool, row, &mut self.predicates[predicate..]),
+            );
         }
-        ballots.retain(|ballot| !ballot.is_at(barriers));
+        self.blocks[block_slot].ballots.retain(|ballot| !ballot.is_at(barriers));
     }
 
     fn allocation(&self, device: &Memory, address: u64) -> Range<u64> {

@@ -16,7 +16,7 @@ const CHAINS: usize = 256;
 struct Line {
     bytes: [u8; LINE_BYTES],
     /// A bit for each of `bytes` that has been written.
-    written: u128,
+    written: [u64; 2],
     /// The address of the allocation, and the offset in it over [`LINE_BYTES`].
     region: u64,
     number: u64,
@@ -93,19 +93,32 @@ impl Pending {
         }
     }
 
-    /// The bytes of a line of an allocation, of which the caller writes those of the mask `written`.
+    /// The bytes of a line of an allocation, and the mask in which the caller marks those that it writes.
     #[inline(always)]
-    pub fn write_line(&mut self, region: u64, number: u64, written: u128) -> &mut [u8; LINE_BYTES] {
+    pub fn line(&mut self, region: u64, number: u64) -> (&mut [u8; LINE_BYTES], &mut [u64; 2]) {
         let index = self.find(region, number).unwrap_or_else(|| {
             let chain = &mut self.chains[number as usize % CHAINS];
             let previous = std::mem::replace(chain, self.lines.len() as u32 + 1);
-            self.lines.push(Line { bytes: [0; LINE_BYTES], written: 0, region, number, previous });
+            self.lines.push(Line {
+                bytes: [0; LINE_BYTES],
+                written: [0; 2],
+                region,
+                number,
+                previous,
+            });
             self.regions |= region_bit(region);
             self.lines.len() - 1
         });
         let line = &mut self.lines[index];
-        line.written |= written;
-        &mut line.bytes
+        (&mut line.bytes, &mut line.written)
+    }
+
+    /// The same for a caller that writes the bytes of the mask `written`.
+    #[inline(always)]
+    pub fn write_line(&mut self, region: u64, number: u64, written: u128) -> &mut [u8; LINE_BYTES] {
+        let (bytes, halves) = self.line(region, number);
+        *halves = [halves[0] | written as u64, halves[1] | (written >> 64) as u64];
+        bytes
     }
 
     /// The place for an aligned store of `size` bytes at an offset in an allocation.
@@ -122,7 +135,7 @@ impl Pending {
         let Some(index) = self.find(region, (offset / LINE_BYTES) as u64) else { return };
         let line = &self.lines[index];
         for (byte, at) in bytes.iter_mut().zip(offset % LINE_BYTES..) {
-            if line.written >> at & 1 != 0 {
+            if line.written[at / 64] >> (at % 64) & 1 != 0 {
                 *byte = line.bytes[at];
             }
         }
@@ -148,11 +161,11 @@ impl Pending {
             self.chains[line.number as usize % CHAINS] = 0;
             let place =
                 memory.bytes_from(line.region).split_at_mut(line.number as usize * LINE_BYTES).1;
-            if line.written == u128::MAX {
+            let mut rest = u128::from(line.written[1]) << 64 | u128::from(line.written[0]);
+            if rest == u128::MAX {
                 place[..LINE_BYTES].copy_from_slice(&line.bytes);
                 continue;
             }
-            let mut rest = line.written;
             while rest != 0 {
                 let start = rest.trailing_zeros();
                 let run = start as usize..(start + (rest >> start).trailing_ones()) as usize;

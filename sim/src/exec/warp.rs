@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::program::Pc;
 use crate::source::Access;
-use std::hint::select_unpredictable;
+
 use std::ops::{Index, IndexMut};
 
 /// A 32-bit word for each lane. A 64-bit register is two rows, its low and its high words, so a
@@ -126,22 +126,35 @@ pub(super) struct Op {
 
 /// The rows and predicates of one warp.
 pub(super) struct Registers<'a> {
-    /// Local memory, a row for each word, and then registers.
-    pub rows: &'a mut [Row],
-    pub predicates: &'a mut [LaneMask],
-    pub constants: &'a [Row],
+    /// The kernel's constants, and then the rows of all warps of the SM.
+    pool: &'a mut [Row],
+    /// What turns a slot into an index there, without and with its flag.
+    bases: [usize; 2],
+    predicates: &'a mut [LaneMask],
 }
 
-impl Registers<'_> {
+impl<'a> Registers<'a> {
+    /// Of the warp whose rows start at `first_row` in the pool.
+    #[inline(always)]
+    pub fn new(pool: &'a mut [Row], first_row: usize, predicates: &'a mut [LaneMask]) -> Self {
+        Self { pool, bases: [first_row, usize::from(Slot::FLAG).wrapping_neg()], predicates }
+    }
+
+    /// From its first row on: local memory, a row for each word, and then registers.
+    #[inline(always)]
+    pub fn rows(&mut self) -> &mut [Row] {
+        &mut self.pool[self.bases[0]..]
+    }
+
     #[inline(always)]
     pub fn row(&self, slot: Slot) -> &Row {
         // Handlers are shared by instructions, so a branch here would be mispredicted often.
-        &select_unpredictable(slot.flag_mask() != 0, self.constants, self.rows)[slot.index()]
+        &self.pool[usize::from(slot.0).wrapping_add(self.bases[usize::from(slot.0 / Slot::FLAG)])]
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, slot: Slot) -> &mut Row {
-        &mut self.rows[usize::from(slot.0)]
+        &mut self.pool[usize::from(slot.0) + self.bases[0]]
     }
 
     #[inline(always)]

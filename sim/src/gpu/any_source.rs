@@ -15,17 +15,22 @@ pub(super) enum AnySource<'a> {
 }
 
 impl AnySource<'_> {
+    /// Keeps all but plain execution out of the SM's code.
     #[inline(never)]
-    fn advance_tapped(
-        executor: &mut Executor<'_>,
-        tap: &mut dyn Tap,
+    fn advance_apart(
+        &mut self,
         device: &Memory,
-        run: Run,
+        run: &Run,
         access: &mut Access,
-    ) -> Result<LaneMask, Error> {
-        let taken = executor.advance(device, run.clone(), access)?;
-        tap.note(&run, taken, access);
-        Ok(taken)
+    ) -> Result<LaneMask, Box<Error>> {
+        match self {
+            Self::Executed(executor, tap) => {
+                let taken = executor.advance(device, run.clone(), access)?;
+                tap.iter_mut().for_each(|tap| tap.note(run, taken, access));
+                Ok(taken)
+            }
+            Self::Replayed(feed) => Ok(feed.advance(run, access)?),
+        }
     }
 }
 
@@ -51,13 +56,10 @@ impl Source for AnySource<'_> {
         device: &Memory,
         run: Run,
         access: &mut Access,
-    ) -> Result<LaneMask, Error> {
+    ) -> Result<LaneMask, Box<Error>> {
         match self {
             Self::Executed(executor, None) => executor.advance(device, run, access),
-            Self::Executed(executor, Some(tap)) => {
-                Self::advance_tapped(executor, &mut **tap, device, run, access)
-            }
-            Self::Replayed(feed) => feed.advance(&run, access),
+            _ => self.advance_apart(device, &run.clone(), access),
         }
     }
 

@@ -36,8 +36,8 @@ impl MockMemory {
         let MemorySystem { requests, replies, request_clock, .. } = &mut self.system;
         if let Some(request) = requests.fabric.receivers[0].peek(now) {
             requests.fabric.receivers[0].pop();
-            self.seen.push((request.reply.purpose, request.footprint));
-            if request.reply.purpose != Purpose::WriteBack {
+            self.seen.push((request.reply.purpose(), request.footprint));
+            if request.reply.purpose() != Purpose::WriteBack {
                 let sectors = request.footprint.sector_count() as usize;
                 self.answers
                     .extend(std::iter::repeat_n((now + self.latency, request.reply), sectors));
@@ -48,7 +48,7 @@ impl MockMemory {
             && due <= now
             && replies.fabric.senders[0].can_send(now, 1)
         {
-            replies.fabric.senders[0].send(now, super::Reply { flits: 1, ..reply });
+            replies.fabric.senders[0].send(now, reply.with_flits(1));
             self.answers.pop_front();
         }
         requests.tick(now);

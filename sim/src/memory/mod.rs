@@ -80,9 +80,9 @@ impl MemorySystem {
     pub fn start(&mut self, now: Cycle, is_prompt: bool, tick_idle: bool, host: Host) {
         // Replies of one flit then leave a port as fast as they can come, and never fill it.
         let taken_after = (is_prompt && self.sizes.0[1] == 1).then_some(port::EJECTION);
-        self.replies.expect_taken_after(taken_after);
+        let is_prompt = self.replies.expect_taken_after(taken_after) && !tick_idle;
         self.host = host;
-        self.partitions.iter_mut().for_each(|partition| partition.start(now));
+        self.partitions.iter_mut().for_each(|partition| partition.start(now, is_prompt));
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
     }
 

@@ -79,19 +79,21 @@ impl<W: Copy> Mshrs<W> {
         has_room
     }
 
-    /// Takes a sector that has come back, unless it is the last of its miss.
+    /// Takes sectors that have come back, unless they are the last of their miss.
     #[inline(always)]
-    pub fn fill_sector_unless_last(&mut self, mshr: u16) -> bool {
+    pub fn fill_unless_last(&mut self, mshr: u16, sectors: u32) -> bool {
         let entry = &mut self.entries[usize::from(mshr)];
-        let is_taken = entry.sectors > 1;
-        entry.sectors -= u16::from(is_taken);
+        let is_taken = entry.sectors > sectors as u16;
+        if is_taken {
+            entry.sectors -= sectors as u16;
+        }
         is_taken
     }
 
-    /// A sector has come back. Returns whether it was the last, so that the waiters can be served.
+    /// Sectors have come back. Returns whether they were the last, so that the waiters can be served.
     #[inline(always)]
-    pub fn fill_sector(&mut self, mshr: u16) -> bool {
-        let is_last = !self.fill_sector_unless_last(mshr);
+    pub fn fill(&mut self, mshr: u16, sectors: u32) -> bool {
+        let is_last = !self.fill_unless_last(mshr, sectors);
         if is_last {
             self.filled.push(mshr);
         }
@@ -141,8 +143,8 @@ mod tests {
         let mut mshrs = Mshrs::new(&config);
         let (first, second) = (mshrs.allocate(1, 'a'), mshrs.allocate(2, 'b'));
         assert!(mshrs.merge(second, 'c') && !mshrs.merge(second, 'd'));
-        assert!(!mshrs.fill_sector(second) && !mshrs.can_serve());
-        assert!(mshrs.fill_sector(second) && mshrs.fill_sector(first));
+        assert!(!mshrs.fill(second, 1) && !mshrs.can_serve());
+        assert!(mshrs.fill(second, 1) && mshrs.fill(first, 1));
         assert_eq!((mshrs.serve(), mshrs.is_full()), (Some('b'), true));
         assert_eq!((mshrs.serve(), mshrs.is_full()), (Some('c'), false));
         assert_eq!((mshrs.serve(), mshrs.serve()), (Some('a'), None));

@@ -47,8 +47,10 @@ impl Purpose {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub(crate) struct Footprint {
-    /// The bytes of each sector that a write covers.
-    pub bytes: [u32; SEGMENT_SECTORS],
+    /// The bytes of each half of the segment that a write covers. As plain words they stay in the
+    /// host's registers.
+    low_bytes: u64,
+    high_bytes: u64,
     /// The address of the segment, with the sectors in its low bits.
     place: u64,
 }
@@ -56,8 +58,9 @@ pub(crate) struct Footprint {
 impl Footprint {
     /// Bit `i` of `sectors` stands for sector `i` of the segment that holds `address`.
     #[inline(always)]
-    pub fn new(address: u64, sectors: u8, bytes: [u32; SEGMENT_SECTORS]) -> Self {
-        Self { bytes, place: address & !u64::from(MAX_REQUEST_BYTES - 1) | u64::from(sectors) }
+    pub fn new(address: u64, sectors: u8, bytes: u128) -> Self {
+        let place = address & !u64::from(MAX_REQUEST_BYTES - 1) | u64::from(sectors);
+        Self { low_bytes: bytes as u64, high_bytes: (bytes >> 64) as u64, place }
     }
 
     /// All of the line of `line_bytes` that holds `address`.
@@ -65,7 +68,7 @@ impl Footprint {
     pub fn line(address: u64, line_bytes: u32) -> Self {
         let offset = address as u32 & (MAX_REQUEST_BYTES - line_bytes);
         let sectors = ((1u32 << (line_bytes / SECTOR_BYTES)) - 1) << (offset / SECTOR_BYTES);
-        Self::new(address, sectors as u8, [u32::MAX; SEGMENT_SECTORS])
+        Self::new(address, sectors as u8, u128::MAX)
     }
 
     #[inline(always)]
@@ -89,15 +92,15 @@ impl Footprint {
         self.segment() + u64::from(self.place.trailing_zeros() * SECTOR_BYTES)
     }
 
-    /// `bytes` as one mask.
+    /// A bit for each byte of the segment.
     #[inline(always)]
     pub fn byte_mask(&self) -> u128 {
-        self.bytes.iter().rfold(0, |mask, &bytes| mask << SECTOR_BYTES | u128::from(bytes))
+        u128::from(self.high_bytes) << 64 | u128::from(self.low_bytes)
     }
 
     #[inline(always)]
     pub fn set_byte_mask(&mut self, mask: u128) {
-        self.bytes = std::array::from_fn(|sector| (mask >> (sector as u32 * SECTOR_BYTES)) as u32);
+        (self.low_bytes, self.high_bytes) = (mask as u64, (mask >> 64) as u64);
     }
 
     #[inline(always)]
@@ -106,15 +109,68 @@ impl Footprint {
     }
 }
 
-/// The answer for one sector of a request.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[repr(align(8))]
-pub(crate) struct Reply {
-    pub sm: u16,
-    pub purpose: Purpose,
-    pub flits: u8,
+/// The answer for one sector of a request. From the lowest bit up it holds its purpose, flits,
+/// [sectors](Self::sectors), SM and tag. One word is much quicker to pass on than those fields.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Reply(u64);
+
+impl Reply {
+    const FLITS: u32 = 4;
+    const SECTORS: u32 = 12;
+
+    #[inline(always)]
+    pub fn new(sm: u16, purpose: Purpose, tag: u32) -> Self {
+        Self(u64::from(tag) << 32 | u64::from(sm) << 16 | 1 << Self::SECTORS | purpose as u64)
+    }
+
+    #[inline(always)]
+    pub fn with_flits(self, flits: u8) -> Self {
+        Self(self.0 | u64::from(flits) << Self::FLITS)
+    }
+
+    #[inline(always)]
+    pub fn for_sectors(self, sectors: u32) -> Self {
+        Self(self.0 & !(0xF << Self::SECTORS) | u64::from(sectors) << Self::SECTORS)
+    }
+
+    #[inline(always)]
+    pub fn purpose(self) -> Purpose {
+        match self.0 % (1 << Self::FLITS) {
+            0 => Purpose::InstructionFill,
+            1 => Purpose::ConstantFill,
+            2 => Purpose::TextureFill,
+            3 => Purpose::LocalFill,
+            4 => Purpose::GlobalFill,
+            5 => Purpose::UncachedLoad,
+            6 => Purpose::Atomic,
+            7 => Purpose::Store,
+            _ => Purpose::WriteBack,
+        }
+    }
+
     /// Means something to the sender alone: an MSHR, a load or a block.
-    pub tag: u32,
+    #[inline(always)]
+    pub fn tag(self) -> u32 {
+        (self.0 >> 32) as u32
+    }
+
+    /// The sectors that its SM counts for it. Where only the last of several matters there, that one
+    /// may stand for all. The others still cross the switch, but are not delivered.
+    #[inline(always)]
+    pub fn sectors(self) -> u32 {
+        self.0 as u16 as u32 >> Self::SECTORS
+    }
+}
+
+impl std::fmt::Debug for Reply {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (sm, purpose, tag) = (self.receiver(), self.purpose(), self.tag());
+        f.debug_struct("Reply")
+            .field("sm", &sm)
+            .field("purpose", &purpose)
+            .field("tag", &tag)
+            .finish()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -130,12 +186,17 @@ pub(crate) struct Request {
 impl Packet for Reply {
     #[inline(always)]
     fn receiver(&self) -> usize {
-        self.sm.into()
+        usize::from((self.0 >> 16) as u16)
     }
 
     #[inline(always)]
     fn flits(&self) -> u64 {
-        self.flits.into()
+        u64::from((self.0 >> Self::FLITS) as u8)
+    }
+
+    #[inline(always)]
+    fn is_delivered(&self) -> bool {
+        self.sectors() > 0
     }
 }
 

@@ -37,8 +37,9 @@ impl Partition {
         Self { clock: 0, slices, channel: Channel::new(config) }
     }
 
-    /// Goes on at `now`, which is after all that has happened.
-    pub fn start(&mut self, now: Cycle) {
+    /// Goes on at `now`, which is after all that has happened. See [`Slice::is_prompt`].
+    pub fn start(&mut self, now: Cycle, is_prompt: bool) {
+        self.slices.iter_mut().for_each(|slice| slice.is_prompt = is_prompt);
         self.channel.rewind();
         self.skip_to(now);
     }

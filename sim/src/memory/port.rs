@@ -156,8 +156,8 @@ impl Port<'_> {
         let (sm, address) = (self.sm, footprint.address());
         let (slice, segment) = self.map.route(footprint.segment());
         crate::log::trace!(target: "warpsim::crossbar", now, self.sm = sm, slice, flits, ?purpose, address);
-        let footprint = Footprint::new(segment, footprint.sectors(), footprint.bytes);
-        let reply = Reply { sm, purpose, flits: 0, tag };
+        let footprint = Footprint::new(segment, footprint.sectors(), footprint.byte_mask());
+        let reply = Reply::new(sm, purpose, tag);
         self.sender.send(now, Request { footprint, reply, slice: slice as u32, flits });
         if self.is_crowded() {
             self.known_until = self.crossbar_clock + 1;

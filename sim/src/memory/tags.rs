@@ -2,6 +2,7 @@
 
 use crate::config::CacheConfig;
 
+use crate::host::prefetch;
 use serde::{Deserialize, Serialize};
 use std::hint::select_unpredictable;
 
@@ -88,6 +89,14 @@ impl Tags {
         }
     }
 
+    /// Asks the host for what [`Self::find`] and [`Self::touch`] will need. Returns the first index.
+    #[inline(always)]
+    pub fn prefetch(&self, Set(first): Set) -> usize {
+        prefetch(self.lines.as_ptr().wrapping_add(first));
+        prefetch(self.ranks.as_ptr().wrapping_add(first));
+        first
+    }
+
     /// It takes no branch on the way, which the host would mispredict.
     #[inline(always)]
     fn find_among<const WAYS: usize>(&self, first: usize, line: u64) -> Option<usize> {
@@ -137,16 +146,28 @@ impl Tags {
 
     #[inline(always)]
     pub fn touch(&mut self, index: usize) {
+        self.last_rank += 1;
+        self.touch_at(index, self.last_rank);
+    }
+
+    #[inline(always)]
+    pub fn install(&mut self, index: usize, line: u64) {
+        self.last_rank += 1;
+        self.install_at(index, line, self.last_rank);
+    }
+
+    /// This and [`Self::install_at`] are for a cache that counts its uses by itself, from 1.
+    #[inline(always)]
+    pub fn touch_at(&mut self, index: usize, rank: u64) {
         match self.replacement {
-            Replacement::Lru => self.rank_last(index),
+            Replacement::Lru => self.ranks[index] = rank,
             Replacement::Fifo => {}
         }
     }
 
     #[inline(always)]
-    pub fn install(&mut self, index: usize, line: u64) {
-        self.lines[index] = line;
-        self.rank_last(index);
+    pub fn install_at(&mut self, index: usize, line: u64, rank: u64) {
+        (self.lines[index], self.ranks[index]) = (line, rank);
     }
 
     /// The address of a valid line.
@@ -158,12 +179,6 @@ impl Tags {
     #[inline(always)]
     pub fn invalidate(&mut self, index: usize) {
         (self.lines[index], self.ranks[index]) = (INVALID, 0);
-    }
-
-    #[inline(always)]
-    fn rank_last(&mut self, index: usize) {
-        self.last_rank += 1;
-        self.ranks[index] = self.last_rank;
     }
 }
 

@@ -13,7 +13,7 @@ fn run(
     let expected: u32 = answered.map(|(_, footprint)| footprint.sector_count()).sum();
     let mut unsent: Vec<_> = script.iter().map(|requests| requests.iter().peekable()).collect();
     let (mut replies, mut now, mut window_end) = (Vec::new(), 0, 0);
-    memory.start(0, true, tick_idle, Host::default());
+    memory.start(0, false, tick_idle, Host::default());
     while replies.len() < expected as usize || unsent.iter_mut().any(|rest| rest.peek().is_some()) {
         assert!(now < 1_000_000, "a request was lost");
         if now == window_end {
@@ -65,7 +65,7 @@ fn a_written_line_is_read_back_without_dram() {
 
 #[test]
 fn a_partly_written_sector_is_fetched_when_it_is_read() {
-    let sector = |bytes| Footprint::new(0, 1, [bytes, 0, 0, 0]);
+    let sector = |bytes: u32| Footprint::new(0, 1, u128::from(bytes));
     let fetched = |writes: &[u32]| {
         let mut script: Vec<_> =
             writes.iter().map(|&bytes| (Purpose::Store, sector(bytes))).collect();

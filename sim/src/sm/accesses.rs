@@ -1,6 +1,6 @@
 //! Between the slots and the load/store unit: instructions go in, and replies and loads come back.
 
-use super::decode::Pipe;
+use super::decode::{Op, Pipe};
 use super::load_store::{Ending, Issued, LaneThreads, LocalLayout};
 
 use super::scoreboard::Load;
@@ -8,9 +8,9 @@ use super::{Outcome, Outside, SlotSet, Sm};
 use crate::cycle::{Cycle, NEVER};
 use crate::lanes::{WARP_SIZE, set_bits};
 use crate::memory::{Port, Purpose};
-use crate::program::{AccessKind, Caching, MemoryOp, OpClass};
+use crate::program::AccessKind;
 use crate::source::Source;
-use crate::stats::Stall;
+use crate::stats::{Stall, Tally};
 use std::hint::select_unpredictable;
 
 const PIPE: usize = Pipe::LoadStore as usize;
@@ -25,62 +25,97 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         outside: &mut Outside<'_, S::Device>,
     ) -> Outcome<S> {
         let pc = self.slot(slot).pc - 1;
-        let (op, detail) = (&self.ops[pc as usize], &self.details[pc as usize]);
-        let earliest = self.collect::<GENERAL>(slot, pc, op, Pipe::LoadStore, now);
+        let op = &self.ops[pc as usize];
+        let earliest = self.collect::<GENERAL>(slot, op, Pipe::LoadStore, now);
         let start = earliest.max(self.load_store.booked_until);
         self.pipelines[PIPE].start(start);
         let enabled = self.compute(slot, pc, now, outside)?;
 
-        let access = match detail.class {
-            OpClass::Memory(access) => access,
-            _ => {
-                // A fence passes through the unit like a store of nothing.
-                self.at_fence.set(slot, enabled != 0);
-                self.update_held();
-                self.look_again();
-                self.computed.access.clear();
-                MemoryOp { kind: AccessKind::Store, bytes: 0, caching: Caching::Normal }
-            }
-        };
-        let (block, home) = (self.slot(slot).block, self.slot(slot).home);
+        let detail = &self.details[pc as usize];
+        if detail.is_fence {
+            self.at_fence.set(slot, enabled != 0);
+            self.update_held();
+            self.look_again();
+            self.computed.access.clear();
+        }
+        let (access, tally) = (&self.computed.access, &mut *outside.tally);
+        let issued = Issued { block: 0, op: &detail.access, access, start };
+        if let Some(ending) = self.load_store.issue_brief(issued, &mut tally.counters) {
+            self.book_ending::<GENERAL>(slot, op, ending, start, now);
+            tally.memory_requests(pc, 1);
+            self.pipe_opens[PIPE] = self.pipelines[PIPE].accepts_from();
+        } else if self.load_store.is_plain_global(&detail.access, access) {
+            apart!(self, tally, |sm, tally| sm.enter_unit::<true>(slot, op, start, now, tally));
+        } else {
+            apart!(self, tally, |sm, tally| sm.enter_unit::<false>(slot, op, start, now, tally));
+        }
+        self.follow_straight(slot, op, enabled, now, outside.tally);
+        Ok(())
+    }
+
+    /// Gives the load/store unit the instruction that was computed last.
+    #[inline(always)]
+    fn enter_unit<const PLAIN_GLOBAL: bool>(
+        &mut self,
+        slot: usize,
+        op: &Op,
+        start: Cycle,
+        now: Cycle,
+        tally: &mut Tally,
+    ) {
+        let (block, home) = (usize::from(self.slot(slot).block), self.slot(slot).home);
         let (plan, sm, lane_threads) = (self.plan, self.index, &self.computed.lane_threads);
         let local = move || {
             let (sms, block_threads) =
                 (plan.job.config.sm.count as usize, plan.warp_lanes.len() * WARP_SIZE);
             LocalLayout {
                 chip_threads: (block_threads * plan.block_slots * sms) as u64,
-                first_thread: (block_threads * (sm + sms * usize::from(block))) as u64,
+                first_thread: (block_threads * (sm + sms * block)) as u64,
                 threads: home.map_or(LaneThreads::Regrouped(lane_threads), LaneThreads::Warp),
             }
         };
-        let issued =
-            Issued { block: block.into(), op: access, access: &self.computed.access, start };
-        let (ending, requests) = self.load_store.issue(issued, local, &mut outside.tally.counters);
-        outside.tally.memory_requests(pc, requests);
-        let mut last_booked = start;
+        let access = &self.computed.access;
+        let issued = Issued { block, op: &self.details[op.pc as usize].access, access, start };
+        let (ending, requests) = if PLAIN_GLOBAL {
+            self.load_store.issue_global(issued)
+        } else {
+            self.load_store.issue(issued, local, &mut tally.counters)
+        };
+        tally.memory_requests(op.pc, requests);
+        self.book_ending::<true>(slot, op, ending, start, now);
+        self.attention = self.attention.min(self.load_store.wake);
+        self.pipe_opens[PIPE] = self.load_store_opens();
+    }
+
+    #[inline(always)]
+    fn book_ending<const GENERAL: bool>(
+        &mut self,
+        slot: usize,
+        op: &Op,
+        ending: Ending,
+        start: Cycle,
+        now: Cycle,
+    ) {
+        let last = if let Ending::At { cycle, .. } = ending { cycle } else { start };
+        self.calendar.cover(now, last);
+        self.accesses_booked_until = self.accesses_booked_until.max(last);
         match ending {
             Ending::At { cycle, has_write_back } => {
-                last_booked = cycle;
-                self.calendar.cover(now, cycle);
                 self.calendar.at(cycle - 1).shared_write_back |= has_write_back;
-                self.write_results_at::<GENERAL>(slot, pc, op, cycle, Stall::Memory);
+                self.write_results_at::<GENERAL>(slot, op, cycle, Stall::Memory);
             }
-            Ending::Acknowledged => self.calendar.cover(now, start),
+            Ending::Acknowledged => {}
             Ending::Load(number) => {
-                self.calendar.cover(now, start);
                 if self.loads.len() <= number as usize {
                     self.loads.resize(number as usize + 1, Load::default());
                 }
-                let is_atomic = access.kind == AccessKind::Atomic;
+                let is_atomic =
+                    self.details[op.pc as usize].access.memory.kind == AccessKind::Atomic;
+                let (pc, block) = (op.pc, self.slot(slot).block);
                 self.loads[number as usize] = Load { pc, block, is_atomic, slots: SlotSet::NONE };
                 self.await_load(slot, number);
             }
         }
-        self.accesses_booked_until = self.accesses_booked_until.max(last_booked);
-        self.attention = self.attention.min(self.load_store.wake);
-        self.pipe_opens[PIPE] = self.load_store_opens();
-        self.follow_straight(slot, pc, enabled, now, outside.tally);
-        Ok(())
     }
 
     #[inline(always)]
@@ -104,8 +139,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.load_store.write_back(now, || calendar.at(now).shared_write_back);
         if self.reply_due <= now {
             let reply = port.next_reply();
-            if reply.purpose == Purpose::InstructionFill {
-                self.fetch.fill_sector(reply.tag as u16);
+            if reply.purpose() == Purpose::InstructionFill {
+                self.fetch.fill(reply.tag() as u16, reply.sectors());
                 concerns_sm = true;
             }
             if concerns_sm || self.load_store.receive(reply) {
@@ -147,8 +182,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             if !self.load_store.absorb(reply) {
                 return;
             }
-            if reply.purpose == Purpose::Store {
-                self.blocks[reply.tag as usize].drain_until(self.reply_due);
+            if reply.purpose() == Purpose::Store {
+                self.blocks[reply.tag() as usize].drain_until(self.reply_due);
             }
             port.take_reply();
             self.reply_free = self.reply_due + 1;

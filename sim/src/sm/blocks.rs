@@ -60,12 +60,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let block = &mut self.blocks[block_slot];
         (block.index, block.timer) = (index, NEVER);
         block.barriers.reset(&self.plan.warp_lanes);
-        let slots = block.slots;
-        let older = set_bits(self.resident)
-            .fold(SlotSet::NONE, |all, other| all | self.blocks[other].slots)
-            - slots;
-        self.older.as_flattened_mut().iter_mut().for_each(|older| *older -= slots);
-        slots.iter().for_each(|slot| self.older.as_flattened_mut()[slot] = older);
+        self.ages.renew(block.slots);
         self.consult(block_slot, self.clock, tally, |mechanism, block, _| mechanism.start(block));
         self.place_assignments(block_slot);
     }

@@ -78,6 +78,13 @@ impl<const N: usize> Calendar<N> {
         self.days.as_slice().iter().all(|day| day.ready.is_empty())
     }
 
+    /// What [`Self::skip`] would return.
+    #[inline(always)]
+    pub fn next_ready(&self, now: Cycle, limit: Cycle, last_result: Cycle) -> Cycle {
+        let mut booked = now..limit.min(last_result.max(now) + Self::READY_DELAY + 1);
+        booked.find(|&cycle| !self.days[cycle as usize].ready.is_empty()).unwrap_or(limit)
+    }
+
     /// Ends the days from `now` until a slot becomes ready, or else until `limit`. Returns the next.
     /// No result is booked after `last_result`.
     #[inline(always)]

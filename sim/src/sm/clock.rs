@@ -71,8 +71,13 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.tick_memory(now, outside);
         }
         self.take_returns(now);
-        self.attention = self.rare_due.min(self.memory_due()).min(outside.port.known_until());
+        self.attention = self.next_attention(outside);
         true
+    }
+
+    #[inline(always)]
+    fn next_attention(&self, outside: &Outside<'_, S::Device>) -> Cycle {
+        self.rare_due.min(self.memory_due()).min(outside.port.known_until())
     }
 
     /// The same in a cycle that may have a rare event.
@@ -96,7 +101,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.ready |= self.calendar.at(now).ready;
             self.watch_waits();
         }
-        self.attention = self.rare_due.min(self.memory_due()).min(outside.port.known_until());
+        self.attention = self.next_attention(outside);
         true
     }
 
@@ -122,17 +127,21 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
         wake = wake.min(self.next_issue());
         let booked = self.booked_until();
-        loop {
-            let memory_due = self.memory_due();
-            now = self.calendar.skip(now, wake.min(memory_due), booked);
-            if now >= wake || now < memory_due || !outside.port.can_run(now) {
-                break;
+        now = self.calendar.skip(now, wake.min(self.memory_due()), booked);
+        if now < wake && self.memory_due() <= now {
+            let (first, wake) = (now, self.calendar.next_ready(now, wake, booked));
+            while now < wake && outside.port.can_run(now) {
+                if self.tick_memory(now, outside) {
+                    break;
+                }
+                now = self.memory_due().min(wake);
             }
-            if self.tick_memory(now, outside) {
-                self.attention = now;
-                break;
-            }
-            self.attention = self.rare_due.min(self.memory_due()).min(outside.port.known_until());
+            self.calendar.skip(first, now, booked);
+            self.attention = if self.load_store.returned.is_empty() {
+                self.next_attention(outside)
+            } else {
+                now
+            };
         }
         self.fetch.sleep(now - start);
         self.count_stalls(now - start, outside.tally);

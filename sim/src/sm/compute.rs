@@ -69,7 +69,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     ) -> Outcome<S, LaneMask> {
         let (block_slot, permutation) =
             (self.slot(slot).block.into(), self.plan.job.config.divergence.lane_permutation);
-        let is_memory = self.ops[*pcs.end() as usize].pipe == Pipe::LoadStore;
+        let is_memory = self.ops[*pcs.end() as usize].needs.pipe == Pipe::LoadStore;
         let Computed { access, taken, lane_threads, part } = &mut self.computed;
         access.clear();
         *taken = Threads::default();

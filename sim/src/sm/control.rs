@@ -1,6 +1,6 @@
 //! Control flow: takes a slot on after an instruction, with the help of its block's mechanism.
 
-use super::decode::Path;
+use super::decode::{Op, Path};
 use super::pipeline::BankMap;
 use super::{SlotSet, Sm};
 use crate::barriers::BarrierSet;
@@ -46,16 +46,17 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn follow_straight(
         &mut self,
         slot: usize,
-        pc: Pc,
+        op: &Op,
         taken: LaneMask,
         now: Cycle,
         tally: &mut Tally,
     ) {
+        let pc = op.pc;
         debug_assert_eq!(self.details[pc as usize].flow, Flow::Next);
- if pc + 1 == self.slot(slot).stop { return apart!(self, tally, |sm, tally| sm.follow_control(slot, pc, taken, now, tally));
+        if pc + 1 == self.slot(slot).stop {
+            return apart!(self, tally, |sm, tally| sm.follow_control(slot, pc, taken, now, tally));
         }
-        self.find_hazards_at(slot, pc + 1);
-        self.await_next(slot, now);
+        self.go_straight_on(slot, op, now);
     }
 
     /// The slot goes on at `next` after the instruction at `pc`, whatever its buffer holds.

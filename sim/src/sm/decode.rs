@@ -1,11 +1,13 @@
 //! Decoding, done once a launch: each instruction's pipeline, latency, hazards and banks.
 
 use super::fetch::code_line;
+use super::load_store::AccessOp;
 use super::pipeline::{Pipeline, SHORT_INTERVAL, WRITE_BACK};
 use crate::config::{Config, SmConfig, UnitTiming};
-use crate::containers::Wrapping;
-use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Program, RegisterName};
+
+use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Pc, Program, RegisterName};
 use crate::stats::Stall;
+use std::iter::Peekable;
 
 /// The pipelines that an instruction can issue to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,14 +43,30 @@ const NEVER_WRITTEN: u32 = 0;
 const NEVER_READ: u32 = 1;
 pub(super) const FIRST_REGISTER: u32 = 2;
 
+/// What an instruction needs before it can issue.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Needs {
+    /// Scoreboard entries that must have no pending write.
+    pub hazards: [u8; 4],
+    /// Its line of the instruction cache.
+    pub code_line: u32,
+    pub pipe: Pipe,
+    /// Why it waits once it has its operands.
+    pub when_ready: Stall,
+    /// [`Detail::hazards`] is not empty.
+    pub more_hazards: bool,
+}
+
 /// What the issue stage needs of every instruction. It fills one line of the host's cache.
 #[derive(Clone, Copy, Debug)]
 #[repr(align(64))]
 pub(super) struct Op {
-    /// Scoreboard entries that must have no pending write.
-    pub hazards: [u32; 4],
+    pub pc: Pc,
+    /// Its own, and those of the instruction after it.
+    pub needs: Needs,
+    pub next: Needs,
     /// The scoreboard entry that it writes.
-    pub result: u32,
+    pub result: u8,
     /// The banks of warp 0's sources, and of its results.
     pub read_banks: BankPattern,
     pub write_banks: BankPattern,
@@ -56,17 +74,10 @@ pub(super) struct Op {
     pub busy: u64,
     /// Cycles from its start on a unit until it writes its results.
     pub delay: u32,
-    /// Its line of the instruction cache.
-    pub code_line: u32,
-    pub pipe: Pipe,
-    /// Why it waits once it has its operands.
-    pub when_ready: Stall,
     /// Cycles in a collector without conflicts.
     pub collecting: u8,
     /// [`Detail::read_banks`] is not empty.
     pub shares_bank: bool,
-    /// [`Detail::hazards`] is not empty.
-    pub more_hazards: bool,
     pub path: Path,
     /// See [`OpInfo::silent`].
     pub silent: bool,
@@ -76,7 +87,9 @@ pub(super) struct Op {
 #[derive(Clone, Debug)]
 pub(super) struct Detail {
     pub flow: Flow,
-    pub class: OpClass,
+    /// Of an instruction for the load/store unit.
+    pub access: AccessOp,
+    pub is_fence: bool,
     /// The line of the instruction cache that fetch goes on with, even after a jump.
     pub next_code_line: u32,
     /// Its interval, if its pipeline has any in this kernel that is not short.
@@ -89,7 +102,7 @@ pub(super) struct Detail {
 
 /// A kernel, decoded for a machine. All its SMs share it.
 pub(super) struct Code {
-    pub ops: Wrapping<Op>,
+    pub ops: Vec<Op>,
     pub details: Vec<Detail>,
     /// Entries of one slot's scoreboard.
     pub entries: usize,
@@ -109,13 +122,13 @@ impl Code {
             (latency, reads) = (timing.latency.max(latency), reads.max(info.reads.len() as u32));
         }
         let has_long = intervals.map(|interval| interval > SHORT_INTERVAL);
-        let decode = |info| decode(config, info, &entry_of, has_long);
-        let (decoded, details): (Vec<Op>, _) = program.ops.iter().map(decode).unzip();
-        let mut ops = Wrapping::new(decoded[0], decoded.len());
+        let decode = |(pc, info)| decode(config, pc, info, &entry_of, has_long);
+        let (mut ops, details): (Vec<Op>, _) = (0..).zip(&program.ops).map(decode).unzip();
+        (1..ops.len()).for_each(|pc| ops[pc - 1].next = ops[pc].needs);
         let mut longest_delays = [0; 3];
-        for (pc, op) in decoded.into_iter().enumerate() {
-            ops[pc] = op;
-            longest_delays[op.pipe as usize] = op.delay.max(longest_delays[op.pipe as usize]);
+        for op in &ops {
+            let longest = &mut longest_delays[op.needs.pipe as usize];
+            *longest = op.delay.max(*longest);
         }
         // The stages on the way take a cycle each, and are fewer than this.
         let stages = 8;
@@ -125,15 +138,22 @@ impl Code {
     }
 }
 
-fn decode(config: &Config, info: &OpInfo, entry_of: &[u32], has_long: [bool; 3]) -> (Op, Detail) {
+fn decode(
+    config: &Config,
+    pc: Pc,
+    info: &OpInfo,
+    entry_of: &[u32],
+    has_long: [bool; 3],
+) -> (Op, Detail) {
     let entry = |register: &RegisterName| entry_of[register.id as usize];
     let banks = config.sm.register_banks;
     let bank = |register: &RegisterName| bank_pattern(1 << (register.number % banks), banks);
     let mut hazards: Vec<u32> = registers(info).map(entry).collect();
     hazards.sort_unstable();
     hazards.dedup();
-    let mut hazards = hazards.into_iter();
-    let mut results = info.writes.iter().map(entry);
+    let (mut hazards, mut results) =
+        (hazards.into_iter().peekable(), info.writes.iter().map(entry).peekable());
+
     let mut rounds: Vec<BankPattern> = Vec::new();
     for bank in info.reads.iter().map(bank) {
         match rounds.iter_mut().find(|round| **round & bank == 0) {
@@ -144,19 +164,24 @@ fn decode(config: &Config, info: &OpInfo, entry_of: &[u32], has_long: [bool; 3])
     let mut rounds = rounds.into_iter();
     let (pipe, timing) = pipe_and_timing(&config.sm, info.class);
     let long_interval = has_long[pipe as usize].then_some(timing.interval);
+    let needs = Needs {
+        hazards: std::array::from_fn(|_| take_near(&mut hazards).unwrap_or(NEVER_WRITTEN as u8)),
+        code_line: code_line(&config.instruction_cache, info.code_index),
+        pipe,
+        when_ready: if pipe == Pipe::LoadStore { Stall::Memory } else { Stall::UnitBusy },
+        more_hazards: hazards.len() > 0,
+    };
     let op = Op {
-        hazards: std::array::from_fn(|_| hazards.next().unwrap_or(NEVER_WRITTEN)),
-        result: results.next().unwrap_or(NEVER_READ),
+        pc,
+        needs,
+        next: needs,
+        result: take_near(&mut results).unwrap_or(NEVER_READ as u8),
         read_banks: rounds.next().unwrap_or(0),
         write_banks: info.writes.iter().map(bank).fold(0, |banks, bank| banks | bank),
         busy: Pipeline::busy_pattern(timing.interval),
         delay: timing.latency + WRITE_BACK,
-        code_line: code_line(&config.instruction_cache, info.code_index),
-        pipe,
-        when_ready: if pipe == Pipe::LoadStore { Stall::Memory } else { Stall::UnitBusy },
         collecting: 1 + u8::from(!info.reads.is_empty()),
         shares_bank: rounds.len() > 0,
-        more_hazards: hazards.len() > 0,
         path: match pipe {
             _ if results.len() > 0 || long_interval.is_some() => Path::General,
             Pipe::Sp => Path::Plain,
@@ -167,7 +192,8 @@ fn decode(config: &Config, info: &OpInfo, entry_of: &[u32], has_long: [bool; 3])
     };
     let detail = Detail {
         flow: info.flow,
-        class: info.class,
+        access: AccessOp::new(config, info.class),
+        is_fence: info.class == OpClass::Fence,
         next_code_line: code_line(&config.instruction_cache, info.code_index + 1),
         long_interval,
         hazards: hazards.collect(),
@@ -175,6 +201,11 @@ fn decode(config: &Config, info: &OpInfo, entry_of: &[u32], has_long: [bool; 3])
         read_banks: rounds.collect(),
     };
     (op, detail)
+}
+
+/// The next of some scoreboard entries, if it is among those that an [`Op`] can name.
+fn take_near(entries: &mut Peekable<impl Iterator<Item = u32>>) -> Option<u8> {
+    entries.next_if(|&entry| entry <= u8::MAX.into()).map(|entry| entry as u8)
 }
 
 fn registers(info: &OpInfo) -> impl Iterator<Item = &RegisterName> {

@@ -1,5 +1,6 @@
 //! Fetch and decode: one slot a cycle, in rotation among those with an empty buffer.
 
+use super::decode::Op;
 use super::read_only_cache::{Lookup, ReadOnlyCache};
 use super::{Outside, SlotSet, Sm};
 use crate::config::{CacheConfig, SmConfig};
@@ -52,8 +53,8 @@ impl<const N: usize> Fetch<N> {
         !(self.wanting - self.refused).is_empty() | self.cache_is_busy
     }
 
-    pub fn fill_sector(&mut self, mshr: u16) {
-        self.cache.fill_sector(mshr);
+    pub fn fill(&mut self, mshr: u16, sectors: u32) {
+        self.cache.fill(mshr, sectors);
         self.cache_is_busy = self.cache.is_busy();
     }
 
@@ -158,9 +159,15 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.await_next(slot, now);
     }
 
-    /// The same once its hazards are found.
+    /// The same after `op`, if that leads to the next instruction.
     #[inline(always)]
-    pub(super) fn await_next(&mut self, slot: usize, now: Cycle) {
+    pub(super) fn go_straight_on(&mut self, slot: usize, op: &Op, now: Cycle) {
+        self.meet_needs(slot, &op.next);
+        self.await_next(slot, now);
+    }
+
+    #[inline(always)]
+    fn await_next(&mut self, slot: usize, now: Cycle) {
         let emptied = SlotSet::of(slot).only_if(self.slot(slot).buffered == 0);
         self.fetch.wanting |= emptied;
         self.await_buffer(slot, SlotSet::of(slot) - emptied, now + 1);

@@ -72,39 +72,40 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         outside: &mut Outside<'_, S::Device>,
     ) -> Outcome<S> {
         if TWO {
-            if self.tick_port(now as usize % 2, issuable, now, outside)? {
-                issuable = self.issuable(now);
-            }
-            return self.tick_port(!now as usize % 2, issuable, now, outside).map(drop);
+            self.tick_port(now as usize % 2, &mut issuable, now, outside)?;
+            return self.tick_port(!now as usize % 2, &mut issuable, now, outside);
         }
         let mut port = (now % self.ports as u64) as usize;
         for _ in 0..self.ports {
-            if self.tick_port(port, issuable, now, outside)? {
-                issuable = self.issuable(now);
-            }
+            self.tick_port(port, &mut issuable, now, outside)?;
             port = select_unpredictable(port + 1 == self.ports, 0, port + 1);
         }
         Ok(())
     }
 
-    /// Returns whether it issued.
+    /// It keeps `issuable` true for the slots of the other ports.
     #[inline(always)]
     fn tick_port(
         &mut self,
         port: usize,
-        issuable: SlotSet<N>,
+        issuable: &mut SlotSet<N>,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Outcome<S, bool> {
-        let ready = issuable & self.issue_ports[port % MAX_PORTS].slots;
+    ) -> Outcome<S> {
+        let ready = *issuable & self.issue_ports[port % MAX_PORTS].slots;
         if !ready.is_empty()
             && let Some(slot) = self.choose(port, ready)
         {
-            self.issue(slot, now, outside)?;
-            return Ok(true);
+            if self.issue(slot, now, outside)? {
+                let is_closed = self.pipe_opens[Pipe::Sp as usize] > now;
+                *issuable -= self.for_pipe[Pipe::Sp as usize].only_if(is_closed);
+            } else {
+                *issuable = self.issuable(now);
+            }
+        } else {
+            self.count_stall(port, 1, outside.tally);
         }
-        self.count_stall(port, 1, outside.tally);
-        Ok(false)
+        Ok(())
     }
 
     /// One of the `ready` slots that is on the right path. Those that the scheduler prefers to it
@@ -129,42 +130,45 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
 
     #[inline(always)]
     fn ask_scheduler(&mut self, port: usize, ready: SlotSet<N>) -> Option<usize> {
-        let Self { live, held, wait_for_load, older, issue_ports, .. } = self;
+        let Self { live, held, wait_for_load, ages, issue_ports, .. } = self;
         let port = &mut issue_ports[port % MAX_PORTS];
-        let (slots, older) = (&port.slots, older.as_flattened());
+        let slots = &port.slots;
         let unblocked = || (*live - (*held | *wait_for_load)) & *slots;
-        port.scheduler.choose(Candidates { ready, last: port.last, older }, unblocked)
+        port.scheduler.choose(Candidates { ready, last: port.last, ages }, unblocked)
     }
 
+    /// Returns whether it was the usual instruction.
     #[inline(always)]
     fn issue(
         &mut self,
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S::Device>,
-    ) -> Outcome<S> {
+    ) -> Outcome<S, bool> {
         let (ops, state) = (self.ops, self.slot_mut(slot));
         let (pc, op) = (state.pc, &ops[state.pc as usize]);
         state.pc += 1;
         state.buffered -= 1;
         let path = op.path as u8 | state.path as u8;
-        self.ready.remove(slot);
+        // The slot is in both sets, and flipping it takes the host fewer steps than removing it.
+        self.ready ^= SlotSet::of(slot);
         if path != Path::Plain as u8 {
-            self.for_pipe[op.pipe as usize].remove(slot);
-            return if path == Path::Access as u8 {
-                apart!(self, outside, |sm, outside| sm.issue_access::<false>(slot, now, outside))
+            self.for_pipe[op.needs.pipe as usize].remove(slot);
+            if path == Path::Access as u8 {
+                apart!(self, outside, |sm, outside| sm.issue_access::<false>(slot, now, outside))?;
             } else {
-                apart!(self, outside, |sm, outside| sm.issue_general(slot, now, outside))
-            };
+                apart!(self, outside, |sm, outside| sm.issue_general(slot, now, outside))?;
+            }
+            return Ok(false);
         }
-        self.for_pipe[Pipe::Sp as usize].remove(slot);
-        self.issue_arithmetic::<false>(slot, pc, op, Pipe::Sp, now);
+        self.for_pipe[Pipe::Sp as usize] ^= SlotSet::of(slot);
+        self.issue_arithmetic::<false>(slot, op, Pipe::Sp, now);
         if !op.silent || pc + 1 == self.slot(slot).stop {
-            return apart!(self, outside, |sm, outside| sm.observe(slot, now, outside));
+            apart!(self, outside, |sm, outside| sm.observe(slot, now, outside))?;
+            return Ok(false);
         }
-        self.find_hazards_at(slot, pc + 1);
-        self.await_next(slot, now);
-        Ok(())
+        self.go_straight_on(slot, op, now);
+        Ok(true)
     }
 
     /// For this and the functions that it calls, the slot's pc has moved on already.
@@ -180,15 +184,15 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if self.watch.is_some() {
             self.watch_issue(slot, pc, now);
         }
-        if op.pipe == Pipe::LoadStore {
+        if op.needs.pipe == Pipe::LoadStore {
             return apart!(self, outside, |sm, outside| sm
                 .issue_access::<true>(slot, now, outside));
         }
-        self.issue_arithmetic::<true>(slot, pc, op, op.pipe, now);
+        self.issue_arithmetic::<true>(slot, op, op.needs.pipe, now);
         if !op.silent || pc + 1 == self.slot(slot).stop {
             return apart!(self, outside, |sm, outside| sm.observe(slot, now, outside));
         }
-        self.go_on(slot, now);
+        self.go_straight_on(slot, op, now);
         Ok(())
     }
 
@@ -197,21 +201,20 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     fn issue_arithmetic<const GENERAL: bool>(
         &mut self,
         slot: usize,
-        pc: Pc,
         op: &Op,
         pipe: Pipe,
         now: Cycle,
     ) {
-        let earliest = self.collect::<GENERAL>(slot, pc, op, pipe, now);
+        let earliest = self.collect::<GENERAL>(slot, op, pipe, now);
         let write_banks = self.slot(slot).banks.apply::<GENERAL>(op.write_banks);
-        let long_interval = if GENERAL { self.details[pc as usize].long_interval } else { None };
+        let long_interval = if GENERAL { self.details[op.pc as usize].long_interval } else { None };
         let pipeline = &mut self.pipelines[pipe as usize];
         let start =
             pipeline.book(&mut self.calendar, op, pipe, long_interval, write_banks, earliest);
         pipeline.start(start);
         self.pipe_opens[pipe as usize] = pipeline.accepts_from();
         let written = start + u64::from(op.delay);
-        self.write_results_at::<GENERAL>(slot, pc, op, written, Stall::DataHazard);
+        self.write_results_at::<GENERAL>(slot, op, written, Stall::DataHazard);
         self.calendar.cover(now, written);
     }
 
@@ -220,7 +223,6 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn collect<const GENERAL: bool>(
         &mut self,
         slot: usize,
-        pc: Pc,
         op: &Op,
         pipe: Pipe,
         now: Cycle,
@@ -230,7 +232,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let mut wait =
             book_reads(&mut self.calendar, map.apply::<GENERAL>(op.read_banks), collector + 1);
         if op.shares_bank {
-            wait = wait.max(self.book_more_reads(slot, pc, collector + 1));
+            wait = wait.max(self.book_more_reads(slot, op.pc, collector + 1));
         }
         self.bank_conflicts += wait;
         let operands = collector + u64::from(op.collecting) + wait;
@@ -238,6 +240,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     }
 
     /// Books the reads of sources that share a bank with another.
+    #[cold]
     #[inline(never)]
     fn book_more_reads(&mut self, slot: usize, pc: Pc, first: Cycle) -> u64 {
         let (map, rounds) = (self.slot(slot).banks, self.details[pc as usize].read_banks.iter());

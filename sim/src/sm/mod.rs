@@ -42,7 +42,7 @@ mod watch;
 
 use crate::approx::{Approximation, Herder};
 use crate::config::Config;
-use crate::containers::{BitSet as SlotSet, Wrapping};
+use crate::containers::BitSet as SlotSet;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, NOWHERE, Threads};
 use crate::host::Host;
@@ -61,6 +61,7 @@ use load_store::LoadStore;
 use pipeline::{BankMap, Pipeline};
 pub(crate) use plan::Plan;
 use read_only_cache::ReadOnlyCache;
+use scheduler::Ages;
 pub use scheduler::SchedulerPolicy;
 use scoreboard::{Load, Scoreboard, Stamp};
 
@@ -180,7 +181,7 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     refill: bool,
     index: usize,
     plan: &'a Plan<'a>,
-    ops: &'a Wrapping<Op>,
+    ops: &'a [Op],
     details: &'a [Detail],
     tick_idle: bool,
     host: Host,
@@ -238,8 +239,7 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     /// Block slots that hold a block, and those among them whose threads have all exited.
     resident: u64,
     exited: u64,
-    /// For each slot, those of the blocks that are older than its own.
-    older: [[SlotSet<N>; 64]; N],
+    ages: Ages<N>,
     /// No divergence mechanism wants to be woken before this.
     next_timer: Cycle,
     pub blocks_done: u64,
@@ -298,7 +298,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             blocks: Vec::new(),
             resident: 0,
             exited: 0,
-            older: [[SlotSet::NONE; 64]; N],
+            ages: Ages::new(),
             next_timer: NEVER,
             blocks_done: 0,
             empty_since: start,

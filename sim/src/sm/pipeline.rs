@@ -94,15 +94,6 @@ pub(super) struct Passage {
     pub operands: Cycle,
 }
 
-/// From when an instruction finds room in each stage.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
-struct Room {
-    first_latch: Cycle,
-    collector: Cycle,
-    second_latch: Cycle,
-}
-
 /// The latches, collectors and units of one kind. Instructions pass in order of issue, so one that
 /// leaves a stage of `n` places makes room for the `n`th after it.
 #[derive(Clone, Debug)]
@@ -120,8 +111,10 @@ pub(super) struct Pipeline {
     busy: u64,
     all_units: u8,
     buses: u8,
-    /// For the coming instructions, by their turn.
-    room: [Room; TURNS],
+    /// From when the coming instructions find room in each stage, by their turn.
+    first_latch_room: [Cycle; TURNS],
+    collector_room: [Cycle; TURNS],
+    second_latch_room: [Cycle; TURNS],
     /// When each unit's last interval ends, of those that do not fit `busy`.
     long_intervals: [Cycle; MAX_UNITS],
 }
@@ -146,7 +139,9 @@ impl Pipeline {
                 busy: 0,
                 all_units: u8::MAX >> (u8::BITS - units),
                 buses: config.result_buses as u8,
-                room: [Room::default(); TURNS],
+                first_latch_room: [0; TURNS],
+                collector_room: [0; TURNS],
+                second_latch_room: [0; TURNS],
                 long_intervals: [0; MAX_UNITS],
             }
         })
@@ -166,28 +161,28 @@ impl Pipeline {
     /// From when the first latch has room.
     #[inline(always)]
     pub fn accepts_from(&self) -> Cycle {
-        self.room[self.turn % TURNS].first_latch
+        self.first_latch_room[self.turn % TURNS]
     }
 
     /// When the next instruction, issued `now`, gets a collector.
     #[inline(always)]
     pub fn collector_free(&self, now: Cycle) -> Cycle {
-        self.room[self.turn % TURNS].collector.max(now + 1)
+        self.collector_room[self.turn % TURNS].max(now + 1)
     }
 
     /// Takes the next instruction into the second latch, and returns the earliest that it can start
     /// on a unit. [`Self::start`] must follow.
     #[inline(always)]
     pub fn pass(&mut self, Passage { collector, operands }: Passage) -> Cycle {
-        let latch = operands.max(self.room[self.turn % TURNS].second_latch);
-        self.room[(self.turn + self.latch) % TURNS].first_latch = collector;
-        self.room[(self.turn + self.collectors) % TURNS].collector = latch;
+        let latch = operands.max(self.second_latch_room[self.turn % TURNS]);
+        self.first_latch_room[(self.turn + self.latch) % TURNS] = collector;
+        self.collector_room[(self.turn + self.collectors) % TURNS] = latch;
         (latch + 1).max(self.last_start)
     }
 
     #[inline(always)]
     pub fn start(&mut self, cycle: Cycle) {
-        self.room[(self.turn + self.latch) % TURNS].second_latch = cycle;
+        self.second_latch_room[(self.turn + self.latch) % TURNS] = cycle;
         (self.turn, self.last_start) = (self.turn + 1, cycle);
     }
 
@@ -229,9 +224,13 @@ impl Pipeline {
                 }
                 return start;
             }
-            let free = !(busy >> 8) & (EACH_CYCLE * u64::from(self.all_units));
-            let wait = 1 + u64::from(free.trailing_zeros() / 8);
-            (start, busy) = (start + wait, after(busy, wait));
+            (start, busy) = (start + 1, busy >> 8);
+            if pipe != Pipe::Sp {
+                // Its intervals tend to be long.
+                let free = !busy & (EACH_CYCLE * u64::from(self.all_units));
+                let wait = u64::from(free.trailing_zeros() / 8);
+                (start, busy) = (start + wait, after(busy, wait));
+            }
         }
     }
 
@@ -259,7 +258,7 @@ mod tests {
         let has_long = ops.iter().any(|op| op.2 > SHORT_INTERVAL);
         let book = |&(pipe, latency, interval, earliest): &(Pipe, u32, u32, Cycle)| {
             let (delay, busy) = (latency + WRITE_BACK, Pipeline::busy_pattern(interval));
-            let (op, pipeline) = (Op { pipe, delay, busy, ..plain }, &mut pipelines[pipe as usize]);
+            let (op, pipeline) = (Op { delay, busy, ..plain }, &mut pipelines[pipe as usize]);
             let earliest = earliest.max(pipeline.last_start);
             let unit =
                 pipeline.book(&mut calendar, &op, pipe, has_long.then_some(interval), 0, earliest);

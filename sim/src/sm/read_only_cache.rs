@@ -18,14 +18,17 @@ pub(super) enum Lookup {
 
 /// So many lines are found without a search.
 const RECENT: usize = 16;
-const NO_LINE: (u64, usize) = (u64::MAX, 0);
+const NO_LINE: u64 = u64::MAX;
 
 #[derive(Clone, Debug)]
 pub(super) struct ReadOnlyCache {
     purpose: Purpose,
     tags: Tags,
-    /// By their low bits: lines that it holds, with their indices.
-    recent: [(u64, usize); RECENT],
+    /// By their low bits: lines that it holds, and the number of the last hit on each, or 0 if the
+    /// tags know of that. They need to only when a line is replaced.
+    recent: [u64; RECENT],
+    last_hits: [u64; RECENT],
+    hits: u64,
     mshrs: Mshrs<u32>,
     /// The address and MSHR of each line that is on its way.
     pending: Vec<(u64, u16)>,
@@ -36,7 +39,16 @@ impl ReadOnlyCache {
     pub fn new(config: &CacheConfig, purpose: Purpose) -> Self {
         let (tags, mshrs) = (Tags::new(config), Mshrs::new(config));
         let (pending, unsent) = Default::default();
-        Self { purpose, tags, recent: [NO_LINE; RECENT], mshrs, pending, unsent }
+        Self {
+            purpose,
+            tags,
+            recent: [NO_LINE; RECENT],
+            last_hits: [0; RECENT],
+            hits: 0,
+            mshrs,
+            pending,
+            unsent,
+        }
     }
 
     #[inline(always)]
@@ -54,18 +66,44 @@ impl ReadOnlyCache {
     /// Reads a line, if it is found without a search.
     #[inline(always)]
     pub fn hits_recent(&mut self, line: u64) -> bool {
-        let (recent, index) = self.recent[line as usize % RECENT];
-        if recent == line {
-            self.tags.touch(index);
+        let is_recent = self.recent[line as usize % RECENT] == line;
+        if is_recent {
+            self.hits += 1;
+            self.last_hits[line as usize % RECENT] = self.hits;
         }
-        recent == line
+        is_recent
     }
 
+    #[cold]
     #[inline(never)]
     fn search(&mut self, line: u64) -> bool {
-        let Some(index) = self.tags.find(self.tags.set(line), line) else { return false };
-        self.recent[line as usize % RECENT] = (line, index);
+        if self.tags.find(self.tags.set(line), line).is_none() {
+            return false;
+        }
+        self.rank_hit(line as usize % RECENT);
+        self.recent[line as usize % RECENT] = line;
         self.hits_recent(line)
+    }
+
+    /// Tells the tags of the last hit on a recent line.
+    fn rank_hit(&mut self, place: usize) {
+        let (line, hit) = (self.recent[place], std::mem::take(&mut self.last_hits[place]));
+        if hit != 0
+            && let Some(index) = self.tags.find(self.tags.set(line), line)
+        {
+            self.tags.touch_at(index, hit);
+        }
+    }
+
+    fn install(&mut self, line: u64) {
+        (0..RECENT).for_each(|place| self.rank_hit(place));
+        let index = self.tags.oldest(self.tags.set(line));
+        let evicted = self.tags.line_of(self.tags.address(index));
+        if self.recent[evicted as usize % RECENT] == evicted {
+            self.recent[evicted as usize % RECENT] = NO_LINE;
+        }
+        self.hits += 1;
+        self.tags.install_at(index, line, self.hits);
     }
 
     #[inline(always)]
@@ -110,14 +148,12 @@ impl ReadOnlyCache {
             && self.unsent.pop_front().is_some()
     }
 
-    pub fn fill_sector(&mut self, mshr: u16) {
-        if self.mshrs.fill_sector(mshr)
+    pub fn fill(&mut self, mshr: u16, sectors: u32) {
+        if self.mshrs.fill(mshr, sectors)
             && let Some(position) = self.pending.iter().position(|&(_, pending)| pending == mshr)
         {
             let line = self.tags.line_of(self.pending.swap_remove(position).0);
-            let index = self.tags.oldest(self.tags.set(line));
-            self.recent.iter_mut().filter(|it| it.1 == index).for_each(|it| *it = NO_LINE);
-            self.tags.install(index, line);
+            self.install(line);
         }
     }
 
@@ -144,9 +180,9 @@ mod tests {
         let lookups =
             [(0, 1), (60, 2), (64, 3), (128, 4)].map(|(at, waiter)| cache.read(at, waiter));
         assert_eq!(lookups, [Lookup::Miss, Lookup::Merged, Lookup::Miss, Lookup::Refused]);
-        cache.fill_sector(0);
+        cache.fill(0, 1);
         assert_eq!(cache.serve(), None);
-        cache.fill_sector(0);
+        cache.fill(0, 1);
         assert_eq!([cache.serve(), cache.serve(), cache.serve()], [Some(1), Some(2), None]);
         assert_eq!([cache.read(4, 5), cache.read(128, 4)], [Lookup::Hit, Lookup::Miss]);
     }

@@ -1,8 +1,8 @@
 //! When each slot's registers are ready, and so when its next instruction is.
 
-use super::decode::{FIRST_REGISTER, Op, Path};
-use super::{SlotSet, Sm};
-use crate::containers::Wrapping;
+use super::decode::{FIRST_REGISTER, Needs, Op, Path};
+use super::{Slot, SlotSet, Sm};
+
 use crate::cycle::{Cycle, NEVER};
 use crate::program::Pc;
 use crate::source::Source;
@@ -14,6 +14,9 @@ pub(super) type Stamp = u64;
 
 /// Added to an entry for each load that will write it, whose time nobody knows yet.
 const PENDING_LOAD: Stamp = 1 << 54;
+
+/// The entries that an [`Op`] can name.
+const NEAR: usize = 1 << u8::BITS;
 
 #[inline(always)]
 fn stamp(cycle: Cycle, cause: Stall) -> Stamp {
@@ -39,13 +42,14 @@ pub(super) struct Load<const N: usize> {
 /// it expires.
 #[derive(Clone, Debug)]
 pub(super) struct Scoreboard {
-    written: Wrapping<Stamp>,
+    /// With [`NEAR`] to spare at the end.
+    written: Box<[Stamp]>,
     entries: usize,
 }
 
 impl Scoreboard {
     pub fn new(slots: usize, entries: usize) -> Self {
-        Self { written: Wrapping::new(0, slots * entries), entries }
+        Self { written: vec![0; slots * entries + NEAR].into(), entries }
     }
 
     /// Where the row of a slot starts.
@@ -54,12 +58,12 @@ impl Scoreboard {
     }
 
     pub fn clear_row(&mut self, row: u32) {
-        self.written.as_mut_slice()[row as usize..][..self.entries].fill(0);
+        self.written[row as usize..][..self.entries].fill(0);
     }
 
     /// The entries of a row whose write is booked for after `cycle`, with their stamps.
     pub fn writes_after(&self, row: u32, cycle: Cycle) -> impl Iterator<Item = (u32, Stamp)> {
-        let row = &self.written.as_slice()[row as usize..][..self.entries];
+        let row = &self.written[row as usize..][..self.entries];
         (0..)
             .zip(row)
             .skip(FIRST_REGISTER as usize)
@@ -73,12 +77,20 @@ impl Scoreboard {
         *written += stamp.saturating_sub(*written % PENDING_LOAD);
     }
 
+    /// The start of a row, in which an [`Op`]'s entries need no check.
     #[inline(always)]
-    fn latest(&self, row: u32, [a, b, c, d]: [u32; 4]) -> Stamp {
-        let of = |entry: u32| self.written[(row + entry) as usize];
-        of(a).max(of(b)).max(of(c).max(of(d)))
+    fn near(&mut self, row: u32) -> &mut [Stamp] {
+        &mut self.written[row as usize..row as usize + NEAR]
     }
 
+    #[inline(always)]
+    fn latest(&mut self, row: u32, hazards: &[u8; 4]) -> Stamp {
+        let near = self.near(row);
+        let of = |hazard: usize| near[usize::from(hazards[hazard])];
+        of(0).max(of(1)).max(of(2).max(of(3)))
+    }
+
+    #[cold]
     #[inline(never)]
     fn latest_of_any(&self, row: u32, entries: &[u32], least: Stamp) -> Stamp {
         entries.iter().map(|&entry| self.written[(row + entry) as usize]).fold(least, Stamp::max)
@@ -86,38 +98,36 @@ impl Scoreboard {
 }
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
-    /// Changes each entry of a slot that the instruction at `pc` writes. Unless `GENERAL`, it must
+    /// Changes each entry of a slot that an instruction writes. Unless `GENERAL`, it must
     /// not need [`Path::General`].
     #[inline(always)]
     fn update_results<const GENERAL: bool>(
         &mut self,
         slot: usize,
-        pc: Pc,
         op: &Op,
         update: impl Fn(Stamp) -> Stamp,
     ) {
         let row = self.slot(slot).row;
-        let mut change = |entry: u32| {
-            let written = &mut self.scoreboard.written[(row + entry) as usize];
-            *written = update(*written);
-        };
-        change(op.result);
+        let written = &mut self.scoreboard.near(row)[usize::from(op.result)];
+        *written = update(*written);
         if GENERAL && op.path == Path::General {
-            self.details[pc as usize].results.iter().for_each(|&entry| change(entry));
+            for &entry in &self.details[op.pc as usize].results {
+                let written = &mut self.scoreboard.written[(row + entry) as usize];
+                *written = update(*written);
+            }
         }
     }
 
-    /// The instruction at `pc` writes its results in `cycle`.
+    /// An instruction writes its results in `cycle`.
     #[inline(always)]
     pub(super) fn write_results_at<const GENERAL: bool>(
         &mut self,
         slot: usize,
-        pc: Pc,
         op: &Op,
         cycle: Cycle,
         cause: Stall,
     ) {
-        self.update_results::<GENERAL>(slot, pc, op, |_| stamp(cycle, cause));
+        self.update_results::<GENERAL>(slot, op, |_| stamp(cycle, cause));
         let state = self.slot_mut(slot);
         state.drained = state.drained.max(cycle);
     }
@@ -126,22 +136,21 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// or to the slot's scoreboard.
     #[inline(always)]
     pub(super) fn find_hazards(&mut self, slot: usize) {
-        self.find_hazards_at(slot, self.slot(slot).pc);
+        self.meet_needs(slot, &self.ops[self.slot(slot).pc as usize].needs);
     }
 
-    /// The same for a caller that knows the pc.
+    /// The same for a caller that has the instruction's needs at hand.
     #[inline(always)]
-    pub(super) fn find_hazards_at(&mut self, slot: usize, pc: Pc) {
-        let (pc, row) = (pc as usize, self.slot(slot).row);
-        let op = &self.ops[pc];
-        self.for_pipe[op.pipe as usize].insert(slot);
-        let mut clear = self.scoreboard.latest(row, op.hazards);
-        if op.more_hazards {
-            clear = self.scoreboard.latest_of_any(row, &self.details[pc].hazards, clear);
+    pub(super) fn meet_needs(&mut self, slot: usize, needs: &Needs) {
+        self.for_pipe[needs.pipe as usize].insert(slot);
+        let mut clear = self.scoreboard.latest(self.slot(slot).row, &needs.hazards);
+        if needs.more_hazards {
+            let &Slot { pc, row, .. } = self.slot(slot);
+            clear = self.scoreboard.latest_of_any(row, &self.details[pc as usize].hazards, clear);
         }
         let state = self.slot_mut(slot);
         (state.clear, state.code_line, state.stalls[1]) =
-            (clear, op.code_line, op.when_ready as u8);
+            (clear, needs.code_line, needs.when_ready as u8);
     }
 
     /// Books the cycle, `earliest` or later, in which the head of a slot's buffer is ready, unless
@@ -169,7 +178,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
         self.slot_mut(slot).loads += 1;
         // An instruction without a result changes an entry that nobody reads, and so may wrap.
-        self.update_results::<true>(slot, pc, &self.ops[pc as usize], |written| {
+        self.update_results::<true>(slot, &self.ops[pc as usize], |written| {
             written.wrapping_add(PENDING_LOAD)
         });
     }
@@ -185,7 +194,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.blocks[usize::from(load.block)].handover.forget_load(number);
         }
         for slot in load.slots.iter() {
-            self.update_results::<true>(slot, load.pc, &self.ops[load.pc as usize], |written| {
+            self.update_results::<true>(slot, &self.ops[load.pc as usize], |written| {
                 written.wrapping_sub(PENDING_LOAD)
             });
             self.slot_mut(slot).loads -= 1;

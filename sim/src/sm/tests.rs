@@ -23,7 +23,7 @@ impl Source for Scripted {
         log: &Self::Device,
         run: Run,
         access: &mut Access,
-    ) -> Result<LaneMask, ()> {
+    ) -> Result<LaneMask, Box<()>> {
         log.lock().unwrap().push((run.clock, *run.pcs.start(), *run.pcs.end()));
         let addresses = std::array::from_fn(|lane| 128 * lane as u64);
         *access = Access { global: run.lanes, addresses, ..Access::default() };

@@ -115,7 +115,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     fn waiting(&self, slot: usize) -> Option<Activity> {
         let is_open = |pipe: usize| self.pipe_opens[pipe] <= self.clock;
         let could_issue = (self.ready - self.held - self.wrong_path).contains(slot)
-            && is_open(self.ops[self.slot(slot).pc as usize].pipe as usize);
+            && is_open(self.ops[self.slot(slot).pc as usize].needs.pipe as usize);
         let activity =
             if could_issue { Activity::NotChosen } else { Activity::Wait(self.stall(slot)) };
         (self.live | self.vacant).contains(slot).then_some(activity)

@@ -132,11 +132,11 @@ pub(super) fn visit_lane(
         Target::Local => {
             let range = checked(0, stack_start as usize)?;
             for (byte, at) in copy.iter_mut().zip(range.clone()) {
-                *byte = registers.rows[at / 4][lane].to_le_bytes()[at % 4];
+                *byte = registers.rows()[at / 4][lane].to_le_bytes()[at % 4];
             }
             transfer(registers, lane, target, copy);
             for (&byte, at) in copy.iter().zip(range) {
-                let word = &mut registers.rows[at / 4][lane];
+                let word = &mut registers.rows()[at / 4][lane];
                 *word = *word & !(0xFF << (at % 4 * 8)) | u32::from(byte) << (at % 4 * 8);
             }
         }

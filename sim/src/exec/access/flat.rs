@@ -195,16 +195,28 @@ impl<const SHARED: bool, const SIZE: usize> Body for Store<SHARED, SIZE> {
         }
         let values: [&Row; 4] =
             std::array::from_fn(|word| registers.row(op.dests[word % SIZE.div_ceil(4)]));
-        for lane in set_bits(lanes) {
-            let offset = span.offsets[lane] as usize;
-            let place = if SHARED {
-                &mut block.shared[offset..][..SIZE]
-            } else {
-                pending.write(region, offset, SIZE)
-            };
+        let store = |place: &mut [u8], lane: usize| {
             for word in 0..SIZE.div_ceil(4) {
-                set_word(&mut place[4 * word..], values[word][lane]);
+                set_word(&mut place[..SIZE][4 * word..], values[word][lane]);
             }
+        };
+        let mut rest = lanes;
+        if SHARED {
+            set_bits(rest)
+                .for_each(|lane| store(&mut block.shared[span.offsets[lane] as usize..], lane));
+            return;
+        }
+        let numbers = row!(|lane| span.offsets[lane] / LINE_BYTES as u32);
+        while rest != 0 {
+            let number = numbers[rest.trailing_zeros() as usize % WARP_SIZE];
+            let in_line = rest & lanes_where!(S, |lane| numbers[lane] == number);
+            let (bytes, written) = pending.line(region, number.into());
+            for lane in set_bits(in_line).map(|lane| lane % WARP_SIZE) {
+                let offset = span.offsets[lane] as usize & (LINE_BYTES - SIZE);
+                store(&mut bytes[offset..], lane);
+                written[offset / 64] |= ((1 << SIZE) - 1) << (offset % 64);
+            }
+            rest &= !in_line;
         }
     }
 }

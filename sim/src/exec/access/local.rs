@@ -39,7 +39,7 @@ pub(super) fn load() -> Code {
             return by_lane::load(warp, op, lanes);
         };
         for word in 0..usize::from(op.size).div_ceil(4) {
-            let rows = &warp.registers.rows[word..];
+            let rows = &warp.registers.rows()[word..];
             let words = if warp.spaces.access.uniform {
                 rows[offsets[0] as usize / 4]
             } else {
@@ -67,7 +67,7 @@ pub(super) fn store() -> Code {
                 continue;
             }
             for lane in set_bits(lanes) {
-                let place = &mut warp.registers.rows[offsets[lane] as usize / 4 + word][lane];
+                let place = &mut warp.registers.rows()[offsets[lane] as usize / 4 + word][lane];
                 let shift = offsets[lane] % 4 * 8;
                 *place ^= (*place ^ values[lane] << shift) & low_bits(op) << shift;
             }

@@ -139,7 +139,9 @@ impl<'a> Builder<'a> {
     /// A step that runs `steps` in order.
     pub fn sequence(&mut self, steps: &[Op]) -> Op {
         match (steps, u8::try_from(steps.len())) {
-            ([], _) => self.op(Code::scalar(|_, _, _| {}), &[], &[]),
+            ([], _) => {
+                Op { handler: Handler::IDLE, ..self.op(Code::scalar(|_, _, _| {}), &[], &[]) }
+            }
             (&[step], _) => step,
             (_, Ok(size)) => {
                 let code = Code::scalar(|warp, op, lanes| {

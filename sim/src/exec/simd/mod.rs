@@ -118,12 +118,24 @@ impl Code {
 pub(super) struct Handler(Function);
 
 impl Handler {
+    /// Of an instruction that computes nothing, such as a branch.
+    pub const IDLE: Self = Self(idle);
+
+    /// True only of [`Self::IDLE`].
+    #[inline(always)]
+    pub fn is_idle(self) -> bool {
+        std::ptr::fn_addr_eq(self.0, Self::IDLE.0)
+    }
+
     #[inline(always)]
     pub fn call(self, warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
         // SAFETY: `Code::handler` checked that the host has the function's target features.
         unsafe { self.0(warp, op, lanes) }
     }
 }
+
+#[inline(never)]
+fn idle(_: &mut Warp<'_>, _: &Op, _: LaneMask) {}
 
 pub(super) struct Portable;
 

@@ -71,7 +71,8 @@ impl Bench {
                     let mask = mask_of(lanes, |lane| stacks[lane].last() == Some(&pc));
                     let run = Run { block_slot: 0, warp, lanes: mask, pcs: pc..=pc, clock: 0 };
                     let mut access = Access::default();
-                    let held = executor.advance(&self.memory, run, &mut access)?;
+                    let held =
+                        executor.advance(&self.memory, run, &mut access).map_err(|fault| *fault)?;
                     executor.commit(&mut self.memory);
                     let info = &self.kernel.program().ops[pc as usize];
                     accesses.extend(matches!(info.class, OpClass::Memory(_)).then_some(access));

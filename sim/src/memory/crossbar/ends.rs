@@ -8,6 +8,12 @@ use crate::cycle::{Cycle, NEVER};
 pub(crate) trait Packet: Copy + Default {
     fn receiver(&self) -> usize;
     fn flits(&self) -> u64;
+
+    /// False if it only takes its turn at the switch.
+    #[inline(always)]
+    fn is_delivered(&self) -> bool {
+        true
+    }
 }
 
 /// The sending end of a port. No two share a line of the host's cache, since threads own them.
@@ -120,6 +126,18 @@ impl<P: Packet> Sender<P> {
         self.send_cycles = self.send_cycles.wrapping_add(now);
         self.queue.push(at_switch, packet);
     }
+
+    /// Sends `count` packets of one flit, one a cycle, of which the `last` may differ.
+    #[inline(always)]
+    pub fn send_some<const MOST: usize>(&mut self, now: Cycle, count: u64, packet: P, last: P) {
+        let at_switch = now.max(self.link_free);
+        self.link_free = at_switch + count;
+        self.sent += count;
+        let cycles = now.wrapping_mul(count).wrapping_add(count * (count - 1) / 2);
+        self.send_cycles = self.send_cycles.wrapping_add(cycles);
+        let packets: [_; MOST] = std::array::from_fn(|index| (at_switch + index as u64, packet));
+        *self.queue.push_some(packets, count as usize) = last;
+    }
 }
 
 /// The receiving end of a port.
@@ -149,8 +167,10 @@ impl<P: Packet> Receiver<P> {
 
     #[inline(always)]
     pub(super) fn deliver(&mut self, arrival: Cycle, packet: P, flits: u64) {
-        self.flits += flits;
-        self.queue.push_reserved((arrival, packet));
+        let is_kept = packet.is_delivered();
+        self.flits += flits * u64::from(is_kept);
+        let arrival = std::hint::select_unpredictable(is_kept, arrival, NEVER);
+        self.queue.push_reserved_if(is_kept, (arrival, packet));
     }
 
     /// When the next packet arrives, as far as the switch has been simulated.

@@ -130,11 +130,12 @@ impl<P: Packet> Crossbar<P> {
     }
 
     /// Says whether packets have one flit, and are taken so many cycles after they arrive. If no
-    /// receiver can then be full, the switch may run ahead of them without limit.
-    pub fn expect_taken_after(&mut self, cycles: Option<Cycle>) {
+    /// receiver can then be full, the switch may run ahead of them without limit. Returns whether so.
+    pub fn expect_taken_after(&mut self, cycles: Option<Cycle>) -> bool {
         let fits = |cycles| self.fabric.latency + cycles + 1 < self.ejection_flits;
-        self.fabric.ejection_flits =
-            if cycles.is_some_and(fits) { u64::MAX / 2 } else { self.ejection_flits };
+        let never_full = cycles.is_some_and(fits);
+        self.fabric.ejection_flits = if never_full { u64::MAX / 2 } else { self.ejection_flits };
+        never_full
     }
 
     /// The first cycle in which a packet can compete.

@@ -13,6 +13,7 @@ const INTAKE: Cycle = 2;
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub(super) struct Visit {
+    /// Of each sector, those that a write covers.
     pub bytes: [u32; SEGMENT_SECTORS],
     /// Within the channel.
     pub segment: u64,
@@ -83,6 +84,17 @@ impl Intake {
         self.last_served = now;
     }
 
+    /// So many do, one a cycle.
+    #[inline(always)]
+    pub fn serve_sectors(&mut self, now: Cycle, count: u64) {
+        if self.is_full(now) {
+            return (now..now + count).for_each(|cycle| self.serve_sector(cycle));
+        }
+        // Sectors enter the queue no faster than these leave.
+        self.sectors.pop_before(self.sectors.popped() + count as usize);
+        self.last_served = now + count - 1;
+    }
+
     /// Takes the requests that it can before `end`, at most one a cycle, and returns the first cycle
     /// in which it might take another. The slice has been simulated up to `known`.
     #[inline(always)]
@@ -121,19 +133,22 @@ impl Intake {
     #[inline(always)]
     fn accept(&mut self, now: Cycle, request: &Request, map: &AddressMap) {
         let (footprint, segment) = (&request.footprint, request.footprint.segment());
-        let flits = self.reply_flits[usize::from(request.reply.purpose != Purpose::Store)];
-        let (reply, within_slice) = (Reply { flits, ..request.reply }, map.within_slice(segment));
+        let flits = self.reply_flits[usize::from(request.reply.purpose() != Purpose::Store)];
+        let (reply, within_slice) = (request.reply.with_flits(flits), map.within_slice(segment));
         let (mut rest, mut ready) =
             (footprint.sectors(), (self.last_ready + 1).max(now + self.latency));
         self.sectors.push_some(
             std::array::from_fn::<_, SEGMENT_SECTORS, _>(|sector| ready + sector as u64),
             footprint.sector_count() as usize,
         );
+        let bytes = std::array::from_fn(|sector| {
+            (footprint.byte_mask() >> (sector as u32 * SECTOR_BYTES)) as u32
+        });
         while rest != 0 {
             let line = (rest.trailing_zeros() * SECTOR_BYTES) >> self.line_shift;
             let sectors = rest & !(u8::MAX << (((line + 1) << self.line_shift) / SECTOR_BYTES));
             let set = (within_slice >> self.line_shift) as u32 + line;
-            self.visits.push(ready, Visit { bytes: footprint.bytes, segment, reply, set, sectors });
+            self.visits.push(ready, Visit { bytes, segment, reply, set, sectors });
             (rest, ready) = (rest - sectors, ready + u64::from(sectors.count_ones()));
         }
         self.last_ready = ready - 1;

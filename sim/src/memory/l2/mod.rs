@@ -5,26 +5,46 @@
 
 mod intake;
 
-use super::crossbar::{Receiver, Sender};
+use super::crossbar::{Packet, Receiver, Sender};
 use super::dram::{DramRequest, Errand};
 use super::{AddressMap, Mshrs, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, Tags};
 use crate::config::Config;
 use crate::containers::{Relay, Wrapping};
 use crate::cycle::{Cycle, NEVER};
+use crate::host::prefetch;
 use crate::lanes::set_bits;
 use crate::stats::Counters;
 use intake::Intake;
 
 /// The masks have a bit for each sector, by its place in its segment.
 #[derive(Clone, Copy, Debug, Default)]
-#[repr(align(32))]
+#[repr(align(4))]
 struct Line {
     readable: u8,
     pending: u8,
     dirty: u8,
+    /// Those with an entry in [`Sectors::written`].
+    written: u8,
+}
+
+/// What only misses and writes need of a line.
+#[derive(Clone, Copy, Debug, Default)]
+struct Sectors {
     mshrs: [u16; SEGMENT_SECTORS],
     /// The bytes written so far. A sector that is written whole needs no fetch.
     written: [u32; SEGMENT_SECTORS],
+}
+
+impl Line {
+    #[inline(always)]
+    fn write(&mut self, sectors: &mut Sectors, sector: usize, mut bytes: u32) {
+        if bytes != u32::MAX {
+            bytes |= if self.written >> sector & 1 != 0 { sectors.written[sector] } else { 0 };
+            sectors.written[sector] = bytes;
+            self.written |= 1 << sector;
+        }
+        self.readable |= u8::from(bytes == u32::MAX) << sector;
+    }
 }
 
 /// A sector from DRAM.
@@ -51,6 +71,8 @@ pub(super) struct Horizon {
 pub(crate) struct Slice {
     /// It has done all that it will before this cycle.
     pub clock: Cycle,
+    /// Replies have one flit, and the SMs take each as it comes.
+    pub is_prompt: bool,
     /// When the first sector of the queue next tries the tags, and when the one after it may.
     next_access: Cycle,
     tags_free: Cycle,
@@ -62,6 +84,7 @@ pub(crate) struct Slice {
     intake: Intake,
     tags: Tags,
     lines: Wrapping<Line>,
+    sectors: Wrapping<Sectors>,
     mshrs: Mshrs<Reply>,
     /// Of `to_dram`, and of the queue of fills.
     capacity: usize,
@@ -84,6 +107,8 @@ impl Slice {
             visited: None,
             intake: Intake::new(config),
             lines: Wrapping::new(Line::default(), tags.len()),
+            sectors: Wrapping::new(Sectors::default(), tags.len()),
+            is_prompt: false,
             tags,
             mshrs: Mshrs::new(&l2.cache),
             capacity: l2.queue as usize,
@@ -187,7 +212,7 @@ impl Slice {
                 self.answer_waiter(now, port);
                 next_answer = self.next_answer();
             } else if self.to_dram.held() < self.capacity {
-                if !self.access(now, port, counters) {
+                if !self.access(now, next_answer.min(known.end), port, counters) {
                     // Only a fill, or the answer that frees an MSHR, can let it go on.
                     self.next_access =
                         next_answer.min(self.fills.due()).min(known.end).max(now + 1);
@@ -228,7 +253,8 @@ impl Slice {
         let line = &mut self.lines[fill.line as usize];
         line.pending &= !(1 << fill.sector);
         line.readable |= 1 << fill.sector;
-        fill.mshr = line.mshrs[usize::from(fill.sector) % SEGMENT_SECTORS];
+        fill.mshr =
+            self.sectors[fill.line as usize].mshrs[usize::from(fill.sector) % SEGMENT_SECTORS];
     }
 
     #[cold]
@@ -240,11 +266,22 @@ impl Slice {
     }
 
     /// Lets the first sector of the queue at the tags. Returns false if it has to wait for a way or
-    /// an MSHR.
+    /// an MSHR. Nothing else happens in the slice before `quiet_until`.
     #[inline(always)]
-    fn access(&mut self, now: Cycle, port: &mut Sender<Reply>, counters: &mut Counters) -> bool {
+    fn access(
+        &mut self,
+        now: Cycle,
+        quiet_until: Cycle,
+        port: &mut Sender<Reply>,
+        counters: &mut Counters,
+    ) -> bool {
         if self.visited.is_none() {
             self.visited = self.begin_visit(now, counters);
+            if let Some(index) = self.visited
+                && self.answer_whole(index, now, quiet_until, port)
+            {
+                return true;
+            }
         }
         let Some(index) = self.visited else { return false };
         let visit = self.intake.visits.head();
@@ -252,10 +289,9 @@ impl Slice {
         let sector = sectors.trailing_zeros() as usize % SEGMENT_SECTORS;
         let address = visit.segment + sector as u64 * u64::from(SECTOR_BYTES);
         let (line, bit) = (&mut self.lines[index as usize], 1 << sector);
-        let is_answered = if reply.purpose.is_write() {
-            line.written[sector] |= visit.bytes[sector];
-            line.readable |= u8::from(line.written[sector] == u32::MAX) << sector;
-            reply.purpose == Purpose::Store
+        let is_answered = if reply.purpose().is_write() {
+            line.write(&mut self.sectors[index as usize], sector, visit.bytes[sector]);
+            reply.purpose() == Purpose::Store
         } else if line.readable & bit != 0 {
             true
         } else if line.pending & bit != 0 {
@@ -267,7 +303,7 @@ impl Slice {
             return false;
         } else {
             line.pending |= bit;
-            line.mshrs[sector] = self.mshrs.allocate(1, reply);
+            self.sectors[index as usize].mshrs[sector] = self.mshrs.allocate(1, reply);
             let errand = Errand::read(bit, index);
             self.to_dram.push(now + 1, DramRequest { address, errand });
             counters.l2_read_misses += 1;
@@ -281,13 +317,59 @@ impl Slice {
         self.tags_free = self.tags_free.max(now + 1);
         self.next_access = self.tags_free;
         if sectors == bit {
-            self.intake.visits.pop();
-            self.next_access = self.intake.visits.due().max(self.tags_free);
-            self.visited = None;
+            self.end_visit();
         } else {
             self.intake.visits.at_mut(0).sectors = sectors - bit;
         }
         true
+    }
+
+    /// Serves all sectors of a visit that has just begun, if each would be answered in its turn.
+    #[inline(always)]
+    fn answer_whole(
+        &mut self,
+        index: u32,
+        now: Cycle,
+        quiet_until: Cycle,
+        port: &mut Sender<Reply>,
+    ) -> bool {
+        let (visit, line) = (self.intake.visits.head(), &mut self.lines[index as usize]);
+        let (reply, count) = (visit.reply, u64::from(visit.sectors.count_ones()));
+        let is_store = reply.purpose() == Purpose::Store;
+        let hits = (visit.sectors & !line.readable == 0) & (reply.purpose() != Purpose::WriteBack);
+        let is_unhindered = (now + count <= quiet_until)
+            & (self.tags_free <= now)
+            & port.has_credit_for_backlog(self.reply_capacity - (count - 1))
+            & (reply.flits() == 1);
+        if !((hits | is_store) & is_unhindered) || crate::log::is_tracing() {
+            return false;
+        }
+        if is_store {
+            for sector in set_bits(visit.sectors).map(|sector| sector % SEGMENT_SECTORS) {
+                line.write(&mut self.sectors[index as usize], sector, visit.bytes[sector]);
+            }
+        }
+        let (early, last) = if self.is_prompt { (0, count as u32) } else { (1, 1) };
+        port.send_some::<SEGMENT_SECTORS>(
+            now + 1,
+            count,
+            reply.for_sectors(early),
+            reply.for_sectors(last),
+        );
+        self.intake.serve_sectors(now, count);
+        self.tags_free = now + count;
+        self.end_visit();
+        true
+    }
+
+    #[inline(always)]
+    fn end_visit(&mut self) {
+        self.intake.visits.pop();
+        self.next_access = self.intake.visits.due().max(self.tags_free);
+        self.visited = None;
+        // The SMs have pushed the tags out of the host's cache since they were last used.
+        let coming = self.intake.visits.at_mut(2).set;
+        prefetch(&self.lines[self.tags.prefetch(self.tags.set(coming.into()))]);
     }
 
     /// Whether a read of a sector that was fetched is answered at once, or `None` if it has to wait.
@@ -302,7 +384,8 @@ impl Slice {
         self.take_fills(now);
         let line = &self.lines[index as usize];
         let is_filled = line.readable >> sector & 1 != 0;
-        (is_filled || self.mshrs.merge(line.mshrs[sector], reply)).then_some(is_filled)
+        (is_filled || self.mshrs.merge(self.sectors[index as usize].mshrs[sector], reply))
+            .then_some(is_filled)
     }
 
     /// Finds or makes the line of the first visit, unless it has to wait for that. No other line is
@@ -310,7 +393,7 @@ impl Slice {
     #[inline(always)]
     fn begin_visit(&mut self, now: Cycle, counters: &mut Counters) -> Option<u32> {
         let visit = self.intake.visits.head();
-        let (purpose, sectors, set) = (visit.reply.purpose, visit.sectors, visit.set);
+        let (purpose, sectors, set) = (visit.reply.purpose(), visit.sectors, visit.set);
         let offset = sectors.trailing_zeros() * SECTOR_BYTES;
         let number = self.tags.line_of(visit.segment + u64::from(offset));
         let set = self.tags.set(set.into());

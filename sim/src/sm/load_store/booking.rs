@@ -3,19 +3,19 @@
 //! While nothing ahead of it waits for a cache, the cycles of its steps are known, and they are
 //! booked at once. Only the others are queued, and taken step by step.
 
-use super::requests::Route;
+use super::requests::{AccessOp, Route};
 use super::{Instruction, Load, LoadStore, LocalLayout, Transfer};
 use crate::cycle::Cycle;
-use crate::program::{AccessKind, Caching, MemoryOp};
+use crate::program::AccessKind;
 use crate::source::Access;
 use crate::stats::Counters;
 
 /// A memory instruction as it issues.
+#[derive(Clone, Copy)]
 pub(in crate::sm) struct Issued<'a> {
     pub block: usize,
-    pub op: MemoryOp,
+    pub op: &'a AccessOp,
     pub access: &'a Access,
-
     /// The cycle in which it enters the unit, unless it is held up. Its first step is in the next.
     pub start: Cycle,
 }
@@ -32,8 +32,62 @@ pub(in crate::sm) enum Ending {
     Acknowledged,
 }
 
+/// The functions that issue return the count of requests and passes over shared memory too.
 impl LoadStore {
-    /// Returns the count of its requests and passes over shared memory too.
+    /// Takes the most common instructions that need no cache but the constant one: a broadcast that
+    /// hits, and shared accesses that are known to have no conflict.
+    #[inline(always)]
+    pub fn issue_brief(&mut self, issued: Issued<'_>, counters: &mut Counters) -> Option<Ending> {
+        let Issued { op, access, start, .. } = issued;
+        if self.instructions.len() > 0 || access.global | access.local != 0 {
+            return None;
+        }
+        if access.constant != 0 {
+            if !(access.uniform && self.constant.hits(access.addresses[0])) {
+                return None;
+            }
+            counters.constant_reads += 1;
+            self.booked_until = start + 1;
+            return Some(Ending::At { cycle: start + 1, has_write_back: false });
+        }
+        if op.polls | (access.shared == 0) | !op.takes_one_pass(access) {
+            return None;
+        }
+        counters.shared_accesses += 1;
+        Some(self.book_shared(issued, 1))
+    }
+
+    #[inline(always)]
+    fn book_shared(&mut self, Issued { op, start, .. }: Issued<'_>, passes: u32) -> Ending {
+        self.booked_until = start + u64::from(passes.max(1));
+        let has_write_back = (op.memory.kind != AccessKind::Store) & (passes > 0);
+        let cycle = self.booked_until + u64::from(has_write_back) * (self.shared_latency + 1);
+        Ending::At { cycle, has_write_back }
+    }
+
+    /// Whether [`Self::issue_global`] can take it.
+    #[inline(always)]
+    pub fn is_plain_global(&self, op: &AccessOp, access: &Access) -> bool {
+        (access.shared | access.local | access.constant == 0)
+            & (access.global != 0)
+            & (op.route == Route::Global)
+    }
+
+    /// Takes an instruction that goes to L1D alone.
+    #[inline(always)]
+    pub fn issue_global(&mut self, issued: Issued<'_>) -> (Ending, u32) {
+        self.planner.plan_global(issued.op, issued.access);
+        let requests = self.planner.requests.len() as u32;
+        let (owner, ending) = self.open(issued, 0);
+        if self.instructions.len() == 0 && self.l1d.has_room(requests) {
+            self.book_transfers(issued, owner, false);
+        } else {
+            self.queue(issued, owner, &[(Route::Global, requests)], 0);
+        }
+        (ending, requests)
+    }
+
+    /// Takes any instruction that [`Self::issue_brief`] has not.
     #[inline(always)]
     pub fn issue<'a>(
         &mut self,
@@ -41,87 +95,94 @@ impl LoadStore {
         local: impl FnOnce() -> LocalLayout<'a>,
         counters: &mut Counters,
     ) -> (Ending, u32) {
-        let Issued { block, op, access, start } = issued;
-        let is_clear = self.instructions.len() == 0;
-        if is_clear
-            && access.constant != 0
-            && access.uniform
-            && self.constant.hits(access.addresses[0])
-        {
-            counters.constant_reads += 1;
-            self.booked_until = start + 1;
-            return (Ending::At { cycle: start + 1, has_write_back: false }, 1);
-        }
-
-        // Threads may wait for each other through these, so their warps must be seen to wait.
-        let polls = op.kind == AccessKind::Atomic || op.caching == Caching::Volatile;
-        let is_store = op.kind == AccessKind::Store;
+        let (Issued { op, access, .. }, is_clear) = (issued, self.instructions.len() == 0);
         let mut shared_passes = 0;
         if access.shared != 0 {
             shared_passes = self.planner.shared_passes(op, access);
             counters.shared_accesses += 1;
             counters.shared_bank_conflicts += u64::from(shared_passes - 1);
         }
-        if is_clear && access.global | access.local | access.constant == 0 && !polls {
-            self.booked_until = start + u64::from(shared_passes.max(1));
-            let has_write_back = !is_store & (shared_passes > 0);
-            let cycle = self.booked_until + u64::from(has_write_back) * (self.shared_latency + 1);
-            return (Ending::At { cycle, has_write_back }, shared_passes);
+        if is_clear && access.global | access.local | access.constant == 0 && !op.polls {
+            return (self.book_shared(issued, shared_passes), shared_passes);
         }
 
         let routes = self.planner.plan_requests(op, access, local);
-        let requests = self.planner.requests.len() as u32;
-        let steps = requests + shared_passes;
-        self.booked_until = start + u64::from(steps.max(1));
-        let (owner, ending) = if is_store {
-            (block as u32, Ending::Acknowledged)
-        } else {
-            let parts = (requests + u32::from(shared_passes > 0)).max(1);
-            let number = self.add_load(Load { block: block as u32, parts });
-            (number, Ending::Load(number))
-        };
-        // Each sector of a store is acknowledged.
-        let sectors = || self.planner.requests.iter().map(|request| request.sector_count()).sum();
-        self.outstanding[block] += if is_store { sectors() } else { 1 };
-        self.busy_blocks |= 1 << block;
-
+        let steps = self.planner.requests.len() as u32 + shared_passes;
+        let (owner, ending) = self.open(issued, shared_passes);
         let only_route = routes.into_iter().find(|&(_, count)| count == steps && count > 0);
-        if let Some((route @ (Route::Global | Route::Local), _)) = only_route
-            && is_clear
-            && self.l1d.has_room(requests)
-        {
-            let is_local = route == Route::Local;
-            for (cycle, &footprint) in (start + 1..).zip(&self.planner.requests) {
-                self.l1d.push(cycle, Transfer { footprint, owner, is_store, is_local });
+        match only_route {
+            Some((route @ (Route::Global | Route::Local), _))
+                if is_clear && self.l1d.has_room(steps) =>
+            {
+                self.book_transfers(issued, owner, route == Route::Local);
             }
-            self.wake = self.wake.min(self.l1d.next_at_tags());
-        } else {
-            let mut footprints = self.planner.requests.iter();
-            for (route, count) in routes {
-                for &footprint in footprints.by_ref().take(count as usize) {
-                    self.requests.push((route, footprint));
-                }
-            }
-            let (earliest, is_empty) = (start + 1, steps == 0);
-            let is_atomic = op.kind == AccessKind::Atomic;
-            self.instructions.push(
-                earliest,
-                Instruction { is_store, is_atomic, owner, shared_passes, requests, is_empty },
-            );
-            // The block waits for a store to leave the unit too.
-            self.outstanding[block] += u32::from(is_store);
-            self.wake = self.wake.min(earliest);
+            _ => self.queue(issued, owner, &routes, shared_passes),
         }
         (ending, steps)
     }
 
+    /// Makes its block wait for the instruction that was planned last. Returns its
+    /// [owner](Instruction::owner) too.
+    #[inline(always)]
+    fn open(&mut self, Issued { block, op, start, .. }: Issued<'_>, passes: u32) -> (u32, Ending) {
+        let requests = self.planner.requests.len() as u32;
+        self.booked_until = start + u64::from((requests + passes).max(1));
+        self.busy_blocks |= 1 << block;
+        if op.memory.kind == AccessKind::Store {
+            // Each sector of a store is acknowledged.
+            for request in &self.planner.requests {
+                self.outstanding[block] += request.sector_count();
+            }
+            return (block as u32, Ending::Acknowledged);
+        }
+        self.outstanding[block] += 1;
+        let parts = (requests + u32::from(passes > 0)).max(1);
+        let number = self.add_load(Load { block: block as u32, parts });
+        (number, Ending::Load(number))
+    }
+
+    #[inline(always)]
+    fn book_transfers(&mut self, Issued { op, start, .. }: Issued<'_>, owner: u32, is_local: bool) {
+        let is_store = op.memory.kind == AccessKind::Store;
+        for (cycle, &footprint) in (start + 1..).zip(&self.planner.requests) {
+            self.l1d.push(cycle, Transfer { footprint, owner, is_store, is_local });
+        }
+        self.wake = self.wake.min(self.l1d.next_at_tags());
+    }
+
+    #[inline(never)]
+    fn queue(&mut self, issued: Issued<'_>, owner: u32, routes: &[(Route, u32)], passes: u32) {
+        let mut footprints = self.planner.requests.iter();
+        for &(route, count) in routes {
+            for &footprint in footprints.by_ref().take(count as usize) {
+                self.requests.push((route, footprint));
+            }
+        }
+        let (kind, requests) = (issued.op.memory.kind, self.planner.requests.len() as u32);
+        let instruction = Instruction {
+            is_store: kind == AccessKind::Store,
+            is_atomic: kind == AccessKind::Atomic,
+            owner,
+            shared_passes: passes,
+            requests,
+            is_empty: requests + passes == 0,
+        };
+        self.instructions.push(issued.start + 1, instruction);
+        // The block waits for a store to leave the unit too.
+        self.outstanding[issued.block] += u32::from(instruction.is_store);
+        self.wake = self.wake.min(issued.start + 1);
+    }
+
     #[inline(always)]
     fn add_load(&mut self, load: Load) -> u32 {
-        if let Some(index) = self.free_loads.pop() {
-            self.loads[index as usize] = load;
-            return index;
-        }
-        self.loads.push(load);
-        self.loads.len() as u32 - 1
+        let number = self.first_free_load;
+        self.first_free_load = match self.loads.get_mut(number as usize) {
+            Some(place) => std::mem::replace(place, load).block,
+            None => {
+                self.loads.push(load);
+                number + 1
+            }
+        };
+        number
     }
 }

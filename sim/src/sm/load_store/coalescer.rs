@@ -23,7 +23,8 @@ pub(super) enum Sharing {
     Exclusive,
 }
 
-/// Appends the requests of `lanes` to `requests`, in order of their first lane.
+/// Appends the requests of `lanes` to `requests`, from that of the last lane down, as the unit
+/// takes them. A request stands where its first lane does.
 #[inline(always)]
 pub(super) fn coalesce(
     rule: Rule,
@@ -110,9 +111,8 @@ fn whole_segments(
     for lane in set_bits(firsts) {
         segments.index(addresses[lane % WARP_SIZE] >> shift);
     }
-    for number in &segments.numbers[..segments.count] {
-        requests.push(Footprint::line(number << shift, rule.segment_bytes));
-    }
+    let numbers = segments.numbers[..segments.count].iter().rev();
+    requests.extend(numbers.map(|number| Footprint::line(number << shift, rule.segment_bytes)));
 }
 
 /// Each lane of `firsts` begins a run of adjacent bytes, which the lanes of `joins` continue.
@@ -135,13 +135,13 @@ fn partial_segments(
     };
     if firsts.is_power_of_two() {
         let (address, bytes, sectors) = run(firsts.ilog2() as usize);
-        let mut request = Footprint::new(address, 0, Default::default());
+        let mut request = Footprint::new(address, 0, 0);
         add_run(&mut request, bytes, sectors);
         return requests.push(request);
     }
     let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
     // Where the first request of each segment is.
-    let mut request_of = [0; WARP_SIZE];
+    let (mut request_of, start) = ([0; WARP_SIZE], requests.len());
     for lane in set_bits(firsts) {
         let (address, bytes, sectors) = run(lane);
         let known = segments.count;
@@ -157,10 +157,11 @@ fn partial_segments(
             at += requests[at..].iter().take_while(|request| !fits(request)).count();
         }
         if at == requests.len() {
-            requests.push(Footprint::new(address, 0, Default::default()));
+            requests.push(Footprint::new(address, 0, 0));
         }
         add_run(&mut requests[at], bytes, sectors);
     }
+    requests[start..].reverse();
 }
 
 #[inline(always)]
@@ -198,7 +199,7 @@ mod tests {
         assert_eq!(shapes(Sharing::Shrink, 128, &[164, 168]), [(128, 0b0010)]);
         assert_eq!(shapes(Sharing::Shrink, 128, &[64, 100]), [(0, 0b1100)]);
         assert_eq!(shapes(Sharing::Shrink, 128, &[60, 64, 128]), [(0, 0b1111), (128, 0b0001)]);
-        assert_eq!(requests(Sharing::Shrink, 128, &[36, 44])[0].bytes, [0, 0xf0f0, 0, 0]);
+        assert_eq!(requests(Sharing::Shrink, 128, &[36, 44])[0].byte_mask(), 0xf0f0 << 32);
     }
 
     #[test]

@@ -17,6 +17,14 @@ enum Line {
     Reserved(u16),
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+struct Miss {
+    footprint: Footprint,
+    tag: u32,
+    purpose: Purpose,
+}
+
 /// A request that was answered at the tags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Hit {
@@ -39,7 +47,7 @@ pub(super) struct L1d {
     tags_free: Cycle,
     /// The head of the queue waits for a fill, a served MSHR or room in the miss queue.
     blocked: bool,
-    misses: Ring<(Purpose, u32, Footprint)>,
+    misses: Ring<Miss>,
     miss_capacity: usize,
     /// The first of them cannot be sent before this, which is `NEVER` without one.
     next_send: Cycle,
@@ -91,13 +99,13 @@ impl L1d {
     }
 
     #[inline(always)]
-    pub fn fill_sector_unless_last(&mut self, mshr: u16) -> bool {
-        self.mshrs.fill_sector_unless_last(mshr)
+    pub fn fill_unless_last(&mut self, mshr: u16, sectors: u32) -> bool {
+        self.mshrs.fill_unless_last(mshr, sectors)
     }
 
     #[inline(always)]
-    pub fn fill_sector(&mut self, mshr: u16) {
-        if self.mshrs.fill_sector(mshr) {
+    pub fn fill(&mut self, mshr: u16, sectors: u32) {
+        if self.mshrs.fill(mshr, sectors) {
             self.lines[self.reserved[usize::from(mshr)] as usize] = Line::Clean;
             self.blocked = false;
         }
@@ -134,7 +142,7 @@ impl L1d {
         counters: &mut Counters,
     ) -> Option<Hit> {
         if self.next_send <= now {
-            let (purpose, tag, footprint) = self.misses.at(0);
+            let Miss { purpose, tag, footprint } = self.misses.at(0);
             if port.send(now, *purpose, *tag, footprint) {
                 self.misses.take(0);
                 self.blocked = false;
@@ -214,17 +222,17 @@ impl L1d {
         let line_bytes = self.line_bytes();
         let mshr = self.mshrs.allocate(line_bytes / SECTOR_BYTES, read.owner);
         let purpose = if read.is_local { Purpose::LocalFill } else { Purpose::GlobalFill };
-        self.queue_miss((
+        self.queue_miss(
             purpose,
             mshr.into(),
             Footprint::line(read.footprint.address(), line_bytes),
-        ));
+        );
         if self.lines[index] == Line::Dirty {
-            self.queue_miss((
+            self.queue_miss(
                 Purpose::WriteBack,
                 0,
                 Footprint::line(self.tags.address(index), line_bytes),
-            ));
+            );
             counters.l1d_write_backs += 1;
         }
         self.tags.install(index, self.tags.line_of(read.footprint.address()));
@@ -234,9 +242,9 @@ impl L1d {
     }
 
     #[inline(always)]
-    fn queue_miss(&mut self, miss: (Purpose, u32, Footprint)) {
+    fn queue_miss(&mut self, purpose: Purpose, tag: u32, footprint: Footprint) {
         self.next_send = select_unpredictable(self.misses.is_empty(), 0, self.next_send);
-        self.misses.push(miss);
+        self.misses.push(Miss { footprint, tag, purpose });
     }
 
     #[inline(always)]
@@ -259,7 +267,7 @@ impl L1d {
             _ if self.misses.len() >= self.miss_capacity => return Err(Blocked),
             _ => {
                 present.into_iter().for_each(|index| self.tags.invalidate(index));
-                self.queue_miss((Purpose::Store, write.owner, write.footprint));
+                self.queue_miss(Purpose::Store, write.owner, write.footprint);
                 None
             }
         };
@@ -304,8 +312,8 @@ mod tests {
                 if port.reply_due() <= now {
                     let reply = port.next_reply();
                     port.take_reply();
-                    if reply.purpose != Purpose::Store {
-                        self.l1d.fill_sector(reply.tag as u16);
+                    if reply.purpose() != Purpose::Store {
+                        self.l1d.fill(reply.tag() as u16, 1);
                     }
                 }
                 let hit = match self.l1d.tick(now, port, &mut self.counters) {

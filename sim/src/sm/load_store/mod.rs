@@ -17,7 +17,7 @@ use crate::memory::{Footprint, Port, Purpose, Reply};
 use crate::stats::Counters;
 pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};
-pub(super) use requests::{LaneThreads, LocalLayout, goes_past_l1d};
+pub(super) use requests::{AccessOp, LaneThreads, LocalLayout, goes_past_l1d};
 use requests::{Planner, Route};
 use std::hint::select_unpredictable;
 use texture::TextureUnit;
@@ -25,6 +25,7 @@ use texture::TextureUnit;
 /// A load or an atomic that has issued and not returned.
 #[derive(Clone, Copy, Debug)]
 struct Load {
+    /// While its number is free: the next that is.
     block: u32,
     /// Its requests that have not returned.
     parts: u32,
@@ -52,6 +53,9 @@ struct Transfer {
     is_store: bool,
     is_local: bool,
 }
+
+/// No fewer than a config allows.
+const MAX_BLOCKS: usize = 64;
 
 /// The returns that share the one write-back of a cycle, by their place in its rotation.
 const SHARED: u32 = 0;
@@ -84,11 +88,11 @@ pub(super) struct LoadStore {
     write_back: Option<u32>,
     first_return: u32,
     loads: Vec<Load>,
-    free_loads: Vec<u32>,
+    first_free_load: u32,
     /// The numbers of loads that have returned whole. The SM takes them after each tick.
     pub returned: Vec<u32>,
     /// For each block slot: loads that have not returned, and stores that are not acknowledged.
-    outstanding: Vec<u32>,
+    outstanding: [u32; MAX_BLOCKS],
     /// Block slots for which that is not zero.
     pub busy_blocks: u64,
 }
@@ -113,9 +117,9 @@ impl LoadStore {
             write_back: None,
             first_return: 0,
             loads: Vec::new(),
-            free_loads: Vec::new(),
+            first_free_load: 0,
             returned: Vec::new(),
-            outstanding: vec![0; config.sm.blocks as usize],
+            outstanding: [0; MAX_BLOCKS],
             busy_blocks: 0,
         }
     }
@@ -134,16 +138,16 @@ impl LoadStore {
         let load = &mut self.loads[index as usize];
         load.parts -= 1;
         if load.parts == 0 {
-            let block = load.block;
+            let block = std::mem::replace(&mut load.block, self.first_free_load);
+            self.first_free_load = index;
             self.returned.push(index);
-            self.free_loads.push(index);
             self.settle(block, 1);
         }
     }
 
     #[inline(always)]
     fn settle(&mut self, block: u32, count: u32) {
-        let outstanding = &mut self.outstanding[block as usize];
+        let outstanding = &mut self.outstanding[block as usize % MAX_BLOCKS];
         *outstanding -= count;
         self.busy_blocks &= !(u64::from(*outstanding == 0) << block);
     }
@@ -223,16 +227,17 @@ impl LoadStore {
         if is_busy { 0 } else { next.min(self.texture.wake) }
     }
 
-    /// Takes a reply ahead of its cycle if nothing follows from it: a sector that does not complete
-    /// its line, or an acknowledgement, for whose cycle the SM makes the block wait.
+    /// Takes a reply ahead of its cycle if nothing follows from it: sectors that do not complete
+    /// their line, or an acknowledgement, for whose cycle the SM makes the block wait.
     #[inline(always)]
-    pub fn absorb(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
-        match purpose {
+    pub fn absorb(&mut self, reply: Reply) -> bool {
+        let tag = reply.tag();
+        match reply.purpose() {
             Purpose::GlobalFill | Purpose::LocalFill => {
-                self.l1d.fill_sector_unless_last(tag as u16)
+                self.l1d.fill_unless_last(tag as u16, reply.sectors())
             }
             Purpose::Store => {
-                self.settle(tag, 1);
+                self.settle(tag, reply.sectors());
                 true
             }
             _ => false,
@@ -241,14 +246,15 @@ impl LoadStore {
 
     /// Returns whether it can take this reply now.
     #[inline(always)]
-    pub fn receive(&mut self, Reply { purpose, tag, .. }: Reply) -> bool {
-        match purpose {
+    pub fn receive(&mut self, reply: Reply) -> bool {
+        let tag = reply.tag();
+        match reply.purpose() {
             Purpose::GlobalFill | Purpose::LocalFill => {
-                self.l1d.fill_sector(tag as u16);
+                self.l1d.fill(tag as u16, reply.sectors());
                 return true;
             }
-            Purpose::ConstantFill => self.constant.fill_sector(tag as u16),
-            Purpose::TextureFill => self.texture.fill_sector(tag as u16),
+            Purpose::ConstantFill => self.constant.fill(tag as u16, reply.sectors()),
+            Purpose::TextureFill => self.texture.fill(tag as u16, reply.sectors()),
             Purpose::UncachedLoad | Purpose::Atomic if self.uncached_return.is_none() => {
                 self.uncached_return = Some(tag)
             }

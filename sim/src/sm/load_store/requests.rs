@@ -5,7 +5,7 @@ use super::shared;
 use crate::config::{Config, SharedMemoryConfig};
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES};
-use crate::program::{AccessKind, Caching, MemoryOp};
+use crate::program::{AccessKind, Caching, MemoryOp, OpClass};
 use crate::source::{Access, Spread};
 
 /// Where local memory lies as the caches see it: above all that a program can allocate.
@@ -14,7 +14,7 @@ const WORD_BYTES: u64 = 4;
 
 /// The way that a request takes out of the unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) enum Route {
+pub(in crate::sm) enum Route {
     #[default]
     Constant,
     Global,
@@ -32,6 +32,67 @@ pub(in crate::sm) fn goes_past_l1d(op: MemoryOp, volatile_bypasses: bool) -> boo
         Caching::GlobalLevel => true,
         Caching::Volatile => volatile_bypasses,
         Caching::Normal | Caching::Texture => false,
+    }
+}
+
+/// What the unit knows of an instruction before it sees addresses.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::sm) struct AccessOp {
+    pub memory: MemoryOp,
+    /// Of its lanes in global memory.
+    pub(super) route: Route,
+    rule: Rule,
+    /// Threads may wait for each other through it, so their warps must be seen to wait.
+    pub(super) polls: bool,
+    /// Whether one pass over shared memory serves lanes of one address, and lanes of a known spread.
+    one_pass: [bool; 2],
+}
+
+impl AccessOp {
+    /// What is no access, such as a fence, passes through the unit like a store of nothing.
+    pub fn new(config: &Config, class: OpClass) -> Self {
+        let memory = match class {
+            OpClass::Memory(memory) => memory,
+            _ => MemoryOp { kind: AccessKind::Store, bytes: 0, caching: Caching::Normal },
+        };
+        let (bytes, is_atomic) = (u32::from(memory.bytes), memory.kind == AccessKind::Atomic);
+        let (route, segment_bytes) = match memory.caching {
+            _ if goes_past_l1d(memory, config.l1d.volatile_bypasses) => {
+                (Route::Uncached, SECTOR_BYTES)
+            }
+            Caching::Texture => (Route::Texture, config.texture.cache.line_bytes),
+            _ => (Route::Global, segment_bytes(bytes, config.l1d.cache.line_bytes)),
+        };
+        let shared = &config.shared_memory;
+        let is_split = shared.split_wide_accesses && u64::from(bytes) > WORD_BYTES;
+        let is_whole = !(is_split || shared.serial_atomics && is_atomic);
+        let fits_banks = shared.banks >= WARP_SIZE as u32 && u64::from(bytes) >= WORD_BYTES;
+        Self {
+            memory,
+            route,
+            rule: Rule { segment_bytes, lane_bytes: bytes, sharing: sharing(memory.kind) },
+            polls: is_atomic || memory.caching == Caching::Volatile,
+            one_pass: [is_whole, is_whole && fits_banks],
+        }
+    }
+
+    /// Whether it is known without a look at each lane that shared memory needs only one.
+    #[inline(always)]
+    pub(super) fn takes_one_pass(&self, access: &Access) -> bool {
+        self.one_pass[0] & access.uniform | self.one_pass[1] & (access.spread != Spread::Unknown)
+    }
+}
+
+/// Of a request for L1D.
+fn segment_bytes(lane_bytes: u32, line_bytes: u32) -> u32 {
+    (lane_bytes * WARP_SIZE as u32).min(line_bytes)
+}
+
+fn sharing(kind: AccessKind) -> Sharing {
+    match kind {
+        AccessKind::Load => Sharing::WholeSegment,
+        AccessKind::Store => Sharing::Shrink,
+        AccessKind::Atomic => Sharing::Exclusive,
     }
 }
 
@@ -56,8 +117,7 @@ pub(super) struct Planner {
     shared: SharedMemoryConfig,
     constant_line_bytes: u32,
     l1d_line_bytes: u32,
-    texture_line_bytes: u32,
-    volatile_bypasses: bool,
+
     /// Those of the instruction that was planned last.
     pub requests: Vec<Footprint>,
 }
@@ -68,62 +128,52 @@ impl Planner {
             shared: config.shared_memory.clone(),
             constant_line_bytes: config.constant_cache.line_bytes,
             l1d_line_bytes: config.l1d.cache.line_bytes,
-            texture_line_bytes: config.texture.cache.line_bytes,
-            volatile_bypasses: config.l1d.volatile_bypasses,
+
             requests: Vec::new(),
         }
     }
 
     /// Passes over the banks, of an access with lanes in shared memory.
     #[inline(always)]
-    pub fn shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
-        let is_split = self.shared.split_wide_accesses && u64::from(op.bytes) > WORD_BYTES;
-        let is_serial = self.shared.serial_atomics && op.kind == AccessKind::Atomic;
-        let fits_banks = access.spread != Spread::Unknown && self.shared.banks >= WARP_SIZE as u32;
-        if (access.uniform | fits_banks & (u64::from(op.bytes) >= WORD_BYTES))
-            && !is_split
-            && !is_serial
-        {
+    pub fn shared_passes(&self, op: &AccessOp, access: &Access) -> u32 {
+        if op.takes_one_pass(access) {
             return 1;
         }
-        self.count_shared_passes(op, access)
-    }
-
-    #[inline(always)]
-    fn count_shared_passes(&self, op: MemoryOp, access: &Access) -> u32 {
         let addresses =
             if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };
-        shared::passes(&self.shared, op, access.shared, addresses)
+        shared::passes(&self.shared, op.memory, access.shared, addresses)
+    }
+
+    /// Makes the requests of an access whose lanes are all in global memory.
+    #[inline(always)]
+    pub fn plan_global(&mut self, op: &AccessOp, access: &Access) {
+        self.requests.clear();
+        self.coalesce(op.rule, access.global, access);
     }
 
     /// Makes the requests for the caches and for L2. Returns how many go each way, in their order.
     #[inline(always)]
     pub fn plan_requests<'a>(
         &mut self,
-        op: MemoryOp,
+        op: &AccessOp,
         access: &Access,
         local: impl FnOnce() -> LocalLayout<'a>,
     ) -> [(Route, u32); 3] {
         self.requests.clear();
         if access.constant != 0 {
-            self.constant_requests(op, access);
+            self.constant_requests(op.memory, access);
         }
         let constant = self.requests.len() as u32;
-        let route = match op.caching {
-            _ if goes_past_l1d(op, self.volatile_bypasses) => Route::Uncached,
-            Caching::Texture => Route::Texture,
-            _ => Route::Global,
-        };
         if access.global != 0 {
-            self.coalesce(self.rule(op.kind, op.bytes.into(), route), access.global, access);
+            self.coalesce(op.rule, access.global, access);
         }
         let global = self.requests.len() as u32;
         if access.local != 0 {
-            self.local_requests(op, access, local());
+            self.local_requests(op.memory, access, local());
         }
         [
             (Route::Constant, constant),
-            (route, global - constant),
+            (op.route, global - constant),
             (Route::Local, self.requests.len() as u32 - global),
         ]
     }
@@ -155,20 +205,14 @@ impl Planner {
         }
         let addresses =
             if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };
-        self.coalesce_addresses(rule, lanes, addresses);
-    }
-
-    #[inline(always)]
-    fn coalesce_addresses(&mut self, rule: Rule, lanes: LaneMask, addresses: &[u64; WARP_SIZE]) {
-        let start = self.requests.len();
         coalesce(rule, lanes, addresses, &mut self.requests);
-        // The unit takes them from the last lane's down.
-        self.requests[start..].reverse();
     }
 
     fn local_requests(&mut self, op: MemoryOp, access: &Access, local: LocalLayout<'_>) {
         let bytes = u64::from(op.bytes);
-        let rule = self.rule(op.kind, bytes.min(WORD_BYTES) as u32, Route::Local);
+        let lane_bytes = bytes.min(WORD_BYTES) as u32;
+        let segment_bytes = segment_bytes(lane_bytes, self.l1d_line_bytes);
+        let rule = Rule { segment_bytes, lane_bytes, sharing: sharing(op.kind) };
         for word in 0..bytes.div_ceil(WORD_BYTES) {
             let addresses = std::array::from_fn(|lane| {
                 // Lanes that are not local hold anything, so nothing here may overflow.
@@ -183,23 +227,8 @@ impl Planner {
                     + WORD_BYTES * ((offset / WORD_BYTES + word) * local.chip_threads + thread)
                     + offset % WORD_BYTES
             });
-            self.coalesce_addresses(rule, access.local, &addresses);
+            coalesce(rule, access.local, &addresses, &mut self.requests);
         }
-    }
-
-    #[inline(always)]
-    fn rule(&self, kind: AccessKind, lane_bytes: u32, route: Route) -> Rule {
-        let segment_bytes = match route {
-            Route::Uncached => SECTOR_BYTES,
-            Route::Texture => self.texture_line_bytes,
-            _ => (lane_bytes * WARP_SIZE as u32).min(self.l1d_line_bytes),
-        };
-        let sharing = match kind {
-            AccessKind::Load => Sharing::WholeSegment,
-            AccessKind::Store => Sharing::Shrink,
-            AccessKind::Atomic => Sharing::Exclusive,
-        };
-        Rule { segment_bytes, lane_bytes, sharing }
     }
 }
 
@@ -211,7 +240,11 @@ mod tests {
         let mut planner = Planner::new(&Config::gtx480());
         let local =
             LocalLayout { chip_threads: 1024, first_thread: 64, threads: LaneThreads::Warp(1) };
-        let routes = planner.plan_requests(op, access, || local);
+        let routes = planner.plan_requests(
+            &AccessOp::new(&Config::gtx480(), OpClass::Memory(op)),
+            access,
+            || local,
+        );
         let routes = routes
             .into_iter()
             .flat_map(|(route, count)| std::iter::repeat_n(route, count as usize));

@@ -43,8 +43,8 @@ impl TextureUnit {
     }
 
     #[cold]
-    pub fn fill_sector(&mut self, mshr: u16) {
-        self.cache().fill_sector(mshr);
+    pub fn fill(&mut self, mshr: u16, sectors: u32) {
+        self.cache().fill(mshr, sectors);
         self.wake = 0;
     }
 

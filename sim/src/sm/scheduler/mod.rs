@@ -1,11 +1,13 @@
 //! Warp schedulers. To add one, write a file like `lrr.rs` and name it in the enums here.
 
+mod ages;
 mod gto;
 mod lrr;
 mod two_level;
 
 use super::SlotSet;
 use crate::config::SmConfig;
+pub(super) use ages::Ages;
 use serde::{Deserialize, Serialize};
 
 /// How a warp scheduler chooses among its ready warps.
@@ -60,8 +62,8 @@ pub(super) struct Candidates<'a, const N: usize> {
     pub ready: SlotSet<N>,
     /// The slot that issued last.
     pub last: usize,
-    /// For each slot, those of the blocks that are older than its own.
-    pub older: &'a [SlotSet<N>],
+    /// Which blocks are older than which.
+    pub ages: &'a Ages<N>,
 }
 
 #[cfg(test)]
@@ -80,8 +82,9 @@ mod tests {
         let mut last = 63;
         let cycle = |&(ready, unblocked)| {
             let [ready, unblocked] = [ready, unblocked].map(SlotSet::<1>::from_bits);
-            let older = &[0xf0, 0xf0, 0xf0, 0xf0, 0, 0, 0, 0].map(SlotSet::from_bits);
-            let choice = scheduler.choose(Candidates { ready, last, older }, || unblocked);
+            let ages = &mut Ages::new();
+            [0xf0, 0x0f].into_iter().for_each(|block| ages.renew(SlotSet::from_bits(block)));
+            let choice = scheduler.choose(Candidates { ready, last, ages }, || unblocked);
             last = choice.unwrap_or(last);
             choice
         };
