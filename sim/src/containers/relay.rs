@@ -37,6 +37,14 @@ impl<T: Copy> Relay<T> {
         self.ring.push_and_mark((due, item)).0 = NEVER;
     }
 
+    /// The same if it `is_kept`, without a branch on that.
+    #[inline(always)]
+    pub fn push_if(&mut self, is_kept: bool, due: Cycle, item: T) {
+        self.ring.reserve(1);
+        self.ring.push_reserved_if(is_kept, (due, item));
+        self.ring.numbered_mut(self.ring.pushed()).0 = NEVER;
+    }
+
     /// Pushes the first `count` of some items, and returns the last of those.
     #[inline(always)]
     pub fn push_some<const MOST: usize>(

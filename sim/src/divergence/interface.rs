@@ -20,7 +20,7 @@ pub trait Divergence: Send {
     /// A shortcut for [`Self::resolve`], tried first for a group of one home warp. A mechanism may
     /// take it only if warp `w` always runs in slot `w`, and no other warp is affected.
     #[doc(hidden)]
-    fn step(&mut self, warp: usize, pc: Pc, flow: Flow, taken: LaneMask) -> Step {
+    fn step(&mut self, warp: usize, pc: Pc, flow: &Flow, taken: LaneMask) -> Step {
         let _ = (warp, pc, flow, taken);
         Step::Unknown
     }

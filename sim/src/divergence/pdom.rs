@@ -21,9 +21,9 @@ impl Divergence for Pdom {
         self.homes.resume(block);
     }
 
-    fn step(&mut self, warp: usize, pc: Pc, flow: Flow, taken: LaneMask) -> Step {
+    fn step(&mut self, warp: usize, pc: Pc, flow: &Flow, taken: LaneMask) -> Step {
         let stack = self.homes.stack(warp);
-        stack.apply(pc, flow, &taken);
+        stack.apply(pc, *flow, &taken);
         stack.top().map_or(Step::Done, |top| Step::To {
             lanes: top.threads,
             pc: top.pc,

@@ -96,7 +96,7 @@ impl<T: ThreadSet> SimtStack<T> {
     }
 
     /// Moves the top path on from the instruction at `pc`, where `taken` followed `flow`.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, pc: Pc, flow: Flow, taken: &T) {
         let Some(top) = self.entries.last_mut() else { return };
         top.pc = pc + 1;

@@ -79,21 +79,18 @@ impl<W: Copy> Mshrs<W> {
         has_room
     }
 
-    /// Takes sectors that have come back, unless they are the last of their miss.
+    /// For a cache that keeps the order of its fills by itself: whether these sectors are the last.
     #[inline(always)]
-    pub fn fill_unless_last(&mut self, mshr: u16, sectors: u32) -> bool {
+    pub fn count_sectors(&mut self, mshr: u16, sectors: u32) -> bool {
         let entry = &mut self.entries[usize::from(mshr)];
-        let is_taken = entry.sectors > sectors as u16;
-        if is_taken {
-            entry.sectors -= sectors as u16;
-        }
-        is_taken
+        entry.sectors -= sectors as u16;
+        entry.sectors == 0
     }
 
     /// Sectors have come back. Returns whether they were the last, so that the waiters can be served.
     #[inline(always)]
     pub fn fill(&mut self, mshr: u16, sectors: u32) -> bool {
-        let is_last = !self.fill_unless_last(mshr, sectors);
+        let is_last = self.count_sectors(mshr, sectors);
         if is_last {
             self.filled.push(mshr);
         }
@@ -115,7 +112,7 @@ impl<W: Copy> Mshrs<W> {
         Some(waiter)
     }
 
-    /// For a cache that keeps the order of its fills by itself: the next waiter of this miss, and
+    /// For such a cache too: the next waiter of this miss, and
     /// whether it is the last.
     #[inline(always)]
     pub fn next_waiter(&mut self, mshr: u16) -> (W, bool) {

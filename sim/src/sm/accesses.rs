@@ -138,16 +138,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let calendar = &mut self.calendar;
         self.load_store.write_back(now, || calendar.at(now).shared_write_back);
         if self.reply_due <= now {
-            let reply = port.next_reply();
-            if reply.purpose() == Purpose::InstructionFill {
-                self.fetch.fill(reply.tag() as u16, reply.sectors());
-                concerns_sm = true;
-            }
-            if concerns_sm || self.load_store.receive(reply) {
-                port.take_reply();
-            }
-            self.reply_free = now + 1;
-            self.look_at_replies(port);
+            concerns_sm = apart!(self, port, |sm, port| sm.take_reply(now, port));
         }
         if self.load_store.tick(now, port, &mut outside.tally.counters) {
             let opens = self.load_store_opens();
@@ -170,23 +161,38 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
     }
 
+    /// Hands on the reply that is due, if it can. Returns whether that concerns the rest of the SM.
+    #[inline(always)]
+    fn take_reply(&mut self, now: Cycle, port: &mut Port<'_>) -> bool {
+        let reply = port.next_reply();
+        let is_code = reply.purpose() == Purpose::InstructionFill;
+        if is_code {
+            self.fetch.fill(reply.tag() as u16, reply.sectors());
+        }
+        if is_code || self.load_store.receive(reply) {
+            port.take_reply();
+        }
+        self.reply_free = now + 1;
+        self.look_at_replies(port);
+        is_code
+    }
+
     /// Finds the next reply that needs its cycle, and takes those before it that are due in this run.
     #[inline(always)]
     pub(super) fn look_at_replies(&mut self, port: &mut Port<'_>) {
-        loop {
-            self.reply_due = port.reply_due().max(self.reply_free);
-            if self.reply_due >= self.until {
-                return;
-            }
-            let reply = port.next_reply();
-            if !self.load_store.absorb(reply) {
-                return;
+        let (until, mut free) = (self.until, self.reply_free);
+        self.reply_due = loop {
+            let (due, reply) = (port.reply_due().max(free), port.next_reply());
+            if due >= until || !self.load_store.absorb(due, reply) {
+                break due;
             }
             if reply.purpose() == Purpose::Store {
-                self.blocks[reply.tag() as usize].drain_until(self.reply_due);
+                self.blocks[reply.tag() as usize].drain_until(due);
             }
             port.take_reply();
-            self.reply_free = self.reply_due + 1;
-        }
+            free = due + 1;
+        };
+        self.reply_free = free;
+        self.load_store.wake_for_fills();
     }
 }

@@ -134,7 +134,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.blocks_done += 1;
         if self.is_empty() {
             (self.empty_since, self.next_timer) = (now + 1, NEVER);
-            self.load_store.invalidate_l1d();
+            self.load_store.invalidate_l1d(now);
         }
     }
 

@@ -4,6 +4,7 @@ use super::SlotSet;
 use super::decode::Banks;
 use crate::containers::{View, Wrapping};
 use crate::cycle::Cycle;
+use std::ops::Range;
 
 /// The bookings of one cycle.
 #[derive(Clone, Copy, Debug, Default)]
@@ -13,8 +14,9 @@ pub(super) struct Day<const N: usize> {
     pub ready: SlotSet<N>,
     /// Register banks whose port is taken.
     pub banks: Banks,
-    /// The SPs and the SFUs that deliver a result, and how many result buses they take.
-    pub units: [u8; 2],
+    /// The SPs, and in the high byte the SFUs, that can deliver no more results: they have one, or
+    /// all result buses are taken.
+    pub units: u16,
     pub buses: u8,
     /// A shared load has the write-back of the load/store unit.
     pub shared_write_back: bool,
@@ -33,9 +35,6 @@ pub(super) struct Calendar<const N: usize> {
 }
 
 impl<const N: usize> Calendar<N> {
-    /// A slot is booked to be ready at most so long after today or the last result.
-    const READY_DELAY: u64 = 2;
-
     pub fn new(margin: u64) -> Self {
         let days = Wrapping::new(Day::default(), margin as usize + 32);
         Self { reach: days.len() as u64 - margin, days, margin }
@@ -78,26 +77,21 @@ impl<const N: usize> Calendar<N> {
         self.days.as_slice().iter().all(|day| day.ready.is_empty())
     }
 
-    /// What [`Self::skip`] would return.
+    /// The first of these days in which a slot becomes ready.
     #[inline(always)]
-    pub fn next_ready(&self, now: Cycle, limit: Cycle, last_result: Cycle) -> Cycle {
-        let mut booked = now..limit.min(last_result.max(now) + Self::READY_DELAY + 1);
-        booked.find(|&cycle| !self.days[cycle as usize].ready.is_empty()).unwrap_or(limit)
+    pub fn next_ready(&self, mut days: Range<Cycle>) -> Option<Cycle> {
+        days.find(|&cycle| !self.days[cycle as usize].ready.is_empty())
     }
 
-    /// Ends the days from `now` until a slot becomes ready, or else until `limit`. Returns the next.
-    /// No result is booked after `last_result`.
+    /// Ends days in which none does.
     #[inline(always)]
-    pub fn skip(&mut self, now: Cycle, limit: Cycle, last_result: Cycle) -> Cycle {
-        let mut days = self.days.view();
-        for cycle in now..limit.min(last_result.max(now) + Self::READY_DELAY + 1) {
-            let day = days.at(cycle as usize);
-            if !day.ready.is_empty() {
-                return cycle;
-            }
-            *day = Day::default();
+    pub fn skip(&mut self, days: Range<Cycle>) {
+        let mut view = self.days.view();
+        for cycle in days {
+            *view.at(cycle as usize) = Day::default();
+            // They are too few to gain from unrolling.
+            std::hint::black_box(());
         }
-        limit.max(now)
     }
 }
 
@@ -112,10 +106,13 @@ mod tests {
         calendar.at(1060).ready = SlotSet::of(1);
         calendar.cover(1000, 1900);
         calendar.at(1900).ready = SlotSet::of(2);
-        assert_eq!((calendar.skip(1000, 1002, 1900), calendar.at(1003).banks), (1002, 7));
-        assert_eq!((calendar.skip(1002, 5000, 1900), calendar.take(1060)), (1060, SlotSet::of(1)));
-        assert_eq!((calendar.skip(1061, 5000, 1900), calendar.take(1900)), (1900, SlotSet::of(2)));
-        assert_eq!(calendar.skip(1901, 5000, 1900), 5000);
+        calendar.skip(1000..1002);
+        assert_eq!((calendar.next_ready(1002..1060), calendar.at(1003).banks), (None, 7));
+        for (start, ready, slot) in [(1002, 1060, 1), (1061, 1900, 2)] {
+            assert_eq!(calendar.next_ready(start..2000), Some(ready));
+            calendar.skip(start..ready);
+            assert_eq!(calendar.take(ready), SlotSet::of(slot));
+        }
         assert!(calendar.is_blank() && calendar.days.as_slice().iter().all(|day| day.banks == 0));
     }
 }

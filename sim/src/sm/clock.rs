@@ -23,7 +23,8 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
         (self.until, self.refill) = (until, refill);
         outside.port.resume(self.clock);
-        self.look_at_replies(&mut outside.port);
+
+        apart!(self, &mut outside.port, |sm, port| sm.look_at_replies(port));
         self.look_again();
         if self.ports == 2 {
             apart!(self, outside, |sm, outside| sm.run_cycles::<true>(outside))
@@ -121,28 +122,28 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// too. Returns the next.
     #[inline(always)]
     fn sleep(&mut self, start: Cycle, outside: &mut Outside<'_, S::Device>) -> Cycle {
-        let (mut now, mut wake) = (start + 1, self.rare_due);
+        let (first, mut wake) = (start + 1, self.rare_due);
         if wake <= start && !self.tick_idle {
             wake = self.until.min(self.next_rare_event());
         }
-        wake = wake.min(self.next_issue());
-        let booked = self.booked_until();
-        now = self.calendar.skip(now, wake.min(self.memory_due()), booked);
-        if now < wake && self.memory_due() <= now {
-            let (first, wake) = (now, self.calendar.next_ready(now, wake, booked));
-            while now < wake && outside.port.can_run(now) {
-                if self.tick_memory(now, outside) {
+        wake = wake.min(self.next_issue()).max(first);
+        // Apart from results, only the last fetch can have booked a day, and that is the first.
+        let blank = self.booked_until().max(first) + 1;
+        wake = self.calendar.next_ready(first..wake.min(blank)).unwrap_or(wake);
+        let mut now = wake;
+        if self.memory_due() < wake {
+            now = self.memory_due();
+            while outside.port.can_run(now) && !self.tick_memory(now, outside) {
+                now = self.memory_due();
+                if now >= wake {
+                    now = wake;
                     break;
                 }
-                now = self.memory_due().min(wake);
             }
-            self.calendar.skip(first, now, booked);
-            self.attention = if self.load_store.returned.is_empty() {
-                self.next_attention(outside)
-            } else {
-                now
-            };
+            let has_returns = !self.load_store.returned.is_empty();
+            self.attention = if has_returns { now } else { self.next_attention(outside) };
         }
+        self.calendar.skip(first..now.min(blank));
         self.fetch.sleep(now - start);
         self.count_stalls(now - start, outside.tally);
         now

@@ -2,7 +2,7 @@
 
 use super::decode::{Op, Path};
 use super::pipeline::BankMap;
-use super::{SlotSet, Sm};
+use super::{Slot, SlotSet, Sm};
 use crate::barriers::BarrierSet;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, Block, Divergence, Event, Step, Threads};
@@ -25,20 +25,24 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let flow = self.details[pc as usize].flow;
         let (lanes, stop) = (self.slot(slot).lanes, self.slot(slot).stop);
         match flow {
-            Flow::Next if pc + 1 != stop => return self.go_on(slot, now),
-            Flow::Branch { target, .. }
-                if (taken == 0) | (taken == lanes) && !self.plan.needs_uniform_branches =>
-            {
+            Flow::Next if pc + 1 != stop => {}
+            Flow::Next => return self.leave_path(slot, taken, now, tally),
+            Flow::Branch { target, .. } => {
+                tally.branch(pc, lanes, taken);
                 let next = std::hint::select_unpredictable(taken == 0, pc + 1, target);
-                if next != stop {
-                    tally.branch(pc, lanes, taken);
-                    self.jump(slot, pc, next);
-                    return self.go_on(slot, now);
+                let is_uniform = (taken == 0) | (taken == lanes);
+                if !is_uniform | (next == stop) | self.plan.needs_uniform_branches {
+                    return self.leave_path(slot, taken, now, tally);
+                }
+                self.jump(slot, pc, next);
+            }
+            _ => {
+                if !apart!(self, tally, |sm, tally| sm.synchronise(slot, taken, now, tally)) {
+                    return;
                 }
             }
-            _ => {}
         }
-        apart!(self, tally, |sm, tally| sm.follow_control(slot, pc, taken, now, tally));
+        self.go_on(slot, now);
     }
 
     /// The same after an instruction that goes on to the next.
@@ -51,10 +55,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         now: Cycle,
         tally: &mut Tally,
     ) {
-        let pc = op.pc;
-        debug_assert_eq!(self.details[pc as usize].flow, Flow::Next);
-        if pc + 1 == self.slot(slot).stop {
-            return apart!(self, tally, |sm, tally| sm.follow_control(slot, pc, taken, now, tally));
+        debug_assert_eq!(self.details[op.pc as usize].flow, Flow::Next);
+        if op.pc + 1 == self.slot(slot).stop {
+            return self.leave_path(slot, taken, now, tally);
         }
         self.go_straight_on(slot, op, now);
     }
@@ -70,24 +73,16 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         (state.code_line, state.clear, state.stalls[1]) = (wrong_line, 0, Stall::Fetch as u8);
     }
 
+    /// Follows a barrier, an exit, a call or a return. Returns whether it is for the caller to let the
+    /// slot go on with its buffer.
     #[inline(always)]
-    fn follow_control(
-        &mut self,
-        slot: usize,
-        pc: Pc,
-        taken: LaneMask,
-        now: Cycle,
-        tally: &mut Tally,
-    ) {
-        let (state, flow) = (*self.slot(slot), self.details[pc as usize].flow);
+    fn synchronise(&mut self, slot: usize, taken: LaneMask, now: Cycle, tally: &mut Tally) -> bool {
+        let state = *self.slot(slot);
+        let (pc, flow) = (state.pc - 1, self.details[state.pc as usize - 1].flow);
         let block_slot = usize::from(state.block);
         let block = &mut self.blocks[block_slot];
         let takers = state.home.map_or(self.computed.taken.warps(), |warp| 1 << warp);
         let opened = match (flow, state.home) {
-            (Flow::Branch { .. }, _) => {
-                tally.branch(pc, state.lanes, taken);
-                0
-            }
             (Flow::Exit, Some(warp)) => block.barriers.exit([(warp.into(), taken)]),
             (Flow::Exit, None) => block.barriers.exit(self.computed.taken.by_warp()),
             (Flow::Barrier(barrier), _) if taken != 0 => {
@@ -109,33 +104,45 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if (has_met || matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier))
             && state.pc != state.stop
         {
+            if !self.plan.moves_threads {
+                return true;
+            }
             self.go_on(slot, now);
-            if self.plan.moves_threads {
-                self.wake_mechanism(block_slot, now, tally);
-            }
-            return;
+            self.wake_mechanism(block_slot, now, tally);
+            return false;
         }
-
-        let mechanism = &mut self.blocks[block_slot].mechanism;
-        match state.home.map_or(Step::Unknown, |warp| mechanism.step(warp.into(), pc, flow, taken))
-        {
-            Step::To { lanes, pc: next, stop } => {
-                self.threads[slot].set(state.index.into(), lanes);
-                self.jump(slot, pc, next);
-                (self.slot_mut(slot).lanes, self.slot_mut(slot).stop) = (lanes, stop);
-                self.go_on(slot, now);
-            }
-            Step::Done => {
-                self.blocks[block_slot].free_slots |= 1 << state.index;
-                self.vacate(slot, pc);
-            }
-            Step::Unknown => {
-                apart!(self, tally, |sm, tally| sm.resolve(slot, pc, taken, now, tally))
-            }
-        }
+        self.leave_path(slot, taken, now, tally);
         if flow == Flow::Exit {
             self.note_exit(block_slot);
         }
+        false
+    }
+
+    /// Asks the mechanism where the threads of a slot go on after the instruction before its pc.
+    #[inline(always)]
+    fn leave_path(&mut self, slot: usize, taken: LaneMask, now: Cycle, tally: &mut Tally) {
+        apart!(self, tally, |sm, tally| {
+            let &Slot { pc, home, block, index, .. } = sm.slot(slot);
+            let (pc, block) = (pc - 1, &mut sm.blocks[usize::from(block)]);
+            let flow = &sm.details[pc as usize].flow;
+            match home
+                .map_or(Step::Unknown, |warp| block.mechanism.step(warp.into(), pc, flow, taken))
+            {
+                Step::To { lanes, pc: next, stop } => {
+                    sm.threads[slot].set(index.into(), lanes);
+                    sm.jump(slot, pc, next);
+                    (sm.slot_mut(slot).lanes, sm.slot_mut(slot).stop) = (lanes, stop);
+                    sm.go_on(slot, now);
+                }
+                Step::Done => {
+                    block.free_slots |= 1 << index;
+                    sm.vacate(slot, pc);
+                }
+                Step::Unknown => {
+                    apart!(sm, tally, |sm, tally| sm.resolve(slot, pc, taken, now, tally))
+                }
+            }
+        })
     }
 
     /// Takes the threads out of a slot, and leaves it to their mechanism where they go on.

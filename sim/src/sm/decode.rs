@@ -85,6 +85,7 @@ pub(super) struct Op {
 
 /// What does not fit an [`Op`], and only some instructions need.
 #[derive(Clone, Debug)]
+#[repr(align(128))]
 pub(super) struct Detail {
     pub flow: Flow,
     /// Of an instruction for the load/store unit.

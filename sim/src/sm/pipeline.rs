@@ -17,6 +17,7 @@ use super::decode::{BankPattern, Banks, Op, Pipe};
 use crate::config::SmConfig;
 use crate::cycle::Cycle;
 use crate::divergence::WarpMask;
+use crate::host::rarely;
 use crate::lanes::set_bits;
 use std::hint::select_unpredictable;
 
@@ -80,6 +81,7 @@ pub(super) fn book_reads<const N: usize>(
     if !book(first + 1) {
         return wait;
     }
+    rarely();
     let mut cycle = first + 2;
     while book(cycle) {
         cycle += 1;
@@ -109,7 +111,8 @@ pub(super) struct Pipeline {
     /// A byte for each cycle from then on, with a bit for each unit that can start nothing: it is
     /// within an interval, or has had its turn at the latch.
     busy: u64,
-    all_units: u8,
+    /// The same with a bit for every unit.
+    all_units: u64,
     buses: u8,
     /// From when the coming instructions find room in each stage, by their turn.
     first_latch_room: [Cycle; TURNS],
@@ -137,7 +140,7 @@ impl Pipeline {
                 longest_delay: longest_delays[pipe].into(),
                 last_start: 0,
                 busy: 0,
-                all_units: u8::MAX >> (u8::BITS - units),
+                all_units: EACH_CYCLE * ((1 << units) - 1),
                 buses: config.result_buses as u8,
                 first_latch_room: [0; TURNS],
                 collector_room: [0; TURNS],
@@ -209,34 +212,37 @@ impl Pipeline {
                 let (wait, within) = self.within_long_intervals(start);
                 (start, busy) = (start + wait, after(busy, wait) | u64::from(within));
             }
-            let day = days.at((start + u64::from(op.delay)) as usize);
-            let delivering = &mut day.units[pipe as usize % 2];
-            let usable = u64::from(self.all_units & !*delivering) & !busy;
-            if usable != 0 && day.buses < self.buses {
-                let unit = usable & usable.wrapping_neg();
-                *delivering |= unit as u8;
+            // A wait of one cycle is too common for a branch, so it looks at two.
+            let (cycles, shift) =
+                (if long_interval.is_some() { 1 } else { 2 }, 8 * (pipe as u32 % 2));
+            let result = (start + u64::from(op.delay)) as usize;
+            let mut delivering = |day| u64::from((days.at(day).units >> shift) as u8);
+            let taken = busy | delivering(result) | delivering(result + 1) << 8;
+            let usable = self.all_units & !taken & ((1 << (8 * cycles)) - 1);
+            if usable != 0 {
+                let first = usable.trailing_zeros();
+                let (wait, unit) = (first / 8, 1 << (first % 8));
+                let day = days.at(result + wait as usize);
                 day.buses += 1;
+                day.units |=
+                    select_unpredictable(day.buses == self.buses, u16::MAX, (unit as u16) << shift);
                 day.banks |= write_banks;
-                self.busy = busy | (unit * op.busy) | (unit - 1);
+                self.busy = busy >> (8 * wait) | (unit * op.busy) | (unit - 1);
                 if let Some(interval) = long_interval {
-                    self.long_intervals[unit.ilog2() as usize % MAX_UNITS] =
-                        start + u64::from(interval);
+                    self.long_intervals[first as usize % MAX_UNITS] = start + u64::from(interval);
                 }
-                return start;
+                return start + u64::from(wait);
             }
-            (start, busy) = (start + 1, busy >> 8);
-            if pipe != Pipe::Sp {
-                // Its intervals tend to be long.
-                let free = !busy & (EACH_CYCLE * u64::from(self.all_units));
-                let wait = u64::from(free.trailing_zeros() / 8);
-                (start, busy) = (start + wait, after(busy, wait));
-            }
+            let free = self.all_units & !(busy >> (8 * cycles));
+            let wait = cycles + u64::from(free.trailing_zeros() / 8);
+            (start, busy) = (start + wait, after(busy, wait));
+            rarely();
         }
     }
 
     /// How long after `start` some unit is out of its long interval, and those that then are not.
     fn within_long_intervals(&self, start: Cycle) -> (u64, u8) {
-        let ends = &self.long_intervals[..self.all_units.count_ones() as usize];
+        let ends = &self.long_intervals[..self.all_units.count_ones() as usize / 8];
         let first = ends.iter().copied().fold(Cycle::MAX, Cycle::min).max(start);
         (first - start, ends.iter().rfold(0, |within, &end| within << 1 | u8::from(end > first)))
     }

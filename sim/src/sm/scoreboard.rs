@@ -225,7 +225,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             if self.fence_clear(slot) <= now {
                 self.at_fence.remove(slot);
                 self.update_held();
-                self.load_store.invalidate_l1d();
+                self.load_store.invalidate_l1d(now);
             }
         }
     }

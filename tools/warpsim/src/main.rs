@@ -14,6 +14,7 @@ mod methods;
 mod options;
 mod show;
 mod single_run;
+mod small_blocks;
 mod study;
 mod sweep;
 mod workers;
@@ -42,6 +43,10 @@ Exit status:
 
 fn main() -> ExitCode {
     heap::use_huge_pages();
+    small_blocks::open();
     drafts::survive_file_size_limit();
-    Cli::parse().command.execute().map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+    commands::Command::plain_run()
+        .unwrap_or_else(|| Cli::parse().command)
+        .execute()
+        .map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

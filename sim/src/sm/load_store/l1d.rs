@@ -2,7 +2,7 @@
 
 use super::Transfer;
 use crate::config::L1dConfig;
-use crate::containers::{Ring, Timed, Wrapping};
+use crate::containers::{Relay, Ring, Timed, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::memory::{BitField, Footprint, Mshrs, Port, Purpose, SECTOR_BYTES, Set, Tags};
 use crate::stats::Counters;
@@ -40,6 +40,9 @@ pub(super) struct L1d {
     mshrs: Mshrs<u32>,
     /// The line that each MSHR has reserved.
     reserved: Wrapping<u32>,
+    /// The MSHRs whose last sector is known to come, with its cycle. Each is taken by its line, and
+    /// released when its last waiter has been served.
+    fills: Relay<u16>,
     /// With the cycle in which each reaches the tags, if nothing is in its way.
     queue: Timed<Transfer>,
     latency: u32,
@@ -62,6 +65,7 @@ impl L1d {
             set_hash: BitField::new(&config.set_hash_bits),
             mshrs: Mshrs::new(&config.cache),
             reserved: Wrapping::new(0, config.cache.mshrs as usize),
+            fills: Relay::default(),
             queue: Timed::default(),
             latency: config.latency,
             tags_free: 0,
@@ -87,10 +91,11 @@ impl L1d {
         self.queue.push(now + u64::from(self.latency), transfer);
     }
 
-    /// When it next has something to do, unless a fill comes first.
+    /// When it next has something to do, unless more sectors come.
     #[inline(always)]
     pub fn next_event(&self) -> Cycle {
-        select_unpredictable(self.mshrs.can_serve(), 0, self.next_at_tags().min(self.next_send))
+        let at_tags = select_unpredictable(self.blocked, self.fills.due(), self.queue.due());
+        self.fills.oldest().0.saturating_add(1).min(at_tags).min(self.next_send)
     }
 
     #[inline(always)]
@@ -98,33 +103,47 @@ impl L1d {
         select_unpredictable(self.blocked, NEVER, self.queue.due())
     }
 
+    /// Sectors of a miss will come in `cycle`, after all that it has been told of.
     #[inline(always)]
-    pub fn fill_unless_last(&mut self, mshr: u16, sectors: u32) -> bool {
-        self.mshrs.fill_unless_last(mshr, sectors)
+    pub fn expect(&mut self, cycle: Cycle, mshr: u16, sectors: u32) {
+        self.fills.push_if(self.mshrs.count_sectors(mshr, sectors), cycle, mshr);
     }
 
+    /// The first cycle in which those matter.
     #[inline(always)]
-    pub fn fill(&mut self, mshr: u16, sectors: u32) {
-        if self.mshrs.fill(mshr, sectors) {
+    pub fn next_fill(&self) -> Cycle {
+        self.fills.due().saturating_add(u64::from(!self.blocked))
+    }
+
+    /// Must begin each cycle in which it is used.
+    #[inline(always)]
+    pub fn take_fills(&mut self, now: Cycle) {
+        while self.fills.due() <= now {
+            let mshr = *self.fills.take(self.fills.due());
             self.lines[self.reserved[usize::from(mshr)] as usize] = Line::Clean;
             self.blocked = false;
         }
     }
 
     #[inline(always)]
-    pub fn can_serve(&self) -> bool {
-        self.mshrs.can_serve()
+    pub fn can_serve(&self, now: Cycle) -> bool {
+        self.fills.oldest().0 < now
     }
 
-    /// The next load whose line has come.
+    /// The next load whose line has come. There must be one.
     #[inline(always)]
-    pub fn serve(&mut self) -> Option<u32> {
+    pub fn serve(&mut self) -> u32 {
         self.blocked = false;
-        self.mshrs.serve()
+        let (load, is_last) = self.mshrs.next_waiter(self.fills.oldest().1);
+        if is_last {
+            self.fills.release();
+        }
+        load
     }
 
     /// Forgets every line that is not on its way.
-    pub fn invalidate(&mut self) {
+    pub fn invalidate(&mut self, now: Cycle) {
+        self.take_fills(now);
         for (index, line) in self.lines.as_mut_slice()[..self.tags.len()].iter_mut().enumerate() {
             if !matches!(line, Line::Reserved(_)) {
                 *line = Line::Clean;
@@ -308,14 +327,16 @@ mod tests {
             let (start, mut answered) = (self.now, vec![0; accesses.len()]);
             for now in start..start + 1000 {
                 let port = &mut self.memory.port();
-                let served = self.l1d.serve();
+
                 if port.reply_due() <= now {
                     let reply = port.next_reply();
                     port.take_reply();
                     if reply.purpose() != Purpose::Store {
-                        self.l1d.fill(reply.tag() as u16, 1);
+                        self.l1d.expect(now, reply.tag() as u16, 1);
                     }
                 }
+                self.l1d.take_fills(now);
+                let served = self.l1d.can_serve(now).then(|| self.l1d.serve());
                 let hit = match self.l1d.tick(now, port, &mut self.counters) {
                     Some(Hit::Load { load }) => Some(load),
                     _ => None,

@@ -129,8 +129,8 @@ impl LoadStore {
         self.instructions.len() >= self.capacity
     }
 
-    pub fn invalidate_l1d(&mut self) {
-        self.l1d.invalidate();
+    pub fn invalidate_l1d(&mut self, now: Cycle) {
+        self.l1d.invalidate(now);
     }
 
     #[inline(always)]
@@ -158,19 +158,20 @@ impl LoadStore {
         if let Some(load) = self.write_back.take() {
             self.return_part(load);
         }
+        self.l1d.take_fills(now);
         if self.has_rare_work | (self.shared_returns.due() <= now) {
             if !is_booked() {
                 self.choose_write_back(now);
             }
-        } else if self.l1d.can_serve() && !is_booked() {
-            (self.write_back, self.first_return) = (self.l1d.serve(), L1D + 1);
+        } else if self.l1d.can_serve(now) && !is_booked() {
+            (self.write_back, self.first_return) = (Some(self.l1d.serve()), L1D + 1);
         }
     }
 
     #[inline(never)]
     fn choose_write_back(&mut self, now: Cycle) {
         let (shared, constant) = (self.shared_returns.due() <= now, self.constant.can_serve());
-        let (uncached, l1d) = (self.uncached_return.is_some(), self.l1d.can_serve());
+        let (uncached, l1d) = (self.uncached_return.is_some(), self.l1d.can_serve(now));
         if !(shared || constant || uncached || l1d) {
             return;
         }
@@ -181,7 +182,7 @@ impl LoadStore {
         let chosen = crate::lanes::first_from(waiting, self.first_return as usize) as u32;
         self.first_return = chosen + 1;
         self.write_back = match chosen {
-            L1D => self.l1d.serve(),
+            L1D => Some(self.l1d.serve()),
             SHARED => Some(self.shared_returns.pop()),
             CONSTANT => self.constant.serve(),
             _ => self.uncached_return.take(),
@@ -205,7 +206,9 @@ impl LoadStore {
             next = self.tick_rest(now, port, counters);
         }
         next = next.min(self.shared_returns.due()).min(self.l1d.next_event());
-        self.wake = select_unpredictable(self.write_back.is_some(), 0, next).max(now + 1);
+        // A write-back that leaves its load with more parts can as well end with the next tick.
+        let ends_load = self.write_back.is_some_and(|load| self.loads[load as usize].parts == 1);
+        self.wake = select_unpredictable(ends_load, 0, next).max(now + 1);
         works
     }
 
@@ -227,14 +230,15 @@ impl LoadStore {
         if is_busy { 0 } else { next.min(self.texture.wake) }
     }
 
-    /// Takes a reply ahead of its cycle if nothing follows from it: sectors that do not complete
-    /// their line, or an acknowledgement, for whose cycle the SM makes the block wait.
+    /// Takes a reply ahead of its `cycle`, if it is for L1D or an acknowledgement. The SM makes the
+    /// block wait for that of the latter. [`Self::wake_for_fills`] must follow.
     #[inline(always)]
-    pub fn absorb(&mut self, reply: Reply) -> bool {
+    pub fn absorb(&mut self, cycle: Cycle, reply: Reply) -> bool {
         let tag = reply.tag();
         match reply.purpose() {
             Purpose::GlobalFill | Purpose::LocalFill => {
-                self.l1d.fill_unless_last(tag as u16, reply.sectors())
+                self.l1d.expect(cycle, tag as u16, reply.sectors());
+                true
             }
             Purpose::Store => {
                 self.settle(tag, reply.sectors());
@@ -244,15 +248,16 @@ impl LoadStore {
         }
     }
 
-    /// Returns whether it can take this reply now.
+    #[inline(always)]
+    pub fn wake_for_fills(&mut self) {
+        self.wake = self.wake.min(self.l1d.next_fill());
+    }
+
+    /// Returns whether it can take a reply now that it has not absorbed.
     #[inline(always)]
     pub fn receive(&mut self, reply: Reply) -> bool {
         let tag = reply.tag();
         match reply.purpose() {
-            Purpose::GlobalFill | Purpose::LocalFill => {
-                self.l1d.fill(tag as u16, reply.sectors());
-                return true;
-            }
             Purpose::ConstantFill => self.constant.fill(tag as u16, reply.sectors()),
             Purpose::TextureFill => self.texture.fill(tag as u16, reply.sectors()),
             Purpose::UncachedLoad | Purpose::Atomic if self.uncached_return.is_none() => {

@@ -18,6 +18,8 @@ mod study;
 mod sweep;
 mod tune;
 
+use clap::{Args, FromArgMatches};
+
 use crate::failure::Failure;
 
 #[derive(clap::Subcommand)]
@@ -43,6 +45,16 @@ pub enum Command {
 }
 
 impl Command {
+    /// The command line, if it is a valid `run`. That is often over in milliseconds, of which
+    /// describing all other commands to the parser would take a share.
+    pub fn plain_run() -> Option<Self> {
+        let arguments = || std::env::args_os().skip(1);
+        arguments().next().filter(|name| name == "run")?;
+        let parser = run::Run::augment_args(clap::Command::new("run"));
+        let mut matches = parser.try_get_matches_from(arguments()).ok()?;
+        run::Run::from_arg_matches_mut(&mut matches).ok().map(Self::Run)
+    }
+
     pub fn execute(self) -> Result<(), Failure> {
         match self {
             Self::Run(command) => command.execute(),
