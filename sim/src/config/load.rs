@@ -262,6 +262,11 @@ mod tests {
     }
 
     #[test]
+    fn the_root_reads_the_same_without_its_comments() {
+        assert_eq!(parse_root(), Some(dialect().from_str(PRESETS[0].text).unwrap()));
+    }
+
+    #[test]
     fn a_refused_override_changes_nothing() {
         let mut config = Config::preset(ROOT).unwrap();
         config.set("sm.count=8").unwrap();

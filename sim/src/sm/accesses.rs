@@ -135,8 +135,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     pub(super) fn tick_memory(&mut self, now: Cycle, outside: &mut Outside<'_, S::Device>) -> bool {
         let (busy_blocks, port) = (self.load_store.busy_blocks, &mut outside.port);
         let mut concerns_sm = false;
-        let calendar = &mut self.calendar;
-        self.load_store.write_back(now, || calendar.at(now).shared_write_back);
+        // While the SM sleeps, days that have passed are not yet blank, and the ring comes round to them.
+        let (calendar, booked_until) = (&mut self.calendar, self.accesses_booked_until);
+        self.load_store
+            .write_back(now, || (now < booked_until) & calendar.at(now).shared_write_back);
         if self.reply_due <= now {
             concerns_sm = apart!(self, port, |sm, port| sm.take_reply(now, port));
         }

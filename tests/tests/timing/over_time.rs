@@ -107,3 +107,18 @@ fn a_selection_shows_that_part_of_the_whole() {
     assert!(!expected.is_empty() && part.launches.len() == 1);
     assert_eq!(part.launches[0].spans, expected);
 }
+
+/// A shared load books the write-back of one cycle, and no later one, however long its SM then sleeps.
+#[test]
+fn a_line_that_returns_after_a_long_sleep_finds_the_write_back_free() {
+    let config = config("gtx480", &["sm.count=1", "shared_memory.latency=1", "l2.latency=400"]);
+    let shared: String = (3..11).map(|to| format!("ld.shared.u32 %r{to}, [word];\n")).collect();
+    for delay in 0..80 {
+        let wait = "mov.u32 %r2, %r2;\n".repeat(delay);
+        let body = format!("ld.global.u32 %r1, [%rd1];\n{wait}{shared}add.u32 %r1, %r1, 1;");
+        let case = Case::kernel_after(".shared .u32 word;", 1, 1, &body);
+        let [asleep, ticked] = [false, true]
+            .map(|tick| run(&case, &config, |it| it.tick_idle = tick).1.map(|it| it.counters));
+        assert_eq!(asleep, ticked, "{delay}");
+    }
+}

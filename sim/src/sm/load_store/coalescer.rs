@@ -184,6 +184,7 @@ mod tests {
         all[..addresses.len()].copy_from_slice(addresses);
         let lanes = LaneMask::MAX >> (WARP_SIZE - addresses.len());
         coalesce(Rule { segment_bytes, lane_bytes: 4, sharing }, lanes, &all, &mut requests);
+        requests.reverse();
         requests
     }
 
