@@ -22,11 +22,9 @@ use crate::config::Config;
 use crate::crew::{Crew, shares};
 use crate::cycle::{Cycle, NEVER};
 use crate::host::Host;
-
 use crate::stats::{Counters, Intervals};
 pub(crate) use address_map::{AddressMap, BitField};
 use crossbar::{Crossbar, Sender};
-
 use dram::ClockRatio;
 pub use dram::DramPolicy;
 pub(crate) use mshrs::Mshrs;

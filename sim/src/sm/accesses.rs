@@ -2,7 +2,6 @@
 
 use super::decode::{Op, Pipe};
 use super::load_store::{Ending, Issued, LaneThreads, LocalLayout};
-
 use super::scoreboard::Load;
 use super::{Outcome, Outside, SlotSet, Sm};
 use crate::cycle::{Cycle, NEVER};

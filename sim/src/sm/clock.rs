@@ -23,7 +23,6 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
         (self.until, self.refill) = (until, refill);
         outside.port.resume(self.clock);
-
         apart!(self, &mut outside.port, |sm, port| sm.look_at_replies(port));
         self.look_again();
         if self.ports == 2 {

@@ -4,7 +4,6 @@ use super::fetch::code_line;
 use super::load_store::AccessOp;
 use super::pipeline::{Pipeline, SHORT_INTERVAL, WRITE_BACK};
 use crate::config::{Config, SmConfig, UnitTiming};
-
 use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Pc, Program, RegisterName};
 use crate::stats::Stall;
 use std::iter::Peekable;

@@ -34,7 +34,6 @@ mod plan;
 mod read_only_cache;
 mod scheduler;
 mod scoreboard;
-
 mod stalls;
 #[cfg(test)]
 mod tests;
@@ -64,7 +63,6 @@ use read_only_cache::ReadOnlyCache;
 use scheduler::Ages;
 pub use scheduler::SchedulerPolicy;
 use scoreboard::{Load, Scoreboard, Stamp};
-
 use watch::Watch;
 
 /// The most words that a set of slots needs. One is enough unless a divergence mechanism adds many.
@@ -141,7 +139,6 @@ struct Slot {
     row: u32,
     /// Loads and atomics that have not returned.
     loads: u32,
-
     /// When its last arithmetic instruction has written back.
     drained: Cycle,
 }
@@ -163,7 +160,6 @@ impl Slot {
         banks: BankMap::NONE,
         row: 0,
         loads: 0,
-
         drained: 0,
     };
 }

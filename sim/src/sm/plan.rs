@@ -31,7 +31,6 @@ impl<'a> Plan<'a> {
         let block_slots = share.min(job.occupancy.blocks as u64) as usize;
         Self {
             job,
-
             block_slots,
             code: Code::new(job.config, job.program),
             control_flow: ControlFlow::new(job.program),

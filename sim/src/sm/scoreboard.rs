@@ -2,7 +2,6 @@
 
 use super::decode::{FIRST_REGISTER, Needs, Op, Path};
 use super::{Slot, SlotSet, Sm};
-
 use crate::cycle::{Cycle, NEVER};
 use crate::program::Pc;
 use crate::source::Source;

@@ -114,7 +114,6 @@ impl<P: Packet> Crossbar<P> {
         let fabric = Fabric {
             senders: vec![Sender::new(config); senders],
             receivers: vec![Receiver::new(); receivers],
-
             traffic: Traffic::default(),
             latency: config.latency.into(),
             ejection_flits: config.ejection_flits.into(),

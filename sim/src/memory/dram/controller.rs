@@ -79,7 +79,6 @@ impl Controller {
                 // The next span begins after a request is taken in, which is in `end` or later.
                 return end;
             }
-
             self.full_spans.pop();
         }
         if clock < self.full_since { clock } else { NEVER }

@@ -66,7 +66,6 @@ fn constraints(config: &DramConfig) -> [(Command, Command, Scope, u32); 18] {
 pub(super) struct Timing {
     /// By first command, scope and second command; 0 where there is no constraint.
     delays: [[[Cycle; COMMANDS]; 3]; COMMANDS],
-
     banks: Wrapping<[Cycle; COMMANDS]>,
     /// The low bits of a bank choose its group.
     groups: Wrapping<[Cycle; COMMANDS]>,
@@ -82,7 +81,6 @@ impl Timing {
         }
         Self {
             delays,
-
             banks: Wrapping::new([0; COMMANDS], 1 << config.bank_bits.len()),
             groups: Wrapping::new([0; COMMANDS], config.bank_groups as usize),
             channel: [0; COMMANDS],

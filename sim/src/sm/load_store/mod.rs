@@ -13,7 +13,6 @@ use crate::config::Config;
 use crate::containers::{Ring, Timed};
 use crate::cycle::{Cycle, NEVER};
 use crate::memory::{Footprint, Port, Purpose, Reply};
-
 use crate::stats::Counters;
 pub(super) use booking::{Ending, Issued};
 use l1d::{Hit, L1d};

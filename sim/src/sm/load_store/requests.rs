@@ -117,7 +117,6 @@ pub(super) struct Planner {
     shared: SharedMemoryConfig,
     constant_line_bytes: u32,
     l1d_line_bytes: u32,
-
     /// Those of the instruction that was planned last.
     pub requests: Vec<Footprint>,
 }
@@ -128,7 +127,6 @@ impl Planner {
             shared: config.shared_memory.clone(),
             constant_line_bytes: config.constant_cache.line_bytes,
             l1d_line_bytes: config.l1d.cache.line_bytes,
-
             requests: Vec::new(),
         }
     }
