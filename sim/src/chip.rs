@@ -97,7 +97,7 @@ impl Chip {
         // Every SM has come to `now`, and the replies are known up to `window_end`.
         let (mut now, mut window_end, mut next_block) = (start + 1, start + 1, 0);
         let (mut next_report, mut work_done) = (start + PROGRESS_INTERVAL, 0u32);
-        let mut helpers_tallies = Vec::new();
+        let (mut helpers_tallies, mut is_patient) = (Vec::new(), true);
         while next_block < blocks || !sms.statuses.iter().all(|sm| sm.is_empty) {
             let last_dispatched = next_block;
             self.dispatch(&mut sms, now, &mut next_block, blocks, tally);
@@ -112,16 +112,15 @@ impl Chip {
                 {
                     return Err(stuck::deadlock(job, describe(&sms.all)));
                 }
-                let work = sms
-                    .statuses
-                    .iter()
-                    .fold(self.memory.packets() as u32, |sum, sm| sum.wrapping_add(sm.fetches));
+                let work = sms.work().wrapping_add(self.memory.packets() as u32);
                 self.sharing
                     .note_work(work.wrapping_sub(std::mem::replace(&mut work_done, work)).into());
                 window_end =
                     self.memory.run_replies(limit, self.sharing.for_memory(), &mut tally.counters);
+                self.memory.follow_sms(sms.clocks());
+                is_patient = true;
             }
-            let round = Round { now, window_end, refill: next_block < blocks };
+            let round = Round { now, window_end, refill: next_block < blocks, is_patient };
             let fault = match self.sharing.for_sms() {
                 None => round.run(&mut sms, &mut self.memory, device, tally),
                 Some(crew) => {
@@ -134,8 +133,9 @@ impl Chip {
                 sms.commit(device);
                 return Err(*fault);
             }
-            now = sms.statuses.iter().map(|sm| sm.clock).fold(window_end, Cycle::min);
-            self.memory.follow_sms(sms.statuses.iter().map(|sm| sm.clock));
+            now = sms.clocks().fold(window_end, Cycle::min);
+            // Once the crossbar stands still, it may be waiting for a block that depends on any SM.
+            is_patient = self.memory.follow_sms(sms.clocks());
             if now >= next_report {
                 next_report = now + PROGRESS_INTERVAL;
                 let blocks_done = sms.all.iter().map(|sm| sm.blocks_done).sum();

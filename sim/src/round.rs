@@ -14,6 +14,9 @@ pub(crate) struct Round {
     pub window_end: Cycle,
     /// Whether blocks are left to hand out.
     pub refill: bool,
+    /// Whether SMs with long queues sit it out. Each run brings an SM into the host's cache, so one
+    /// long run is quicker than many short ones.
+    pub is_patient: bool,
 }
 
 /// The SMs of a launch.
@@ -24,6 +27,16 @@ pub(crate) struct Sms<'a, S, const N: usize> {
 }
 
 impl<S: Source, const N: usize> Sms<'_, S, N> {
+    /// The cycle that each simulates next.
+    pub fn clocks(&self) -> impl Iterator<Item = Cycle> + Clone {
+        self.statuses.iter().map(|sm| sm.clock)
+    }
+
+    /// A measure of the host's work on them so far. It wraps.
+    pub fn work(&self) -> u32 {
+        self.statuses.iter().fold(0, |sum, sm| sum.wrapping_add(sm.fetches))
+    }
+
     /// Makes what they have written to device memory take effect, in their order.
     pub fn commit(&mut self, device: &mut S::Device) {
         for (sm, status) in self.all.iter_mut().zip(&mut self.statuses) {
@@ -50,8 +63,7 @@ impl<S: Source, const N: usize> Share<'_, '_, S, N> {
     /// All SMs run even if one fails, as they would on several threads.
     fn run(&mut self) {
         for (index, (sm, status)) in self.sms.iter_mut().zip(&mut *self.statuses).enumerate() {
-            let until = self.round.until(status);
-            if status.clock < until {
+            if let Some(until) = self.round.until(status, &self.ports, index) {
                 let mut outside = Outside {
                     port: self.ports.port(index),
                     device: self.device,
@@ -67,9 +79,16 @@ impl<S: Source, const N: usize> Share<'_, '_, S, N> {
 }
 
 impl Round {
-    /// How far an SM may run. One with room gets a block each cycle, in competition with all others.
-    fn until(self, status: &Status) -> Cycle {
-        if self.refill && status.has_room { self.now + 1 } else { self.window_end }
+    /// How far an SM may run, if it runs. One with room gets a block each cycle, in competition with
+    /// all others.
+    #[inline]
+    fn until(self, status: &Status, ports: &Ports<'_>, index: usize) -> Option<Cycle> {
+        let Self { now, window_end, refill, is_patient } = self;
+        if refill && status.has_room {
+            return (status.clock == now).then_some(now + 1);
+        }
+        let waits = || ports.is_congested(index, status.clock, window_end, is_patient);
+        (status.clock < window_end && !waits()).then_some(window_end)
     }
 
     /// Returns the fault of the first SM that has one.
@@ -99,8 +118,8 @@ impl Round {
         let parts = shares(all, 1, threads).zip(shares(statuses, 1, threads)).zip(tallies);
         let mut jobs = Vec::with_capacity(threads);
         for ((sms, statuses), tally) in parts {
-            let has_work = statuses.iter().any(|status| status.clock < self.until(status));
             let ports = ports.split_off_first(sms.len());
+            let has_work = (0..sms.len()).any(|sm| self.until(&statuses[sm], &ports, sm).is_some());
             let share = Share { round: self, sms, statuses, ports, device, tally, fault: None };
             jobs.push(has_work.then_some(share));
         }

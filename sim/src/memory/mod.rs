@@ -182,16 +182,24 @@ impl MemorySystem {
         }
     }
 
-    /// Simulates the request crossbar as far as it is settled, with the SMs at these `clocks`. What an
-    /// SM will send cannot matter until its queue has drained, so a crowded one holds nothing back.
-    pub fn follow_sms(&mut self, clocks: impl Iterator<Item = Cycle>) {
-        let mut end = self.reply_clock;
-        for (clock, sender) in clocks.zip(&self.requests.fabric.senders) {
-            if clock < end {
-                end = end.min(sender.settled_until(self.request_clock, clock));
+    /// Simulates the request crossbar as far as it is settled, with the SMs at these `clocks`, and
+    /// returns whether it moved. What an SM will send cannot matter until its queue has drained, so a
+    /// crowded one holds nothing back.
+    pub fn follow_sms(&mut self, clocks: impl Iterator<Item = Cycle> + Clone) -> bool {
+        let start = self.request_clock;
+        while self.request_clock < self.reply_clock {
+            let mut end = self.reply_clock;
+            for (clock, sender) in clocks.clone().zip(&self.requests.fabric.senders) {
+                if clock < end {
+                    end = end.min(sender.settled_until(self.request_clock, clock));
+                }
             }
+            if end <= self.request_clock {
+                break;
+            }
+            self.run_requests(end);
         }
-        self.run_requests(end);
+        self.request_clock > start
     }
 
     /// Simulates the request crossbar up to `end`.

@@ -49,6 +49,17 @@ impl<'a> Ports<'a> {
         Self { first_sm: self.first_sm - count, senders, receivers, ..*self }
     }
 
+    /// Whether an SM at `clock` had better let the crossbar go first: it cannot run until then or,
+    /// if it is `patient`, would soon have to stop again before `until`.
+    #[inline]
+    pub fn is_congested(&self, index: usize, clock: Cycle, until: Cycle, patient: bool) -> bool {
+        let sender = &self.senders[index];
+        if clock > self.crossbar_clock {
+            return !sender.will_have_credit(self.sizes.most_in_a_cycle().into());
+        }
+        patient && self.crossbar_clock + 1 < until && sender.is_half_full()
+    }
+
     #[inline]
     pub fn port(&mut self, index: usize) -> Port<'_> {
         Ports { senders: self.senders, receivers: self.receivers, ..*self }.into_port(index)

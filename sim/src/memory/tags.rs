@@ -101,8 +101,8 @@ impl Tags {
     #[inline(always)]
     fn find_among<const WAYS: usize>(&self, first: usize, line: u64) -> Option<usize> {
         let (lines, mut found) = (&self.lines[first..first + WAYS], 0u32);
-        for way in 0..WAYS {
-            found |= u32::from(lines[way] == line) << way;
+        for (way, &held) in lines.iter().enumerate() {
+            found |= u32::from(held == line) << way;
         }
         (found != 0).then(|| first + found.trailing_zeros() as usize)
     }

@@ -93,6 +93,17 @@ impl<P: Packet> Sender<P> {
         self.sent + flits <= self.allowance
     }
 
+    /// Whether it would, with the room of all that the switch has taken so far.
+    #[inline(always)]
+    pub fn will_have_credit(&self, flits: u64) -> bool {
+        self.sent + flits <= self.taken + self.capacity
+    }
+
+    #[inline(always)]
+    pub fn is_half_full(&self) -> bool {
+        !self.will_have_credit(self.capacity / 2)
+    }
+
     /// From when the link leaves room for so many flits in the injection queue.
     #[inline(always)]
     pub fn link_room_from(&self, flits: u64) -> Cycle {
