@@ -28,7 +28,7 @@ pub(crate) struct Sms<'a, S, const N: usize> {
 
 impl<S: Source, const N: usize> Sms<'_, S, N> {
     /// The cycle that each simulates next.
-    pub fn clocks(&self) -> impl Iterator<Item = Cycle> + Clone {
+    pub fn clocks(&self) -> impl Iterator<Item = Cycle> {
         self.statuses.iter().map(|sm| sm.clock)
     }
 

@@ -59,6 +59,9 @@ impl<'a> Executor<'a> {
             let rows = self.blocks.len().min(grid.div_ceil(sms)) * self.warps * kernel.rows;
             self.pool.reserve_exact(kernel.constants.len() + rows.min(EAGER_ROWS));
             self.pool.extend_from_slice(&kernel.constants);
+            for &(row, word) in &kernel.launch_words {
+                self.pool[row] = Row::splat(self.invocation.word(word));
+            }
         }
         self.pool.resize(kernel.constants.len() + warps * kernel.rows, Row::ZERO);
         self.predicates.resize(warps * kernel.predicates, 0);

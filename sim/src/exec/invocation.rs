@@ -1,6 +1,6 @@
 //! A launch that has been checked against its kernel.
 
-use super::decode::{Kernel, MAX_SHARED_BYTES};
+use super::decode::{Kernel, LaunchWord, MAX_SHARED_BYTES};
 use super::journal::Journal;
 use super::warp::Row;
 use crate::error::Error;
@@ -74,6 +74,16 @@ impl<'a> Invocation<'a> {
     /// Checks all of a launch but its arguments.
     pub fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), Error> {
         check_shape(kernel, launch).map_err(|why| refusal(kernel, why))
+    }
+
+    pub(super) fn word(&self, word: LaunchWord) -> u32 {
+        match word {
+            LaunchWord::Parameter(offset) => {
+                u32::from_le_bytes(std::array::from_fn(|byte| self.parameters[offset + byte]))
+            }
+            LaunchWord::BlockSize(axis) => self.block[axis],
+            LaunchWord::GridSize(axis) => self.grid[axis],
+        }
     }
 
     /// The shared memory of a block, static and dynamic.

@@ -69,6 +69,10 @@ impl Slot {
         Self(Self::at(index).0 | Self::FLAG)
     }
 
+    pub fn is_constant(self) -> bool {
+        self.0 & Self::FLAG != 0
+    }
+
     pub fn negated(self) -> Self {
         Self(self.0 ^ Self::FLAG)
     }

@@ -185,29 +185,30 @@ impl MemorySystem {
     /// Simulates the request crossbar as far as it is settled, with the SMs at these `clocks`, and
     /// returns whether it moved. What an SM will send cannot matter until its queue has drained, so a
     /// crowded one holds nothing back.
-    pub fn follow_sms(&mut self, clocks: impl Iterator<Item = Cycle> + Clone) -> bool {
-        let start = self.request_clock;
-        while self.request_clock < self.reply_clock {
-            let mut end = self.reply_clock;
-            for (clock, sender) in clocks.clone().zip(&self.requests.fabric.senders) {
-                if clock < end {
-                    end = end.min(sender.settled_until(self.request_clock, clock));
+    pub fn follow_sms(&mut self, clocks: impl Iterator<Item = Cycle>) -> bool {
+        let (start, mut end) = (self.request_clock, self.reply_clock);
+        let fabric = &mut self.requests.fabric;
+        for ((clock, sender), known) in clocks.zip(&fabric.senders).zip(&mut fabric.sent_until) {
+            *known = clock;
+            if clock < end && !sender.has_waiting() {
+                end = clock;
+                if end <= start {
+                    return false;
                 }
             }
-            if end <= self.request_clock {
-                break;
-            }
+        }
+        if start < end {
             self.run_requests(end);
         }
-        self.request_clock > start
+        start < end
     }
 
-    /// Simulates the request crossbar up to `end`.
+    /// Simulates the request crossbar up to `end`, or until it needs to know more of an SM.
     fn run_requests(&mut self, end: Cycle) {
         let Self { requests, partitions, map, host, reply_clock: known, .. } = self;
         let (per_channel, known) = (partitions[0].slices.len(), *known);
         // Arbitration need not wait for a slice while its port has room anyway.
-        requests.run::<false>(*host, self.request_clock, end, &mut |index, port, now| {
+        let end = requests.run::<false>(*host, self.request_clock, end, &mut |index, port, now| {
             let slice = &mut partitions[index / per_channel].slices[index % per_channel];
             slice.take_from(port, now + 1, known, map)
         });
@@ -251,8 +252,8 @@ impl MemorySystem {
     /// Ends a launch that ran from `start` to `end`: lets the last write-backs reach DRAM, which
     /// they do while the host prepares the next launch. Returns when that one can start.
     pub fn drain(&mut self, start: Cycle, end: Cycle, counters: &mut Counters) -> Cycle {
+        self.requests.fabric.sent_until.fill(NEVER);
         self.run_requests(self.reply_clock);
-
         while !self.is_idle() {
             let window_end = self.run_replies(NEVER, None, counters);
             self.run_requests(window_end);

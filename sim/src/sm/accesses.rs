@@ -100,7 +100,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         self.accesses_booked_until = self.accesses_booked_until.max(last);
         match ending {
             Ending::At { cycle, has_write_back } => {
-                self.calendar.at(cycle - 1).shared_write_back |= has_write_back;
+                self.calendar.at(cycle - 1).results.add_shared_load_if(has_write_back);
                 self.write_results_at::<GENERAL>(slot, op, cycle, Stall::Memory);
             }
             Ending::Acknowledged => {}
@@ -137,7 +137,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         // While the SM sleeps, days that have passed are not yet blank, and the ring comes round to them.
         let (calendar, booked_until) = (&mut self.calendar, self.accesses_booked_until);
         self.load_store
-            .write_back(now, || (now < booked_until) & calendar.at(now).shared_write_back);
+            .write_back(now, || (now < booked_until) & calendar.at(now).results.has_shared_load());
         if self.reply_due <= now {
             concerns_sm = apart!(self, port, |sm, port| sm.take_reply(now, port));
         }

@@ -1,9 +1,10 @@
 //! What is booked for the coming cycles of an SM.
 
 use super::SlotSet;
-use super::decode::Banks;
+use super::decode::{Banks, Pipe};
 use crate::containers::{View, Wrapping};
 use crate::cycle::Cycle;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// The bookings of one cycle.
@@ -14,12 +15,41 @@ pub(super) struct Day<const N: usize> {
     pub ready: SlotSet<N>,
     /// Register banks whose port is taken.
     pub banks: Banks,
-    /// The SPs, and in the high byte the SFUs, that can deliver no more results: they have one, or
-    /// all result buses are taken.
-    pub units: u16,
-    pub buses: u8,
-    /// A shared load has the write-back of the load/store unit.
-    pub shared_write_back: bool,
+    pub results: Results,
+}
+
+/// What is written back in a cycle. From the lowest byte up: the SPs and the SFUs that can deliver no
+/// more, the result buses that are taken, and whether a shared load has the write-back of the
+/// load/store unit. The host stalls if it reads fields together that it has just written apart.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Results(u32);
+
+impl Results {
+    const BUS: u32 = 1 << 16;
+    const SHARED_LOAD: u32 = 1 << 24;
+
+    /// The units of an arithmetic pipe that have a result, or all if the buses are taken.
+    #[inline(always)]
+    pub fn taken_units(self, pipe: Pipe) -> u8 {
+        (self.0 >> (8 * (pipe as u32 % 2))) as u8
+    }
+
+    /// `unit`, as a mask, delivers on one of so many buses.
+    #[inline(always)]
+    pub fn add(&mut self, pipe: Pipe, unit: u8, buses: u8) {
+        let (more, unit) = (self.0 + Self::BUS, u32::from(unit) << (8 * (pipe as u32 % 2)));
+        self.0 = more | select_unpredictable((more / Self::BUS) as u8 == buses, 0xFFFF, unit);
+    }
+
+    #[inline(always)]
+    pub fn has_shared_load(self) -> bool {
+        self.0 & Self::SHARED_LOAD != 0
+    }
+
+    #[inline(always)]
+    pub fn add_shared_load_if(&mut self, has_one: bool) {
+        self.0 |= u32::from(has_one) * Self::SHARED_LOAD;
+    }
 }
 
 /// A ring of days, in which those that have passed are blank.

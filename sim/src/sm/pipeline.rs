@@ -213,19 +213,16 @@ impl Pipeline {
                 (start, busy) = (start + wait, after(busy, wait) | u64::from(within));
             }
             // A wait of one cycle is too common for a branch, so it looks at two.
-            let (cycles, shift) =
-                (if long_interval.is_some() { 1 } else { 2 }, 8 * (pipe as u32 % 2));
+            let cycles = if long_interval.is_some() { 1 } else { 2 };
             let result = (start + u64::from(op.delay)) as usize;
-            let mut delivering = |day| u64::from((days.at(day).units >> shift) as u8);
+            let mut delivering = |day| u64::from(days.at(day).results.taken_units(pipe));
             let taken = busy | delivering(result) | delivering(result + 1) << 8;
             let usable = self.all_units & !taken & ((1 << (8 * cycles)) - 1);
             if usable != 0 {
                 let first = usable.trailing_zeros();
                 let (wait, unit) = (first / 8, 1 << (first % 8));
                 let day = days.at(result + wait as usize);
-                day.buses += 1;
-                day.units |=
-                    select_unpredictable(day.buses == self.buses, u16::MAX, (unit as u16) << shift);
+                day.results.add(pipe, unit as u8, self.buses);
                 day.banks |= write_banks;
                 self.busy = busy >> (8 * wait) | (unit * op.busy) | (unit - 1);
                 if let Some(interval) = long_interval {

@@ -143,7 +143,8 @@ impl<const SHARED: bool, const SIZE: usize> Body for Load<SHARED, SIZE> {
     }
 }
 
-/// Loads the kernel parameter at the offset `detail`, which the decoder has checked.
+/// Loads the kernel parameter at the offset `detail`, which the decoder has checked. With a `SIZE`
+/// of 0 it only records the access.
 pub(super) struct LoadParameter<const SIZE: usize>;
 
 impl<const SIZE: usize> Body for LoadParameter<SIZE> {

@@ -5,7 +5,7 @@
 
 use super::flat::{Load, LoadParameter, Store};
 use super::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, local, record};
-use crate::exec::decode::{Builder, Place};
+use crate::exec::decode::{Builder, Place, is_within};
 use crate::exec::lanewise::Words;
 use crate::exec::ops::{convert, moves};
 use crate::exec::simd::Code;
@@ -45,7 +45,8 @@ pub(in crate::exec) fn load(builder: &mut Builder<'_>, access: Access) -> Option
             }
         }
         Some(Place::KernelParameter { offset, bytes }) if is_within(access, offset, bytes) => {
-            let code = sized!(access.bytes(), Code::vector::<LoadParameter<SIZE>>());
+            let size = if builder.writes_constant() { 0 } else { access.bytes() };
+            let code = sized!(size, Code::vector::<LoadParameter<SIZE>>(), 0 1 2 4 8 16);
             builder.emit(code, &rows, &[]).detail = (i64::from(offset) + access.offset) as i32;
         }
         _ => transfer(builder, access, &rows, load_code)?,
@@ -105,13 +106,6 @@ pub(in crate::exec) fn atomic(
 pub(super) fn rows_of(values: &[Slot], ty: Type) -> Vec<Slot> {
     let words = ty.bytes().div_ceil(4) as usize;
     values.iter().flat_map(|value| (0..words).map(|word| value.plus(word))).collect()
-}
-
-/// Whether `access` is aligned and stays within the `bytes` bytes at `offset`.
-fn is_within(access: Access, offset: u32, bytes: u32) -> bool {
-    let size = i64::from(access.bytes());
-    (0..=i64::from(bytes) - size).contains(&access.offset)
-        && (i64::from(offset) + access.offset) % size == 0
 }
 
 /// The place in the frame of an access to an argument or result of a call. Hardware keeps these in

@@ -1,6 +1,7 @@
 //! Resolves the operands of an instruction to slots, and collects its steps.
 
 use super::calls::function_address;
+use super::fixed::LaunchWord;
 use super::layout::{Frame, Layout, Place};
 use crate::exec::access::texture::TextureOp;
 use crate::exec::ops::stack;
@@ -15,12 +16,35 @@ pub(super) struct Tables {
     pub constants: Vec<Row>,
     /// By value, and by whether it has a high row.
     constant_slots: HashMap<(u64, bool), Slot>,
+    pub launch_words: Vec<(usize, LaunchWord)>,
     /// The steps that operations refer to by index.
     pub steps: Vec<Op>,
     pub videos: Vec<Video>,
     pub texture_ops: Vec<TextureOp>,
     /// The most rows that an instruction needs between its steps.
     pub temporary_rows: usize,
+}
+
+impl Tables {
+    pub fn constant(&mut self, bits: u64, is_wide: bool) -> Slot {
+        let constants = &mut self.constants;
+        *self.constant_slots.entry((bits, is_wide)).or_insert_with(|| {
+            let slot = Slot::constant(constants.len());
+            constants.push(Row::splat(bits as u32));
+            constants.extend(is_wide.then_some(Row::splat((bits >> 32) as u32)));
+            slot
+        })
+    }
+
+    /// Rows that a launch fills with these words.
+    pub fn launch_constant(&mut self, words: impl IntoIterator<Item = LaunchWord>) -> Slot {
+        let slot = Slot::constant(self.constants.len());
+        for word in words {
+            self.launch_words.push((self.constants.len(), word));
+            self.constants.push(Row::ZERO);
+        }
+        slot
+    }
 }
 
 /// Builds the operation of one instruction.
@@ -173,13 +197,13 @@ impl<'a> Builder<'a> {
         if ty == Type::Pred {
             return Slot::TRUE.negated_if(bits == 0);
         }
-        let (wide, constants) = (ty.bits() == 64, &mut self.tables.constants);
-        *self.tables.constant_slots.entry((bits, wide)).or_insert_with(|| {
-            let slot = Slot::constant(constants.len());
-            constants.push(Row::splat(bits as u32));
-            constants.extend(wide.then_some(Row::splat((bits >> 32) as u32)));
-            slot
-        })
+        self.tables.constant(bits, ty.bits() == 64)
+    }
+
+    /// Whether the instruction only writes a register that is [fixed](super::fixed).
+    pub fn writes_constant(&self) -> bool {
+        matches!(self.instruction.dests[..], [Dest::Reg(it)]
+            if self.register_bits(it) > 1 && self.register(it).is_constant())
     }
 
     pub fn function_id(&self) -> FuncId {

@@ -11,7 +11,9 @@ use crate::exec::memory::Buffer;
 use crate::exec::warp::Slot;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use warpsim_isa::{FuncId, Linkage, Module, Op, Operand, Parameter, Space, VarId, Variable};
+use warpsim_isa::{
+    Access, FuncId, Linkage, Module, Op, Operand, Parameter, Space, VarId, Variable,
+};
 
 pub(in crate::exec) const MAX_SHARED_BYTES: u64 = 1 << 20;
 const MAX_LOCAL_BYTES: u64 = 64 << 10;
@@ -48,6 +50,19 @@ impl Place {
             | Self::Stack { offset } => offset.into(),
         }
     }
+
+    /// Where among the kernel's parameters an access to it is, if it is one of them and holds that.
+    pub fn parameter_offset(self, access: Access) -> Option<usize> {
+        let Self::KernelParameter { offset, bytes } = self else { return None };
+        is_within(access, offset, bytes).then(|| (i64::from(offset) + access.offset) as usize)
+    }
+}
+
+/// Whether `access` is aligned and stays within the `bytes` bytes at `offset`.
+pub(in crate::exec) fn is_within(access: Access, offset: u32, bytes: u32) -> bool {
+    let size = i64::from(access.bytes());
+    (0..=i64::from(bytes) - size).contains(&access.offset)
+        && (i64::from(offset) + access.offset) % size == 0
 }
 
 /// The rows of one function.

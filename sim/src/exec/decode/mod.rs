@@ -3,6 +3,7 @@
 mod builder;
 mod calls;
 mod describe;
+mod fixed;
 mod jumps;
 mod layout;
 mod listing;
@@ -12,8 +13,9 @@ mod slots;
 
 pub(super) use builder::Builder;
 pub(super) use calls::{function_address, has_body};
+pub(super) use fixed::LaunchWord;
 pub(super) use jumps::{Link, Ranks};
-pub(super) use layout::{MAX_SHARED_BYTES, Place};
+pub(super) use layout::{MAX_SHARED_BYTES, Place, is_within};
 pub(super) use passing::Passed;
 pub(super) use rendezvous::Kind;
 
@@ -72,6 +74,8 @@ pub(crate) struct Kernel {
     pub(super) videos: Vec<Video>,
     pub(super) texture_ops: Vec<TextureOp>,
     pub(super) constants: Vec<Row>,
+    /// Those of them that each launch has to fill in.
+    pub(super) launch_words: Vec<(usize, LaunchWord)>,
     /// Of a warp.
     pub(super) rows: usize,
     pub(super) predicates: usize,
@@ -93,24 +97,25 @@ impl Kernel {
         let calls = CallGraph::new(module, id)?;
         let functions = &calls.functions;
         let cfgs: Vec<_> = functions.iter().map(|&id| Cfg::new(&module[id])).collect();
-        let lay_out = |decoding| {
-            let allocate = |(&id, cfg)| Allocation::new(&module[id], cfg, decoding);
-            Layout::new(
-                module,
-                symbols,
-                &calls,
-                functions.iter().zip(&cfgs).map(allocate).collect(),
-            )
+        let allocate = |decoding| {
+            let of_one = |(&id, cfg)| Allocation::new(&module[id], cfg, decoding);
+            functions.iter().zip(&cfgs).map(of_one).collect()
         };
-        let mut layout = lay_out(decoding)?;
+        let lay_out = |allocations| Layout::new(module, symbols, &calls, allocations);
+        let (mut layout, mut tables) = (lay_out(allocate(Decoding::Exact))?, Tables::default());
+        // How the registers are kept must not change the occupancy.
+        let register_words = layout.register_words;
         if decoding == Decoding::Approximate {
-            // Approximation must not change the occupancy.
-            layout.register_words = lay_out(Decoding::Exact)?.register_words;
+            layout = lay_out(allocate(decoding))?;
+        } else if functions.len() == 1 {
+            let (kernel, allocation) = (&module[id], &layout.frame(id).allocation);
+            let fixed = fixed::fixed_registers(kernel, allocation, &layout, &mut tables);
+            layout = lay_out(vec![allocation.with_constants(kernel, fixed)])?;
         }
         let listings = Listing::of_all(module, &calls);
         let meetings = rendezvous::sites(module, functions, &cfgs);
 
-        let (mut tables, mut ops, mut infos) = (Tables::default(), Vec::new(), Vec::new());
+        let (mut ops, mut infos) = (Vec::new(), Vec::new());
         let (mut reloads, mut refusals, mut ranks) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
         for (&id, cfg) in functions.iter().zip(&cfgs) {
             let (listing, describer) = (&listings[&id], Describer::new(module, id, cfg, &listings));
@@ -170,7 +175,7 @@ impl Kernel {
             name: kernel.name.clone(),
             ops: infos,
             register_names: functions.iter().map(|&id| module[id].registers.len()).sum(),
-            estimated_registers: (layout.register_words as u32).min(limit).max(1),
+            estimated_registers: (register_words as u32).min(limit).max(1),
             shared_bytes: layout.shared_bytes,
             local_bytes: layout.local_bytes,
         };
@@ -192,6 +197,7 @@ impl Kernel {
             videos: tables.videos,
             texture_ops: tables.texture_ops,
             constants: tables.constants,
+            launch_words: tables.launch_words,
             rows: layout.rows + tables.temporary_rows,
             predicates: layout.predicates,
             observable_rows: layout.observable_rows,

@@ -14,6 +14,8 @@ pub(super) struct Allocation {
     /// By `RegId`: a row, the first of two rows, or a predicate.
     places: Vec<usize>,
     lifetimes: Vec<Lifetime>,
+    /// Of the registers that have no place, since they are [fixed](super::fixed).
+    constants: Vec<Option<Slot>>,
     pub rows: usize,
     pub predicates: usize,
     pub rows_live_at_entry: Vec<usize>,
@@ -30,7 +32,17 @@ struct Lifetime {
 impl Allocation {
     pub fn new(function: &Function, cfg: &Cfg, decoding: Decoding) -> Self {
         let lifetimes = lifetimes(function, cfg, decoding);
-        let mut order: Vec<_> = (0..lifetimes.len()).collect();
+        Self::place(function, vec![None; lifetimes.len()], lifetimes)
+    }
+
+    /// The same without places for the registers that are constants.
+    pub fn with_constants(&self, function: &Function, constants: Vec<Option<Slot>>) -> Self {
+        Self::place(function, constants, self.lifetimes.clone())
+    }
+
+    fn place(function: &Function, constants: Vec<Option<Slot>>, lifetimes: Vec<Lifetime>) -> Self {
+        let mut order: Vec<_> =
+            (0..lifetimes.len()).filter(|&it| constants[it].is_none()).collect();
         order.sort_by_key(|&register| lifetimes[register].start);
 
         let mut allocation = Self { places: vec![0; lifetimes.len()], ..Self::default() };
@@ -45,7 +57,12 @@ impl Allocation {
                 allocation.rows_live_at_entry.extend(place..place + width);
             }
         }
-        Self { rows: rows.size, predicates: predicates.size, lifetimes, ..allocation }
+        Self { rows: rows.size, predicates: predicates.size, lifetimes, constants, ..allocation }
+    }
+
+    /// Whether a thread could read a register before it has written it.
+    pub fn is_live_at_entry(&self, register: RegId) -> bool {
+        self.lifetimes[register.index()].start == 0
     }
 
     /// The registers whose values may be needed after the instruction `index`, and come from before.
@@ -66,7 +83,8 @@ impl Allocation {
             .registers
             .iter()
             .zip(&self.places)
-            .map(|(it, place)| Slot::at(first(it.ty) + place))
+            .zip(&self.constants)
+            .map(|((it, place), constant)| constant.unwrap_or(Slot::at(first(it.ty) + place)))
             .collect()
     }
 }

@@ -39,6 +39,7 @@ use warpsim_isa::{Op, Type};
 /// Emits the steps of the builder's current instruction, whose operation is `op`.
 pub(super) fn lower(builder: &mut Builder<'_>, op: Op) -> Option<()> {
     match op {
+        Op::Mov { .. } | Op::Cvta { .. } if builder.writes_constant() => {}
         Op::Int { op, ty: Type::Pred } => compare::predicate_logic(builder, op)?,
         Op::Int { op, ty } => integer::lower(builder, op, ty)?,
         Op::Carry { op, ty, carry_in, .. } => carry::lower(builder, op, ty, carry_in)?,

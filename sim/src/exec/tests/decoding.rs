@@ -24,6 +24,32 @@ fn a_value_survives_a_loop_in_which_it_is_last_read_early() {
 }
 
 #[test]
+fn a_register_with_one_value_for_the_launch_takes_no_row() {
+    let kernel = |sources: [&str; 3]| {
+        let [size, copy, number] = sources;
+        Bench::new(
+            "",
+            &format!(
+                "mov.u32 %r0, {size}; mov.u32 %r1, {copy}; mov.u32 %r2, {number};
+                mad.lo.u32 %r3, %r0, %r2, %r1; add.u32 %r3, %r3, %t; st.global.u32 [%yt], %r3;"
+            ),
+        )
+    };
+    let (mut fixed, varying) = (kernel(["%ntid.x", "%r0", "5"]), kernel(["%t", "%r0", "%t"]));
+    assert_eq!(fixed.output(32), each_thread(|t| 32 * 5 + 32 + t));
+    assert!(fixed.kernel.rows < varying.kernel.rows);
+    let registers = |bench: &Bench| bench.kernel.program().estimated_registers;
+    assert_eq!(registers(&fixed), registers(&varying));
+}
+
+#[test]
+fn a_constant_that_some_threads_never_write_is_not_theirs() {
+    let body = "setp.gt.u32 %p0, %t, 3; @%p0 bra past; mov.u32 %r0, 7; past: mov.u32 %r1, %r0;
+        st.global.u32 [%yt], %r1;";
+    assert_eq!(Bench::new("", body).output(32), each_thread(|t| if t > 3 { 0 } else { 7 }));
+}
+
+#[test]
 fn a_guarded_write_keeps_the_old_value_alive() {
     let body = "mov.u32 %r0, 7; add.u32 %r1, %t, 1; setp.gt.u32 %p0, %r1, 4; @%p0 mov.u32 %r0, %r1;
         st.global.u32 [%yt], %r0;";

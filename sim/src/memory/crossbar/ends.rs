@@ -63,6 +63,12 @@ impl<P: Packet> Sender<P> {
         owner_clock.max(clock + self.queue.waiting() as u64)
     }
 
+    /// Whether the switch has packets of it to take.
+    #[inline(always)]
+    pub fn has_waiting(&self) -> bool {
+        self.queue.waiting() > 0
+    }
+
     /// Frees the room of what the switch has taken before `now`.
     #[inline(always)]
     pub fn collect_credits(&mut self, now: Cycle) {

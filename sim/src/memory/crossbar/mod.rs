@@ -12,6 +12,7 @@ use crate::containers::{BitSet, Wrapping};
 use crate::cycle::{Cycle, NEVER};
 use crate::host::Host;
 pub(crate) use ends::{Packet, Receiver, Sender};
+use std::hint::select_unpredictable;
 use switch::{SPAN, Switch};
 
 /// If a receiver is short of room in a cycle, this may take what has arrived there by then. It says
@@ -31,6 +32,9 @@ pub(crate) struct Traffic {
 pub(crate) struct Fabric<P> {
     pub senders: Vec<Sender<P>>,
     pub receivers: Vec<Receiver<P>>,
+    /// For each sender: it has sent all that it will before this cycle. The switch stops where one
+    /// runs out of packets and might have had more.
+    pub sent_until: Vec<Cycle>,
     /// Its `packet_cycles` is the sum of the arrivals, which may wrap.
     traffic: Traffic,
     latency: u64,
@@ -46,6 +50,12 @@ impl<P: Packet> Fabric<P> {
     #[inline(always)]
     fn has_room(&self, receiver: usize, flits: u64) -> bool {
         self.receivers[receiver].flits + flits <= self.ejection_flits
+    }
+
+    /// What a sender bids is known before this, given when it is free and next has a packet.
+    #[inline(always)]
+    fn known_until(&self, sender: usize, free: Cycle, next_ready: Cycle) -> Cycle {
+        select_unpredictable(next_ready == NEVER, self.sent_until[sender].max(free), NEVER)
     }
 
     /// Those of the `senders` whose first packet the receiver has room for.
@@ -114,6 +124,7 @@ impl<P: Packet> Crossbar<P> {
         let fabric = Fabric {
             senders: vec![Sender::new(config); senders],
             receivers: vec![Receiver::new(); receivers],
+            sent_until: vec![NEVER; senders],
             traffic: Traffic::default(),
             latency: config.latency.into(),
             ejection_flits: config.ejection_flits.into(),
@@ -169,39 +180,40 @@ impl<P: Packet> Crossbar<P> {
         traffic
     }
 
-    /// Arbitrates the cycles from `start` up to `end`. `BRISK` promises
-    /// [short packets](Self::has_short_packets), and room for all of them.
+    /// Arbitrates the cycles from `start` up to `end`, or as far as [`Fabric::sent_until`] lets it,
+    /// and returns how far. `BRISK` promises [short packets](Self::has_short_packets), room for all of
+    /// them, and that the senders are known up to `end`.
     #[inline(always)]
     pub fn run<const BRISK: bool>(
         &mut self,
         host: Host,
         mut start: Cycle,
-        end: Cycle,
+        mut end: Cycle,
         make_room: &mut MakeRoom<'_, P>,
-    ) {
+    ) -> Cycle {
         loop {
             start = start.max(self.next_ready());
             if start >= end {
-                return;
+                return end;
             }
-            let stop = end.min(start + SPAN);
+            let stop = start + SPAN;
             macro_rules! arbitrate {
                 ($switch:expr) => {
                     host.run(
                         &mut **$switch,
                         &mut self.fabric,
                         #[inline(always)]
-                        |switch, fabric| switch.run::<P, BRISK>(fabric, start, stop, make_room),
+                        |switch, fabric| switch.run::<P, BRISK>(fabric, start, end, make_room),
                     )
                 };
             }
-            match &mut self.switch {
+            end = match &mut self.switch {
                 SizedSwitch::Small(switch) => arbitrate!(switch),
                 SizedSwitch::Medium(switch) => arbitrate!(switch),
                 SizedSwitch::Large(switch) => arbitrate!(switch),
-            }
-            if stop == end {
-                return;
+            };
+            if stop >= end {
+                return end;
             }
             start = stop;
         }

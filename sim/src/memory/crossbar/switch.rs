@@ -62,15 +62,17 @@ impl<const N: usize> Switch<N> {
         self.asked[offset].insert(receiver);
     }
 
-    /// Arbitrates from `start` up to `end`, which is at most [`SPAN`] later.
+    /// Arbitrates the span from `start`, up to `last` at most. Returns that, or where a sender has run
+    /// out of packets if that is sooner.
     #[inline(always)]
     pub fn run<P: Packet, const BRISK: bool>(
         &mut self,
         fabric: &mut Fabric<P>,
         start: Cycle,
-        end: Cycle,
+        mut last: Cycle,
         make_room: &mut MakeRoom<'_, P>,
-    ) {
+    ) -> Cycle {
+        let end = last.min(start + SPAN);
         self.bidders.as_mut_slice().fill(BitSet::NONE);
         let mut agenda = Agenda { start, offsets: 0 };
         let (mut ready, mut asked, mut busy) = (BitSet::NONE, BitSet::NONE, BitSet::NONE);
@@ -95,7 +97,7 @@ impl<const N: usize> Switch<N> {
             if !BRISK {
                 busy -= std::mem::take(&mut self.freed[offset]);
             }
-            if now >= end {
+            if now >= end || !BRISK && now >= last {
                 continue;
             }
             for receiver in (asked - busy).iter() {
@@ -121,6 +123,7 @@ impl<const N: usize> Switch<N> {
                 if !BRISK {
                     busy.insert(receiver);
                     self.freed[agenda.add(free)].insert(receiver);
+                    last = last.min(fabric.known_until(winner, free, next_ready));
                 }
                 self.bid(agenda.add(next_ready), winner, next_receiver);
             }
@@ -129,5 +132,6 @@ impl<const N: usize> Switch<N> {
                 agenda.offsets |= u64::from(!asked.is_empty()) << (offset + 1);
             }
         }
+        last
     }
 }

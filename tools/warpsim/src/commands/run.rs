@@ -113,7 +113,10 @@ impl Run {
                 Destination::open(&path)?.write(|file| file.write_all(&picture.png))?;
             }
         }
-        results.write(&report)
+        results.write(&report)?;
+        // The process ends next, and need not free these piece by piece.
+        std::mem::forget((gpu, loaded, outcome));
+        Ok(())
     }
 }
 
