@@ -22,6 +22,15 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
+/// The same for all of a value.
+#[inline(always)]
+pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {
+    let start = std::ptr::from_ref(value).cast::<u8>();
+    for offset in (0..size_of_val(value)).step_by(64) {
+        prefetch(start.wrapping_add(offset));
+    }
+}
+
 /// Which of the two to run. They give the same results.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Host {

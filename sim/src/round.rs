@@ -7,6 +7,9 @@ use crate::sm::{Outside, Sm, Status};
 use crate::source::Source;
 use crate::stats::Tally;
 
+/// So many SMs stay in the cache of a core from one window to the next.
+const CACHED_SMS: usize = 32;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Round {
     /// Every SM has come to `now`, and the replies are known up to `window_end`.
@@ -62,8 +65,12 @@ struct Share<'a, 'b, S: Source, const N: usize> {
 impl<S: Source, const N: usize> Share<'_, '_, S, N> {
     /// All SMs run even if one fails, as they would on several threads.
     fn run(&mut self) {
-        for (index, (sm, status)) in self.sms.iter_mut().zip(&mut *self.statuses).enumerate() {
-            if let Some(until) = self.round.until(status, &self.ports, index) {
+        for index in 0..self.sms.len() {
+            if let Some(until) = self.until(index) {
+                if self.sms.len() > CACHED_SMS {
+                    self.prefetch_after(index);
+                }
+                let (sm, status) = (&mut self.sms[index], &mut self.statuses[index]);
                 let mut outside = Outside {
                     port: self.ports.port(index),
                     device: self.device,
@@ -74,6 +81,20 @@ impl<S: Source, const N: usize> Share<'_, '_, S, N> {
                 }
                 *status = sm.status();
             }
+        }
+    }
+
+    #[inline]
+    fn until(&self, index: usize) -> Option<Cycle> {
+        self.round.until(self.statuses.get(index)?, &self.ports, index)
+    }
+
+    fn prefetch_after(&self, index: usize) {
+        if self.until(index + 2).is_some() {
+            self.sms[index + 2].prefetch_fields();
+        }
+        if self.until(index + 1).is_some() {
+            self.sms[index + 1].prefetch_tables();
         }
     }
 }

@@ -4,6 +4,7 @@ use super::SlotSet;
 use super::decode::{Banks, Pipe};
 use crate::containers::{View, Wrapping};
 use crate::cycle::Cycle;
+use crate::host::prefetch;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
@@ -100,6 +101,12 @@ impl<const N: usize> Calendar<N> {
     #[inline(always)]
     pub fn take(&mut self, now: Cycle) -> SlotSet<N> {
         std::mem::take(self.at(now)).ready
+    }
+
+    /// Asks the host for the days of a usual window.
+    pub fn prefetch(&self, now: Cycle) {
+        let days = (now as usize..).take(self.days.len().min(128));
+        days.step_by(4).for_each(|day| prefetch(&self.days[day]));
     }
 
     /// Whether no slot is booked to become ready.

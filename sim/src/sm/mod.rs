@@ -37,6 +37,7 @@ mod scoreboard;
 mod stalls;
 #[cfg(test)]
 mod tests;
+mod warming;
 mod watch;
 
 use crate::approx::{Approximation, Herder};

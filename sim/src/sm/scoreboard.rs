@@ -3,6 +3,7 @@
 use super::decode::{FIRST_REGISTER, Needs, Op, Path};
 use super::{Slot, SlotSet, Sm};
 use crate::cycle::{Cycle, NEVER};
+use crate::host::prefetch_all;
 use crate::program::Pc;
 use crate::source::Source;
 use crate::stats::Stall;
@@ -54,6 +55,11 @@ impl Scoreboard {
     /// Where the row of a slot starts.
     pub fn row(&self, slot: usize) -> u32 {
         (slot * self.entries) as u32
+    }
+
+    /// Asks the host for a row, as far as the usual kernel has one.
+    pub fn prefetch(&self, row: u32) {
+        prefetch_all(&self.written[row as usize..][..self.entries.min(64)]);
     }
 
     pub fn clear_row(&mut self, row: u32) {
