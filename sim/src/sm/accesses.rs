@@ -48,7 +48,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         } else {
             apart!(self, tally, |sm, tally| sm.enter_unit::<false>(slot, op, start, now, tally));
         }
-        self.follow_straight(slot, op, enabled, now, outside.tally);
+        if GENERAL {
+            self.follow(slot, pc, enabled, now, outside.tally);
+        } else {
+            self.follow_straight(slot, op, enabled, now, outside.tally);
+        }
         Ok(())
     }
 

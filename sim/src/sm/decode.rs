@@ -21,7 +21,7 @@ pub(super) enum Pipe {
 pub(super) enum Path {
     /// For an SP.
     Plain = 0,
-    /// For the load/store unit.
+    /// For the load/store unit, and followed by the next instruction.
     Access = 1,
     /// For any pipeline, with [`Detail::results`] and [`Detail::long_interval`].
     General = 3,
@@ -186,6 +186,8 @@ fn decode(
             _ if results.len() > 0 || long_interval.is_some() => Path::General,
             Pipe::Sp => Path::Plain,
             Pipe::Sfu => Path::General,
+            // In a trace, an access may be the last instruction of its warp.
+            Pipe::LoadStore if info.flow != Flow::Next => Path::General,
             Pipe::LoadStore => Path::Access,
         },
         silent: info.silent,

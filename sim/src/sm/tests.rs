@@ -128,6 +128,13 @@ fn a_load_holds_up_its_first_use_until_its_last_line_is_back() {
 }
 
 #[test]
+fn an_access_can_end_its_warp() {
+    let store = memory(AccessKind::Store, &[]);
+    let (log, end) = run(vec![OpInfo { flow: Flow::Exit, ..store.clone() }], 1, 100);
+    assert_eq!((log, end), (vec![(0, 0, 0)], run(vec![store], 1, 100).1));
+}
+
+#[test]
 fn a_block_ends_only_once_its_stores_are_acknowledged() {
     let (log, end) = run(vec![memory(AccessKind::Store, &[])], 1, 100);
     assert_eq!((log[1].0, end), (1, 5 + 35 + 1 + 5 + 100 + 8 + 1));
