@@ -52,6 +52,7 @@ pub(super) struct Needs {
     pub pipe: Pipe,
     /// Why it waits once it has its operands.
     pub when_ready: Stall,
+    pub path: Path,
     /// [`Detail::hazards`] is not empty.
     pub more_hazards: bool,
 }
@@ -77,7 +78,6 @@ pub(super) struct Op {
     pub collecting: u8,
     /// [`Detail::read_banks`] is not empty.
     pub shares_bank: bool,
-    pub path: Path,
     /// See [`OpInfo::silent`].
     pub silent: bool,
 }
@@ -164,24 +164,13 @@ fn decode(
     let mut rounds = rounds.into_iter();
     let (pipe, timing) = pipe_and_timing(&config.sm, info.class);
     let long_interval = has_long[pipe as usize].then_some(timing.interval);
+    let result = take_near(&mut results).unwrap_or(NEVER_READ as u8);
     let needs = Needs {
         hazards: std::array::from_fn(|_| take_near(&mut hazards).unwrap_or(NEVER_WRITTEN as u8)),
         code_line: code_line(&config.instruction_cache, info.code_index),
         pipe,
         when_ready: if pipe == Pipe::LoadStore { Stall::Memory } else { Stall::UnitBusy },
         more_hazards: hazards.len() > 0,
-    };
-    let op = Op {
-        pc,
-        needs,
-        next: needs,
-        result: take_near(&mut results).unwrap_or(NEVER_READ as u8),
-        read_banks: rounds.next().unwrap_or(0),
-        write_banks: info.writes.iter().map(bank).fold(0, |banks, bank| banks | bank),
-        busy: Pipeline::busy_pattern(timing.interval),
-        delay: timing.latency + WRITE_BACK,
-        collecting: 1 + u8::from(!info.reads.is_empty()),
-        shares_bank: rounds.len() > 0,
         path: match pipe {
             _ if results.len() > 0 || long_interval.is_some() => Path::General,
             Pipe::Sp => Path::Plain,
@@ -190,6 +179,18 @@ fn decode(
             Pipe::LoadStore if info.flow != Flow::Next => Path::General,
             Pipe::LoadStore => Path::Access,
         },
+    };
+    let op = Op {
+        pc,
+        needs,
+        next: needs,
+        result,
+        read_banks: rounds.next().unwrap_or(0),
+        write_banks: info.writes.iter().map(bank).fold(0, |banks, bank| banks | bank),
+        busy: Pipeline::busy_pattern(timing.interval),
+        delay: timing.latency + WRITE_BACK,
+        collecting: 1 + u8::from(!info.reads.is_empty()),
+        shares_bank: rounds.len() > 0,
         silent: info.silent,
     };
     let detail = Detail {

@@ -149,7 +149,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let (pc, op) = (state.pc, &ops[state.pc as usize]);
         state.pc += 1;
         state.buffered -= 1;
-        let path = op.path as u8 | state.path as u8;
+        let path = state.next_path as u8 | state.path as u8;
         // The slot is in both sets, and flipping it takes the host fewer steps than removing it.
         self.ready ^= SlotSet::of(slot);
         if path != Path::Plain as u8 {

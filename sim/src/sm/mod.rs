@@ -128,6 +128,8 @@ struct Slot {
     stalls: [u8; 2],
     /// General if its threads are of several warps, or the SM is watched.
     path: Path,
+    /// That of its next instruction. The host finds a wrong guess sooner here than in the [`Op`].
+    next_path: Path,
     /// Its block slot, and its number within that.
     block: u8,
     index: u8,
@@ -154,6 +156,7 @@ impl Slot {
         buffered: 0,
         stalls: [Stall::Fetch as u8; 2],
         path: Path::Plain,
+        next_path: Path::Plain,
         block: 0,
         index: 0,
         home: None,

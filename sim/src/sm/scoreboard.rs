@@ -115,7 +115,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let row = self.slot(slot).row;
         let written = &mut self.scoreboard.near(row)[usize::from(op.result)];
         *written = update(*written);
-        if GENERAL && op.path == Path::General {
+        if GENERAL && op.needs.path == Path::General {
             for &entry in &self.details[op.pc as usize].results {
                 let written = &mut self.scoreboard.written[(row + entry) as usize];
                 *written = update(*written);
@@ -156,6 +156,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         let state = self.slot_mut(slot);
         (state.clear, state.code_line, state.stalls[1]) =
             (clear, needs.code_line, needs.when_ready as u8);
+        state.next_path = needs.path;
     }
 
     /// Books the cycle, `earliest` or later, in which the head of a slot's buffer is ready, unless
