@@ -12,13 +12,14 @@ use warpsim_sim::ron_file::read_text;
 use super::code::Listing;
 use super::kernel::{Kernel, Oddities};
 use super::replay::Replay;
-use super::{text, tracez};
+use super::{quoted, text, tracez};
 use crate::contents::Contents;
 use crate::error::TraceError;
 use crate::trace::Visit;
 
 const LIST: &str = "kernelslist.g";
 const MAX_LIST_BYTES: u64 = 256 << 20;
+const MAX_NAME_BYTES: usize = 512;
 const XZ_MAGIC: &[u8] = b"\xfd7zXZ\0";
 /// Four times what the strongest preset of `xz` needs.
 const MAX_XZ_KIB: u32 = 260 << 10;
@@ -115,6 +116,10 @@ impl KernelList {
 
 /// The file that a line of the list names. It may have been compressed since.
 fn find_kernel(folder: &Path, name: &str) -> Result<PathBuf, String> {
+    if name.len() > MAX_NAME_BYTES {
+        let name = quoted(name.as_bytes());
+        return Err(format!("{name} has more than the {MAX_NAME_BYTES} bytes of a file's name"));
+    }
     if name.ends_with(".trace") || name.ends_with(".trace.xz") {
         return Err(format!(
             "`{name}` is raw output of the tracer, with all warps mixed; Accel-Sim's \
