@@ -7,6 +7,8 @@ use std::time::Instant;
 use warpsim_sim::{Config, Gpu, HostThreads, Options};
 use warpsim_workloads::{BUILTINS, Loaded};
 
+const RUNS: usize = 5;
+
 /// A built-in kernel, with its buffers and its launch for a grid of so many blocks.
 struct Kind {
     name: &'static str,
@@ -88,8 +90,8 @@ const VARIANTS: [Variant; 6] = [
     Variant { title: "functional", functional: true, ..PLAIN },
 ];
 
-/// The warp instructions, and the nanoseconds for each in the fastest of so many runs.
-fn measure(kind: &Kind, variant: Variant, runs: usize) -> Result<(u64, f64), Box<dyn Error>> {
+/// The warp instructions, and the nanoseconds for each.
+fn measure(kind: &Kind, variant: Variant) -> Result<(u64, f64), Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
     let builtin = BUILTINS.iter().find(|it| it.name == kind.kernel).ok_or("no such built-in")?;
     for (file, bytes) in builtin.files() {
@@ -104,16 +106,24 @@ fn measure(kind: &Kind, variant: Variant, runs: usize) -> Result<(u64, f64), Box
     config.set_all(variant.settings)?;
     options.threads = HostThreads::Exactly(variant.threads);
     options.functional = variant.functional;
-    let (mut instructions, mut seconds) = (0, f64::INFINITY);
-    for _ in 0..runs {
-        let mut gpu = Gpu::with_options(config.clone(), options.clone())?;
-        let loaded = Loaded::load(folder.path())?;
-        let prepared = loaded.prepare(&mut gpu)?;
-        let start = Instant::now();
-        instructions = prepared.run()?.total.warp_instructions;
-        seconds = seconds.min(start.elapsed().as_secs_f64());
+    let mut gpu = Gpu::with_options(config, options)?;
+    let loaded = Loaded::load(folder.path())?;
+    let prepared = loaded.prepare(&mut gpu)?;
+    let start = Instant::now();
+    let instructions = prepared.run()?.total.warp_instructions;
+    Ok((instructions, start.elapsed().as_secs_f64() * 1e9 / instructions as f64))
+}
+
+/// The best of each variant. They take turns, so that a slow spell of the host spares none.
+fn measure_all(kind: &Kind, variants: &[Variant]) -> Result<Vec<(u64, f64)>, Box<dyn Error>> {
+    let mut best = vec![(0, f64::INFINITY); variants.len()];
+    for _ in 0..RUNS {
+        for (best, &variant) in best.iter_mut().zip(variants) {
+            let (instructions, time) = measure(kind, variant)?;
+            *best = (instructions, time.min(best.1));
+        }
     }
-    Ok((instructions, seconds * 1e9 / instructions as f64))
+    Ok(best)
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -121,13 +131,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let chosen: Vec<String> = std::env::args().skip(1).filter(|it| it != "--bench").collect();
     let titles = VARIANTS.map(|variant| format!("{:>12}", variant.title)).concat();
     println!("nanoseconds a warp instruction\n{:10}{:>14}{titles}", "kind", "instructions");
-    let rows =
-        KINDS.iter().map(|kind| (kind, &VARIANTS[..], 3)).chain([(&LONG, &VARIANTS[..2], 1)]);
-    for (kind, variants, runs) in rows {
+    let rows = KINDS.iter().map(|kind| (kind, &VARIANTS[..])).chain([(&LONG, &VARIANTS[..2])]);
+    for (kind, variants) in rows {
         if chosen.is_empty() || chosen.iter().any(|name| name == kind.name) {
-            let measure =
-                |&it: &Variant| measure(kind, it, if it.grid_factor > 1 { 1 } else { runs });
-            let results = variants.iter().map(measure).collect::<Result<Vec<_>, _>>()?;
+            let results = measure_all(kind, variants)?;
             let times: String = results.iter().map(|(_, time)| format!("{time:>12.1}")).collect();
             println!("{:10}{:>14}{times}", kind.name, results[0].0);
         }
