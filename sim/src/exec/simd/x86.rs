@@ -33,10 +33,15 @@ pub fn run_avx512<B: Body>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
     B::run::<Avx512>(warp, op, lanes);
 }
 
-/// Keeps the compiler from turning a blend into a masked store, which is several times slower
-/// on AMD's processors.
+/// A row that the lanes of `mask` are about to replace. If those are all, any row will do, and one
+/// that is in the host's cache spares the wait for it.
+///
+/// The reads keep the compiler from turning the blend into a masked store, which is several times
+/// slower on AMD's processors.
 #[inline(always)]
-fn opaque_copy<Vector: Copy, const PARTS: usize>(row: &Row) -> Row {
+fn before_merge<Vector: Copy, const PARTS: usize>(row: &Row, mask: LaneMask) -> Row {
+    static ANY: Row = Row::ZERO;
+    let row = std::hint::select_unpredictable(mask == LaneMask::MAX, &ANY, row);
     let mut copy = Row::ZERO;
     const { assert!(PARTS * size_of::<Vector>() == size_of::<Row>()) };
     for part in 0..PARTS {
@@ -88,7 +93,7 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
-        *dest = Self::select(mask, value, &opaque_copy::<__m256i, 4>(dest));
+        *dest = Self::select(mask, value, &before_merge::<__m256i, 4>(dest, mask));
     }
 
     #[inline(always)]
@@ -155,7 +160,7 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn merge(dest: &mut Row, mask: LaneMask, value: &Row) {
-        *dest = Self::select(mask, value, &opaque_copy::<__m512i, 2>(dest));
+        *dest = Self::select(mask, value, &before_merge::<__m512i, 2>(dest, mask));
     }
 
     #[inline(always)]
