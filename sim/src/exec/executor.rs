@@ -8,6 +8,7 @@ use super::simd::Portable;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
 use crate::barriers::BarrierSet;
 use crate::error::Error;
+use crate::host::rarely;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::source::{Access, Run, Source};
 use std::ops::Range;
@@ -124,11 +125,17 @@ impl Source for Executor<'_> {
         run: Run,
         access: &mut Access,
     ) -> Result<LaneMask, Box<Error>> {
-        let (first, last) = (*run.pcs.start() as usize, *run.pcs.end() as usize);
+        // Where a mechanism stops threads within a stretch, all of that waits for its end.
+        let (starts, last) = (&self.kernel.stretch_starts[..], *run.pcs.end() as usize);
+        let (first, end) = (starts[*run.pcs.start() as usize] as usize, starts[last + 1] as usize);
         let (ops, mask) = (&self.kernel.ops[..], run.lanes);
         let (op, mut warp) = (&ops[last], self.warp(device, &run, access));
-        for silent in &ops[first.min(last)..last] {
+        for silent in &ops[first..last.min(end)] {
             silent.handler.call(&mut warp, silent, mask);
+        }
+        if end <= last {
+            rarely();
+            return Ok(mask);
         }
         let lanes = mask & warp.registers.predicate(op.guard);
         if !op.handler.is_idle() {

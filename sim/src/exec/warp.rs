@@ -45,8 +45,9 @@ impl IndexMut<usize> for Row {
     }
 }
 
-/// Where an operand is: a row of the warp, a row of the kernel's constants, or a predicate. The top
-/// bit marks a row as constant, and a predicate as negated when it is read or written.
+/// Where an operand is: a row of the warp, one that all warps share, such as a constant, or a
+/// predicate. The top bit marks a row as shared, and a predicate as negated when it is read or
+/// written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Slot(u16);
 
@@ -152,13 +153,18 @@ impl<'a> Registers<'a> {
 
     #[inline(always)]
     pub fn row(&self, slot: Slot) -> &Row {
-        // Handlers are shared by instructions, so a branch here would be mispredicted often.
-        &self.pool[usize::from(slot.0).wrapping_add(self.bases[usize::from(slot.0 / Slot::FLAG)])]
+        &self.pool[self.place(slot)]
     }
 
     #[inline(always)]
     pub fn row_mut(&mut self, slot: Slot) -> &mut Row {
-        &mut self.pool[usize::from(slot.0) + self.bases[0]]
+        &mut self.pool[self.place(slot)]
+    }
+
+    #[inline(always)]
+    fn place(&self, slot: Slot) -> usize {
+        // Handlers are shared by instructions, so a branch here would be mispredicted often.
+        usize::from(slot.0).wrapping_add(self.bases[usize::from(slot.0 / Slot::FLAG)])
     }
 
     #[inline(always)]

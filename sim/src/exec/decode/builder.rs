@@ -8,6 +8,7 @@ use crate::exec::ops::stack;
 use crate::exec::simd::{Code, Handler, VectorPath};
 use crate::exec::warp::{Op, Row, Slot, Target};
 use std::collections::HashMap;
+use std::ops::Range;
 use warpsim_isa::{Dest, FuncId, Guard, Instruction, Module, Operand, RegId, Type, Video};
 
 /// What all instructions of a kernel add to.
@@ -17,6 +18,8 @@ pub(super) struct Tables {
     /// By value, and by whether it has a high row.
     constant_slots: HashMap<(u64, bool), Slot>,
     pub launch_words: Vec<(usize, LaunchWord)>,
+    /// Those of the rows that are no constants, but hold registers within a stretch.
+    scratch: Range<usize>,
     /// The steps that operations refer to by index.
     pub steps: Vec<Op>,
     pub videos: Vec<Video>,
@@ -34,6 +37,11 @@ impl Tables {
             constants.extend(is_wide.then_some(Row::splat((bits >> 32) as u32)));
             slot
         })
+    }
+
+    pub fn add_scratch(&mut self, rows: usize) {
+        self.scratch = self.constants.len()..self.constants.len() + rows;
+        self.constants.resize(self.scratch.end, Row::ZERO);
     }
 
     /// Rows that a launch fills with these words.
@@ -202,8 +210,9 @@ impl<'a> Builder<'a> {
 
     /// Whether the instruction only writes a register that is [fixed](super::fixed).
     pub fn writes_constant(&self) -> bool {
-        matches!(self.instruction.dests[..], [Dest::Reg(it)]
-            if self.register_bits(it) > 1 && self.register(it).is_constant())
+        let [Dest::Reg(register)] = self.instruction.dests[..] else { return false };
+        let slot = self.register(register);
+        slot.is_constant() && !self.tables.scratch.contains(&slot.index())
     }
 
     pub fn function_id(&self) -> FuncId {

@@ -3,6 +3,7 @@
 use super::calls::has_body;
 use super::jumps::{Link, Target};
 use super::listing::Listing;
+use super::stretches::is_silent;
 use crate::program::{
     AccessKind, Arithmetic, Caching, Flow, MemoryOp, Number, OpClass, OpInfo, Pc, RegisterName,
 };
@@ -79,7 +80,7 @@ impl<'a> Describer<'a> {
             guard: instruction.guard.map(|guard| self.name(guard.register)),
             reads: self.names(instruction.reads()),
             writes: self.names(instruction.writes()),
-            silent: instruction.is_pure() && instruction.guard.is_none(),
+            silent: is_silent(instruction),
             collective: instruction.op.is_collective(),
         }
     }

@@ -1,7 +1,7 @@
 //! Finds the registers that hold one value in all threads of a launch, such as its arguments.
 //!
 //! They are kept once, among the constants, and the instructions that write them compute nothing.
-//! They would be a third of a short kernel's rows, and those rows do not fit the host's cache.
+//! That leaves the warps fewer rows, which together do not fit the host's cache.
 
 use super::builder::Tables;
 use super::layout::Layout;

@@ -10,6 +10,7 @@ mod listing;
 mod passing;
 mod rendezvous;
 mod slots;
+mod stretches;
 
 pub(super) use builder::Builder;
 pub(super) use calls::{function_address, has_body};
@@ -65,6 +66,8 @@ pub(crate) struct Kernel {
     pub(super) parameter_bytes: u32,
     /// By pc.
     pub(super) ops: Vec<Op>,
+    /// By pc, and for one more: where its [stretch](stretches) starts.
+    pub(super) stretch_starts: Vec<Pc>,
     /// The steps that operations refer to by index.
     pub(super) steps: Vec<Op>,
     /// For each load, a copy that takes its address from these two rows.
@@ -73,6 +76,7 @@ pub(crate) struct Kernel {
     pub(super) refusals: BTreeMap<Pc, Error>,
     pub(super) videos: Vec<Video>,
     pub(super) texture_ops: Vec<TextureOp>,
+    /// The rows that all warps of an SM share.
     pub(super) constants: Vec<Row>,
     /// Those of them that each launch has to fill in.
     pub(super) launch_words: Vec<(usize, LaunchWord)>,
@@ -104,13 +108,16 @@ impl Kernel {
         let lay_out = |allocations| Layout::new(module, symbols, &calls, allocations);
         let (mut layout, mut tables) = (lay_out(allocate(Decoding::Exact))?, Tables::default());
         // How the registers are kept must not change the occupancy.
-        let register_words = layout.register_words;
+        let (register_words, mut starts) = (layout.register_words, Vec::new());
         if decoding == Decoding::Approximate {
             layout = lay_out(allocate(decoding))?;
         } else if functions.len() == 1 {
             let (kernel, allocation) = (&module[id], &layout.frame(id).allocation);
-            let fixed = fixed::fixed_registers(kernel, allocation, &layout, &mut tables);
-            layout = lay_out(vec![allocation.with_constants(kernel, fixed)])?;
+            let mut shared = fixed::fixed_registers(kernel, allocation, &layout, &mut tables);
+            starts = stretches::stretch_starts(kernel, &cfgs[0]);
+            let rows = allocation.place_brief(kernel, &starts, tables.constants.len(), &mut shared);
+            tables.add_scratch(rows);
+            layout = lay_out(vec![allocation.with_shared(kernel, shared)])?;
         }
         let listings = Listing::of_all(module, &calls);
         let meetings = rendezvous::sites(module, functions, &cfgs);
@@ -180,7 +187,14 @@ impl Kernel {
             local_bytes: layout.local_bytes,
         };
         let offset = |id| layout.place(id).map_or(0, Place::address) as usize;
+        let is_refused = |pc| refusals.contains_key(&pc);
         Ok(Self {
+            stretch_starts: stretches::starts_by_pc(
+                &starts,
+                &listings[&id].pcs,
+                ops.len(),
+                is_refused,
+            ),
             module: Arc::clone(module),
             id,
             program,

@@ -3,6 +3,7 @@
 //! What holds for a thread holds for a warp, however it diverges: a write changes only its own lanes.
 
 use super::Decoding;
+use super::stretches::is_silent;
 use crate::exec::warp::Slot;
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
@@ -14,8 +15,8 @@ pub(super) struct Allocation {
     /// By `RegId`: a row, the first of two rows, or a predicate.
     places: Vec<usize>,
     lifetimes: Vec<Lifetime>,
-    /// Of the registers that have no place, since they are [fixed](super::fixed).
-    constants: Vec<Option<Slot>>,
+    /// Of the registers that have no place, since they are in rows that all warps share.
+    shared: Vec<Option<Slot>>,
     pub rows: usize,
     pub predicates: usize,
     pub rows_live_at_entry: Vec<usize>,
@@ -35,14 +36,45 @@ impl Allocation {
         Self::place(function, vec![None; lifetimes.len()], lifetimes)
     }
 
-    /// The same without places for the registers that are constants.
-    pub fn with_constants(&self, function: &Function, constants: Vec<Option<Slot>>) -> Self {
-        Self::place(function, constants, self.lifetimes.clone())
+    /// The same without places for the registers that have `shared` rows.
+    pub fn with_shared(&self, function: &Function, shared: Vec<Option<Slot>>) -> Self {
+        Self::place(function, shared, self.lifetimes.clone())
     }
 
-    fn place(function: &Function, constants: Vec<Option<Slot>>, lifetimes: Vec<Lifetime>) -> Self {
-        let mut order: Vec<_> =
-            (0..lifetimes.len()).filter(|&it| constants[it].is_none()).collect();
+    /// Gives shared rows from `first` on to the registers that have none, and live within one
+    /// [stretch](super::stretches). Returns how many rows that takes.
+    pub fn place_brief(
+        &self,
+        function: &Function,
+        stretch_starts: &[usize],
+        first: usize,
+        shared: &mut [Option<Slot>],
+    ) -> usize {
+        let is_silent_write = |time: usize| {
+            time.is_multiple_of(2) && time > 0 && is_silent(&function.body[time / 2 - 1])
+        };
+        let is_brief = |&register: &usize| {
+            let Lifetime { start, end } = self.lifetimes[register];
+            let stretch = |time: usize| stretch_starts.get((time - 1) / 2);
+            shared[register].is_none()
+                && function.registers[register].ty != Type::Pred
+                && is_silent_write(start)
+                && stretch(start) == stretch(end)
+                && (end % 2 == 1 || is_silent_write(end))
+        };
+        let mut order: Vec<_> = (0..shared.len()).filter(is_brief).collect();
+        order.sort_by_key(|&register| self.lifetimes[register].start);
+        let mut rows = Pool::default();
+        for register in order {
+            let width = function.registers[register].ty.bytes().div_ceil(4) as usize;
+            let row = rows.take(width, self.lifetimes[register]);
+            shared[register] = Some(Slot::constant(first + row));
+        }
+        rows.size
+    }
+
+    fn place(function: &Function, shared: Vec<Option<Slot>>, lifetimes: Vec<Lifetime>) -> Self {
+        let mut order: Vec<_> = (0..lifetimes.len()).filter(|&it| shared[it].is_none()).collect();
         order.sort_by_key(|&register| lifetimes[register].start);
 
         let mut allocation = Self { places: vec![0; lifetimes.len()], ..Self::default() };
@@ -57,7 +89,7 @@ impl Allocation {
                 allocation.rows_live_at_entry.extend(place..place + width);
             }
         }
-        Self { rows: rows.size, predicates: predicates.size, lifetimes, constants, ..allocation }
+        Self { rows: rows.size, predicates: predicates.size, lifetimes, shared, ..allocation }
     }
 
     /// Whether a thread could read a register before it has written it.
@@ -83,8 +115,8 @@ impl Allocation {
             .registers
             .iter()
             .zip(&self.places)
-            .zip(&self.constants)
-            .map(|((it, place), constant)| constant.unwrap_or(Slot::at(first(it.ty) + place)))
+            .zip(&self.shared)
+            .map(|((it, place), shared)| shared.unwrap_or(Slot::at(first(it.ty) + place)))
             .collect()
     }
 }

@@ -30,7 +30,7 @@ fn a_register_with_one_value_for_the_launch_takes_no_row() {
         Bench::new(
             "",
             &format!(
-                "mov.u32 %r0, {size}; mov.u32 %r1, {copy}; mov.u32 %r2, {number};
+                "mov.u32 %r0, {size}; mov.u32 %r1, {copy}; mov.u32 %r2, {number}; membar.cta;
                 mad.lo.u32 %r3, %r0, %r2, %r1; add.u32 %r3, %r3, %t; st.global.u32 [%yt], %r3;"
             ),
         )
@@ -40,6 +40,22 @@ fn a_register_with_one_value_for_the_launch_takes_no_row() {
     assert!(fixed.kernel.rows < varying.kernel.rows);
     let registers = |bench: &Bench| bench.kernel.program().estimated_registers;
     assert_eq!(registers(&fixed), registers(&varying));
+}
+
+/// The bench stops after each instruction, as a mechanism may.
+#[test]
+fn registers_within_a_stretch_take_no_rows_of_a_warp() {
+    let kernel = |between: &str| {
+        let body = format!(
+            "add.u32 %r0, %t, 1; add.u32 %r1, %t, 2; add.u32 %r2, %t, 3; {between}
+            mad.lo.u32 %r3, %r0, %r1, %r2; st.global.u32 [%yt], %r3;"
+        );
+        let mut bench = Bench::new("", &body);
+        assert_eq!(bench.output(32), each_thread(|t| (t + 1) * (t + 2) + t + 3));
+        bench.kernel.rows
+    };
+    let (whole, label, fence) = (kernel(""), kernel("bra next; next:"), kernel("membar.cta;"));
+    assert!(whole < label && label == fence, "{whole} {label} {fence}");
 }
 
 #[test]
