@@ -103,7 +103,7 @@ fn a_list_of_sass_kernels_replays_with_its_caveats() {
     sandbox.fails("replay kernelslist.g", 2, &["kernelslist.g:2", "kernel-2.traceg"]);
     sandbox.write("kernelslist", "kernel-1.trace\n");
     sandbox.fails("replay kernelslist", 2, &["raw output"]);
-    sandbox.write("kernelslist", &"kernel".repeat(100));
+    sandbox.write("kernelslist", "kernel".repeat(100));
     sandbox.fails("replay kernelslist", 2, &["kernelslist:1", "kern...` has more than the 512"]);
 }
 
