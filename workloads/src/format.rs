@@ -18,6 +18,9 @@ pub struct Workload {
     /// The version of the format.
     #[serde(default = "one")]
     pub format: u32,
+    /// Sentences on how it was made, which its results repeat.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
     /// The PTX file. Like all paths, it is relative to the workload's file.
     pub ptx: String,
     /// Whether a load just outside a buffer gives zeros, as under `exec`, rather than a fault.

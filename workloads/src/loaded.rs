@@ -50,6 +50,13 @@ impl Loaded {
         &self.workload
     }
 
+    /// Adds a sentence to [`Workload::notes`], unless it is there already.
+    pub fn add_note(&mut self, note: String) {
+        if !self.workload.notes.contains(&note) {
+            self.workload.notes.push(note);
+        }
+    }
+
     /// Its PTX.
     pub fn ptx(&self) -> &PtxFile {
         &self.ptx

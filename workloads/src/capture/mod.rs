@@ -173,8 +173,9 @@ impl<'a> Capture<'a> {
         let steps = vec![Step::Launch { kernel, grid, block, registers, shared_bytes, args }];
         let ptx = PTX_FILE.to_owned();
         let textures = self.textures().into_iter().map(|(texture, _)| texture).collect();
+        let (format, notes) = (FORMAT, Vec::new());
         let workload =
-            Workload { format: FORMAT, ptx, lenient_reads, buffers, symbols, textures, steps };
+            Workload { format, notes, ptx, lenient_reads, buffers, symbols, textures, steps };
 
         let ptx = PtxFile::parse(PTX_FILE.to_owned(), self.module.module().text()).map_err(text)?;
         let file = RonFile::new(MAIN_FILE.to_owned(), workload.to_ron());
