@@ -19,7 +19,7 @@ pub trait Driver {
 }
 
 /// Something that happened in a process.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
     /// The program goes on as it would on a card, but may not mean what it did.
     Warning(String),
@@ -29,6 +29,12 @@ pub enum Event {
     Stopped(String),
     /// The process is ending, and has made no call that could tell it that a kernel failed.
     FaultUnseen,
+    /// The next launch runs with fewer registers for each thread than it was compiled for, since
+    /// an SM has too few. It is told once for each kernel and count.
+    FewerRegisters { kernel: String, wanted: u32, given: u32 },
+    /// The program has read an elapsed time that includes a launch which was not timed. It is told
+    /// once.
+    EstimatedEventTime,
     /// `cudaProfilerStart`, or else `cudaProfilerStop`.
     Profiling(bool),
 }

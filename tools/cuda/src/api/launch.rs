@@ -100,9 +100,8 @@ impl<P: Process> Context<P> {
         let blocks = self.gpu.blocks_per_sm(&kernel.module.loaded, &launch);
         blocks.map_err(|it| Refusal::Lacking(Status::LaunchOutOfResources, it.to_string()))?;
         if registers < compiled {
-            let remedy =
-                format!("an SM has too few, so it runs with {registers}, and without spills");
-            self.warn_once(needs, &remedy);
+            let kernel = name.clone();
+            self.tell_once(Event::FewerRegisters { kernel, wanted: compiled, given: registers });
         }
         Ok(launch)
     }
@@ -139,7 +138,10 @@ impl<P: Process> Context<P> {
             self.print_output()?;
         }
         match result {
-            Ok(stats) => self.seconds += self.duration(&stats.counters),
+            Ok(stats) => {
+                self.seconds += self.duration(&stats.counters);
+                self.untimed_launches += u64::from(!stats.counters.is_timed());
+            }
             Err(Error::Fault(fault)) => self.fail(*fault)?,
             Err(error) => return Err(cannot_run(module, &kernel.name, &error)),
         }

@@ -61,9 +61,11 @@ pub(crate) struct Context<P> {
     /// By thread.
     last_errors: HashMap<u64, Status>,
     /// What the user has been told, so that a loop does not say it again.
-    told: HashSet<String>,
+    told: HashSet<Event>,
     /// Simulated time, which events record.
     seconds: f64,
+    /// How many launches have added an estimate to `seconds`.
+    untimed_launches: u64,
 }
 
 /// What `cudaDeviceReset` clears.
@@ -118,6 +120,7 @@ impl<P: Process> Context<P> {
             last_errors: HashMap::new(),
             told: HashSet::new(),
             seconds: 0.0,
+            untimed_launches: 0,
         }
     }
 
@@ -156,10 +159,7 @@ impl<P: Process> Context<P> {
                 status
             }
             Err(Refusal::Lacking(status, why)) => {
-                let message = format!("{}: {why}", failed(status));
-                if self.told.insert(message.clone()) {
-                    self.driver.tell(Event::Error(message));
-                }
+                self.tell_once(Event::Error(format!("{}: {why}", failed(status))));
                 status
             }
         };
@@ -167,8 +167,14 @@ impl<P: Process> Context<P> {
         Ok(Reply::Status(status as u32))
     }
 
+    fn tell_once(&mut self, event: Event) {
+        if self.told.insert(event.clone()) {
+            self.driver.tell(event);
+        }
+    }
+
     fn warn_once(&mut self, topic: String, details: &str) {
-        if self.told.insert(topic.clone()) {
+        if self.told.insert(Event::Warning(topic.clone())) {
             self.driver.tell(Event::Warning(format!("{topic}: {details}")));
         }
     }

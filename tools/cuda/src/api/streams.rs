@@ -6,6 +6,7 @@ use super::refusal::{Answer, ensure};
 use super::{Context, Process};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
+use crate::driver;
 
 /// The handles up to this are the default streams: null, legacy, and each thread's own.
 const LAST_DEFAULT_STREAM: Address = 2;
@@ -23,7 +24,13 @@ pub(super) struct Streams {
 struct Event {
     is_timed: bool,
     /// When it was last recorded.
-    seconds: Option<f64>,
+    recorded: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+struct Moment {
+    seconds: f64,
+    untimed_launches: u64,
 }
 
 impl Streams {
@@ -101,7 +108,7 @@ impl<P: Process> Context<P> {
     pub(super) fn create_event_with(&mut self, out: Address, flags: u32) -> Answer {
         ensure(flags <= 7, Status::InvalidValue, "it was given unknown flags")?;
         let handle = self.state.streams.new_handle();
-        let event = Event { is_timed: flags & DISABLE_TIMING == 0, seconds: None };
+        let event = Event { is_timed: flags & DISABLE_TIMING == 0, recorded: None };
         self.state.streams.events.insert(handle, event);
         self.give_u64(out, handle)
     }
@@ -113,7 +120,8 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn record_event(&mut self, event: Address) -> Answer {
-        self.state.streams.event(event)?.seconds = Some(self.seconds);
+        let now = Moment { seconds: self.seconds, untimed_launches: self.untimed_launches };
+        self.state.streams.event(event)?.recorded = Some(now);
         Ok(())
     }
 
@@ -123,12 +131,16 @@ impl<P: Process> Context<P> {
         start: Address,
         end: Address,
     ) -> Answer {
-        let mut seconds = |event| {
-            let Event { is_timed, seconds } = *self.state.streams.event(event)?;
+        let mut moment = |event| {
+            let Event { is_timed, recorded } = *self.state.streams.event(event)?;
             let why = "an event has not been recorded, or was made without timing";
-            seconds.filter(|_| is_timed).ok_or_else(|| Status::InvalidResourceHandle.because(why))
+            recorded.filter(|_| is_timed).ok_or_else(|| Status::InvalidResourceHandle.because(why))
         };
-        let milliseconds = (seconds(end)? - seconds(start)?) * 1e3;
+        let (start, end) = (moment(start)?, moment(end)?);
+        if start.untimed_launches != end.untimed_launches {
+            self.tell_once(driver::Event::EstimatedEventTime);
+        }
+        let milliseconds = (end.seconds - start.seconds) * 1e3;
         self.give(out, (milliseconds as f32).to_le_bytes())
     }
 }

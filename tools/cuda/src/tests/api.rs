@@ -42,6 +42,21 @@ fn a_kernel_sees_copies_and_symbols_and_takes_time() {
 }
 
 #[test]
+fn a_time_is_an_estimate_only_if_it_includes_an_untimed_launch() {
+    let mut app = app();
+    let [first, second, third] = [(); 3].map(|()| app.result(cudaEventCreate, &[]));
+    for (event, kernel) in [(first, "untimed"), (second, "greet")] {
+        app.reply(cudaEventRecord, &[event, 0]);
+        assert_eq!(app.launch(kernel, 1, 0), DONE);
+    }
+    app.reply(cudaEventRecord, &[third, 0]);
+    app.result(cudaEventElapsedTime, &[second, third]);
+    assert_eq!(app.told(), "[]");
+    app.result(cudaEventElapsedTime, &[first, third]);
+    assert_eq!(app.told(), "[EstimatedEventTime]");
+}
+
+#[test]
 fn rows_are_copied_and_filled_at_their_pitch() {
     let mut app = app();
     let (device, host) = (app.result(cudaMalloc, &[11]), app.put(b"abcdefghijk"));
@@ -132,7 +147,7 @@ fn the_registers_of_the_cubin_decide_occupancy() {
         let device = app.result(cudaMalloc, &[4096]);
         let blocks =
             app.result(cudaOccupancyMaxActiveBlocksPerMultiprocessor, &[kernel, threads, 0]);
-        (blocks, app.launch("add", threads, device), app.told().contains("runs with 32"))
+        (blocks, app.launch("add", threads, device), app.told().contains("given: 32"))
     };
     assert_eq!(occupancy(8, 256), (6, DONE, false));
     assert_eq!(occupancy(33, 256), (3, DONE, false));

@@ -63,7 +63,10 @@ impl Driver for Listener {
         module: &LoadedModule,
         launch: &Launch,
     ) -> Result<LaunchStats, Error> {
-        gpu.launch(module, launch)
+        match launch.kernel.as_str() {
+            "untimed" => gpu.launch_untimed(module, launch),
+            _ => gpu.launch(module, launch),
+        }
     }
 
     fn tell(&mut self, event: Event) {

@@ -147,6 +147,15 @@ impl Driver for Runner {
                 log.complain(message);
                 log.failure = Some("a kernel could not finish, so the program was stopped");
             }
+            Event::FewerRegisters { kernel, wanted, given } => log.warn(format!(
+                "`{kernel}` has {wanted} registers for each thread: an SM has too few, so it runs \
+                 with {given}, and without spills"
+            )),
+            Event::EstimatedEventTime => log.warn(
+                "the program read an event time that is an estimate, since a launch in it was not \
+                 timed"
+                    .to_owned(),
+            ),
             Event::FaultUnseen => log.has_unseen_fault = true,
             Event::Profiling(is_on) => self.is_profiling = is_on,
         }
