@@ -7,6 +7,7 @@ use warpsim_sim::divergence::{LaneMask, WARP_SIZE};
 use warpsim_sim::trace::Access;
 
 use super::Refusal;
+use super::active::{self, ActiveLanes};
 use super::code::{Code, LONGEST_STEP};
 use super::header::Header;
 use super::line::Fields;
@@ -36,6 +37,8 @@ pub struct Kernel {
     /// The instruction and the mask of its last line.
     before: Option<(usize, LaneMask)>,
     access: Access,
+    /// Only for the versions that need it.
+    active: Option<ActiveLanes>,
 }
 
 impl Kernel {
@@ -43,6 +46,8 @@ impl Kernel {
         header.check()?;
         Ok(Self {
             warps: vec![None; header.block_warps()],
+            active: (header.version <= active::LAST_VERSION)
+                .then(|| ActiveLanes::new(header.version)),
             header,
             code: Code::default(),
             spool: SpoolWriter::new(),
@@ -84,6 +89,7 @@ impl Kernel {
             return Err(format!("warp {warp} is in its block twice").into());
         }
         (self.warp, self.lines_left, self.before) = (warp, lines, None);
+        self.active.iter_mut().for_each(ActiveLanes::start_warp);
         Ok(())
     }
 
@@ -108,13 +114,21 @@ impl Kernel {
             before.successors.add(number);
             leaves_lanes = (mask != 0 && lanes & !mask != 0)
                 && address.wrapping_sub(before.address) <= LONGEST_STEP
-                && !matches!(before.role, Role::Branch | Role::Control | Role::Exit);
+                && !before.role.changes_control();
         }
         let instruction = &mut self.code.instructions[number];
         if instruction.has_addresses {
-            fields.addresses(mask, &mut self.access.addresses)?;
+            let mode = fields.mode()?;
+            let lanes =
+                self.active.as_mut().map_or(mask, |it| it.with_addresses(mode, fields, mask));
+            fields.addresses(mode, lanes, &mut self.access.addresses)?;
         }
-        fields.finish(version)?;
+        if !instruction.is_bulk {
+            fields.finish(version)?;
+        }
+        if let Some(active) = &mut self.active {
+            active.pass(mask, instruction.role.changes_control(), fields);
+        }
 
         instruction.counts.issues += 1;
         instruction.counts.lanes += u64::from(mask.count_ones());

@@ -3,6 +3,8 @@
 //! ```text
 //! [BX BY BZ WARP] [LINE] PC MASK NDST dst... OPCODE NSRC src... WIDTH [MODE addresses...] [IMM]
 //! ```
+//!
+//! The tracer has gained fields without a new version number, so a line is read by what it holds.
 
 use warpsim_sim::divergence::LaneMask;
 
@@ -25,6 +27,16 @@ pub struct Operation<'a> {
     pub reads: Vec<&'a str>,
     /// Bytes of a lane's access, or 0 if no addresses follow.
     pub width: u32,
+    /// The rest of its line describes a bulk copy, and is not read.
+    pub is_bulk: bool,
+}
+
+/// The `MODE` of a line's addresses.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    List,
+    Stride,
+    Deltas,
 }
 
 #[cold]
@@ -117,13 +129,35 @@ impl<'a> Fields<'a> {
         let writes = self.registers("the number of destinations")?;
         let opcode = self.word("an opcode")?;
         let reads = self.registers("the number of sources")?;
-        if version >= 6 && opcode.contains("GMMA") {
+        if opcode.contains("GMMA") && (version >= 6 || self.starts_with_flag()) {
             self.decimal("the flag of a GMMA")?;
         }
         let width = self.decimal("the width of the access")?;
         let is_bulk = BULK_COPIES.contains(&super::opcode::family(opcode));
-        let operation = Operation { writes, opcode, reads, width: if is_bulk { 0 } else { width } };
+        let width = if is_bulk { 0 } else { width };
+        let operation = Operation { writes, opcode, reads, width, is_bulk };
         Ok((operation, start[..start.len() - self.0.len()].trim_ascii_end()))
+    }
+
+    fn rest(self) -> impl Iterator<Item = &'a [u8]> {
+        self.0.split(u8::is_ascii_whitespace).filter(|field| !field.is_empty())
+    }
+
+    /// A GMMA has a width of 0. With its flag, that is the second field, and an immediate follows.
+    fn starts_with_flag(self) -> bool {
+        let mut fields = self.rest();
+        let next = [(); 3].map(|()| fields.next());
+        matches!(next, [Some(b"1"), Some(b"0"), _] | [Some(b"0"), Some(b"0"), Some(_)])
+    }
+
+    /// How many fields are left.
+    pub fn count(self) -> u32 {
+        self.rest().count() as u32
+    }
+
+    /// Whether the last field is written as an address, and so is no immediate.
+    pub fn ends_with_address(self) -> bool {
+        self.rest().last().is_some_and(|field| field.starts_with(b"0x"))
     }
 
     /// Passes these fields, if they come next.
@@ -134,17 +168,29 @@ impl<'a> Fields<'a> {
         rest.inspect(|rest| self.0 = rest.trim_ascii_start()).is_some()
     }
 
-    /// `MODE` and what follows it.
-    pub fn addresses(&mut self, lanes: LaneMask, addresses: &mut Addresses) -> Result<(), String> {
-        let mode =
-            self.field("an address mode of 0, 1 or 2", |it| decimal(it).filter(|&it| it < 3))?;
-        let mut next = if mode == 0 { 0 } else { self.field("an address", hex)? };
-        let stride = if mode == 1 { self.field("a stride", signed)? } else { 0 };
+    pub fn mode(&mut self) -> Result<Mode, String> {
+        self.field("an address mode of 0, 1 or 2", |field| match field {
+            b"0" => Some(Mode::List),
+            b"1" => Some(Mode::Stride),
+            b"2" => Some(Mode::Deltas),
+            _ => None,
+        })
+    }
+
+    /// What follows `MODE`: the addresses of `lanes`.
+    pub fn addresses(
+        &mut self,
+        mode: Mode,
+        lanes: LaneMask,
+        addresses: &mut Addresses,
+    ) -> Result<(), String> {
+        let mut next = if mode == Mode::List { 0 } else { self.field("an address", hex)? };
+        let stride = if mode == Mode::Stride { self.field("a stride", signed)? } else { 0 };
         for (index, lane) in lanes_of(lanes).enumerate() {
             next = match (mode, index) {
-                (0, _) => self.field("an address for each lane of the mask", hex)?,
+                (Mode::List, _) => self.field("an address for each lane of the mask", hex)?,
                 (_, 0) => next,
-                (1, _) => next.wrapping_add(stride),
+                (Mode::Stride, _) => next.wrapping_add(stride),
                 _ => next
                     .wrapping_add(self.field("a delta for each further lane of the mask", signed)?),
             };
@@ -158,8 +204,11 @@ impl<'a> Fields<'a> {
         if version >= 6 {
             return Ok(());
         }
-        if version == 5 || version == 4 && !self.0.is_empty() {
+        if version == 5 || !self.0.is_empty() {
             self.field("an immediate", signed)?;
+        }
+        if version == 5 && !self.0.is_empty() {
+            self.field("a second immediate or the end of the line", signed)?;
         }
         if self.0.is_empty() { Ok(()) } else { Err(unexpected(self.0, "the end of the line")) }
     }
@@ -173,13 +222,20 @@ mod tests {
     fn each_mode_gives_the_set_lanes_their_addresses() {
         for text in ["0 0x100 0xf8 0xf0 7", "1 0x100 -8 7", "2 0x100 -8 -8 7"] {
             let (mut fields, mut addresses) = (Fields::new(text.as_bytes()), [0; 32]);
-            fields.addresses(0b10110, &mut addresses).unwrap();
+            let mode = fields.mode().unwrap();
+            fields.addresses(mode, 0b10110, &mut addresses).unwrap();
             assert_eq!(addresses[..6], [0, 0x100, 0xf8, 0, 0xf0, 0], "{text}");
-            assert_eq!(
-                [3, 4, 5].map(|version| fields.finish(version).is_ok()),
-                [false, true, true]
-            );
+            assert_eq!(fields.count(), 1);
         }
+    }
+
+    #[test]
+    fn each_version_has_its_number_of_immediates() {
+        let ends = |version| {
+            ["", "7", "7 -1", "7 -1 0"].map(|it| Fields::new(it.as_bytes()).finish(version).is_ok())
+        };
+        assert_eq!([3, 4].map(ends), [[true, true, false, false]; 2]);
+        assert_eq!(ends(5), [false, true, true, false]);
     }
 
     #[test]

@@ -4,6 +4,7 @@
 //! lines make a program ([`code`]), and the rest goes to a [`spool`], from which [`replay`] serves
 //! the warps in the order that the machine wants.
 
+mod active;
 mod code;
 mod header;
 mod kernel;

@@ -26,6 +26,13 @@ pub enum Role {
     Unknown,
 }
 
+impl Role {
+    /// Whether other lanes may be active after it.
+    pub fn changes_control(self) -> bool {
+        matches!(self, Self::Branch | Self::Control | Self::Exit)
+    }
+}
+
 /// The text before the first dot.
 pub fn family(opcode: &str) -> &str {
     opcode.split('.').next().unwrap_or(opcode)

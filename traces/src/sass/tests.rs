@@ -28,13 +28,16 @@ fn header(version: &str, blocks: usize, warps: usize) -> String {
     )
 }
 
-/// A line of version 3 as another version has it.
+/// A line of version 3 as another version has it. "3.0" and "5.0" stand for the later tracers of
+/// those versions.
 fn line_in(version: &str, line: &str, block: usize, warp: usize) -> String {
     match version {
         "1.2" => format!("{block} 0 0 {warp} {line} "),
         "3" => format!("{line} "),
         "4" => format!("{line} {}", ["", "-1 "][warp % 2]),
+        "3.0" => format!("{line} 16 "),
         "5" => format!("{line} 16 "),
+        "5.0" => format!("{line} 16 -1 "),
         _ => format!("{line} 16 {}", ["NoVal ", "3 Val 1 ff "][warp % 2]),
     }
 }
@@ -138,7 +141,7 @@ fn every_layout_and_container_gives_the_same_result() {
         text("5", 2, &Vec::from_iter(numbered)).replace("-nregs", "-enable lineinfo = 1\n-nregs");
     let windows = format!("\u{feff}{}", text("5", 2, &varied()).replace('\n', "\r\n"));
     let unversioned = text("1.2", 2, &varied()).replace("-accelsim tracer version", "-other");
-    let texts = ["1.2", "4", "5", "6"].map(|version| text(version, 2, &varied()));
+    let texts = ["1.2", "3.0", "4", "5", "5.0", "6"].map(|version| text(version, 2, &varied()));
     for text in texts.into_iter().chain([numbered, windows, unversioned]) {
         assert!(replay_text(&text).unwrap().0 == expected, "{text}");
     }
@@ -148,14 +151,49 @@ fn every_layout_and_container_gives_the_same_result() {
 }
 
 #[test]
-fn version_6_has_other_registers_and_fields() {
-    let body = "0000 ffffffff 2 P0 UP1 ISETP.GE 3 UR4 R255 P7 0
-        0010 ffffffff 1 R24 HGMMA.64x8x16.F32 1 UR4 1 0
-        0020 00000001 0 UTMALDG.2D 1 UR8 4 0x100 tensor 9
-        0030 ffffffff 0 REPLAY_START 0 0";
-    let (launch, contents) = replay_text(&text("6", 1, &[lines(body)])).unwrap();
-    assert_eq!((launch.counters.warp_instructions, launch.counters.register_writes), (4, 3 * 32));
-    assert_eq!(Vec::from_iter(contents.unknown_opcodes.keys()), ["HGMMA", "UTMALDG"]);
+fn hopper_has_other_registers_and_fields() {
+    for (version, flag) in [("6", "1"), ("6", "0"), ("5", "1"), ("5", "0"), ("5.0", "0"), ("5", "")]
+    {
+        let body = format!(
+            "0000 ffffffff 2 P0 UP1 ISETP.GE 3 UR4 R255 P7 0
+            0010 ffffffff 1 R24 HGMMA.64x8x16.F32 1 UR4 {flag} 0
+            0020 00000001 0 UTMALDG.2D 1 UR8 4 0x100 tensor 9
+            0030 ffffffff 0 REPLAY_START 0 0"
+        );
+        let (launch, contents) = replay_text(&text(version, 1, &[lines(&body)])).unwrap();
+        let total = launch.counters;
+        assert_eq!((total.warp_instructions, total.register_writes), (4, 3 * 32));
+        assert_eq!(Vec::from_iter(contents.unknown_opcodes.keys()), ["HGMMA", "UTMALDG"]);
+    }
+}
+
+#[test]
+fn the_addresses_of_lanes_whose_guard_failed_are_passed_over() {
+    // Lanes 4 to 7 are active. Those of the mask read one line, and each of the others another.
+    for (mask, addresses) in [
+        ("a0", "0 0x9000 0x1000 0x5000 0x1004"),
+        ("a0", "2 0x9000 -32768 16384 -16380"),
+        ("e0", "2 0x9000 -32768 4 4"),
+        ("a0", "1 0xffc 4"),
+        ("50", "1 0x1000 60"),
+    ] {
+        for version in ["1.2", "3", "3.0"] {
+            let body = format!(
+                "0000 ffffffff 0 BRA 0 0\n0010 000000f0 1 R1 MOV 0 0
+                0020 000000{mask} 1 R4 LDG.E 1 R2 4 {addresses}\n{EXIT}"
+            );
+            let total = replay_text(&text(version, 1, &[lines(&body)])).unwrap().0.counters;
+            assert_eq!(total.l1d_global_reads, 1, "{addresses} in version {version}");
+        }
+    }
+    let reads = |version, line: &str| {
+        let result = replay_text(&text(version, 1, &[lines(&format!("0000 {line}\n{EXIT}"))]));
+        result.ok().map(|it| it.0.counters.l1d_global_reads)
+    };
+    assert_eq!(reads("3", "00000005 1 R4 LDG.E 0 4 1 0x1000 64"), Some(2), "a hole takes a stride");
+    assert_eq!(reads("3", "00000000 1 R4 LDG.E 0 4 2 0x1000 4 4"), Some(0));
+    assert_eq!(reads("3", "00000007 1 R4 LDG.E 0 4 2 0x1000 4"), None);
+    assert_eq!(reads("4", "00000001 1 R4 LDG.E 0 4 2 0x1000 4 4 4"), None);
 }
 
 #[test]
