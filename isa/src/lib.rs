@@ -33,8 +33,10 @@
 mod analysis;
 mod diagnostic;
 mod edit;
+mod index;
 mod indirect;
 mod instruction;
+mod lacks;
 pub mod limits;
 mod modifiers;
 mod module;
@@ -51,6 +53,7 @@ pub use analysis::{Block, BlockId, Cfg, Liveness, PostDominators, RegisterSet};
 pub use diagnostic::{Diagnostic, nearest_name};
 pub use indirect::{FunctionInit, Passing, Prototype};
 pub use instruction::{Axis, Dest, Guard, Instruction, Operand, SourceLocation, Special};
+pub use lacks::Lacks;
 pub use modifiers::{
     AtomicOp, BarrierOp, BoolOp, CacheHint, CacheOp, Compare, Eviction, FloatClass, FloatMode,
     MbarrierOp, MemoryOrder, PermuteMode, PrefetchSize, Product, Rounding, Scope, ShuffleMode,
@@ -61,7 +64,7 @@ pub use module::{
     Register, SourceFile, Unsupported, VarId, Variable,
 };
 pub use op::{Access, CarryOp, FloatOp, IntOp, Op};
-pub use parser::{ParseError, parse, parse_lenient};
+pub use parser::{CacheDefault, ParseError, parse, parse_lenient, with_cache_defaults};
 pub use printer::print;
 pub use source_map::SourceLine;
 pub use texture::{Boundary, Geometry, Sampling, SurfaceAccess, TextureFetch, TextureProperty};

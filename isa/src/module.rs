@@ -51,6 +51,7 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// All that [`parse_lenient`](crate::parse_lenient) could not read, in order.
     pub refusals: Vec<ParseError>,
+    pub(crate) index: crate::index::Index,
     pub(crate) source_map: SourceMap,
     pub(crate) text: String,
     pub(crate) line_starts: Vec<u32>,
@@ -72,6 +73,7 @@ impl Module {
             variables: Vec::new(),
             functions: Vec::new(),
             refusals: Vec::new(),
+            index: Default::default(),
             source_map: SourceMap::default(),
             text: text.to_owned(),
             line_starts: line_starts.map(|at| at as u32).collect(),
@@ -87,17 +89,6 @@ impl Module {
     pub fn line_text(&self, line: u32) -> &str {
         let start = line.checked_sub(1).and_then(|index| self.line_starts.get(index as usize));
         start.and_then(|&start| self.text[start as usize..].lines().next()).unwrap_or("")
-    }
-
-    /// The kernel or device function of this name.
-    pub fn function(&self, name: &str) -> Option<FuncId> {
-        self.functions.iter().position(|function| function.name == name).map(|i| FuncId(i as u32))
-    }
-
-    /// The variable of this name that is declared outside all functions.
-    pub fn variable(&self, name: &str) -> Option<VarId> {
-        let matches = |variable: &Variable| variable.owner.is_none() && variable.name == name;
-        self.variables.iter().position(matches).map(|i| VarId(i as u32))
     }
 
     /// The kernels that it defines.

@@ -5,6 +5,8 @@ use crate::error::Error;
 use crate::lanes::WARP_SIZE;
 use crate::launch::Launch;
 use crate::program::Program;
+use std::sync::LazyLock;
+use warpsim_configs::PRESETS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Occupancy {
@@ -16,9 +18,32 @@ pub(crate) struct Occupancy {
     pub registers: u32,
 }
 
+impl Config {
+    /// The end of a refusal: the first preset that `fits`, or that there is none.
+    // For the CUDA runtime; not a stable interface.
+    #[doc(hidden)]
+    pub fn preset_hint(fits: impl Fn(&Self) -> bool) -> String {
+        // A search over block sizes is refused many times, so the presets are parsed only once.
+        static ALL: LazyLock<Vec<(&str, Config)>> = LazyLock::new(|| {
+            PRESETS.iter().filter_map(|it| Some((it.name, Config::preset(it.name).ok()?))).collect()
+        });
+        match ALL.iter().find(|(_, config)| fits(config)) {
+            Some((name, _)) => format!("it would fit the preset `{name}` (`--config {name}`)"),
+            None => "it would fit no preset".to_owned(),
+        }
+    }
+}
+
 impl Occupancy {
-    /// Fails, saying which resource is short, if not even one block fits.
+    /// Fails if not even one block fits, saying which resource is short and which preset has enough.
     pub fn new(config: &Config, program: &Program, launch: &Launch) -> Result<Self, Error> {
+        Self::or_shortage(config, program, launch).map_err(|shortage| {
+            let hint = Config::preset_hint(|it| Self::or_shortage(it, program, launch).is_ok());
+            Error::Input(format!("{shortage}; {hint}"))
+        })
+    }
+
+    fn or_shortage(config: &Config, program: &Program, launch: &Launch) -> Result<Self, String> {
         let threads: u64 = launch.block.iter().map(|&extent| u64::from(extent)).product();
         let warps = threads.div_ceil(WARP_SIZE as u64);
         let registers = launch.registers.unwrap_or(program.estimated_registers);
@@ -31,11 +56,11 @@ impl Occupancy {
         )
         .checked_div(need)
         {
-            Some(0) => Err(Error::Input(format!(
+            Some(0) => Err(format!(
                 "a block of `{}` cannot fit an SM: it needs {}, and an SM has {has} (`{field}`)",
                 program.name,
                 describe(),
-            ))),
+            )),
             blocks => Ok(blocks.unwrap_or(u64::MAX)),
         };
         let by_warps = fit(warps, config.sm.warps, "sm.warps", &|| {
@@ -85,5 +110,11 @@ mod tests {
         let error = blocks(1024, 33, 0).unwrap_err();
         assert!(error.contains("36864 registers (36 for each thread), and an SM has 32768"));
         assert!(blocks(32, 4, 49_153).unwrap_err().contains("49153 bytes of shared memory"));
+    }
+
+    #[test]
+    fn a_block_that_cannot_fit_is_told_of_a_preset_that_has_room() {
+        assert!(blocks(32, 4, 65_536).unwrap_err().ends_with("(`--config v100`)"));
+        assert!(blocks(1024, 255, 65_536).unwrap_err().ends_with("no preset"));
     }
 }

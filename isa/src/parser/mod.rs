@@ -1,5 +1,6 @@
 //! From text to a [`Module`], in one pass. This file reads what stands outside functions.
 
+mod cache_defaults;
 mod call;
 mod constant;
 mod deferred;
@@ -25,6 +26,7 @@ pub(crate) mod vocabulary;
 
 use rustc_hash::FxHashMap;
 
+pub use cache_defaults::{CacheDefault, with_cache_defaults};
 pub use error::ParseError;
 use error::{Result, invalid, unknown, unsupported};
 use function::{Body, Signature};
@@ -65,6 +67,7 @@ fn parse_module(text: &str, is_lenient: bool) -> Result<Module> {
         parser.item_or_refusal()?;
     }
     parser.finish_linking();
+    parser.module.build_index();
     Ok(parser.module)
 }
 

@@ -3,7 +3,7 @@
 use super::access::WINDOWS;
 use super::element::Element;
 use super::heap::{self, Arena};
-use super::regions::{BUFFERS, Bytes, Region, Regions};
+use super::regions::{BUFFERS, Bytes, Position, Region, Regions};
 use crate::error::Error;
 use crate::texture::Textures;
 
@@ -150,8 +150,14 @@ impl Memory {
 
     /// The buffer, variable or arena of the heap that holds an address.
     pub fn find(&self, address: u64) -> Option<Buffer> {
-        let regions = self.regions(address);
-        regions[..regions.rank(address)].last().filter(|it| it.holds(address)).map(Buffer::of)
+        self.region_at(address).filter(|it| it.holds(address)).map(Buffer::of)
+    }
+
+    /// Whether any of these addresses is in a buffer.
+    // For the CUDA runtime; not a stable interface.
+    #[doc(hidden)]
+    pub fn overlaps(&self, addresses: std::ops::Range<u64>) -> bool {
+        self.buffers.overlap(addresses).is_some()
     }
 
     /// What messages call `buffer`.
@@ -190,7 +196,7 @@ impl Memory {
         })
     }
 
-    fn index(&self, buffer: Buffer) -> usize {
+    fn index(&self, buffer: Buffer) -> Position {
         let index = self.regions(buffer.address).position(buffer.address, buffer.len);
         index.expect("the buffer was freed, or belongs to another memory")
     }
@@ -234,7 +240,7 @@ impl Memory {
         alignment: u64,
         constant: bool,
     ) -> Result<Buffer, Error> {
-        let free = self.variables.last().map_or(VARIABLES_START, Region::end);
+        let free = self.variables.around(u64::MAX)[0].map_or(VARIABLES_START, Region::end);
         let address = free.next_multiple_of(alignment.max(WIDEST_ACCESS));
         if address.saturating_add(bytes) >= BUFFERS.start {
             return Err(Error::Input(format!(
@@ -271,20 +277,20 @@ impl Memory {
     #[inline(always)]
     pub(super) fn region_at(&self, address: u64) -> Option<&Region> {
         let regions = self.regions(address);
-        regions.get(regions.rank(address).wrapping_sub(1))
+        regions.last_up_to(address).map(|position| &regions[position])
     }
 
     /// The bytes from an address that has been checked, to the end of its region.
     #[inline]
     pub(super) fn bytes_from(&mut self, address: u64) -> &mut [u8] {
         let regions = self.regions_mut(address);
-        let index = regions.rank(address) - 1;
-        let region = &mut regions[index];
+        let position = regions.last_up_to(address).expect("the address was checked");
+        let region = &mut regions[position];
         &mut region.bytes[(address - region.address) as usize..]
     }
 
     pub(super) fn all_regions(&self) -> impl Iterator<Item = &Region> {
-        self.variables.iter().chain(&*self.buffers)
+        self.variables.iter().chain(self.buffers.iter())
     }
 
     /// Where an access that is not within one region lies, for a fault message.
@@ -294,7 +300,7 @@ impl Memory {
         if address < VARIABLES_START / 2 {
             return "a null pointer, or an offset from one".to_owned();
         }
-        let Some(region) = self.buffers.iter().chain(&*self.variables).min_by_key(distance) else {
+        let Some(region) = self.neighbours(address).min_by_key(distance) else {
             return "and there are no buffers".to_owned();
         };
         let place = if address < region.address {
@@ -314,11 +320,16 @@ impl Memory {
 
     /// Whether an address is at most `reach` bytes from a buffer or variable.
     pub(super) fn is_near(&self, address: u64, reach: u64) -> bool {
-        let is_near_in = |regions: &Regions| {
-            let mut neighbours = regions[regions.rank(address).saturating_sub(1)..].iter().take(2);
-            neighbours.any(|region| region.distance(address) <= reach)
-        };
-        address >= VARIABLES_START / 2 && (is_near_in(&self.buffers) || is_near_in(&self.variables))
+        address >= VARIABLES_START / 2
+            && self.neighbours(address).any(|region| region.distance(address) <= reach)
+    }
+
+    /// The buffers and variables on either side of an address.
+    fn neighbours(&self, address: u64) -> impl Iterator<Item = &Region> {
+        [&self.buffers, &self.variables]
+            .into_iter()
+            .flat_map(move |it| it.around(address))
+            .flatten()
     }
 
     #[inline(always)]

@@ -1,14 +1,15 @@
 //! A module whose variables are in device memory.
 
-use super::decode::{Decoding, Kernel, function_address};
+use super::decode::{Decoding, Kernel, function_address, has_body};
 use super::memory::{Buffer, Memory};
+use super::ops::external::{Builtin, unavailable};
 use super::simd::VectorPath;
 use crate::error::Error;
 use std::collections::HashSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use warpsim_isa::safety::{Binding, Safety};
-use warpsim_isa::{FuncId, Linkage, Module, Space, Variable, nearest_name};
+use warpsim_isa::{FuncId, Instruction, Lacks, Linkage, Module, Op, Space, Variable, nearest_name};
 
 type KernelKey = (FuncId, VectorPath, Decoding);
 
@@ -32,7 +33,7 @@ impl LoadedModule {
 
     /// See [`Gpu::load_with`](crate::Gpu::load_with).
     pub(crate) fn with_buffers(
-        module: Module,
+        mut module: Module,
         memory: &mut Memory,
         placed: &[(&str, Buffer)],
         initialise_placed: bool,
@@ -45,6 +46,7 @@ impl LoadedModule {
                 what,
             });
         }
+        module.build_index();
         let mut symbols = given_places(&module, memory, placed)?;
         let is_kept: Vec<_> = symbols.iter().map(|it| it.is_some() && !initialise_placed).collect();
         // Constants first, so that they lie together as in a constant bank.
@@ -70,6 +72,53 @@ impl LoadedModule {
             defers_refusals: false,
             safety: OnceLock::new(),
         })
+    }
+
+    /// All that the simulator would refuse in a module, whether or not a thread would reach it.
+    pub fn lacks(module: Module) -> Lacks {
+        let mut lacks = Lacks::default();
+        let mut note = |error: &Error| {
+            if let Error::Unsupported { line, what } = error {
+                lacks.add(*line, what);
+            }
+        };
+        module.refusals.iter().for_each(|refusal| note(&Error::refused(refusal)));
+        for function in &module.functions {
+            for &Instruction { op, line, .. } in &function.body {
+                match op {
+                    Op::Unsupported { index } => {
+                        let what = function.unsupported[index as usize].what.clone();
+                        note(&Error::Unsupported { line, what });
+                    }
+                    Op::Call { callee, .. }
+                        if !has_body(&module[callee]) && Builtin::of(&module, callee).is_none() =>
+                    {
+                        note(&unavailable(&module, callee, line));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        // The rest shows only when a kernel is decoded.
+        match Self::with_buffers(module, &mut Memory::new(), &[], true) {
+            Ok(Self { module, symbols, .. }) => {
+                let ids = (0..module.functions.len() as u32).map(FuncId);
+                for id in ids.filter(|&id| module[id].is_kernel && module[id].is_defined) {
+                    match Kernel::decode(
+                        &module,
+                        &symbols,
+                        id,
+                        VectorPath::Portable,
+                        Decoding::Exact,
+                    ) {
+                        Ok(kernel) => kernel.refusals.values().for_each(&mut note),
+                        Err(error) => note(&error),
+                    }
+                }
+            }
+            Err(error) => note(&error),
+        }
+        lacks
     }
 
     /// The parsed PTX.
@@ -187,6 +236,13 @@ impl LoadedModule {
             Some(refusal) if !self.defers_refusals => Err(refusal.clone()),
             _ => Ok(Arc::clone(kernel)),
         }
+    }
+}
+
+impl Kernel {
+    /// Whether it or a function that it can reach calls `printf`.
+    pub(crate) fn prints(&self) -> bool {
+        self.externals.prints
     }
 }
 

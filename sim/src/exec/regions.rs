@@ -2,7 +2,8 @@
 
 use crate::error::Error;
 use std::collections::BTreeSet;
-use std::ops::{Deref, DerefMut, Range};
+use std::iter::successors;
+use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 
 /// Where [`Regions::place`] puts buffers.
 pub(super) const BUFFERS: Range<u64> = 0xC000_0000..0xC000_0000 + super::Memory::MAX_BYTES;
@@ -79,40 +80,80 @@ impl Region {
     }
 }
 
+/// A chunk of so many regions is split in two.
+const FULL_CHUNK: usize = 256;
+
+/// A sorted list in chunks, so that adding or removing a region moves few others. Every access of a
+/// kernel searches it, and most programs have one chunk, which is quicker to search than a tree.
 #[derive(Clone, Default)]
 pub(super) struct Regions {
-    list: Vec<Region>,
+    /// None is empty.
+    chunks: Vec<Vec<Region>>,
     /// The size and start of each aligned gap in [`BUFFERS`] that a region follows.
     gaps: BTreeSet<(u64, u64)>,
 }
 
-impl Deref for Regions {
-    type Target = [Region];
+/// A chunk, and a region in it. It is valid until a region is added or removed.
+#[derive(Clone, Copy)]
+pub(super) struct Position(usize, usize);
+
+impl Index<Position> for Regions {
+    type Output = Region;
 
     #[inline(always)]
-    fn deref(&self) -> &[Region] {
-        &self.list
+    fn index(&self, Position(chunk, index): Position) -> &Region {
+        &self.chunks[chunk][index]
     }
 }
 
-impl DerefMut for Regions {
+impl IndexMut<Position> for Regions {
     #[inline(always)]
-    fn deref_mut(&mut self) -> &mut [Region] {
-        &mut self.list
+    fn index_mut(&mut self, Position(chunk, index): Position) -> &mut Region {
+        &mut self.chunks[chunk][index]
     }
 }
 
 impl Regions {
-    /// How many start at or before `address`.
+    pub fn iter(&self) -> impl Iterator<Item = &Region> {
+        self.chunks.iter().flatten()
+    }
+
+    /// The last one that starts at or before `address`.
     #[inline(always)]
-    pub fn rank(&self, address: u64) -> usize {
-        self.partition_point(|region| region.address <= address)
+    pub fn last_up_to(&self, address: u64) -> Option<Position> {
+        let later = self.chunks.get(1..)?;
+        let chunk = later.partition_point(|chunk| chunk[0].address <= address);
+        let count = self.chunks[chunk].partition_point(|region| region.address <= address);
+        Some(Position(chunk, count.checked_sub(1)?))
+    }
+
+    /// The last one that starts at or before `address`, and the one after that.
+    pub fn around(&self, address: u64) -> [Option<&Region>; 2] {
+        let before = self.last_up_to(address);
+        [before, self.next(before)].map(|position| position.map(|it| &self[it]))
+    }
+
+    fn previous(&self, Position(chunk, index): Position) -> Option<Position> {
+        match index {
+            0 => chunk.checked_sub(1).map(|chunk| Position(chunk, self.chunks[chunk].len() - 1)),
+            _ => Some(Position(chunk, index - 1)),
+        }
+    }
+
+    /// The one after `position`, or without that, the first.
+    fn next(&self, position: Option<Position>) -> Option<Position> {
+        let (chunk, index) = position.map_or((0, 0), |Position(chunk, index)| (chunk, index + 1));
+        if index < self.chunks.get(chunk)?.len() {
+            return Some(Position(chunk, index));
+        }
+        (chunk + 1 < self.chunks.len()).then_some(Position(chunk + 1, 0))
     }
 
     /// The one with this extent. Empty ones can share their address with the next.
-    pub fn position(&self, address: u64, len: usize) -> Option<usize> {
-        let starting = (0..self.rank(address)).rev().take_while(|&at| self[at].address == address);
-        starting.into_iter().find(|&at| self[at].bytes.len() == len)
+    pub fn position(&self, address: u64, len: usize) -> Option<Position> {
+        successors(self.last_up_to(address), |&at| self.previous(at))
+            .take_while(|&at| self[at].address == address)
+            .find(|&at| self[at].bytes.len() == len)
     }
 
     /// The address for a new buffer: the tightest gap, or else after the last. If there is no
@@ -121,49 +162,64 @@ impl Regions {
         if let Some(&(_, start)) = self.gaps.range((len, 0)..).next().filter(|_| len > 0) {
             return Ok(start);
         }
-        let top = self.free_from(self.rank(BUFFERS.end - 1)).min(BUFFERS.end);
+        let top = free_after(self.around(BUFFERS.end - 1)[0]).min(BUFFERS.end);
         let largest = self.gaps.last().map_or(0, |&(size, _)| size);
         if len <= BUFFERS.end - top { Ok(top) } else { Err(largest.max(BUFFERS.end - top)) }
     }
 
     /// A region that is in the way of these addresses.
     pub fn overlap(&self, addresses: Range<u64>) -> Option<&Region> {
-        let index = self.rank(addresses.start);
-        let before = self[..index].last().filter(|region| region.end() > addresses.start);
-        before.or(self.get(index).filter(|region| region.address < addresses.end))
+        let [before, after] = self.around(addresses.start);
+        let before = before.filter(|region| region.end() > addresses.start);
+        before.or(after.filter(|region| region.address < addresses.end))
     }
 
     pub fn insert(&mut self, region: Region) {
-        let index = self.rank(region.address);
-        self.forget_gap(index);
-        self.list.insert(index, region);
-        self.gaps.extend([self.gap_before(index), self.gap_before(index + 1)].iter().flatten());
+        let ([before, after], new) = (self.around(region.address), Some(&region));
+        self.replace_gaps(&[gap(before, after)], &[gap(before, new), gap(new, after)]);
+        if self.chunks.is_empty() {
+            return self.chunks.push(vec![region]);
+        }
+        let before = self.last_up_to(region.address);
+        let (chunk, index) = before.map_or((0, 0), |Position(chunk, index)| (chunk, index + 1));
+        self.chunks[chunk].insert(index, region);
+        if self.chunks[chunk].len() == FULL_CHUNK {
+            let upper_half = self.chunks[chunk].split_off(FULL_CHUNK / 2);
+            self.chunks.insert(chunk + 1, upper_half);
+        }
     }
 
-    pub fn remove(&mut self, index: usize) -> Region {
-        self.forget_gap(index);
-        self.forget_gap(index + 1);
-        let region = self.list.remove(index);
-        self.gaps.extend(self.gap_before(index));
+    pub fn remove(&mut self, position: Position) -> Region {
+        let [before, old, after] =
+            [self.previous(position), Some(position), self.next(Some(position))]
+                .map(|position| position.map(|it| &self[it]));
+        self.replace_gaps(&[gap(before, old), gap(old, after)], &[gap(before, after)]);
+        let Position(chunk, index) = position;
+        let region = self.chunks[chunk].remove(index);
+        if self.chunks[chunk].is_empty() {
+            self.chunks.remove(chunk);
+        }
         region
     }
 
-    /// The first aligned address after the regions before `index`.
-    fn free_from(&self, index: usize) -> u64 {
-        self[..index].last().map_or(BUFFERS.start, Region::end).next_multiple_of(BUFFER_ALIGNMENT)
-    }
-
-    fn gap_before(&self, index: usize) -> Option<(u64, u64)> {
-        let end = self.get(index).map(|region| region.address).filter(|at| BUFFERS.contains(at))?;
-        let start = self.free_from(index);
-        (start < end).then(|| (end - start, start))
-    }
-
-    fn forget_gap(&mut self, index: usize) {
-        if let Some(gap) = self.gap_before(index) {
-            self.gaps.remove(&gap);
+    fn replace_gaps(&mut self, old: &[Option<(u64, u64)>], new: &[Option<(u64, u64)>]) {
+        for gap in old.iter().flatten() {
+            self.gaps.remove(gap);
         }
+        self.gaps.extend(new.iter().flatten());
     }
+}
+
+/// The first aligned address after a region, or without one, the first of all.
+fn free_after(region: Option<&Region>) -> u64 {
+    region.map_or(BUFFERS.start, Region::end).next_multiple_of(BUFFER_ALIGNMENT)
+}
+
+/// The size and start of the gap between two neighbours.
+fn gap(before: Option<&Region>, after: Option<&Region>) -> Option<(u64, u64)> {
+    let end = after.map(|region| region.address).filter(|at| BUFFERS.contains(at))?;
+    let start = free_after(before);
+    (start < end).then(|| (end - start, start))
 }
 
 #[cfg(test)]
@@ -171,6 +227,24 @@ mod tests {
     use super::super::Memory;
     use super::*;
     use proptest::prelude::*;
+
+    #[test]
+    fn buffers_are_found_and_their_gaps_joined_across_chunks() {
+        let (mut memory, count) = (Memory::new(), 5 * FULL_CHUNK);
+        let all: Vec<_> = (0..count).map(|_| memory.allocate("x", 200).unwrap()).collect();
+        let freed = 100..100 + 3 * FULL_CHUNK;
+        // A step that is prime to the count visits each once.
+        for index in (0..count).map(|it| it * 77 % count).filter(|it| freed.contains(it)) {
+            memory.free(all[index]).unwrap();
+        }
+        for (index, &buffer) in all.iter().enumerate() {
+            let expected = (!freed.contains(&index)).then_some(buffer);
+            assert_eq!(memory.find(buffer.address() + 199), expected);
+        }
+        let joined = memory.allocate("joined", 256 * freed.len()).unwrap();
+        assert_eq!(joined.address(), all[freed.start].address());
+        assert!(memory.buffers().map(crate::Buffer::address).is_sorted());
+    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]

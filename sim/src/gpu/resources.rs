@@ -16,6 +16,8 @@ pub struct Resources {
     pub local_bytes: u32,
     /// The registers of a thread, for a launch that gives no count.
     pub estimated_registers: u32,
+    /// Whether it needs the buffer of `printf`.
+    pub prints: bool,
 }
 
 impl Gpu {
@@ -27,6 +29,7 @@ impl Gpu {
             shared_bytes: program.shared_bytes,
             local_bytes: program.local_bytes,
             estimated_registers: program.estimated_registers,
+            prints: kernel.prints(),
         })
     }
 

@@ -1,7 +1,7 @@
 //! An unsupported instruction fails only the kernels, or the threads, that need it.
 
-use warpsim_isa::{parse, print};
-use warpsim_sim::{Arg, Error, Launch};
+use warpsim_isa::{parse, parse_lenient, print};
+use warpsim_sim::{Arg, Error, Launch, LoadedModule};
 use warpsim_tests::HEADER;
 
 use crate::machines;
@@ -33,4 +33,26 @@ fn it_is_printed_with_the_new_names_of_its_operands() {
     let printed = print(&parse(&format!("{HEADER}{KERNELS}")).unwrap());
     assert!(printed.contains("ldmatrix.sync.aligned.m8n8.x1.shared.b16 {r$2}, [tile+16];"));
     assert_eq!(print(&parse(&printed).unwrap()), printed);
+}
+
+#[test]
+fn all_that_a_module_lacks_is_listed_by_feature() {
+    let text = format!(
+        "{HEADER}.extern .func __cuda_syscall_cnpv2LaunchDevice();
+        .extern .func elsewhere();
+        .extern .global .u32 outside;
+        .func unused() {{ cp.async.wait_all; cp.async.commit_group;
+            cp.async.wait_all; }}
+        .entry parent() {{ call __cuda_syscall_cnpv2LaunchDevice; call elsewhere; }}
+        .entry reader() {{ .reg .b32 r; ld.global.u32 r, [outside]; }}
+        {KERNELS}"
+    );
+    let listed = LoadedModule::lacks(parse_lenient(&text).unwrap()).to_string();
+    let expected = "all that is not supported in this module:
+  - the external variable `outside`, on PTX line 6
+  - asynchronous copying (`cp.async`), on PTX line 7 and 1 more
+  - a call of the external function `elsewhere`, on PTX line 9
+  - dynamic parallelism, on PTX line 9
+  - the use of tensor cores (`ldmatrix`), on PTX line 15";
+    assert_eq!(listed, expected);
 }

@@ -300,11 +300,8 @@ struct Uses {
 
 impl Uses {
     fn new(module: &Module, functions: &[FuncId]) -> Self {
-        let owners: BTreeSet<_> = functions.iter().collect();
-        let is_declared =
-            |&id: &VarId| module[id].owner.is_some_and(|owner| owners.contains(&owner));
         let mut all: BTreeSet<_> =
-            (0..module.variables.len() as u32).map(VarId).filter(is_declared).collect();
+            functions.iter().flat_map(|&function| module.declared_in(function)).copied().collect();
         let mut addressed = BTreeSet::new();
         for instruction in functions.iter().flat_map(|&function| &module[function].body) {
             for source in &instruction.sources {
