@@ -1,6 +1,6 @@
 //! Fat binaries, in which nvcc puts the PTX and the cubins of a source file.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::io::Read;
 
 use elf::ElfBytes;
@@ -57,9 +57,22 @@ impl<'a> FatBinary<'a> {
         Ok(Self(entries))
     }
 
-    /// The PTX for the oldest target, which needs the fewest instructions.
+    /// The targets for which it has PTX, newest first.
+    pub fn targets(&self) -> Vec<u32> {
+        let targets: BTreeSet<_> = self.of_kind(PTX).map(Entry::target).collect();
+        targets.into_iter().rev().collect()
+    }
+
+    /// Its newest PTX.
     pub fn ptx(&self) -> Option<&Entry<'a>> {
-        self.of_kind(PTX).min_by_key(|entry| entry.target())
+        self.ptx_for(u32::MAX)
+    }
+
+    /// The newest PTX that a card of this compute capability can run, or if none, the oldest.
+    pub fn ptx_for(&self, capability: u32) -> Option<&Entry<'a>> {
+        let runnable = self.of_kind(PTX).filter(|entry| entry.target() <= capability);
+        let oldest = || self.of_kind(PTX).min_by_key(|entry| entry.target());
+        runnable.max_by_key(|entry| entry.target()).or_else(oldest)
     }
 
     /// The registers of each kernel, from the cubin nearest to `target`. Without a readable cubin
@@ -78,6 +91,14 @@ impl Entry<'_> {
     /// 75 for `sm_75`.
     pub fn target(&self) -> u32 {
         self.head.u32(28)
+    }
+
+    /// What `ptxas` is to be given with this PTX. The head points at their offset and length.
+    pub fn options(&self) -> &str {
+        let place = self.head.u32(20) as usize;
+        let [start, length] = self.head.u32s(place).map(|it| it as usize);
+        let bytes = self.head.0.get(start..start + length).filter(|_| place >= ENTRY_BYTES);
+        bytes.and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default()
     }
 
     pub fn text(&self) -> Result<String, String> {

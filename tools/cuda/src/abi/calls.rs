@@ -2,7 +2,7 @@
 //!
 //! To add a call, write its line here and its method in `api/`. A line gives the C arguments in
 //! order; trailing ones that do not matter may be left out, and `; stream` is a last argument that is
-//! only checked. The `_ptsz` and `_ptds` names need no line.
+//! only checked. The `_ptsz` and `_ptds` names need no line, unless they differ.
 
 /// How a call stands to the work that the device was given before.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,16 +31,16 @@ macro_rules! for_all_calls {
             warpsimInitModule => init_module(module: Address);
             warpsimLeave => leave();
             __cudaGetKernel => get_kernel(out: Address, kernel: Address);
-            cudaGetKernel => get_kernel(out: Address, kernel: Address);
+            cudaGetKernel => get_checked_kernel(out: Address, kernel: Address);
             cudaGetLastError => get_last_error();
             cudaPeekAtLastError => peek_at_last_error();
             cudaRuntimeGetVersion => get_version(out: Address);
             cudaDriverGetVersion => get_version(out: Address);
             cudaGetDeviceCount => get_device_count(out: Address);
             cudaGetDevice => get_device(out: Address);
-            cudaChooseDevice => get_device(out: Address);
+            cudaChooseDevice => choose_device(out: Address, properties: Address);
             cudaSetDevice => check_device(device: i32);
-            cudaInitDevice => check_device(device: i32);
+            cudaInitDevice => init_device(device: i32, device_flags: u32, flags: u32);
             cudaSetValidDevices => set_valid_devices(devices: Address, count: i32);
             cudaSetDeviceFlags => set_device_flags(flags: u32);
             cudaGetDeviceFlags => get_device_flags(out: Address);
@@ -85,9 +85,9 @@ macro_rules! for_all_calls {
             cudaFuncGetName => get_kernel_name(out: Address, kernel: Address);
             cudaFuncSetAttribute => set_kernel_attribute(kernel: Address, attribute: u32, value: i32);
             cudaFuncSetCacheConfig => set_kernel_preference(kernel: Address, preference: u32);
-            cudaFuncSetSharedMemConfig => set_kernel_preference(kernel: Address, preference: u32);
+            cudaFuncSetSharedMemConfig => set_kernel_bank_size(kernel: Address, size: u32);
             cudaOccupancyMaxActiveBlocksPerMultiprocessor => get_occupancy(out: Address, kernel: Address, threads: i32, shared: u64);
-            cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => get_occupancy(out: Address, kernel: Address, threads: i32, shared: u64);
+            cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags => get_occupancy_with(out: Address, kernel: Address, threads: i32, shared: u64, flags: u32);
             cudaOccupancyAvailableDynamicSMemPerBlock => get_available_shared(out: Address, kernel: Address, blocks: i32, threads: i32);
 
             cudaDeviceSetLimit => set_limit(limit: u32, value: u64);
@@ -96,7 +96,7 @@ macro_rules! for_all_calls {
             cudaThreadGetLimit => get_limit(out: Address, limit: u32);
             cudaDeviceSetCacheConfig => set_preference(preference: u32);
             cudaThreadSetCacheConfig => set_preference(preference: u32);
-            cudaDeviceSetSharedMemConfig => set_preference(preference: u32);
+            cudaDeviceSetSharedMemConfig => set_bank_size(size: u32);
             cudaDeviceGetCacheConfig => get_cache_preference(out: Address);
             cudaThreadGetCacheConfig => get_cache_preference(out: Address);
             cudaDeviceGetSharedMemConfig => get_bank_size(out: Address);
@@ -124,13 +124,14 @@ macro_rules! for_all_calls {
             cudaMallocManaged => malloc_managed(out: Address, bytes: u64, flags: u32);
             cudaHostRegister => host_register(address: Address, bytes: u64, flags: u32);
             cudaHostUnregister => host_unregister(address: Address);
-            cudaHostGetDevicePointer => get_device_pointer(out: Address, address: Address);
+            cudaHostGetDevicePointer => get_device_pointer(out: Address, address: Address, flags: u32);
             cudaHostGetFlags => get_host_flags(out: Address, address: Address);
-            cudaMemPrefetchAsync => advise(address: Address, bytes: u64);
-            cudaMemPrefetchAsync_v2 => advise(address: Address, bytes: u64);
-            cudaMemAdvise => advise(address: Address, bytes: u64);
-            cudaMemAdvise_v2 => advise(address: Address, bytes: u64);
-            cudaStreamAttachMemAsync => attach(stream: Address, address: Address, bytes: u64);
+            cudaMemPrefetchAsync => prefetch(address: Address, bytes: u64, to: u64, fourth: u64, fifth: u64);
+            cudaMemPrefetchAsync_v2 => prefetch_v2(address: Address, bytes: u64, to: u64, flags: u32, stream: Address);
+            cudaMemAdvise => advise(address: Address, bytes: u64, advice: u32, at: u64);
+            cudaMemAdvise_v2 => advise_v2(address: Address, bytes: u64, advice: u32, at: u64);
+            cudaStreamAttachMemAsync => attach(stream: Address, address: Address, bytes: u64, flags: u32);
+            cudaStreamAttachMemAsync_ptsz => attach_per_thread(stream: Address, address: Address, bytes: u64, flags: u32);
 
             cudaMemcpyAsync => copy(to: Address, from: Address, bytes: u64, kind: u32; stream);
             cudaMemcpyPeerAsync => copy_peer(to: Address, to_device: i32, from: Address, from_device: i32, bytes: u64; stream);
@@ -156,8 +157,8 @@ macro_rules! for_all_calls {
             cudaCreateTextureObject => create_texture(out: Address, resource: Address, sampling: Address, view: Address);
             cudaDestroyTextureObject => destroy_texture(texture: u64);
             cudaCreateSurfaceObject => create_surface(out: Address, resource: Address);
-            cudaDestroySurfaceObject => destroy_texture(surface: u64);
-            cudaGetSurfaceObjectResourceDesc => get_texture_resource(out: Address, surface: u64);
+            cudaDestroySurfaceObject => destroy_surface(surface: u64);
+            cudaGetSurfaceObjectResourceDesc => get_surface_resource(out: Address, surface: u64);
             cudaGetTextureObjectResourceDesc => get_texture_resource(out: Address, texture: u64);
             cudaGetTextureObjectTextureDesc => get_texture_sampling(out: Address, texture: u64);
 
@@ -171,12 +172,12 @@ macro_rules! for_all_calls {
             cudaStreamGetDevice => get_stream_zero(stream: Address, out: Address);
             cudaStreamIsCapturing => get_stream_zero(stream: Address, out: Address);
             cudaDeviceGetStreamPriorityRange => get_priority_range(least_out: Address, greatest_out: Address);
-            cudaStreamWaitEvent => wait_for_event(stream: Address, event: Address);
+            cudaStreamWaitEvent => wait_for_event(stream: Address, event: Address, flags: u32);
             cudaEventCreate => create_event(out: Address);
             cudaEventCreateWithFlags => create_event_with(out: Address, flags: u32);
             cudaEventDestroy => destroy_event(event: Address);
             cudaEventRecord => record_event(event: Address; stream);
-            cudaEventRecordWithFlags => record_event(event: Address; stream);
+            cudaEventRecordWithFlags => record_event_with(event: Address, stream: Address, flags: u32);
             cudaEventElapsedTime => get_elapsed_time(out: Address, start: Address, end: Address);
             cudaEventElapsedTime_v2 => get_elapsed_time(out: Address, start: Address, end: Address);
         }

@@ -4,9 +4,10 @@
 
 use super::copies::{DEVICE_TO_DEVICE, DEVICE_TO_HOST, HOST_TO_DEVICE, Rows, direction};
 use super::memory::Origin;
+use super::properties::extents;
 use super::refusal::{Answer, ensure, invalid, unsupported};
 use super::textures::Format;
-use super::{Context, Process};
+use super::{Context, Process, check_flags, check_out};
 use crate::abi::status::Status;
 use crate::abi::wire::{Address, Extent};
 use crate::record::Record;
@@ -15,6 +16,8 @@ const LAYERED: u32 = 1;
 const SURFACE: u32 = 2;
 const CUBEMAP: u32 = 4;
 const GATHER: u32 = 8;
+/// Colour attachments, sparse arrays and deferred mapping.
+const UNSUPPORTED: u32 = 0xE0;
 
 #[derive(Clone, Copy)]
 pub(super) struct Array {
@@ -34,6 +37,29 @@ impl Array {
         self.flags & SURFACE != 0
     }
 
+    pub fn is_cubemap(&self) -> bool {
+        self.flags & CUBEMAP != 0
+    }
+
+    /// The largest extent of its kind, if its flags and its extent make a kind.
+    fn limits(&self) -> Option<[u32; 3]> {
+        use extents::{CUBE, CUBE_LAYERS, FLAT, LAYER, LAYERS, SURFACE_1D, TEXTURE_1D, VOLUME};
+        const LAYERED_CUBEMAP: u32 = LAYERED | CUBEMAP;
+        let [width, height, depth] = self.extent;
+        Some(match (self.flags & !SURFACE, (width, height, depth)) {
+            (0, (1.., 0, 0)) => [if self.is_surface() { SURFACE_1D } else { TEXTURE_1D }, 0, 0],
+            (0, (1.., 1.., 0)) => [FLAT[0], FLAT[1], 0],
+            (0, (1.., 1.., 1..)) => [VOLUME; 3],
+            (GATHER, (1.., 1.., 0)) => [extents::GATHER, extents::GATHER, 0],
+            (LAYERED, (1.., _, 1..)) => [LAYER, LAYER, LAYERS],
+            (CUBEMAP, (1.., _, 6)) if width == height => [CUBE, CUBE, 6],
+            (LAYERED_CUBEMAP, (1.., _, 1..)) if width == height && depth.is_multiple_of(6) => {
+                [CUBE, CUBE, CUBE_LAYERS]
+            }
+            _ => return None,
+        })
+    }
+
     /// Bytes of a row, rows, and slices.
     fn size(&self) -> [u64; 3] {
         let [width, height, depth] = self.extent.map(|extent| extent.max(1));
@@ -45,6 +71,8 @@ impl Array {
         let whole = self.size();
         let fits = (0..3).all(|axis| corner[axis].saturating_add(size[axis]) <= whole[axis]);
         ensure(fits, Status::InvalidValue, "the copy reaches outside its array")?;
+        let why = "an offset into an array must be a whole number of elements";
+        ensure(corner[0].is_multiple_of(self.element_bytes()), Status::InvalidValue, why)?;
         let rows = Rows { address: self.address, pitch: whole[0], height: whole[1] };
         Ok(Rows { address: rows.at(corner), ..rows })
     }
@@ -64,6 +92,7 @@ impl<P: Process> Context<P> {
         height: u64,
         flags: u32,
     ) -> Answer {
+        check_flags(flags, SURFACE | GATHER | UNSUPPORTED)?;
         self.malloc_3d_array(out, format, Extent([width, height, 0]), flags)
     }
 
@@ -74,22 +103,19 @@ impl<P: Process> Context<P> {
         Extent(extent): Extent,
         flags: u32,
     ) -> Answer {
-        if flags & !(LAYERED | SURFACE | CUBEMAP | GATHER) != 0 {
-            return Err(unsupported("sparse arrays"));
+        check_out(out)
+            .and(check_flags(flags, LAYERED | SURFACE | CUBEMAP | GATHER | UNSUPPORTED))?;
+        if flags & UNSUPPORTED != 0 {
+            return Err(unsupported("sparse arrays, deferred mapping and colour attachments"));
         }
         let format = Format::new(Record(&self.fetch(format, 20)?).u32s(0))?;
         let mut array = Array { address: 0, format, extent, flags };
-        let has_shape = match extent {
-            [0, ..] => false,
-            [width, height, faces] if flags & CUBEMAP != 0 => {
-                width == height && faces != 0 && faces.is_multiple_of(6)
-            }
-            [.., layers] if flags & LAYERED != 0 => layers != 0,
-            [_, height, depth] => height != 0 || depth == 0,
-        };
-        if !has_shape {
-            return Err(invalid(format!("an array cannot have the extent {extent:?}")));
-        }
+        let limits = array.limits().ok_or_else(|| {
+            invalid(format!("an array with the flags {flags:#x} cannot have the extent {extent:?}"))
+        })?;
+        let fits = (0..3).all(|axis| extent[axis] <= limits[axis].into());
+        let why = format_args!("the extent {extent:?} is beyond the limit of {limits:?}");
+        ensure(fits, Status::InvalidValue, why)?;
         let bytes = array.size().into_iter().fold(1, u64::saturating_mul);
         array.address = self.allocate(bytes, Origin::Array)?;
         self.state.arrays.insert(array.address, array);
@@ -179,7 +205,7 @@ impl<P: Process> Context<P> {
     ) -> Answer {
         let size = [width, height, 1];
         let to = self.array(array)?.rows([x, y, 0], size)?;
-        self.copy_box(to, Rows::flat(from, pitch), size, direction(kind, HOST_TO_DEVICE)?)
+        self.copy_box(to, Rows::flat(from, pitch)?, size, direction(kind, HOST_TO_DEVICE)?)
     }
 
     pub(super) fn copy_2d_from_array(
@@ -195,7 +221,7 @@ impl<P: Process> Context<P> {
     ) -> Answer {
         let size = [width, height, 1];
         let from = self.array(array)?.rows([x, y, 0], size)?;
-        self.copy_box(Rows::flat(to, pitch), from, size, direction(kind, DEVICE_TO_HOST)?)
+        self.copy_box(Rows::flat(to, pitch)?, from, size, direction(kind, DEVICE_TO_HOST)?)
     }
 
     pub(super) fn copy_2d_between_arrays(

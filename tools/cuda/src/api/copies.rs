@@ -2,7 +2,7 @@
 
 use warpsim_sim::Memory;
 
-use super::properties::peak_bytes_per_second;
+use super::properties::{MAX_PITCH, peak_bytes_per_second};
 use super::refusal::{Answer, ensure, invalid};
 use super::{Context, Process};
 use crate::abi::status::Status;
@@ -33,9 +33,16 @@ pub(super) struct Rows {
 }
 
 impl Rows {
-    /// Of one slice.
-    pub fn flat(address: Address, pitch: u64) -> Self {
-        Self { address, pitch, height: u64::MAX }
+    /// Those of a pitched pointer that the program gave.
+    fn pitched(address: Address, pitch: u64, height: u64) -> Answer<Self> {
+        let why = format_args!("the pitch {pitch} is more than {MAX_PITCH}");
+        ensure(pitch <= MAX_PITCH, Status::InvalidPitchValue, why)?;
+        Ok(Self { address, pitch, height })
+    }
+
+    /// The same, of one slice.
+    pub fn flat(address: Address, pitch: u64) -> Answer<Self> {
+        Self::pitched(address, pitch, u64::MAX)
     }
 
     /// The address of a byte, a row and a slice. One that overflows is in no memory.
@@ -132,7 +139,8 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn copy(&mut self, to: Address, from: Address, bytes: u64, kind: u32) -> Answer {
-        self.copy_2d(to, bytes, from, bytes, bytes, 1, kind)
+        let [to, from] = [to, from].map(|address| Rows { address, pitch: bytes, height: 1 });
+        self.copy_box(to, from, [bytes, 1, 1], kind)
     }
 
     pub(super) fn copy_peer(
@@ -159,7 +167,7 @@ impl<P: Process> Context<P> {
         height: u64,
         kind: u32,
     ) -> Answer {
-        let (to, from) = (Rows::flat(to, to_pitch), Rows::flat(from, from_pitch));
+        let (to, from) = (Rows::flat(to, to_pitch)?, Rows::flat(from, from_pitch)?);
         self.copy_box(to, from, [width, height, 1], kind)
     }
 
@@ -170,8 +178,14 @@ impl<P: Process> Context<P> {
         let parameters = Record(&parameters);
         let (mut size, kind) = (parameters.u64s::<3>(128), parameters.u32(152));
         let ends: [[u64; 8]; 2] = [parameters.u64s(0), parameters.u64s(64)];
-        if let Some(&[array, ..]) = ends.iter().find(|end| end[0] != 0) {
-            size[0] = size[0].saturating_mul(self.array(array)?.element_bytes());
+        let arrays = ends.iter().map(|end| end[0]).filter(|&array| array != 0);
+        let element_bytes = arrays.map(|array| Ok(self.array(array)?.element_bytes()));
+        match element_bytes.collect::<Answer<Vec<_>>>()?[..] {
+            [from, to] if from != to => {
+                return Err(invalid(format!("the arrays have elements of {from} and {to} bytes")));
+            }
+            [bytes, ..] => size[0] = size[0].saturating_mul(bytes),
+            [] => {}
         }
         let [from, to] = ends.map(|[array, x, y, z, address, pitch, _, height]| {
             let why = "each end needs either an array or a pointer";
@@ -180,7 +194,11 @@ impl<P: Process> Context<P> {
                 let array = self.array(array)?;
                 return array.rows([x.saturating_mul(array.element_bytes()), y, z], size);
             }
-            let rows = Rows { address, pitch, height };
+            let rows = Rows::pitched(address, pitch, height)?;
+            // A box at the origin that is too large is refused with the rest of its kind, later.
+            let is_within = (x == 0 || x.saturating_add(size[0]) <= pitch)
+                && (y == 0 || z == 0 && size[2] <= 1 || y.saturating_add(size[1]) <= height);
+            ensure(is_within, Status::InvalidValue, "the copy reaches outside its rows or slices")?;
             Ok(Rows { address: rows.at([x, y, z]), ..rows })
         });
         self.copy_box(to?, from?, size, kind)
@@ -240,6 +258,8 @@ impl<P: Process> Context<P> {
         }
         let Pitched([address, pitch, _, height]) = to;
         let (rows, width) = (Rows { address, pitch, height }, size[0] as usize);
+        let fits = size[0] <= pitch || size[1..] == [1, 1];
+        ensure(fits, Status::InvalidValue, "a row exceeds its pitch")?;
         let side = self.side(rows, size, Some(Side::Gpu))?;
         for start in rows.starts(size) {
             let row = self.gpu.memory_mut().slice_mut(start, width).map_err(invalid)?;

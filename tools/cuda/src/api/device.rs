@@ -3,13 +3,19 @@
 use warpsim_sim::Memory;
 
 use super::refusal::{Answer, ensure, invalid};
-use super::{Context, Process, State};
+use super::{Context, Process, State, check_flags};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
 use crate::driver::Event;
 use crate::record::Record;
 
+/// Of `cudaLimit`.
+const STACK_LIMIT: u32 = 0;
+const PRINTF_LIMIT: u32 = 1;
 const HEAP_LIMIT: u32 = 2;
+const SYNC_DEPTH_LIMIT: u32 = 3;
+const L2_FETCH_LIMIT: u32 = 5;
+
 const BUS_ID: &[u8] = b"0000:01:00.0";
 
 pub(super) struct Settings {
@@ -46,14 +52,29 @@ impl<P: Process> Context<P> {
         ensure(device == 0, Status::InvalidDevice, why)
     }
 
+    pub(super) fn choose_device(&mut self, out: Address, properties: Address) -> Answer {
+        ensure(properties != 0, Status::InvalidValue, "it was given no properties")?;
+        self.get_device(out)
+    }
+
+    /// Flag 1 says that `device_flags` count.
+    pub(super) fn init_device(&mut self, device: i32, device_flags: u32, flags: u32) -> Answer {
+        self.check_device(device)?;
+        check_flags(flags, 1)?;
+        if flags == 0 { Ok(()) } else { self.set_device_flags(device_flags) }
+    }
+
     pub(super) fn set_valid_devices(&mut self, devices: Address, count: i32) -> Answer {
-        ensure((0..=1).contains(&count), Status::InvalidDevice, "there is only device 0")?;
+        ensure((0..=1).contains(&count), Status::InvalidValue, "there is only one device")?;
         let device = if count == 0 { 0 } else { Record(&self.fetch(devices, 4)?).u32(0) };
         self.check_device(device as i32)
     }
 
     pub(super) fn set_device_flags(&mut self, flags: u32) -> Answer {
-        ensure(flags <= 0xFF, Status::InvalidValue, "it was given unknown flags")?;
+        const SCHEDULE: u32 = 7;
+        check_flags(flags, 0xFF)?;
+        let why = "it was given more than one way to schedule";
+        ensure((flags & SCHEDULE).count_ones() <= 1, Status::InvalidValue, why)?;
         self.state.settings.flags = flags;
         Ok(())
     }
@@ -85,8 +106,17 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn set_limit(&mut self, limit: u32, value: u64) -> Answer {
-        if limit == HEAP_LIMIT {
-            self.gpu.memory_mut().set_heap_bytes(value).map_err(invalid)?;
+        match (limit, value) {
+            (STACK_LIMIT, 0x8_0001..) => return Err(invalid("a stack has at most 512 KiB")),
+            (PRINTF_LIMIT, _) if self.state.has_used_printf => {
+                return Err(invalid("a kernel that uses printf has been launched already"));
+            }
+            (HEAP_LIMIT, _) => self.gpu.memory_mut().set_heap_bytes(value).map_err(invalid)?,
+            (SYNC_DEPTH_LIMIT, _) if self.compute_capability()? >= 90 => {
+                return Err(Status::UnsupportedLimit.because("devices from sm_90 lack this limit"));
+            }
+            (L2_FETCH_LIMIT, 129..) => return Err(invalid("L2 fetches at most 128 bytes")),
+            _ => {}
         }
         *self.limit(limit)? = value;
         Ok(())
@@ -100,6 +130,11 @@ impl<P: Process> Context<P> {
     /// The config fixes the sizes of L1D and shared memory. CUDA may ignore a preference too.
     pub(super) fn set_preference(&mut self, preference: u32) -> Answer {
         ensure(preference <= 3, Status::InvalidValue, "there is no such preference")
+    }
+
+    /// Banks have four bytes, as on any card whose bank size is fixed.
+    pub(super) fn set_bank_size(&mut self, size: u32) -> Answer {
+        ensure(size <= 2, Status::InvalidValue, "there is no such bank size")
     }
 
     /// `cudaFuncCachePreferNone`, as on any card whose sizes are fixed.

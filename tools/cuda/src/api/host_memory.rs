@@ -1,10 +1,10 @@
-//! Memory that both the host and kernels touch: pinned, managed and registered.
+//! Memory that both the host and kernels touch: pinned and registered.
 
 use std::ops::Range;
 
 use super::memory::Origin;
 use super::refusal::{Answer, ensure, invalid, unsupported};
-use super::{Context, Process};
+use super::{Context, Process, check_flags, check_out};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
 
@@ -22,7 +22,7 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn host_alloc(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
-        ensure(flags <= 7, Status::InvalidValue, "it was given unknown flags")?;
+        check_out(out).and(check_flags(flags, 7))?;
         let address = self.allocate(bytes, Origin::Pinned(flags))?;
         self.give_u64(out, address)
     }
@@ -31,43 +31,17 @@ impl<P: Process> Context<P> {
         self.release(address, |origin| matches!(origin, Origin::Pinned(_)))
     }
 
-    pub(super) fn malloc_managed(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
-        let why = "expected cudaMemAttachGlobal or cudaMemAttachHost";
-        ensure(matches!(flags, 1 | 2), Status::InvalidValue, why)?;
-        let address = self.allocate(bytes, Origin::Managed)?;
-        self.give_u64(out, address)
-    }
-
-    pub(super) fn is_managed(&self, address: Address) -> bool {
-        matches!(self.state.allocations.holding(address), Some((_, Origin::Managed)))
-            || self.registry.managed_variable(address).is_some()
-    }
-
-    /// Managed memory never moves, so advice on where to keep it is only checked.
-    pub(super) fn advise(&mut self, address: Address, bytes: u64) -> Answer {
-        let why = format_args!("{address:#x} is not managed memory");
-        ensure(self.is_managed(address), Status::InvalidValue, why)?;
-        self.gpu.memory().slice(address, bytes as usize).map(drop).map_err(invalid)
-    }
-
-    pub(super) fn attach(&mut self, stream: Address, address: Address, bytes: u64) -> Answer {
-        self.check_stream(stream)?;
-        self.advise(address, bytes)
-    }
-
     pub(super) fn host_register(&mut self, address: Address, bytes: u64, flags: u32) -> Answer {
         let end = address.checked_add(bytes).filter(|_| address != 0 && bytes != 0 && flags < 16);
         let end = end.ok_or_else(|| invalid("expected a range of host memory, and known flags"))?;
         let start = address - address % ALIGNMENT;
-        let overlaps =
-            |it: warpsim_sim::Buffer| it.address() < end && start < it.address() + it.len() as u64;
-        let is_free = !self.gpu.memory().buffers().any(overlaps);
+        let is_free = !self.gpu.memory().overlaps(start..end);
         ensure(is_free, Status::HostMemoryAlreadyRegistered, "a part of it is known already")?;
         let name = self.state.allocations.next_name("registered");
         let buffer = self.gpu.memory_mut().allocate_at(&name, start, (end - start) as usize);
         let buffer = buffer.map_err(|error| unsupported(&format!("registering that: {error}")))?;
         self.state.allocations.insert(buffer, Origin::Registered(address..end, flags));
-        self.state.allocations.registered.push(start);
+        self.state.allocations.registered.insert(start);
         Ok(())
     }
 
@@ -82,7 +56,7 @@ impl<P: Process> Context<P> {
         let is_known = self.registered_range(address).is_some_and(|range| range.start == address);
         ensure(is_known, Status::HostMemoryNotRegistered, "no registered range starts there")?;
         let start = address - address % ALIGNMENT;
-        self.state.allocations.registered.retain(|&it| it != start);
+        self.state.allocations.registered.remove(&start);
         self.release(start, |_| true)
     }
 
@@ -93,7 +67,13 @@ impl<P: Process> Context<P> {
         }
     }
 
-    pub(super) fn get_device_pointer(&mut self, out: Address, address: Address) -> Answer {
+    pub(super) fn get_device_pointer(
+        &mut self,
+        out: Address,
+        address: Address,
+        flags: u32,
+    ) -> Answer {
+        check_flags(flags, 0)?;
         self.host_flags(address)?;
         self.give_u64(out, address)
     }

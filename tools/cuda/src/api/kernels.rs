@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use warpsim_isa::{Function, Space};
-use warpsim_sim::{Error, Launch, Resources};
+use warpsim_isa::{Function, Lacks};
+use warpsim_sim::{Config, Error, Launch, Resources};
 
 use super::modules::Module;
-use super::properties::max_block_threads;
+use super::properties::{default_block_shared, max_block_threads};
 use super::refusal::{Answer, Refusal, ensure, invalid};
-use super::{Context, Process};
+use super::{Context, Process, check_flags};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
 
@@ -23,6 +23,15 @@ pub(super) struct Kernel {
     pub module: Rc<Module>,
     pub name: String,
     pub resources: Resources,
+    settings: Settings,
+}
+
+/// The attributes of a kernel that the program has set.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Settings {
+    max_dynamic_shared: Option<u32>,
+    /// In percent. It is a hint, and the config fixes the size of shared memory.
+    carveout: Option<i32>,
 }
 
 impl Kernel {
@@ -33,8 +42,11 @@ impl Kernel {
 
     /// Of a thread: what `ptxas` gave it, or else an estimate.
     pub fn registers(&self) -> u32 {
-        let compiled = self.module.registers.get(&self.name);
-        compiled.copied().unwrap_or(self.resources.estimated_registers)
+        let Module { registers, options, target, .. } = &*self.module;
+        registers.get(&self.name).copied().unwrap_or_else(|| {
+            let limit = options.max_registers(*target, self.function().bounds);
+            self.resources.estimated_registers.min(limit.unwrap_or(u32::MAX))
+        })
     }
 
     /// What `__launch_bounds__` allows.
@@ -52,13 +64,16 @@ impl Kernel {
 
 /// The simulator cannot run the kernel `name`.
 pub(super) fn cannot_run(module: &Module, name: &str, error: &Error) -> Refusal {
-    let text = match *error {
-        Error::Unsupported { line, .. } => {
-            format!(": {}", module.loaded.module().line_text(line).trim())
-        }
-        _ => String::new(),
+    let why = match error {
+        Error::Unsupported { line, what } => format!(
+            "{} is not supported\n  in kernel `{name}`, at PTX line {line}: {}\n{}",
+            Lacks::name(what),
+            module.loaded.module().line_text(*line).trim(),
+            module.lacks(),
+        ),
+        _ => format!("{error}\n  in kernel `{name}`"),
     };
-    Refusal::Lacking(Status::NotSupported, format!("{error}\n  in kernel `{name}`{text}"))
+    Refusal::Lacking(Status::NotSupported, why)
 }
 
 impl<P: Process> Context<P> {
@@ -67,12 +82,18 @@ impl<P: Process> Context<P> {
         let name = self.process.read_text(name)?;
         let resources = self.gpu.resources(&module.loaded, &name);
         let resources = resources.map_err(|error| cannot_run(&module, &name, &error))?;
-        Ok(Kernel { module, name, resources })
+        let settings = self.state.kernel_settings.get(&kernel).copied().unwrap_or_default();
+        Ok(Kernel { module, name, resources, settings })
     }
 
     /// A kernel's handle is its host function, and is checked when it is used.
     pub(super) fn get_kernel(&mut self, out: Address, kernel: Address) -> Answer {
         self.give_u64(out, kernel)
+    }
+
+    pub(super) fn get_checked_kernel(&mut self, out: Address, kernel: Address) -> Answer {
+        self.kernel_name(kernel)?;
+        self.get_kernel(out, kernel)
     }
 
     pub(super) fn get_kernel_name(&mut self, out: Address, kernel: Address) -> Answer {
@@ -88,40 +109,80 @@ impl<P: Process> Context<P> {
         kernel.registers().min(most - most % sm.register_granule).max(1)
     }
 
-    /// The dynamic shared memory that a block can have.
-    pub(super) fn shared_left(&self, kernel: &Kernel) -> u32 {
-        self.gpu.config().shared_memory.bytes.saturating_sub(kernel.resources.shared_bytes)
+    /// The dynamic shared memory that a launch may ask for.
+    fn max_dynamic_shared(&self, kernel: &Kernel) -> u32 {
+        let left =
+            default_block_shared(self.gpu.config()).saturating_sub(kernel.resources.shared_bytes);
+        kernel.settings.max_dynamic_shared.unwrap_or(left)
+    }
+
+    /// Refuses more dynamic shared memory than any setting allows.
+    fn check_room_for_shared(&self, kernel: &Kernel, dynamic: u64) -> Answer {
+        let (fixed, has) = (kernel.resources.shared_bytes, self.gpu.config().shared_memory.bytes);
+        let fits = |config: &Config| {
+            dynamic.saturating_add(fixed.into()) <= config.shared_memory.bytes.into()
+        };
+        if fits(self.gpu.config()) {
+            return Ok(());
+        }
+        Err(invalid(format!(
+            "`{}` asks for {dynamic} bytes of dynamic shared memory beside {fixed} of static, and \
+             an SM has {has} (`shared_memory.bytes`); {}",
+            kernel.name,
+            Config::preset_hint(fits),
+        )))
+    }
+
+    /// Refuses more dynamic shared memory than a launch may ask for.
+    pub(super) fn check_dynamic_shared(&self, kernel: &Kernel, dynamic: u64) -> Answer {
+        self.check_room_for_shared(kernel, dynamic)?;
+        let (name, most) = (&kernel.name, self.max_dynamic_shared(kernel));
+        let why = format_args!(
+            "`{name}` can have {most} bytes of dynamic shared memory, not {dynamic}, until \
+             cudaFuncSetAttribute raises its cudaFuncAttributeMaxDynamicSharedMemorySize"
+        );
+        ensure(dynamic <= most.into(), Status::InvalidValue, why)
     }
 
     pub(super) fn get_kernel_attributes(&mut self, out: Address, kernel: Address) -> Answer {
         let kernel = self.kernel(kernel)?;
-        let config = self.gpu.config();
-        let variables = kernel.module.loaded.module().variables.iter();
-        let constants = variables.filter(|it| it.space == Space::Const).map(|it| it.bytes).sum();
+        let (config, module) = (self.gpu.config(), &kernel.module);
         let Resources { shared_bytes, local_bytes, .. } = kernel.resources;
         let registers = kernel.registers().max(1).next_multiple_of(config.sm.register_granule);
         let by_registers = (config.sm.registers / registers / 32).max(1) * 32;
         let threads = max_block_threads(config).min(kernel.max_threads()).min(by_registers);
-        let (target, shared_left) = (kernel.module.target, self.shared_left(&kernel));
+        let is_ca = module.options.loads().is_some_and(|loads| loads.operator == "ca");
 
-        let sizes = [shared_bytes.into(), constants, local_bytes.into()].map(u64::to_le_bytes);
-        let numbers = [threads, kernel.registers(), target, target, 0, shared_left, -1_i32 as u32];
+        let sizes = [shared_bytes.into(), module.constant_bytes, local_bytes.into()];
+        let sizes = sizes.map(u64::to_le_bytes);
+        let numbers = [
+            threads,
+            kernel.registers(),
+            module.target,
+            module.target,
+            is_ca.into(),
+            self.max_dynamic_shared(&kernel),
+            kernel.settings.carveout.unwrap_or(-1) as u32,
+        ];
         let mut bytes =
             [sizes.as_flattened(), numbers.map(u32::to_le_bytes).as_flattened()].concat();
         bytes.resize(ATTRIBUTES_BYTES, 0);
         self.give(out, bytes)
     }
 
-    /// A kernel can always have all of the shared memory, so these are only checked.
-    pub(super) fn set_kernel_attribute(&mut self, kernel: Address, which: u32, to: i32) -> Answer {
-        let kernel = self.kernel(kernel)?;
-        let range = match which {
-            MAX_DYNAMIC_SHARED => 0..=self.shared_left(&kernel) as i32,
-            PREFERRED_CARVEOUT => -1..=100,
-            _ => return Err(invalid(format!("attribute {which} cannot be set on this device"))),
-        };
-        let why = format_args!("{to} is not from {} to {}", range.start(), range.end());
-        ensure(range.contains(&to), Status::InvalidValue, why)
+    pub(super) fn set_kernel_attribute(&mut self, handle: Address, which: u32, to: i32) -> Answer {
+        let kernel = self.kernel(handle)?;
+        let mut settings = kernel.settings;
+        match (which, to) {
+            (MAX_DYNAMIC_SHARED, 0..) => {
+                self.check_room_for_shared(&kernel, to as u64)?;
+                settings.max_dynamic_shared = Some(to as u32);
+            }
+            (PREFERRED_CARVEOUT, -1..=100) => settings.carveout = Some(to),
+            _ => return Err(invalid(format!("attribute {which} cannot be set to {to}"))),
+        }
+        self.state.kernel_settings.insert(handle, settings);
+        Ok(())
     }
 
     pub(super) fn set_kernel_preference(&mut self, kernel: Address, preference: u32) -> Answer {
@@ -129,17 +190,23 @@ impl<P: Process> Context<P> {
         self.set_preference(preference)
     }
 
+    pub(super) fn set_kernel_bank_size(&mut self, kernel: Address, size: u32) -> Answer {
+        self.kernel_name(kernel)?;
+        self.set_bank_size(size)
+    }
+
     fn blocks_per_sm(&self, kernel: &Kernel, threads: i32, shared: u64) -> Answer<u32> {
         ensure(threads > 0, Status::InvalidValue, "a block needs a thread")?;
         let threads = threads as u32;
         if threads > max_block_threads(self.gpu.config()).min(kernel.max_threads())
             || !kernel.fits_a_card(threads)
+            || shared > self.max_dynamic_shared(kernel).into()
         {
             return Ok(0);
         }
         let launch = Launch::new(&kernel.name, [1; 3], [threads, 1, 1])
             .registers(self.registers_for(kernel, threads))
-            .shared_bytes(shared.try_into().unwrap_or(u32::MAX));
+            .shared_bytes(shared as u32);
         Ok(self.gpu.blocks_per_sm(&kernel.module.loaded, &launch).unwrap_or(0))
     }
 
@@ -154,6 +221,18 @@ impl<P: Process> Context<P> {
         self.give_u32(out, self.blocks_per_sm(&kernel, threads, shared)?)
     }
 
+    pub(super) fn get_occupancy_with(
+        &mut self,
+        out: Address,
+        kernel: Address,
+        threads: i32,
+        shared: u64,
+        flags: u32,
+    ) -> Answer {
+        check_flags(flags, 1)?;
+        self.get_occupancy(out, kernel, threads, shared)
+    }
+
     pub(super) fn get_available_shared(
         &mut self,
         out: Address,
@@ -166,6 +245,7 @@ impl<P: Process> Context<P> {
         let why = format_args!("an SM holds at most {most} such blocks");
         ensure((1..=most as i32).contains(&blocks), Status::InvalidValue, why)?;
         let each = self.gpu.config().shared_memory.bytes / blocks as u32;
-        self.give_u64(out, each.saturating_sub(kernel.resources.shared_bytes).into())
+        let left = each.saturating_sub(kernel.resources.shared_bytes);
+        self.give_u64(out, left.min(self.max_dynamic_shared(&kernel)).into())
     }
 }

@@ -57,7 +57,9 @@ impl<P: Process> Context<P> {
             let attribute = self.fetch(attributes.wrapping_add(index * ATTRIBUTE_BYTES), 20)?;
             match Record(&attribute).u32s::<5>(0) {
                 [2, _, is_on, ..] if is_on != 0 => return Err(unsupported("cooperative launches")),
-                [4, _, x, y, z] if x.max(y).max(z) > 1 => return Err(unsupported("clusters")),
+                [4, _, x, y, z] if x.max(y).max(z) > 1 => {
+                    return Err(unsupported("thread block clusters"));
+                }
                 [7 | 12, ..] => return Err(unsupported("events that a launch records")),
                 // The rest are hints, or let work overlap.
                 _ => {}
@@ -87,13 +89,10 @@ impl<P: Process> Context<P> {
         let required = kernel.function().bounds.required_threads.unwrap_or(block);
         let why = format_args!("the launch bounds of `{name}` do not allow the block {block:?}");
         ensure(threads <= kernel.max_threads() && block == required, Status::InvalidValue, why)?;
-        let left = self.shared_left(kernel);
-        let why =
-            format_args!("`{name}` can have {left} bytes of dynamic shared memory, not {shared}");
-        ensure(shared <= left.into(), Status::InvalidValue, why)?;
+        self.check_dynamic_shared(kernel, shared)?;
         let (compiled, registers) = (kernel.registers(), self.registers_for(kernel, threads));
-        let needs = format!("`{name}` has {compiled} registers for each of {threads} threads");
-        ensure(kernel.fits_a_card(threads), Status::LaunchOutOfResources, &needs)?;
+        let why = format_args!("`{name}` has {compiled} registers for each of {threads} threads");
+        ensure(kernel.fits_a_card(threads), Status::LaunchOutOfResources, why)?;
 
         let launch =
             Launch::new(name, grid, block).registers(registers).shared_bytes(shared as u32);
@@ -128,6 +127,7 @@ impl<P: Process> Context<P> {
 
     fn run(&mut self, kernel: &Kernel, launch: &Launch) -> Answer {
         let (module, snapshot) = (&kernel.module, self.copy_registered_in()?);
+        self.state.has_used_printf |= kernel.resources.prints;
         let result = self.driver.launch(&mut self.gpu, module.id, &module.loaded, launch);
         for warning in self.gpu.take_warnings() {
             self.driver.tell(Event::Warning(warning.to_string()));

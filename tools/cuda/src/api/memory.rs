@@ -1,13 +1,13 @@
 //! Device memory, and the record of all that the program has allocated.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use warpsim_sim::{Buffer, Memory};
 
 use super::properties::PITCH_ALIGNMENT;
 use super::refusal::{Answer, ensure, invalid, unsupported};
-use super::{Context, Process};
+use super::{Context, Process, check_out};
 use crate::abi::status::Status;
 use crate::abi::wire::{Address, Extent};
 use crate::record::Record;
@@ -30,7 +30,7 @@ pub(super) enum Origin {
 pub(super) struct Allocations {
     by_address: BTreeMap<Address, (Buffer, Origin)>,
     /// The addresses of those that are registered.
-    pub registered: Vec<Address>,
+    pub registered: BTreeSet<Address>,
     count: u64,
 }
 
@@ -103,6 +103,7 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn malloc(&mut self, out: Address, bytes: u64) -> Answer {
+        check_out(out)?;
         let address = self.allocate(bytes, Origin::Device)?;
         self.give_u64(out, address)
     }
@@ -124,12 +125,14 @@ impl<P: Process> Context<P> {
         width: u64,
         height: u64,
     ) -> Answer {
+        check_out(out).and(check_out(pitch_out))?;
         let [address, pitch] = self.allocate_rows(width, height)?;
         self.give_u64(out, address)?;
         self.give_u64(pitch_out, pitch)
     }
 
     pub(super) fn malloc_3d(&mut self, out: Address, extent: Extent) -> Answer {
+        check_out(out)?;
         let [width, height, depth] = extent.0;
         let [address, pitch] = self.allocate_rows(width, height.saturating_mul(depth))?;
         self.give(out, [address, pitch, width, height].map(u64::to_le_bytes).as_flattened())
@@ -173,11 +176,18 @@ impl<P: Process> Context<P> {
         match attribute {
             1..=3 => Ok((attribute as usize - 1, 4)),
             4 => Ok((3, 8)),
-            _ => Err(unsupported("the usage figures of a memory pool")),
+            5..=8 => Err(unsupported("the usage figures of a memory pool")),
+            _ => Err(invalid(format!("a memory pool has no attribute {attribute}"))),
         }
     }
 
     pub(super) fn set_pool_attribute(&mut self, pool: Address, which: u32, at: Address) -> Answer {
+        if let 5..=8 = which {
+            self.check_pool(pool)?;
+            let is_reset = matches!(which, 6 | 8) && self.fetch(at, 8)? == [0; 8];
+            let why = "of the usage figures, only the high watermarks can be set, and only to 0";
+            return ensure(is_reset, Status::InvalidValue, why);
+        }
         let (index, bytes) = self.pool_attribute(pool, which)?;
         let mut value = self.fetch(at, bytes)?;
         value.resize(8, 0);

@@ -10,11 +10,14 @@ mod device;
 mod host_memory;
 mod kernels;
 mod launch;
+mod managed;
 mod memory;
 mod modules;
 mod properties;
+mod ptxas;
 mod refusal;
 mod streams;
+mod targets;
 mod textures;
 
 use std::collections::{HashMap, HashSet};
@@ -75,6 +78,10 @@ struct State {
     arrays: HashMap<Address, arrays::Array>,
     textures: HashMap<u64, textures::Description>,
     streams: streams::Streams,
+    /// What `cudaFuncSetAttribute` has set, by the host's function.
+    kernel_settings: HashMap<Address, kernels::Settings>,
+    /// Whether a kernel that can call `printf` has been launched.
+    has_used_printf: bool,
     settings: device::Settings,
     /// What kernels have printed since the host last waited.
     output: Vec<u8>,
@@ -84,6 +91,17 @@ struct State {
     /// A launch that only the simulator refused. A program written for a card need not ask for the
     /// last error, so unless it does, it gets this when it next waits.
     unseen_refusal: Option<Status>,
+}
+
+/// Refuses a null place for a result.
+fn check_out(out: Address) -> Answer {
+    ensure(out != 0, Status::InvalidValue, "the place for its result is a null pointer")
+}
+
+/// Refuses flags outside those that are `known`.
+fn check_flags(flags: u32, known: u32) -> Answer {
+    let why = format_args!("it does not take the flags {:#x}", flags & !known);
+    ensure(flags & !known == 0, Status::InvalidValue, why)
 }
 
 macro_rules! dispatch {
@@ -139,7 +157,11 @@ impl<P: Process> Context<P> {
     /// Answers a call that the runtime lacks.
     pub fn call_missing(&mut self, name: &str, thread: u64) -> io::Result<Reply> {
         self.thread = thread;
-        let refusal = Refusal::Lacking(Status::NotSupported, "warpsim does not support it".into());
+        let refusal = refusal::missing(name);
+        // As for any launch, a program written for a card need not ask whether it was refused.
+        if name.contains("Launch") {
+            self.state.unseen_refusal = Some(Status::NotSupported);
+        }
         self.reply(&format_args!("{name}"), Err(refusal))
     }
 
@@ -234,7 +256,7 @@ impl<P: Process> Context<P> {
 
     /// Stores a result where an argument points.
     fn give(&mut self, out: Address, bytes: impl AsRef<[u8]>) -> Answer {
-        ensure(out != 0, Status::InvalidValue, "the place for its result is a null pointer")?;
+        check_out(out)?;
         Ok(self.process.write(out, bytes.as_ref())?)
     }
 

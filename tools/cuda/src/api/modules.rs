@@ -1,15 +1,19 @@
 //! The program's fat binaries, kernels and variables. A module is read when it is first needed.
 
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
+use warpsim_isa::{Lacks, Space};
 use warpsim_sim::{Buffer, LoadedModule};
 
-use super::refusal::{Answer, Refusal, ensure};
+use super::ptxas::PtxasOptions;
+use super::refusal::{Answer, Refusal, ensure, unreadable};
+use super::targets::{Ptx, Targets};
 use super::{Context, Process};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
-use crate::fatbin::{self, FatBinary, HEADER_BYTES, NO_PTX};
+use crate::fatbin::{self, FatBinary, HEADER_BYTES};
 use crate::record::Record;
 
 const WRAPPER_MAGIC: u32 = 0x4662_43B1;
@@ -19,17 +23,28 @@ const MAX_LINKED: u64 = 4096;
 
 #[derive(Default)]
 pub(super) struct Registry {
-    /// In order of registration.
-    modules: Vec<Address>,
+    modules: HashMap<Address, Registered>,
+    /// How many modules there have been.
+    pub registrations: u64,
     /// By the host's function or variable that stands for them.
     kernels: HashMap<Address, Name>,
     variables: HashMap<Address, Name>,
-    /// With the place in which the host keeps a pointer to each.
-    managed: Vec<(Address, Name)>,
     /// A module that cannot be loaded is not tried again.
     loaded: HashMap<Address, Result<Rc<Module>, (Status, String)>>,
+    /// The managed variables of those, by address.
+    managed: BTreeMap<Address, Buffer>,
     loads: usize,
-    target: Option<u32>,
+    pub targets: Option<Targets>,
+}
+
+#[derive(Default)]
+struct Registered {
+    /// In order of registration, from 0.
+    number: u64,
+    /// The host's functions and variables that stand for its own.
+    members: Vec<Address>,
+    /// With the place in which the host keeps a pointer to each.
+    managed: Vec<(Address, Name)>,
 }
 
 /// Where a module has a name for something.
@@ -44,26 +59,43 @@ pub(super) struct Module {
     pub loaded: LoadedModule,
     /// Of its PTX: 75 for `sm_75`.
     pub target: u32,
+    pub options: PtxasOptions,
     /// By kernel.
     pub registers: HashMap<String, u32>,
+    pub constant_bytes: u64,
     managed: Vec<Buffer>,
+    lacks: OnceCell<Lacks>,
+}
+
+impl Module {
+    pub fn lacks(&self) -> &Lacks {
+        self.lacks.get_or_init(|| LoadedModule::lacks(self.loaded.module().clone()))
+    }
 }
 
 impl Registry {
     /// The managed variable that holds `address`.
     pub fn managed_variable(&self, address: Address) -> Option<Buffer> {
-        let mut all = self.loaded.values().flatten().flat_map(|module| &module.managed);
-        all.find(|it| address.wrapping_sub(it.address()) < it.len() as u64).copied()
+        let (start, &variable) = self.managed.range(..=address).next_back()?;
+        (address - start < variable.len() as u64).then_some(variable)
     }
-}
 
-fn unreadable(why: impl std::fmt::Display) -> Refusal {
-    Refusal::Lacking(Status::InvalidKernelImage, format!("a module cannot be loaded: {why}"))
+    /// The modules in order of registration.
+    pub fn in_order(&self) -> Vec<Address> {
+        let mut modules: Vec<_> = self.modules.keys().copied().collect();
+        modules.sort_by_key(|module| self.modules[module].number);
+        modules
+    }
+
+    fn module(&mut self, module: Address) -> &mut Registered {
+        self.modules.entry(module).or_default()
+    }
 }
 
 impl<P: Process> Context<P> {
     pub(super) fn register_module(&mut self, module: Address) -> Answer {
-        self.registry.modules.push(module);
+        self.registry.module(module).number = self.registry.registrations;
+        self.registry.registrations += 1;
         Ok(())
     }
 
@@ -74,6 +106,7 @@ impl<P: Process> Context<P> {
         _: Address,
         text: Address,
     ) -> Answer {
+        self.registry.module(module).members.push(kernel);
         self.registry.kernels.insert(kernel, Name { module, text });
         Ok(())
     }
@@ -85,6 +118,7 @@ impl<P: Process> Context<P> {
         _: Address,
         text: Address,
     ) -> Answer {
+        self.registry.module(module).members.push(variable);
         self.registry.variables.insert(variable, Name { module, text });
         Ok(())
     }
@@ -96,27 +130,33 @@ impl<P: Process> Context<P> {
         _: Address,
         text: Address,
     ) -> Answer {
-        self.registry.managed.push((slot, Name { module, text }));
+        self.registry.module(module).managed.push((slot, Name { module, text }));
         Ok(())
     }
 
     pub(super) fn unregister_module(&mut self, module: Address) -> Answer {
         let registry = &mut self.registry;
-        registry.modules.retain(|&it| it != module);
-        registry.kernels.retain(|_, name| name.module != module);
-        registry.variables.retain(|_, name| name.module != module);
-        registry.managed.retain(|(_, name)| name.module != module);
-        registry.loaded.remove(&module);
+        for member in registry.modules.remove(&module).unwrap_or_default().members {
+            for names in [&mut registry.kernels, &mut registry.variables] {
+                // Several modules may register one instance of a template.
+                if names.get(&member).is_some_and(|name| name.module == module) {
+                    names.remove(&member);
+                }
+            }
+        }
+        if let Some(Ok(loaded)) = registry.loaded.remove(&module) {
+            for variable in &loaded.managed {
+                registry.managed.remove(&variable.address());
+            }
+        }
         Ok(())
     }
 
     /// Tells the host where the managed variables of a module are.
     pub(super) fn init_module(&mut self, module: Address) -> Answer {
-        for (slot, name) in self.registry.managed.clone() {
-            if name.module == module {
-                let variable = self.variable(name)?;
-                self.give_u64(slot, variable.address())?;
-            }
+        for (slot, name) in self.registry.module(module).managed.clone() {
+            let variable = self.variable(name)?;
+            self.give_u64(slot, variable.address())?;
         }
         Ok(())
     }
@@ -124,9 +164,9 @@ impl<P: Process> Context<P> {
     /// After a reset. The host goes on using its managed variables without asking again.
     pub(super) fn reload_modules(&mut self) -> Answer {
         let old = std::mem::take(&mut self.registry.loaded);
-        let variables = old.values().flatten().flat_map(|module| &module.managed);
-        variables.for_each(|variable| self.arena.give_back(variable.address()));
-        let mut in_use = self.registry.modules.clone();
+        let variables = std::mem::take(&mut self.registry.managed);
+        variables.into_keys().for_each(|address| self.arena.give_back(address));
+        let mut in_use = self.registry.in_order();
         in_use.retain(|module| matches!(old.get(module), Some(Ok(it)) if !it.managed.is_empty()));
         in_use.into_iter().try_for_each(|module| self.init_module(module))
     }
@@ -163,17 +203,6 @@ impl<P: Process> Context<P> {
         self.give_u64(out, variable.len() as u64)
     }
 
-    /// The target of the program's first PTX, or without any, the default of its nvcc.
-    pub(super) fn target(&mut self) -> u32 {
-        if self.registry.target.is_none() {
-            self.registry.target = self.registry.modules.clone().into_iter().find_map(|module| {
-                let binaries = self.fat_binaries(module).ok()?;
-                binaries.iter().find_map(|it| Some(FatBinary::parse(it).ok()?.ptx()?.target()))
-            });
-        }
-        *self.registry.target.get_or_insert(if self.major == 12 { 52 } else { 75 })
-    }
-
     fn module(&mut self, handle: Address) -> Answer<Rc<Module>> {
         if !self.registry.loaded.contains_key(&handle) {
             let result = match self.load(handle) {
@@ -190,18 +219,10 @@ impl<P: Process> Context<P> {
         let files = self.fat_binaries(handle)?;
         let binaries = files.iter().map(|bytes| FatBinary::parse(bytes).map_err(unreadable));
         let binaries = binaries.collect::<Answer<Vec<_>>>()?;
-        let entries: Vec<_> = binaries.iter().filter_map(FatBinary::ptx).collect();
-        let Some(target) = entries.first().map(|entry| entry.target()) else {
-            let why = format!("a module cannot be loaded: {NO_PTX}");
-            return Err(Refusal::Lacking(Status::NoKernelImageForDevice, why));
-        };
-        // The parser links texts that follow one another.
-        let texts = entries.iter().map(|entry| entry.text().map_err(unreadable));
-        let text = texts.collect::<Answer<Vec<_>>>()?.join("\n");
-        let module = warpsim_isa::parse_lenient(&text).map_err(|error| {
-            let why = error.render("the program's PTX", &text);
-            Refusal::Lacking(Status::InvalidPtx, format!("a module cannot be read\n{why}"))
-        })?;
+        let number = self.registry.module(handle).number;
+        let Ptx { module, target, options } = self.choose_ptx(number, &binaries)?;
+        let constants = module.variables.iter().filter(|it| it.space == Space::Const);
+        let constant_bytes = constants.map(|it| it.bytes).fold(0, u64::saturating_add);
 
         let mut placed = Vec::new();
         for variable in module.variables.iter().filter(|it| it.managed && it.bytes > 0) {
@@ -214,17 +235,21 @@ impl<P: Process> Context<P> {
         let mut loaded = self.gpu.load_with(module, &placed, true).map_err(unreadable)?;
         loaded.defer_refusals();
         self.registry.loads += 1;
+        self.registry.managed.extend(placed.iter().map(|&(_, buffer)| (buffer.address(), buffer)));
         Ok(Module {
             id: self.registry.loads,
             loaded,
             target,
+            options,
             registers: binaries[0].registers(target),
+            constant_bytes,
+            lacks: OnceCell::new(),
             managed: placed.iter().map(|&(_, buffer)| buffer).collect(),
         })
     }
 
     /// A module's own fat binary, which has its cubins, and then those that were linked into it.
-    fn fat_binaries(&mut self, wrapper: Address) -> Answer<Vec<Vec<u8>>> {
+    pub(super) fn fat_binaries(&mut self, wrapper: Address) -> Answer<Vec<Vec<u8>>> {
         let wrapper = self.fetch(wrapper, 24)?;
         let ([magic, version], [first, list]) =
             (Record(&wrapper).u32s(0), Record(&wrapper).u64s(8));

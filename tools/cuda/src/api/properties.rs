@@ -10,6 +10,29 @@ use crate::abi::wire::Address;
 pub(super) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
 pub(super) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 pub(super) const PITCH_ALIGNMENT: u64 = 512;
+pub(super) const MAX_PITCH: u64 = i32::MAX as u64;
+/// What a block has without `cudaFuncSetAttribute`, on every card.
+const DEFAULT_BLOCK_SHARED: u32 = 48 << 10;
+
+pub(super) const TEXTURE_ALIGNMENT: u64 = 256;
+pub(super) const TEXTURE_PITCH_ALIGNMENT: u64 = 32;
+
+/// The largest extents of textures and surfaces, as on cards from compute capability 6.0.
+pub(super) mod extents {
+    pub const LINEAR: u32 = 1 << 28;
+    /// Width, height and pitch.
+    pub const PITCHED: [u32; 3] = [131_072, 65_000, 2_097_120];
+    pub const TEXTURE_1D: u32 = 131_072;
+    pub const SURFACE_1D: u32 = 32_768;
+    pub const FLAT: [u32; 2] = [131_072, 65_536];
+    /// Of each axis, as are the next three.
+    pub const VOLUME: u32 = 16_384;
+    pub const GATHER: u32 = 32_768;
+    pub const LAYER: u32 = 32_768;
+    pub const CUBE: u32 = 32_768;
+    pub const LAYERS: u32 = 2048;
+    pub const CUBE_LAYERS: u32 = 2046;
+}
 
 /// The highest `cudaDeviceAttr` of CUDA 13.0.
 const LAST_ATTRIBUTE: u32 = 147;
@@ -18,6 +41,10 @@ const FIRST_FIELD: usize = 288;
 
 pub(super) fn max_block_threads(config: &Config) -> u32 {
     (config.sm.warps * 32).min(1024)
+}
+
+pub(super) fn default_block_shared(config: &Config) -> u32 {
+    config.shared_memory.bytes.min(DEFAULT_BLOCK_SHARED)
 }
 
 /// What DRAM can move in a second.
@@ -43,6 +70,7 @@ enum Field {
 #[rustfmt::skip]
 fn fields(config: &Config, target: u32) -> Vec<Field> {
     use Field::{Int, Old, Size, Zeros};
+    use extents::*;
     let (sm, dram, l2) = (&config.sm, &config.dram, &config.l2);
     let shared = u64::from(config.shared_memory.bytes);
     let l2_bytes = [dram.channels, l2.slices_per_channel, l2.cache.sets, l2.cache.ways, l2.cache.line_bytes];
@@ -52,36 +80,39 @@ fn fields(config: &Config, target: u32) -> Vec<Field> {
     let double_ratio = sm.timing.f64.mad.interval / sm.timing.f32.mad.interval.max(1);
     vec![
         Size(0, Memory::MAX_BYTES),                         // totalGlobalMem
-        Size(8, shared),                                    // sharedMemPerBlock
+        Size(8, default_block_shared(config).into()),       // sharedMemPerBlock
         Int(12, sm.registers),                              // regsPerBlock
         Int(10, 32),                                        // warpSize
-        Size(11, i32::MAX as u64),                          // memPitch
+        Size(11, MAX_PITCH),                                // memPitch
         Int(1, max_block_threads(config)),                  // maxThreadsPerBlock
         Int(2, MAX_BLOCK[0]), Int(3, MAX_BLOCK[1]), Int(4, MAX_BLOCK[2]),
         Int(5, MAX_GRID[0]), Int(6, MAX_GRID[1]), Int(7, MAX_GRID[2]),
         Old(13, config.clock_mhz.saturating_mul(1000)),     // clockRate
         Size(9, 65_536),                                    // totalConstMem
         Int(75, target / 10), Int(76, target % 10),         // major, minor
-        Size(14, 256), Size(51, 32),                        // textureAlignment, and of its pitch
+        Size(14, TEXTURE_ALIGNMENT),                        // textureAlignment
+        Size(51, TEXTURE_PITCH_ALIGNMENT),                  // texturePitchAlignment
         Old(15, 0),                                         // deviceOverlap
         Int(16, sm.count),                                  // multiProcessorCount
         Old(17, 0), Int(18, 0),                             // kernelExecTimeoutEnabled, integrated
         Int(19, 1),                                         // canMapHostMemory
         Old(20, 0),                                         // computeMode
-        Int(21, 65_536), Int(77, 0), Old(69, 1 << 27),      // maxTexture1D, Mipmap, Linear
-        Int(22, 65_536), Int(23, 65_536), Zeros(2, 2),      // maxTexture2D, Mipmap
-        Int(70, 65_000), Int(71, 65_000), Int(72, 1 << 20), // maxTexture2DLinear
-        Int(45, 16_384), Int(46, 16_384),                   // maxTexture2DGather
-        Int(24, 2048), Int(25, 2048), Int(26, 2048),        // maxTexture3D
-        Zeros(3, 3), Int(52, 16_384),                       // maxTexture3DAlt, Cubemap
-        Int(42, 16_384), Int(43, 2048),                     // maxTexture1DLayered
-        Int(27, 16_384), Int(28, 16_384), Int(29, 2048),    // maxTexture2DLayered
-        Int(53, 16_384), Int(54, 2046),                     // maxTextureCubemapLayered
-        Int(55, 65_536), Int(56, 65_536), Int(57, 32_768),  // maxSurface1D, 2D
-        Int(58, 65_536), Int(59, 32_768), Int(60, 2048),    // maxSurface3D
-        Int(61, 65_536), Int(62, 2048),                     // maxSurface1DLayered
-        Int(63, 65_536), Int(64, 32_768), Int(65, 2048),    // maxSurface2DLayered
-        Zeros(3, 3),                                        // maxSurfaceCubemap, Layered
+        Int(21, TEXTURE_1D), Int(77, 0), Old(69, LINEAR),   // maxTexture1D, Mipmap, Linear
+        Int(22, FLAT[0]), Int(23, FLAT[1]), Zeros(2, 2),    // maxTexture2D, Mipmap
+        Int(70, PITCHED[0]), Int(71, PITCHED[1]),           // maxTexture2DLinear
+        Int(72, PITCHED[2]),
+        Int(45, GATHER), Int(46, GATHER),                   // maxTexture2DGather
+        Int(24, VOLUME), Int(25, VOLUME), Int(26, VOLUME),  // maxTexture3D
+        Zeros(3, 3), Int(52, CUBE),                         // maxTexture3DAlt, Cubemap
+        Int(42, LAYER), Int(43, LAYERS),                    // maxTexture1DLayered
+        Int(27, LAYER), Int(28, LAYER), Int(29, LAYERS),    // maxTexture2DLayered
+        Int(53, CUBE), Int(54, CUBE_LAYERS),                // maxTextureCubemapLayered
+        Int(55, SURFACE_1D),                                // maxSurface1D
+        Int(56, FLAT[0]), Int(57, FLAT[1]),                 // maxSurface2D
+        Int(58, VOLUME), Int(59, VOLUME), Int(60, VOLUME),  // maxSurface3D
+        Int(61, LAYER), Int(62, LAYERS),                    // maxSurface1DLayered
+        Int(63, LAYER), Int(64, LAYER), Int(65, LAYERS),    // maxSurface2DLayered
+        Int(66, CUBE), Int(67, CUBE), Int(68, CUBE_LAYERS), // maxSurfaceCubemap, Layered
         Size(30, 256),                                      // surfaceAlignment
         Int(31, 0), Int(32, 0),                             // concurrentKernels, ECCEnabled
         Int(33, 1), Zeros(4, 4),                            // pciBusID to asyncEngineCount
@@ -110,7 +141,7 @@ fn fields(config: &Config, target: u32) -> Vec<Field> {
 impl<P: Process> Context<P> {
     pub(super) fn get_properties(&mut self, out: Address, device: i32) -> Answer {
         self.check_device(device)?;
-        let (target, is_old) = (self.target(), self.major == 12);
+        let (target, is_old) = (self.compute_capability()?, self.major == 12);
         let mut bytes = b"warpsim".to_vec();
         bytes.resize(FIRST_FIELD, 0);
         for field in fields(self.gpu.config(), target) {
@@ -135,7 +166,7 @@ impl<P: Process> Context<P> {
         self.check_device(device)?;
         let why = format_args!("there is no attribute {attribute}");
         ensure((1..=LAST_ATTRIBUTE).contains(&attribute), Status::InvalidValue, why)?;
-        let target = self.target();
+        let target = self.compute_capability()?;
         let value = fields(self.gpu.config(), target).into_iter().find_map(|field| match field {
             Field::Int(it, value) | Field::Old(it, value) if it == attribute => Some(value),
             Field::Size(it, value) if it == attribute => Some(value as u32),

@@ -45,3 +45,30 @@ pub(super) fn invalid(why: impl ToString) -> Refusal {
 pub(super) fn unsupported(what: &str) -> Refusal {
     Refusal::Lacking(Status::NotSupported, format!("warpsim does not support {what}"))
 }
+
+pub(super) fn unreadable(why: impl std::fmt::Display) -> Refusal {
+    Refusal::Lacking(Status::InvalidKernelImage, format!("a module cannot be loaded: {why}"))
+}
+
+/// For a call that the runtime lacks.
+pub(super) fn missing(call: &str) -> Refusal {
+    // Each feature, and parts of the names of its calls. The first that matches counts.
+    const FEATURES: [(&str, &str); 14] = [
+        ("cooperative launches", "Cooperative"),
+        ("sharing with graphics", "Graphics cudaGL EGL VDPAU"),
+        ("graphs", "Graph UserObject"),
+        ("stream capture into graphs", "Capture"),
+        ("mipmaps", "Mipmapped"),
+        ("sharing with other processes", "Ipc ShareableHandle portPointer External NvSci"),
+        ("thread block clusters", "Cluster"),
+        ("the driver API", "DriverEntryPoint ExportTable ProcAddress FuncBySymbol"),
+        ("loading libraries at run time", "cudaLibrary"),
+        ("green contexts", "GreenCtx ExecutionCtx DevResource SmResource"),
+        ("memory pools other than the default", "MemPool"),
+        ("several GPUs", "Peer P2P"),
+        ("batched copies and prefetches", "Batch"),
+        ("sparse arrays", "Sparse"),
+    ];
+    let feature = FEATURES.iter().find(|(_, parts)| parts.split(' ').any(|it| call.contains(it)));
+    unsupported(feature.map_or("this call", |&(feature, _)| feature))
+}

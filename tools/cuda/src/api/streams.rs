@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::refusal::{Answer, ensure};
-use super::{Context, Process};
+use super::{Context, Process, check_flags};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
 use crate::driver;
@@ -11,6 +11,7 @@ use crate::driver;
 /// The handles up to this are the default streams: null, legacy, and each thread's own.
 const LAST_DEFAULT_STREAM: Address = 2;
 const DISABLE_TIMING: u32 = 2;
+const INTERPROCESS: u32 = 4;
 
 #[derive(Default)]
 pub(super) struct Streams {
@@ -51,6 +52,12 @@ impl Streams {
     }
 }
 
+/// The only flag of a record or a wait makes it an external node of a graph.
+fn check_not_external(flags: u32) -> Answer {
+    check_flags(flags, 1)?;
+    ensure(flags == 0, Status::IllegalState, "an event can be external only in stream capture")
+}
+
 impl<P: Process> Context<P> {
     pub(super) fn check_stream(&mut self, stream: Address) -> Answer {
         self.state.streams.flags(stream).map(drop)
@@ -61,7 +68,7 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn create_stream_with(&mut self, out: Address, flags: u32) -> Answer {
-        ensure(flags <= 1, Status::InvalidValue, "it was given unknown flags")?;
+        check_flags(flags, 1)?;
         let handle = self.state.streams.new_handle();
         self.state.streams.streams.insert(handle, flags);
         self.give_u64(out, handle)
@@ -92,7 +99,8 @@ impl<P: Process> Context<P> {
         wanted.try_for_each(|out| self.give_u32(out, 0))
     }
 
-    pub(super) fn wait_for_event(&mut self, stream: Address, event: Address) -> Answer {
+    pub(super) fn wait_for_event(&mut self, stream: Address, event: Address, flags: u32) -> Answer {
+        check_not_external(flags)?;
         self.check_stream(stream)?;
         self.check_event(event)
     }
@@ -106,7 +114,9 @@ impl<P: Process> Context<P> {
     }
 
     pub(super) fn create_event_with(&mut self, out: Address, flags: u32) -> Answer {
-        ensure(flags <= 7, Status::InvalidValue, "it was given unknown flags")?;
+        check_flags(flags, 7)?;
+        let why = "cudaEventInterprocess needs cudaEventDisableTiming";
+        ensure(flags & (INTERPROCESS | DISABLE_TIMING) != INTERPROCESS, Status::InvalidValue, why)?;
         let handle = self.state.streams.new_handle();
         let event = Event { is_timed: flags & DISABLE_TIMING == 0, recorded: None };
         self.state.streams.events.insert(handle, event);
@@ -123,6 +133,17 @@ impl<P: Process> Context<P> {
         let now = Moment { seconds: self.seconds, untimed_launches: self.untimed_launches };
         self.state.streams.event(event)?.recorded = Some(now);
         Ok(())
+    }
+
+    pub(super) fn record_event_with(
+        &mut self,
+        event: Address,
+        stream: Address,
+        flags: u32,
+    ) -> Answer {
+        check_not_external(flags)?;
+        self.check_stream(stream)?;
+        self.record_event(event)
     }
 
     pub(super) fn get_elapsed_time(

@@ -132,8 +132,12 @@ fn what_is_lacking_is_named_and_cannot_be_missed() {
     assert_eq!(app.context.call_missing("cudaNew", 1).unwrap(), refusal(Status::NotSupported));
     assert!(app.told().contains("cudaNew returned cudaErrorNotSupported"));
     assert_eq!(app.launch("modern", 1, 0), refusal(Status::NotSupported));
-    assert!(app.told().contains("cp.async"));
+    assert!(app.told().contains("asynchronous copying (`cp.async`) is not supported"));
     assert_eq!([(); 2].map(|()| app.status(cudaDeviceSynchronize, &[])), [801, 0]);
+
+    app.context.call_missing("cudaLaunchCooperativeKernel", 1).unwrap();
+    assert!(app.told().contains("does not support cooperative launches"));
+    assert_eq!(app.status(cudaDeviceSynchronize, &[]), 801);
 
     let mut app = App::new(&fat_binary(Packing::Plain, &[(2, 52, &cubin("add", 8))]));
     assert_eq!(app.launch("add", 1, 0), refusal(Status::NoKernelImageForDevice));

@@ -13,6 +13,11 @@ pub enum Packing {
 
 /// A kind (1 for PTX, 2 for a cubin), a target, and contents.
 pub fn fat_binary(packing: Packing, entries: &[(u16, u32, &[u8])]) -> Vec<u8> {
+    with_options(packing, "", entries)
+}
+
+/// The same, with options for `ptxas`.
+pub fn with_options(packing: Packing, options: &str, entries: &[(u16, u32, &[u8])]) -> Vec<u8> {
     let mut body = Vec::new();
     for &(kind, target, contents) in entries {
         let (flags, mut payload): (u64, _) = match packing {
@@ -20,7 +25,8 @@ pub fn fat_binary(packing: Packing, entries: &[(u16, u32, &[u8])]) -> Vec<u8> {
             Packing::Lz4 => (0x2000, lz4_flex::compress(contents)),
             Packing::Zstd => (0x8000, compress_to_vec(contents, CompressionLevel::Fastest)),
         };
-        let mut head = [0; 72];
+        let head_bytes = 72 + options.len().next_multiple_of(8);
+        let mut head = vec![0; head_bytes];
         let mut set = |at: usize, bytes: &[u8]| head[at..][..bytes.len()].copy_from_slice(bytes);
         if flags != 0 {
             set(16, &(payload.len() as u32).to_le_bytes());
@@ -28,7 +34,10 @@ pub fn fat_binary(packing: Packing, entries: &[(u16, u32, &[u8])]) -> Vec<u8> {
         }
         payload.resize(payload.len().next_multiple_of(8) + 8, 0);
         set(0, &kind.to_le_bytes());
-        set(4, &72_u32.to_le_bytes());
+        set(4, &(head_bytes as u32).to_le_bytes());
+        set(20, &64_u32.to_le_bytes());
+        set(64, [72, options.len() as u32].map(u32::to_le_bytes).as_flattened());
+        set(72, options.as_bytes());
         set(8, &(payload.len() as u32).to_le_bytes());
         set(28, &target.to_le_bytes());
         set(40, &flags.to_le_bytes());
@@ -67,11 +76,13 @@ fn sample(packing: Packing) -> Vec<u8> {
 }
 
 #[test]
-fn the_oldest_ptx_and_its_cubin_are_read_however_they_are_packed() {
+fn the_ptx_for_a_card_and_its_cubin_are_read_however_they_are_packed() {
     for packing in [Packing::Plain, Packing::Lz4, Packing::Zstd] {
         let bytes = sample(packing);
         let binary = FatBinary::parse(&bytes).unwrap();
-        let ptx = binary.ptx().unwrap();
+        let targets = [50, 80, 90].map(|card| binary.ptx_for(card).unwrap().target());
+        assert_eq!(targets, [52, 80, 80]);
+        let ptx = binary.ptx_for(75).unwrap();
         assert_eq!((ptx.target(), ptx.text().unwrap()), (52, "the older PTX; ".repeat(9)));
         assert_eq!([52, 86].map(|target| binary.registers(target)["k"]), [21, 40]);
     }
@@ -87,7 +98,7 @@ fn damage_is_refused_or_harmless() {
             bytes[at] ^= 0xFF;
             let read = FatBinary::parse(&bytes).and_then(|binary| {
                 binary.registers(52);
-                binary.ptx().ok_or("none")?.text()
+                binary.ptx_for(52).ok_or("none")?.text()
             });
             refused += usize::from(read.is_err());
         }
@@ -112,7 +123,7 @@ fn random_damage_within_and_around_the_entries_is_refused_or_harmless() {
     fuzz("fatbin", 300, make, |bytes| {
         FatBinary::parse(bytes).is_ok_and(|binary| {
             binary.registers(52);
-            binary.ptx().is_some_and(|ptx| ptx.text().is_ok())
+            binary.ptx().is_some_and(|ptx| ptx.options().is_empty() && ptx.text().is_ok())
         })
     });
 }

@@ -2,6 +2,8 @@
 
 mod api;
 mod fatbin;
+mod modules;
+mod rules;
 
 use std::cell::RefCell;
 use std::io;
@@ -53,7 +55,8 @@ impl Process for Host {
     }
 }
 
-struct Listener(Rc<RefCell<Vec<Event>>>);
+/// What the driver is told, and its last launch with the PTX that a capture or a trace would hold.
+struct Listener(Rc<RefCell<Vec<Event>>>, Rc<RefCell<Option<(LaunchStats, String)>>>);
 
 impl Driver for Listener {
     fn launch(
@@ -63,10 +66,12 @@ impl Driver for Listener {
         module: &LoadedModule,
         launch: &Launch,
     ) -> Result<LaunchStats, Error> {
-        match launch.kernel.as_str() {
+        let stats = match launch.kernel.as_str() {
             "untimed" => gpu.launch_untimed(module, launch),
             _ => gpu.launch(module, launch),
-        }
+        }?;
+        self.1.replace(Some((stats.clone(), module.module().text().to_owned())));
+        Ok(stats)
     }
 
     fn tell(&mut self, event: Event) {
@@ -77,6 +82,7 @@ impl Driver for Listener {
 struct App {
     context: Context<Host>,
     events: Rc<RefCell<Vec<Event>>>,
+    last_launch: Rc<RefCell<Option<(LaunchStats, String)>>>,
     module: Address,
     thread: u64,
 }
@@ -84,18 +90,27 @@ struct App {
 impl App {
     /// A program of CUDA 12 with one fat binary.
     fn new(fat_binary: &[u8]) -> Self {
+        Self::on("gtx480", fat_binary)
+    }
+
+    fn on(preset: &str, fat_binary: &[u8]) -> Self {
         let mut options = Options::default();
         (options.lenient_reads, options.max_cycles) = (true, Some(100_000));
-        let gpu = Gpu::with_options(Config::preset("gtx480").unwrap(), options).unwrap();
+        let gpu = Gpu::with_options(Config::preset(preset).unwrap(), options).unwrap();
         let arena = Arena::new(os::file_in_memory(&[]).unwrap(), ARENA_ADDRESS);
-        let events = Rc::default();
-        let driver = Box::new(Listener(Rc::clone(&events)));
+        let (events, last_launch) = (Rc::default(), Rc::default());
+        let driver = Box::new(Listener(Rc::clone(&events), Rc::clone(&last_launch)));
         let context = Context::new(Host::default(), gpu, driver, arena, 12);
-        let mut app = Self { context, events, module: 0, thread: 1 };
-        let binary = app.put(fat_binary);
-        app.module = app.put_words(&[0x1_4662_43B1, binary, 0]);
-        assert_eq!(app.reply(Call::warpsimRegisterModule, &[app.module]), Reply::None);
+        let mut app = Self { context, events, last_launch, module: 0, thread: 1 };
+        app.add_module(fat_binary);
         app
+    }
+
+    /// Kernels and variables are registered with this one from now on.
+    fn add_module(&mut self, fat_binary: &[u8]) {
+        let binary = self.put(fat_binary);
+        self.module = self.put_words(&[0x1_4662_43B1, binary, 0]);
+        assert_eq!(self.reply(Call::warpsimRegisterModule, &[self.module]), Reply::None);
     }
 
     fn put(&mut self, bytes: &[u8]) -> Address {

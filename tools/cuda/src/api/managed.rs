@@ -1,0 +1,169 @@
+//! Managed memory. It never moves, so advice on where to keep it is only checked.
+
+use super::memory::Origin;
+use super::refusal::{Answer, ensure, invalid};
+use super::{Context, Process, check_flags, check_out};
+use crate::abi::status::Status;
+use crate::abi::wire::Address;
+
+/// The flags that say who may reach an allocation.
+const ATTACH_GLOBAL: u32 = 1;
+const ATTACH_HOST: u32 = 2;
+const ATTACH_SINGLE: u32 = 4;
+/// The null stream is the legacy one, unless the program has per-thread default streams.
+const LEGACY_STREAM: Address = 1;
+const PER_THREAD_STREAM: Address = 2;
+
+/// A `cudaMemLocation`.
+#[derive(Clone, Copy)]
+struct Location {
+    kind: u32,
+    id: i32,
+}
+
+impl Location {
+    const DEVICE: u32 = 1;
+    const HOST: u32 = 2;
+    const LAST_KIND: u32 = 4;
+
+    /// As it is passed, in one word.
+    fn unpack(word: u64) -> Self {
+        Self { kind: word as u32, id: (word >> 32) as i32 }
+    }
+
+    /// CUDA 12 takes the number of a device, or -1 for the host.
+    fn of_device(word: u64) -> Self {
+        let id = word as i32;
+        Self { kind: if id == -1 { Self::HOST } else { Self::DEVICE }, id }
+    }
+}
+
+impl<P: Process> Context<P> {
+    pub(super) fn malloc_managed(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
+        check_out(out)?;
+        let why = "expected cudaMemAttachGlobal or cudaMemAttachHost";
+        ensure(matches!(flags, ATTACH_GLOBAL | ATTACH_HOST), Status::InvalidValue, why)?;
+        ensure(bytes > 0, Status::InvalidValue, "its size is 0")?;
+        let address = self.allocate(bytes, Origin::Managed)?;
+        self.give_u64(out, address)
+    }
+
+    pub(super) fn is_managed(&self, address: Address) -> bool {
+        matches!(self.state.allocations.holding(address), Some((_, Origin::Managed)))
+            || self.registry.managed_variable(address).is_some()
+    }
+
+    fn check_managed(&self, address: Address, bytes: u64) -> Answer {
+        let why = format_args!("{address:#x} is not managed memory");
+        ensure(self.is_managed(address), Status::InvalidValue, why)?;
+        self.gpu.memory().slice(address, bytes as usize).map(drop).map_err(invalid)
+    }
+
+    fn check_location(&mut self, location: Location) -> Answer {
+        match location.kind {
+            Location::DEVICE => self.check_device(location.id),
+            Location::HOST..=Location::LAST_KIND => Ok(()),
+            kind => Err(invalid(format!("there is no location of type {kind}"))),
+        }
+    }
+
+    /// CUDA 13 gives this name to what 12 calls `_v2`.
+    pub(super) fn prefetch(
+        &mut self,
+        address: Address,
+        bytes: u64,
+        to: u64,
+        fourth: u64,
+        fifth: u64,
+    ) -> Answer {
+        if self.major > 12 {
+            return self.prefetch_v2(address, bytes, to, fourth as u32, fifth);
+        }
+        self.check_prefetch(address, bytes, Location::of_device(to), fourth)
+    }
+
+    pub(super) fn prefetch_v2(
+        &mut self,
+        address: Address,
+        bytes: u64,
+        to: u64,
+        flags: u32,
+        stream: Address,
+    ) -> Answer {
+        check_flags(flags, 0)?;
+        self.check_prefetch(address, bytes, Location::unpack(to), stream)
+    }
+
+    fn check_prefetch(
+        &mut self,
+        address: Address,
+        bytes: u64,
+        to: Location,
+        stream: Address,
+    ) -> Answer {
+        self.check_stream(stream)?;
+        self.check_location(to)?;
+        self.check_managed(address, bytes)
+    }
+
+    /// As for [`Self::prefetch`].
+    pub(super) fn advise(&mut self, address: Address, bytes: u64, advice: u32, at: u64) -> Answer {
+        let location = if self.major > 12 { Location::unpack(at) } else { Location::of_device(at) };
+        self.check_advice(address, bytes, advice, location)
+    }
+
+    pub(super) fn advise_v2(
+        &mut self,
+        address: Address,
+        bytes: u64,
+        advice: u32,
+        at: u64,
+    ) -> Answer {
+        self.check_advice(address, bytes, advice, Location::unpack(at))
+    }
+
+    fn check_advice(&mut self, address: Address, bytes: u64, advice: u32, at: Location) -> Answer {
+        match advice {
+            // Read-mostly, its end, and the end of a preferred location ignore the location.
+            1 | 2 | 4 => {}
+            5 | 6 if at.kind > Location::HOST => {
+                return Err(invalid("only a device or the host can be said to access memory"));
+            }
+            3 | 5 | 6 => self.check_location(at)?,
+            _ => return Err(invalid(format!("there is no advice {advice}"))),
+        }
+        self.check_managed(address, bytes)
+    }
+
+    pub(super) fn attach(
+        &mut self,
+        stream: Address,
+        address: Address,
+        bytes: u64,
+        flags: u32,
+    ) -> Answer {
+        self.check_stream(stream)?;
+        let why = "expected cudaMemAttachGlobal, cudaMemAttachHost or cudaMemAttachSingle";
+        ensure(
+            matches!(flags, ATTACH_GLOBAL | ATTACH_HOST | ATTACH_SINGLE),
+            Status::InvalidValue,
+            why,
+        )?;
+        let why = "memory cannot be attached to the null stream alone";
+        ensure(flags != ATTACH_SINGLE || stream > LEGACY_STREAM, Status::InvalidValue, why)?;
+        self.check_managed(address, bytes)?;
+        let is_whole = self.gpu.memory().find(address).is_some_and(|it| it.len() as u64 == bytes);
+        let why = "the length must be 0 or that of the whole allocation";
+        ensure(bytes == 0 || is_whole, Status::InvalidValue, why)
+    }
+
+    pub(super) fn attach_per_thread(
+        &mut self,
+        stream: Address,
+        address: Address,
+        bytes: u64,
+        flags: u32,
+    ) -> Answer {
+        self.attach(if stream == 0 { PER_THREAD_STREAM } else { stream }, address, bytes, flags)
+    }
+}

@@ -1,0 +1,125 @@
+//! Which of a program's PTX targets runs, and so the compute capability that it is told of.
+//!
+//! A card runs the newest PTX that it can. So do we, unless an older one needs less that we lack.
+//! That limit then holds for all modules, as a card's capability would: templates such as CUB's
+//! choose their host code by the target of one module, and launch the kernels of another.
+
+use warpsim_isa::{Lacks, Module};
+use warpsim_sim::LoadedModule;
+
+use super::ptxas::PtxasOptions;
+use super::refusal::{Answer, Refusal, unreadable};
+use super::{Context, Process};
+use crate::abi::status::Status;
+use crate::driver::Event;
+use crate::fatbin::{FatBinary, NO_PTX};
+
+/// What is settled when the program first needs a module or its compute capability.
+#[derive(Clone, Copy)]
+pub(super) struct Targets {
+    /// The newest that may run.
+    limit: u32,
+    /// The newest that does.
+    capability: u32,
+    /// How many modules had been registered.
+    modules: u64,
+}
+
+/// The PTX of a module for one target.
+pub(super) struct Ptx {
+    pub module: Module,
+    pub target: u32,
+    pub options: PtxasOptions,
+}
+
+/// Those of the module's first unit that has PTX, newest first.
+fn targets_of(binaries: &[FatBinary<'_>]) -> Vec<u32> {
+    binaries.iter().map(FatBinary::targets).find(|it| !it.is_empty()).unwrap_or_default()
+}
+
+fn read(binaries: &[FatBinary<'_>], limit: u32) -> Answer<Ptx> {
+    let entries: Vec<_> = binaries.iter().filter_map(|binary| binary.ptx_for(limit)).collect();
+    let Some(first) = entries.first() else {
+        let why = format!("a module cannot be loaded: {NO_PTX}");
+        return Err(Refusal::Lacking(Status::NoKernelImageForDevice, why));
+    };
+    // The parser links texts that follow one another.
+    let texts = entries.iter().map(|entry| {
+        Ok(PtxasOptions::new(entry.options()).apply(entry.text().map_err(unreadable)?))
+    });
+    let text = texts.collect::<Answer<Vec<_>>>()?.join("\n");
+    let module = warpsim_isa::parse_lenient(&text).map_err(|error| {
+        let why = error.render("the program's PTX", &text);
+        Refusal::Lacking(Status::InvalidPtx, format!("a module cannot be read\n{why}"))
+    })?;
+    Ok(Ptx { module, target: first.target(), options: PtxasOptions::new(first.options()) })
+}
+
+impl<P: Process> Context<P> {
+    /// As in 75 for `sm_75`.
+    pub(super) fn compute_capability(&mut self) -> Answer<u32> {
+        Ok(self.targets()?.capability)
+    }
+
+    /// The PTX that runs of the module that was registered as this `number`.
+    pub(super) fn choose_ptx(&mut self, number: u64, binaries: &[FatBinary<'_>]) -> Answer<Ptx> {
+        let Targets { limit, modules, .. } = self.targets()?;
+        // A library that was opened later has had no say in the limit.
+        read(binaries, if number < modules { limit } else { self.lower_limit(binaries, limit) })
+    }
+
+    fn targets(&mut self) -> Answer<Targets> {
+        if let Some(targets) = self.registry.targets {
+            return Ok(targets);
+        }
+        let (mut limit, mut of_modules) = (u32::MAX, Vec::new());
+        for module in self.registry.in_order() {
+            // A module that cannot be read is refused when it is used.
+            let files = match self.fat_binaries(module) {
+                Err(lost @ Refusal::Lost(_)) => return Err(lost),
+                files => files.unwrap_or_default(),
+            };
+            let binaries: Vec<_> = files.iter().flat_map(|it| FatBinary::parse(it)).collect();
+            limit = self.lower_limit(&binaries, limit);
+            of_modules.push(targets_of(&binaries));
+        }
+        let chosen = of_modules.iter().filter_map(|targets| {
+            targets.iter().find(|&&target| target <= limit).or(targets.last()).copied()
+        });
+        // Without any PTX, it is the default of the program's nvcc.
+        let capability = chosen.max().unwrap_or(if self.major == 12 { 52 } else { 75 });
+        let targets = Targets { limit, capability, modules: self.registry.registrations };
+        Ok(*self.registry.targets.insert(targets))
+    }
+
+    /// `limit`, or the older target of which this module lacks the least.
+    fn lower_limit(&mut self, binaries: &[FatBinary<'_>], limit: u32) -> u32 {
+        let mut targets = targets_of(binaries);
+        targets.retain(|&target| target <= limit);
+        let [newest, ref older @ ..] = targets[..] else { return limit };
+        if older.is_empty() {
+            return limit;
+        }
+        let lacks = |target| read(binaries, target).ok().map(|ptx| LoadedModule::lacks(ptx.module));
+        let count = |lacks: &Option<Lacks>| lacks.as_ref().map_or(usize::MAX, Lacks::count);
+        let of_newest = lacks(newest);
+        let (mut best, mut fewest) = (newest, count(&of_newest));
+        for &target in older {
+            if fewest == 0 {
+                break;
+            }
+            let lacking = count(&lacks(target));
+            if lacking < fewest {
+                (best, fewest) = (target, lacking);
+            }
+        }
+        if best == newest {
+            return limit;
+        }
+        let why = of_newest.map_or("it cannot be read".to_owned(), |lacks| lacks.to_string());
+        self.driver.tell(Event::Warning(format!(
+            "the program runs its PTX for sm_{best}, since that for sm_{newest} cannot run; {why}"
+        )));
+        best
+    }
+}
