@@ -34,6 +34,8 @@ pub(crate) struct Chip {
     /// The thread instructions of all launches, over time.
     executed: Intervals,
     pub timeline: Timeline,
+    /// A launch has failed midway, so only the series and the timeline are of further use.
+    pub has_failed: bool,
 }
 
 impl Chip {
@@ -49,6 +51,7 @@ impl Chip {
             sharing,
             executed,
             timeline,
+            has_failed: false,
         }
     }
 
@@ -56,8 +59,8 @@ impl Chip {
         Series::new(self.clock, &self.executed, &self.memory.bursts())
     }
 
-    /// Runs a launch, with `source` making the source of each SM. After an error the chip is of
-    /// no further use.
+    /// Runs a launch, with `source` making the source of each SM. After an error `tally` has the
+    /// counts so far.
     pub fn run<S: Source<Fault = Error>>(
         &mut self,
         job: &Job<'_>,
@@ -98,19 +101,25 @@ impl Chip {
         let (mut now, mut window_end, mut next_block) = (start + 1, start + 1, 0);
         let (mut next_report, mut work_done) = (start + PROGRESS_INTERVAL, 0u32);
         let (mut helpers_tallies, mut is_patient) = (Vec::new(), true);
-        while next_block < blocks || !sms.statuses.iter().all(|sm| sm.is_empty) {
+        let ending = loop {
+            if next_block == blocks && sms.statuses.iter().all(|sm| sm.is_empty) {
+                break Ok(());
+            }
             let last_dispatched = next_block;
             self.dispatch(&mut sms, now, &mut next_block, blocks, tally);
             if now >= window_end {
                 sms.commit(device);
                 if now >= limit {
-                    return Err(stuck::cycle_limit(job, describe(&sms.all)));
+                    break Err(stuck::cycle_limit(job, describe(&sms.all)));
+                }
+                if job.is_interrupted() {
+                    break Err(stuck::interrupted(job, describe(&sms.all)));
                 }
                 if next_block == last_dispatched
                     && self.memory.is_idle()
                     && sms.all.iter().all(Sm::is_stuck)
                 {
-                    return Err(stuck::deadlock(job, describe(&sms.all)));
+                    break Err(stuck::deadlock(job, describe(&sms.all)));
                 }
                 let work = sms.work().wrapping_add(self.memory.packets() as u32);
                 self.sharing
@@ -130,8 +139,7 @@ impl Chip {
                 }
             };
             if let Some(fault) = fault {
-                sms.commit(device);
-                return Err(*fault);
+                break Err(*fault);
             }
             now = sms.clocks().fold(window_end, Cycle::min);
             // Once the crossbar stands still, it may be waiting for a block that depends on any SM.
@@ -141,19 +149,25 @@ impl Chip {
                 let blocks_done = sms.all.iter().map(|sm| sm.blocks_done).sum();
                 progress(Progress { blocks_done, blocks, cycles: now - start });
             }
-        }
+        };
 
         sms.commit(device);
         helpers_tallies.iter().for_each(|other| tally.add(other));
         let sms = sms.all;
-        let end = sms.iter().map(|sm| sm.empty_since).fold(start, Cycle::max);
+        let end = sms.iter().map(Sm::busy_until).fold(start, Cycle::max);
         self.caches.extend(sms.into_iter().map(|sm| sm.finish(end, tally)));
-        self.clock = self.memory.drain(start, end, &mut tally.counters);
+        self.has_failed = ending.is_err();
+        self.clock = if self.has_failed {
+            end.max(window_end)
+        } else {
+            self.memory.drain(end, &mut tally.counters)
+        };
+        self.memory.count_traffic(start..self.clock, &mut tally.counters);
         tally.counters.cycles = end - start;
         tally.counters.issue_slots = (end - start) * job.issue_width();
         self.executed += &tally.executed;
         self.timeline.add_launch(&job.program.name, std::mem::take(&mut tally.timeline));
-        Ok(())
+        ending
     }
 
     /// Gives one block to each SM that has room at `now`, in rotation.

@@ -67,6 +67,8 @@ pub enum FaultKind {
     Deadlock,
     /// The run took longer than it was allowed.
     CycleLimit,
+    /// [`Options::interrupt`](crate::Options::interrupt) was set.
+    Interrupted,
     /// An operand has a value that its instruction does not allow, such as barrier number 16.
     BadOperand,
     /// A device `assert` failed. The first line of the message is the one that CUDA prints.

@@ -71,12 +71,17 @@ pub(crate) fn run<S: Source<Fault = Error>>(
         // Old and new blocks take turns, so that neither kind starves.
         add_block = block.is_done() || !add_block;
         if block.is_done() {
+            runner.tally.counters.blocks += 1;
             spare.push(block)
         } else {
             resident.push_back(block)
         }
+        let describe = || resident.iter().map(Block::describe).collect();
         if runner.issued > budget {
-            return Err(stuck::cycle_limit(job, resident.iter().map(Block::describe).collect()));
+            return Err(stuck::cycle_limit(job, describe()));
+        }
+        if job.is_interrupted() {
+            return Err(stuck::interrupted(job, describe()));
         }
         if runner.issued - reported >= BLOCK_TURN {
             reported = runner.issued;

@@ -8,6 +8,7 @@ use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::launch::Launch;
 use crate::occupancy::Occupancy;
 use crate::program::Program;
+use std::sync::atomic::Ordering;
 use warpsim_isa::Module;
 
 /// How far a launch has come.
@@ -68,6 +69,10 @@ impl Job<'_> {
     /// The cycles that this launch may take.
     pub fn cycle_budget(&self) -> u64 {
         self.options.max_cycles.map_or(u64::MAX, |limit| limit.saturating_sub(self.cycles_before))
+    }
+
+    pub fn is_interrupted(&self) -> bool {
+        self.options.interrupt.as_ref().is_some_and(|flag| flag.load(Ordering::Relaxed))
     }
 
     /// Instructions that the chip can issue in a cycle.

@@ -77,6 +77,10 @@ pub(crate) fn cycle_limit(job: &Job<'_>, blocks: Vec<StuckBlock>) -> Error {
     report(job, FaultKind::CycleLimit, &format!("passed the limit of {limit} cycles"), blocks)
 }
 
+pub(crate) fn interrupted(job: &Job<'_>, blocks: Vec<StuckBlock>) -> Error {
+    report(job, FaultKind::Interrupted, "was interrupted", blocks)
+}
+
 fn report(job: &Job<'_>, kind: FaultKind, what: &str, mut blocks: Vec<StuckBlock>) -> Error {
     let line_of = |pc: Pc| job.program.ops[pc as usize].line;
     blocks.sort_by_key(|block| (block.lanes.is_empty(), block.index));

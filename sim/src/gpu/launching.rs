@@ -51,16 +51,15 @@ impl Gpu {
             let tap = self.listener.as_ref().map(|it| it.tap(sm as usize));
             AnySource::Executed(Executor::new(&invocation, sm, sm_count, block_slots), tap)
         };
-        let ran = run(&job, &source, &mut self.chip, &mut self.memory, progress);
+        let (mut tally, ran) = run(&job, &source, &mut self.chip, &mut self.memory, progress);
         // Even a launch that fails has printed, and must give the heap back.
         let closed = invocation.close_journals(&mut self.memory, module, &mut self.messages);
-        let (mut tally, cycles) =
-            ran.and_then(|ran| closed.map(|()| ran)).map_err(|error| approx.explain(error))?;
+        let ran = ran.and_then(|cycles| closed.map(|()| cycles)).map_err(|it| approx.explain(it));
 
-        self.cycles += cycles;
         tally.counters.clamped_lanes = invocation.clamped_lanes.load(Ordering::Relaxed);
         let termination = approximation.and_then(|it| it.finish(&mut self.controllers));
-        Ok(LaunchStats { termination, ..self.stats(&job, tally) })
+        let stats = LaunchStats { termination, ..self.stats(&job, tally) };
+        self.end_launch(stats, ran)
     }
 
     pub(super) fn run_recording(
@@ -82,13 +81,30 @@ impl Gpu {
         };
         self.launches += 1;
         let source = |sm: u32, _| AnySource::Replayed(recording.feed(sm as usize));
-        let (mut tally, cycles) = run(&job, &source, &mut self.chip, &mut self.memory, progress)?;
-
-        self.cycles += cycles;
-        if let Some(counts) = recording.counts() {
+        let (mut tally, ran) = run(&job, &source, &mut self.chip, &mut self.memory, progress);
+        if let Some(counts) = recording.counts().filter(|_| ran.is_ok()) {
             tally.recount(counts);
         }
-        Ok(self.stats(&job, tally))
+        let stats = self.stats(&job, tally);
+        self.end_launch(stats, ran)
+    }
+
+    /// `ran` has what the launch used of `max_cycles`, or why it failed.
+    fn end_launch(
+        &mut self,
+        stats: LaunchStats,
+        ran: Result<u64, Error>,
+    ) -> Result<LaunchStats, Error> {
+        match ran {
+            Ok(cycles) => {
+                self.cycles += cycles;
+                Ok(stats)
+            }
+            Err(error) => {
+                self.stopped_launch = Some(stats);
+                Err(error)
+            }
+        }
     }
 
     /// When the newest launch starts.
@@ -99,8 +115,7 @@ impl Gpu {
         Time { launch: self.launches, before, mhz: self.config.clock_mhz }
     }
 
-    fn stats(&self, job: &Job<'_>, mut tally: Tally) -> LaunchStats {
-        tally.counters.blocks = job.blocks();
+    fn stats(&self, job: &Job<'_>, tally: Tally) -> LaunchStats {
         let (mut counters, mut lines) = tally.finish(job.program);
         lines.iter_mut().for_each(|line| line.find_source(job.module));
         if counters.is_timed() {
@@ -127,16 +142,16 @@ fn run<'a>(
     kept_chip: &mut Option<Chip>,
     memory: &mut Memory,
     progress: &mut dyn FnMut(Progress),
-) -> Result<(Tally, u64), Error> {
+) -> (Tally, Result<u64, Error>) {
     let mut tally = Tally::new(job.program);
-    let cycles = if job.options.functional {
-        functional::run(job, source(0, job.resident_blocks()), memory, &mut tally, progress)?
+    let ran = if job.options.functional {
+        functional::run(job, source(0, job.resident_blocks()), memory, &mut tally, progress)
     } else {
-        let mut chip =
-            kept_chip.take().unwrap_or_else(|| Chip::new(job.config, job.options.threads));
-        chip.run(job, |sm| source(sm, job.occupancy.blocks), memory, &mut tally, progress)?;
-        *kept_chip = Some(chip);
-        tally.counters.cycles
+        kept_chip.take_if(|chip| chip.has_failed);
+        let chip = kept_chip.get_or_insert_with(|| Chip::new(job.config, job.options.threads));
+        let ran =
+            chip.run(job, |sm| source(sm, job.occupancy.blocks), memory, &mut tally, progress);
+        ran.map(|()| tally.counters.cycles)
     };
-    Ok((tally, cycles))
+    (tally, ran)
 }

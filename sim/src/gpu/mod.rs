@@ -33,8 +33,9 @@ pub struct Gpu {
     /// Whether `set_divergence` has replaced the config's.
     own_mechanism: bool,
     controllers: approx::Lasting,
-    /// Built by the first timed launch, and dropped by one that fails midway.
+    /// Built by the first timed launch, and again after one that fails midway.
     chip: Option<Chip>,
+    stopped_launch: Option<LaunchStats>,
     /// What the launches so far have used of `max_cycles`.
     cycles: u64,
     launches: u64,
@@ -61,6 +62,7 @@ impl Gpu {
             own_mechanism: false,
             controllers: approx::Lasting::default(),
             chip: None,
+            stopped_launch: None,
             cycles: 0,
             listener: None,
             launches: 0,
@@ -94,7 +96,8 @@ impl Gpu {
         self.options.lenient_reads = true;
     }
 
-    /// Its work over time. `None` before the first timed launch; a launch that fails resets it.
+    /// Its work over time. `None` before the first timed launch. It starts anew with the launch
+    /// after one that failed.
     pub fn series(&self) -> Option<Series> {
         self.chip.as_ref().map(Chip::series)
     }
@@ -102,6 +105,11 @@ impl Gpu {
     /// What [`Options::timeline`] chose of the launches so far. `None` as for [`Gpu::series`].
     pub fn timeline(&self) -> Option<&Timeline> {
         self.chip.as_ref().map(|chip| &chip.timeline)
+    }
+
+    /// The counts so far of the launch that has just failed midway.
+    pub fn take_stopped_launch(&mut self) -> Option<LaunchStats> {
+        self.stopped_launch.take()
     }
 
     /// Device memory.
@@ -208,6 +216,7 @@ impl Gpu {
         launch: &Launch,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<LaunchStats, Error> {
+        self.stopped_launch = None;
         let kernel = self.decode(module, &launch.kernel)?;
         let Some(listener) = self.listener.clone() else {
             return self.run_kernel(module, &kernel, launch, progress);

@@ -3,6 +3,8 @@
 use crate::exec::VectorPath;
 use crate::host_threads::HostThreads;
 use crate::stats::timeline::Selection;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 /// How to simulate, as opposed to what machine.
 #[derive(Clone, Debug)]
@@ -27,6 +29,9 @@ pub struct Options {
     pub lenient_reads: bool,
     /// The warps and cycles to record for [`Gpu::timeline`](crate::Gpu::timeline).
     pub timeline: Option<Selection>,
+    /// Once this is set, as by a signal handler, the running launch and any later one fail with
+    /// [`FaultKind::Interrupted`](crate::FaultKind::Interrupted).
+    pub interrupt: Option<Arc<AtomicBool>>,
 }
 
 impl Default for Options {
@@ -40,6 +45,7 @@ impl Default for Options {
             threads: HostThreads::Exactly(1),
             lenient_reads: false,
             timeline: None,
+            interrupt: None,
         }
     }
 }

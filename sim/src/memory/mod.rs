@@ -32,6 +32,7 @@ pub(crate) use packet::*;
 use partition::{Partition, Surroundings};
 use port::PacketSizes;
 pub(crate) use port::{Port, Ports, flits};
+use std::ops::Range;
 pub use tags::Replacement;
 pub(crate) use tags::{Set, Tags};
 
@@ -249,28 +250,29 @@ impl MemorySystem {
             && self.replies.fabric.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
     }
 
-    /// Ends a launch that ran from `start` to `end`: lets the last write-backs reach DRAM, which
+    /// Ends a launch whose last block ended at `end`: lets the last write-backs reach DRAM, which
     /// they do while the host prepares the next launch. Returns when that one can start.
-    pub fn drain(&mut self, start: Cycle, end: Cycle, counters: &mut Counters) -> Cycle {
+    pub fn drain(&mut self, end: Cycle, counters: &mut Counters) -> Cycle {
         self.requests.fabric.sent_until.fill(NEVER);
         self.run_requests(self.reply_clock);
         while !self.is_idle() {
             let window_end = self.run_replies(NEVER, None, counters);
             self.run_requests(window_end);
         }
+        self.partitions.iter().map(|partition| partition.last_busy() + 1).fold(end, Cycle::max)
+    }
+
+    /// Completes the counters of a launch that had the memory system for these `cycles`.
+    pub fn count_traffic(&mut self, cycles: Range<Cycle>, counters: &mut Counters) {
         self.helpers_counters.drain(..).for_each(|other| *counters += &other);
-
-        let next_start =
-            self.partitions.iter().map(|partition| partition.last_busy() + 1).fold(end, Cycle::max);
-
         let requests = self.requests.take_traffic();
         let replies = self.replies.take_traffic();
         counters.crossbar_request_flits = requests.flits;
         counters.crossbar_reply_flits = replies.flits;
         counters.crossbar_packets = requests.packets + replies.packets;
         counters.crossbar_packet_cycles = requests.packet_cycles + replies.packet_cycles;
-        counters.dram_clocks = (self.ratio.first_clock(next_start) - self.ratio.first_clock(start))
+        counters.dram_clocks = (self.ratio.first_clock(cycles.end)
+            - self.ratio.first_clock(cycles.start))
             * self.partitions.len() as u64;
-        next_start
     }
 }

@@ -30,7 +30,8 @@ fn run(
         now += 1;
         memory.run_requests(now);
     }
-    memory.drain(0, now, &mut counters);
+    let end = memory.drain(now, &mut counters);
+    memory.count_traffic(0..end, &mut counters);
     (replies, counters)
 }
 

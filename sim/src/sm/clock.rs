@@ -54,7 +54,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                 now = apart!(self, outside, |sm, outside| sm.sleep(now, outside));
                 continue;
             }
-            self.tick_issue::<TWO>(issuable, now, outside)?;
+            if let Err(fault) = self.tick_issue::<TWO>(issuable, now, outside) {
+                self.clock = now + 1;
+                return Err(fault);
+            }
             self.tick_fetch(now, outside);
             now += 1;
         }
@@ -95,7 +98,10 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.pass_fences(now);
             self.wake_mechanisms(now, outside.tally);
         }
-        self.rare_due = self.until.min(self.next_rare_event());
+        if now >= self.interval_end {
+            self.end_interval(now, outside.tally);
+        }
+        self.rare_due = self.until.min(self.next_rare_event()).min(self.interval_end);
         if self.watch.is_some() | self.tick_idle | !self.at_fence.is_empty() {
             self.rare_due = now;
             self.ready |= self.calendar.at(now).ready;

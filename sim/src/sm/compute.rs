@@ -7,6 +7,7 @@ use crate::divergence::Threads;
 use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
 use crate::program::Pc;
 use crate::source::{Access, Run, Source};
+use crate::stats::Tally;
 use std::ops::RangeInclusive;
 
 /// What the instruction that was computed last did.
@@ -53,9 +54,19 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         if self.herder.is_some() {
             enabled = self.herd(slot, pc, enabled, outside)?;
         }
-        let executed = outside.tally.run(first, pc, lanes, enabled);
-        outside.tally.executed.add(now, executed);
+        outside.tally.run(first, pc, lanes, enabled);
+        // The issue stage could not know whose guard would fail.
+        self.issued -= u64::from((lanes & !enabled).count_ones());
         Ok(enabled)
+    }
+
+    /// Counts the silent instructions that had issued when a launch failed.
+    pub(super) fn count_uncomputed(&self, tally: &mut Tally) {
+        for state in self.live.iter().map(|slot| self.slot(slot)) {
+            if state.uncomputed < state.pc {
+                tally.run(state.uncomputed, state.pc - 1, state.lanes, state.lanes);
+            }
+        }
     }
 
     /// Runs one home warp after another, and puts their results together in the hardware's lanes.

@@ -150,6 +150,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         state.pc += 1;
         state.buffered -= 1;
         let path = state.next_path as u8 | state.path as u8;
+        self.issued += u64::from(state.lanes.count_ones());
         // The slot is in both sets, and flipping it takes the host fewer steps than removing it.
         self.ready ^= SlotSet::of(slot);
         if path != Path::Plain as u8 {

@@ -50,7 +50,7 @@ use crate::lanes::LaneMask;
 use crate::memory::{Port, Purpose};
 use crate::program::Pc;
 use crate::source::Source;
-use crate::stats::{Stall, Tally};
+use crate::stats::{Intervals, Stall, Tally};
 use blocks::BlockSlot;
 use calendar::Calendar;
 use compute::Computed;
@@ -230,6 +230,9 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     accesses_booked_until: Cycle,
     /// Cycles that instructions have waited for register banks.
     bank_conflicts: u64,
+    /// The thread instructions that it has issued in the interval of the series that ends then.
+    issued: u64,
+    interval_end: Cycle,
     load_store: LoadStore,
     /// When the next reply is taken, if it has come, and the cycle after the last one was.
     reply_due: Cycle,
@@ -292,6 +295,8 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             pipelines: Pipeline::all(config, plan.code.longest_delays),
             accesses_booked_until: 0,
             bank_conflicts: 0,
+            issued: 0,
+            interval_end: Intervals::end_of(start + 1),
             load_store: caches.load_store,
             reply_due: NEVER,
             reply_free: 0,
@@ -322,13 +327,30 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
         }
     }
 
-    /// Ends the launch at `end`.
+    /// The end of the last cycle in which it had a block.
+    pub fn busy_until(&self) -> Cycle {
+        if self.is_empty() { self.empty_since } else { self.clock }
+    }
+
+    /// Ends the launch at `end`. It still has blocks only if the launch has failed.
     pub fn finish(mut self, end: Cycle, tally: &mut Tally) -> Caches {
+        self.empty_since = self.busy_until();
         self.count_empty_cycles(end, tally);
+        self.count_uncomputed(tally);
+        self.end_interval(end, tally);
         self.end_watch(tally);
+        tally.counters.blocks += self.blocks_done;
         tally.counters.instruction_fetches += self.fetch.count;
         tally.counters.register_bank_conflicts += self.bank_conflicts;
         Caches { instructions: self.fetch.cache, load_store: self.load_store }
+    }
+
+    /// Adds what it has issued to the series, and starts the interval that holds `now`.
+    fn end_interval(&mut self, now: Cycle, tally: &mut Tally) {
+        if self.issued > 0 {
+            tally.executed.add(self.interval_end - 1, std::mem::take(&mut self.issued));
+        }
+        self.interval_end = Intervals::end_of(now);
     }
 
     #[inline(always)]

@@ -18,8 +18,7 @@ pub struct Series {
     pub cycles: u64,
     /// The cycles of an interval: a power of two.
     pub interval: u64,
-    /// The counter of this name, by interval. Unguarded arithmetic counts when it is computed: with
-    /// the warp's next load, store or branch.
+    /// The counter of this name, by the interval in which they issued.
     pub thread_instructions: Vec<u64>,
     /// Read and write bursts of all DRAM channels, by interval.
     pub dram_bursts: Vec<u64>,
@@ -29,11 +28,12 @@ impl Series {
     /// The most intervals. Their length doubles whenever a run outgrows them.
     pub const MAX_INTERVALS: usize = 128;
 
-    /// All that was counted must have happened before `cycles`.
     pub(crate) fn new(cycles: Cycle, executed: &Intervals, bursts: &Intervals) -> Self {
         let counts = |intervals: &Intervals| {
-            let mut whole = intervals.clone();
-            whole.add(cycles.saturating_sub(1), 0);
+            // When a launch fails, DRAM may have begun bursts that end after it.
+            let (mut whole, last) = (Intervals::default(), cycles.saturating_sub(1));
+            intervals.entries().for_each(|(cycle, count)| whole.add(cycle.min(last), count));
+            whole.add(last, 0);
             let interval = 1 << whole.shift;
             (interval, whole.counts[..cycles.div_ceil(interval) as usize].to_vec())
         };
@@ -57,6 +57,12 @@ impl Default for Intervals {
 }
 
 impl Intervals {
+    /// The end of the shortest interval that can hold cycle `now`.
+    pub fn end_of(now: Cycle) -> Cycle {
+        let doublings = Cycle::BITS - (now / Series::MAX_INTERVALS as u64).leading_zeros();
+        (now + 1).next_multiple_of(1 << doublings.max(FIRST_SHIFT))
+    }
+
     #[inline(always)]
     pub fn add(&mut self, now: Cycle, amount: u64) {
         match self.counts.get_mut((now >> self.shift) as usize) {

@@ -43,20 +43,18 @@ impl Tally {
     }
 
     /// Counts the issues of `first..=last` for the lanes `active`, of which `enabled` passed the
-    /// guard of the last. Returns their thread instructions.
+    /// guard of the last.
     #[inline(always)]
-    pub fn run(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) -> u64 {
+    pub fn run(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) {
         let (lanes, issues) = (u64::from(active.count_ones()), u64::from(last - first + 1));
         self.counters.active_lanes[lanes as usize] += issues;
-        let executed = lanes * (issues - 1) + u64::from(enabled.count_ones());
-        self.counters.thread_instructions += executed;
+        self.counters.thread_instructions += lanes * (issues - 1) + u64::from(enabled.count_ones());
         let start = &mut self.ops[first as usize];
         start.issues = start.issues.wrapping_add(1);
         start.lanes = start.lanes.wrapping_add(lanes);
         let end = &mut self.ops[last as usize + 1];
         end.issues = end.issues.wrapping_sub(1);
         end.lanes = end.lanes.wrapping_sub(lanes);
-        executed
     }
 
     #[inline(always)]

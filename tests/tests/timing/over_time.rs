@@ -1,6 +1,7 @@
 //! The series and the timeline agree with the counters, and change nothing.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use warpsim_sim::stats::timeline::{Activity, Selection, Span, Timeline};
 use warpsim_sim::stats::{LaunchStats, Stall};
@@ -40,6 +41,49 @@ fn the_series_adds_up_to_the_counters_with_and_without_idle_ticks() {
         assert_eq!(series.dram_bursts.iter().sum::<u64>(), bursts);
         assert!(series.cycles >= total.cycles);
         assert_eq!(run(&case, &config, |it| it.tick_idle = true).0.series(), Some(series));
+    }
+}
+
+#[test]
+fn no_interval_has_more_instructions_than_the_machine_can_issue() {
+    // Long runs of arithmetic are computed at once, long after most of them have issued.
+    let body = "add.u32 %r1, %r0, 1; add.u32 %r2, %r0, 2; add.u32 %r3, %r0, 3;\n".repeat(60);
+    let case = Case::kernel(1, 1024, &format!("{body} st.u32 [%rd1], %r1;"));
+    let (gpu, _) = run(&case, &config("gtx480", &["sm.count=1"]), |_| {});
+    let series = gpu.series().unwrap();
+    let (busiest, peak) = (*series.thread_instructions.iter().max().unwrap(), 64 * series.interval);
+    assert!((peak / 2..=peak).contains(&busiest), "{busiest} of {peak}");
+}
+
+#[test]
+fn a_launch_that_is_stopped_has_its_counts_so_far() {
+    let config = config("gtx480", &["sm.count=3"]);
+    for seed in seeds(9_200_000, 6) {
+        let case = sized(seed, 20, 64);
+        let whole = case.simulate(&config, Options::default()).stats.counters;
+        let mut options = Options::default();
+        options.max_cycles = Some(whole.cycles * 3 / 4);
+        let mut gpu = Gpu::with_options(config.clone(), options).unwrap();
+        assert!(case.run_on(&mut gpu).is_err());
+        let part = gpu.take_stopped_launch().unwrap().counters;
+        assert_eq!(part.cycles, whole.cycles * 3 / 4);
+        assert!((1..whole.warp_instructions).contains(&part.warp_instructions));
+        assert!(part.blocks < whole.blocks);
+        let series = gpu.series().unwrap().thread_instructions;
+        assert_eq!(series.iter().sum::<u64>(), part.thread_instructions);
+    }
+}
+
+#[test]
+fn an_interrupt_says_where_the_warps_are() {
+    let case = Case::kernel(1, 32, "AGAIN: add.u32 %r1, %r1, 1; st.u32 [%rd1], %r1; bra AGAIN;");
+    for functional in [false, true] {
+        let mut options = Options::default();
+        (options.functional, options.interrupt) = (functional, Some(Arc::new(true.into())));
+        let mut gpu = Gpu::with_options(config("gtx480", &[]), options).unwrap();
+        let message = case.run_on(&mut gpu).err().unwrap().to_string();
+        assert!(message.starts_with("kernel `kernel` was interrupted"), "{message}");
+        assert!(message.contains("warp 0 (lanes 0-31) runs"), "{message}");
     }
 }
 

@@ -28,7 +28,7 @@ pub(crate) struct Sender<P> {
     allowance: u64,
     injection_flits: u64,
     capacity: u64,
-    link_free: Cycle,
+    pub(super) link_free: Cycle,
     pub(super) switch_free: Cycle,
     /// The sum of the cycles in which it has sent, which may wrap.
     pub(super) send_cycles: u64,

@@ -170,12 +170,16 @@ impl<P: Packet> Crossbar<P> {
         self.fabric.traffic.packets
     }
 
-    /// What has crossed since the last call. No packet may be waiting for the switch.
+    /// What has crossed since the last call. A launch that fails leaves packets before the switch,
+    /// which count as arriving once their link has sent them all.
     pub fn take_traffic(&mut self) -> Traffic {
         let mut traffic = std::mem::take(&mut self.fabric.traffic);
         for sender in &mut self.fabric.senders {
             let sent = std::mem::take(&mut sender.send_cycles);
-            traffic.packet_cycles = traffic.packet_cycles.wrapping_sub(sent);
+            let waiting = sender.queue.waiting() as u64;
+            let arrivals = waiting.wrapping_mul(sender.link_free);
+            traffic.packets += waiting;
+            traffic.packet_cycles = traffic.packet_cycles.wrapping_add(arrivals).wrapping_sub(sent);
         }
         traffic
     }
