@@ -8,6 +8,8 @@ use std::sync::Arc;
 use warpsim_sim::FileError;
 use warpsim_sim::ron_file::{RonFile, read_text, unknown_name};
 
+use crate::loaded::Loaded;
+
 pub(crate) const MAIN_FILE: &str = "workload.ron";
 
 /// A workload that is compiled in.
@@ -62,7 +64,7 @@ impl Folder {
                  and its launches. To run a compiled CUDA program, use `warpsim exec`"
             )));
         }
-        let path = if name.is_dir() { name.join(MAIN_FILE) } else { name.to_owned() };
+        let path = main_file(name);
         let folder = path.parent().unwrap_or(Path::new("")).to_owned();
         Ok((Self::Disk(folder), RonFile::read(&path)?))
     }
@@ -93,5 +95,19 @@ impl Folder {
             }
             Self::Disk(folder) => read_text(&folder.join(name), max_bytes),
         }
+    }
+}
+
+fn main_file(name: &Path) -> PathBuf {
+    if name.is_dir() { name.join(MAIN_FILE) } else { name.to_owned() }
+}
+
+impl Loaded {
+    /// Every file of the workload that was loaded from `name`. A built-in one has none.
+    // For warpsim's guard of its inputs; not a stable interface.
+    #[doc(hidden)]
+    pub fn files(&self, name: &Path) -> Vec<PathBuf> {
+        let Folder::Disk(folder) = &self.folder else { return Vec::new() };
+        [vec![main_file(name), folder.join(&self.workload().ptx)], self.data_files()].concat()
     }
 }

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 use std::thread;
@@ -48,6 +49,11 @@ impl Program {
         let mut command = Command::new(path);
         command.arg0(program).args(arguments);
         Ok(Self { command, executable, name })
+    }
+
+    /// The file that is run.
+    pub fn path(&self) -> &Path {
+        Path::new(self.command.get_program())
     }
 
     /// What the user should know before it starts.

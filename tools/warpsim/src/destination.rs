@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use crate::drafts;
 use crate::failure::Failure;
+use crate::guard::{claim_output, is_same_file};
 
 /// How the name of a file starts until it is whole.
 pub const DRAFT_PREFIX: &str = ".warpsim-";
@@ -20,8 +21,15 @@ pub enum Destination {
 }
 
 impl Destination {
-    /// Fails if `path` cannot be written, and leaves nothing behind. `-` is standard output.
+    /// Fails if `path` cannot be written or is another file of this command, and leaves nothing
+    /// behind. `-` is standard output.
     pub fn open(path: &Path) -> Result<Self, Failure> {
+        claim_output(if path == Path::new("-") { Path::new("/dev/stdout") } else { path })?;
+        Self::open_claimed(path)
+    }
+
+    /// The same for a file that has been claimed already.
+    pub fn open_claimed(path: &Path) -> Result<Self, Failure> {
         Self::probe(path).map_err(|error| Failure::writing(path.display(), &error))
     }
 
@@ -123,11 +131,6 @@ impl Drop for Temporary {
     }
 }
 
-/// Runs a step that checks or writes the workload folder `folder`, and leaves no part of it behind.
-pub fn with_folder(folder: &Path, step: impl FnOnce() -> io::Result<()>) -> Result<(), Failure> {
-    drafts::uninterrupted(step).map_err(|error| Failure::writing_folder(folder, &error))
-}
-
 /// Makes a folder for output, unless it is there.
 pub fn create_folder(folder: &Path) -> Result<(), Failure> {
     fs::create_dir_all(folder).map_err(|error| {
@@ -156,18 +159,6 @@ fn draft_beside(path: &Path) -> io::Result<(File, Temporary)> {
         file.set_permissions(existing.permissions())?;
     }
     Ok((file, temporary))
-}
-
-#[cfg(unix)]
-pub fn is_same_file(first: &Path, second: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    let identity = |path| fs::metadata(path).ok().map(|it| (it.dev(), it.ino()));
-    identity(first).is_some_and(|first| Some(first) == identity(second))
-}
-
-#[cfg(not(unix))]
-pub fn is_same_file(_: &Path, _: &Path) -> bool {
-    false
 }
 
 #[cfg(test)]

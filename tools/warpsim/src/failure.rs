@@ -29,7 +29,7 @@ impl Failure {
         }
     }
 
-    /// For the errors of `Loaded::check_folder` and `Loaded::write_folder`.
+    /// For the errors of a workload folder.
     pub fn writing_folder(folder: &Path, error: &io::Error) -> Self {
         let message = format!("cannot write the folder {}: {error}", folder.display());
         if error.kind() == io::ErrorKind::InvalidInput {

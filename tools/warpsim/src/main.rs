@@ -8,6 +8,7 @@ mod drafts;
 #[cfg(target_os = "linux")]
 mod exec;
 mod failure;
+mod guard;
 mod heap;
 mod logging;
 mod methods;

@@ -8,6 +8,7 @@ use tracing_subscriber::filter::Targets;
 use warpsim_sim::{Config, HostThreads, Options, VectorPath};
 
 use crate::failure::Failure;
+use crate::guard::inputs;
 use crate::logging;
 use crate::workers::{Workers, within_cores};
 
@@ -25,7 +26,7 @@ pub struct MachineOptions {
 
 impl MachineOptions {
     pub fn load(&self) -> Result<Config, Failure> {
-        Ok(Config::load_with(&self.config, &self.set)?)
+        inputs::config(&self.config, &self.set)
     }
 
     pub fn overrides(&self) -> &[String] {

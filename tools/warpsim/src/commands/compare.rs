@@ -3,12 +3,10 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use warpsim_sim::Config;
-use warpsim_workloads::Loaded;
-
 use crate::comparison::{Comparison, Machine};
 use crate::destination::{Destination, print};
 use crate::failure::Failure;
+use crate::guard::inputs;
 use crate::options::SimulationOptions;
 use crate::show::comparison;
 
@@ -42,21 +40,18 @@ impl Compare {
         let start = Instant::now();
         let machines = self.configs.iter().map(|path| {
             let name = path.display().to_string();
-            Ok(Machine { name, config: Config::load_with(path, &self.set)? })
+            Ok(Machine { name, config: inputs::config(path, &self.set)? })
         });
         let machines = machines.collect::<Result<_, Failure>>()?;
         let workloads =
-            self.workloads.iter().map(|it| Ok((it.display().to_string(), Loaded::load(it)?)));
+            self.workloads.iter().map(|it| Ok((it.display().to_string(), inputs::workload(it)?)));
         let workloads = workloads.collect::<Result<_, Failure>>()?;
         let workers = self.simulation.start_workers()?;
         let comparison = Comparison::new(workloads, machines, &workers)?;
 
         let json = self.json.as_deref().map(Destination::open).transpose()?;
         let csv = self.csv.as_deref().map(Destination::open).transpose()?;
-        let on_stdout = json.iter().chain(&csv).filter(|it| it.is_stdout()).count();
-        if on_stdout == 2 || self.json.is_some() && self.json == self.csv {
-            return Err(Failure::Input("--json and --csv cannot go to the same place".to_owned()));
-        }
+        let on_stdout = json.iter().chain(&csv).any(Destination::is_stdout);
 
         let results = comparison.run(&self.simulation.options(), &workers)?;
         if let Some(json) = json {
@@ -68,7 +63,7 @@ impl Compare {
         if let Some(csv) = csv {
             csv.write(|out| comparison::write_csv(out, &results))?;
         }
-        if on_stdout > 0 {
+        if on_stdout {
             return Ok(());
         }
         let doubtful = comparison.machines.iter().filter(|it| !it.config.caveat.is_empty());

@@ -2,6 +2,7 @@
 
 use crate::destination::print;
 use crate::failure::Failure;
+use crate::guard::folder::config_text;
 use crate::options::MachineOptions;
 
 /// Print the resolved config, as RON that --config accepts
@@ -14,6 +15,6 @@ pub struct PrintConfig {
 
 impl PrintConfig {
     pub fn execute(self) -> Result<(), Failure> {
-        print(&self.machine.load()?.to_ron())
+        print(&config_text(&self.machine.load()?))
     }
 }

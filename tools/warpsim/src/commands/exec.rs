@@ -9,11 +9,12 @@ use std::time::Instant;
 
 use warpsim_cuda::{Program, StartError};
 use warpsim_sim::Gpu;
-use warpsim_workloads::Loaded;
 
-use crate::destination::{Destination, with_folder};
+use crate::destination::Destination;
 use crate::exec::{Log, Plan, Runner, Selection, lock, say};
 use crate::failure::Failure;
+use crate::guard::folder::WorkloadFolder;
+use crate::guard::{claim_input, inputs};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::{self, Report};
 use crate::single_run::recording::Recording;
@@ -90,6 +91,8 @@ impl Exec {
         let (machine, mut first_gpu) = (new_gpu()?, new_gpu()?);
         machine.check_mode().map_err(|error| Failure::Input(error.to_string()))?;
         let mut program = Program::new(&self.command[0], &self.command[1..])?;
+        claim_input(program.path())?;
+        inputs::claim_arguments(&self.command[1..])?;
 
         let json = self.json.as_deref().map(Destination::open).transpose()?;
         if json.as_ref().is_some_and(Destination::is_stdout) {
@@ -138,15 +141,13 @@ impl Exec {
     }
 
     fn plan(&self) -> Result<Plan, Failure> {
-        if let Some(folder) = &self.capture {
-            with_folder(folder, || Loaded::check_new_folder(folder))?;
-        }
+        let folder = self.capture.as_deref().map(WorkloadFolder::for_capture).transpose()?;
         let workers = self.recombine.then(|| self.simulation.start_workers()).transpose()?;
         if workers.is_none() {
             self.simulation.start_log();
         }
         let which = self.capture_launch.clone().unwrap_or_else(Selection::first);
-        let capture = self.capture.clone().map(|folder| (which, folder));
+        let capture = folder.map(|folder| (which, folder));
         Ok(Plan { timed: self.time.clone(), capture, workers })
     }
 

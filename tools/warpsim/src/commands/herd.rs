@@ -37,7 +37,7 @@ impl Herd {
         let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
         task.require_output()?;
         task.require_exact_machine("herd")?;
-        let workers = &task.start()?;
+        let (workers, folder) = &task.start(&[])?;
 
         let Task { workload, config, options, .. } = &task;
         let shepherd = Shepherd {
@@ -59,7 +59,7 @@ impl Herd {
             Some(it) => it.measure(config, options)?.outputs.pictures(&herding.baseline.outputs),
             None => Vec::new(),
         };
-        task.write(herded.as_ref().unwrap_or(workload), config, &pictures, &[])?;
+        folder.write(herded.as_ref().unwrap_or(workload), config, &pictures, &[])?;
         let summary = summary(&task.title(), &shepherd, &herding);
         print(&format!("{summary}\n{}", files(&self.out, &pictures)))
     }

@@ -5,10 +5,11 @@ use std::fmt::Display;
 use std::path::Path;
 
 use warpsim_sim::{Config, Gpu, Options};
-use warpsim_workloads::{Loaded, Picture};
+use warpsim_workloads::Loaded;
 
-use crate::destination::with_folder;
 use crate::failure::Failure;
+use crate::guard::folder::WorkloadFolder;
+use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::workers::Workers;
 
@@ -31,7 +32,7 @@ impl<'a> Task<'a> {
         simulation: &'a SimulationOptions,
     ) -> Result<Self, Failure> {
         let (config, options) = (machine.load()?, simulation.options());
-        Ok(Self { workload: Loaded::load(name)?, config, options, name, out, machine, simulation })
+        Ok(Self { workload: inputs::workload(name)?, config, options, name, out, machine, simulation })
     }
 
     pub fn require_output(&self) -> Result<(), Failure> {
@@ -50,21 +51,11 @@ impl<'a> Task<'a> {
     }
 
     /// Finds what would otherwise fail only during or after the search, and starts its threads.
-    pub fn start(&self) -> Result<Workers, Failure> {
+    /// `others` are the files that the command writes beside the workload and its pictures.
+    pub fn start(&self, others: &[&str]) -> Result<(Workers, WorkloadFolder), Failure> {
         self.workload.prepare(&mut Gpu::new(self.config.clone())?)?;
-        with_folder(self.out, || self.workload.check_folder(self.out))?;
-        self.simulation.start_workers()
-    }
-
-    /// `texts` are more files, each a name and its text.
-    pub fn write(
-        &self,
-        result: &Loaded,
-        config: &Config,
-        pictures: &[Picture],
-        texts: &[(&str, String)],
-    ) -> Result<(), Failure> {
-        with_folder(self.out, || result.write_folder_with(self.out, config, pictures, texts))
+        let folder = WorkloadFolder::for_variant(self.out, &self.workload, &self.config, others)?;
+        Ok((self.simulation.start_workers()?, folder))
     }
 
     pub fn title(&self) -> String {

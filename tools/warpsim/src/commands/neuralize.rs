@@ -8,6 +8,7 @@ use warpsim_train::Activation;
 use super::improving::{Task, parse_loss};
 use crate::destination::print;
 use crate::failure::Failure;
+use crate::guard::folder::NETWORK_FILES;
 use crate::methods::neural::{self, Controls, Flow};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::neural::summary;
@@ -72,7 +73,7 @@ impl Neuralize {
         let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
         task.require_output()?;
         task.require_exact_machine("neuralize")?;
-        let workers = &task.start()?;
+        let (workers, folder) = &task.start(&NETWORK_FILES)?;
 
         let Task { workload, config, options, .. } = &task;
         let controls = Controls {
@@ -89,7 +90,7 @@ impl Neuralize {
             Some(it) => (&it.workload, it.run.outputs.pictures(&found.baseline.outputs)),
             None => (workload, Vec::new()),
         };
-        task.write(result, config, &pictures, &neural::files::all(&flow, &found))?;
+        folder.write(result, config, &pictures, &neural::files::all(&flow, &found))?;
         let summary = summary(&task.title(), self.max_loss, &found);
         print(&format!("{summary}\n{}", files(&self.out, &pictures)))
     }

@@ -54,11 +54,11 @@ impl Recombine {
     pub fn execute(self) -> Result<(), Failure> {
         let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
         task.require_exact_machine("recombine")?;
-        let workers = &task.start()?;
+        let (workers, folder) = &task.start(&[])?;
 
         let Task { workload, config, options, .. } = &task;
         let found = recombine(workload, config, options, workers, self.settings())?;
-        task.write(found.workload.as_ref().unwrap_or(workload), config, &[], &[])?;
+        folder.write(found.workload.as_ref().unwrap_or(workload), config, &[], &[])?;
         print(&format!("{}\n{}", summary(&task.title(), &found), files(&self.out, &[])))
     }
 

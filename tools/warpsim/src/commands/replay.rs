@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
-use warpsim_traces::{Format, Trace};
+use warpsim_traces::Format;
 
 use crate::destination::warn;
 use crate::failure::Failure;
+use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::Report;
 use crate::single_run::progress::ProgressDisplay;
@@ -49,7 +50,7 @@ impl Replay {
         let mut options = self.simulation.options_for_one_run();
         options.timeline = self.timeline.selection();
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
-        let trace = Trace::open(&self.trace)?;
+        let trace = inputs::trace(&self.trace)?;
         let sm_count = gpu.config().sm.count;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 

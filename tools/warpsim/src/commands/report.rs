@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 
 use warpsim_report::sweep::{Axis, Design, Row, Sweep};
 
-use crate::destination::{Destination, is_same_file};
+use crate::destination::Destination;
 use crate::failure::Failure;
+use crate::guard::claim_input;
 use crate::sweep::folder::Folder;
 use crate::sweep::pareto::{self, Cost};
 use crate::sweep::table::Table;
@@ -28,12 +29,12 @@ pub struct WriteReport {
 
 impl WriteReport {
     pub fn execute(self) -> Result<(), Failure> {
-        let folder = Folder(self.input.clone());
-        let inputs = [self.input.clone(), folder.results_path(), folder.manifest_path()];
-        if inputs.iter().any(|input| is_same_file(input, &self.out)) {
-            let out = self.out.display();
-            return Err(Failure::Input(format!("--out {out} would overwrite the input")));
-        }
+        let inputs = match &self.input {
+            folder if folder.is_dir() => Folder(folder.clone()).files(),
+            piped if piped == Path::new("-") => vec!["/dev/stdin".into()],
+            file => vec![file.clone()],
+        };
+        inputs.iter().try_for_each(|input| claim_input(input))?;
         let page = match self.input.is_dir() {
             true => sweep(Table::read(&self.input)?).page(),
             false => page_of_json(&self.input)?,

@@ -1,17 +1,19 @@
 //! `warpsim run`.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Instant;
 
 use warpsim_sim::Gpu;
-use warpsim_workloads::{Loaded, Outputs, Workload};
+use warpsim_workloads::Outputs;
 
 use crate::comparison::exact_outputs;
-use crate::destination::{Destination, create_folder};
+use crate::destination::Destination;
 use crate::failure::Failure;
+use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::Report;
+use crate::single_run::dump::Dump;
 use crate::single_run::progress::ProgressDisplay;
 use crate::single_run::recording::Recording;
 use crate::single_run::results::Results;
@@ -56,20 +58,14 @@ impl Run {
         options.timeline = self.timeline.selection();
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
         let sm_count = gpu.config().sm.count;
-        let loaded = Loaded::load(&self.workload)?;
-        if self.record.is_some() && self.record == self.json {
-            return Err(Failure::Input("--record needs a file of its own".to_owned()));
-        }
-        let record = |path| {
-            // The trace may go into the dump's folder, and must start before the GPU is prepared.
-            self.dump.as_deref().map(|it| open_dump(it, loaded.workload())).transpose()?;
-            Recording::start(path, &mut gpu)
-        };
-        let recording = self.record.as_deref().map(record).transpose()?;
+        let loaded = inputs::workload(&self.workload)?;
+        // The dump's folder is made first, since the other files may go into it.
+        let is_compared = gpu.config().approximates();
+        let dump = self.dump.as_deref().map(|it| Dump::open(it, loaded.workload(), is_compared));
+        let dump = dump.transpose()?;
+        let recording = self.record.as_deref().map(|path| Recording::start(path, &mut gpu));
+        let recording = recording.transpose()?;
         let prepared = loaded.prepare(&mut gpu)?;
-
-        // The dump's folder is made first, since the JSON may go into it.
-        let dump = self.dump.as_deref().map(|it| open_dump(it, loaded.workload())).transpose()?;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 
         let outcome = match ProgressDisplay::at_terminal().filter(|_| !logging) {
@@ -80,7 +76,7 @@ impl Run {
         let outcome = outcome?;
         recording.map(Recording::finish).transpose()?;
         let host_time = start.elapsed();
-        let exact = (gpu.config().approximates())
+        let exact = is_compared
             .then(|| exact_outputs(&loaded, gpu.config(), gpu.options()))
             .transpose()?;
         let compared = exact.map(|exact| (Outputs::new(&outcome, gpu.memory()), exact));
@@ -98,20 +94,9 @@ impl Run {
             host_time,
         };
 
-        for (output, (npy, png)) in outcome.outputs.iter().zip(dump.unwrap_or_default()) {
-            npy.write(|file| output.write_npy(gpu.memory(), file))?;
-            if let (Some(png), None) = (png, &compared) {
-                png.write(|file| output.write_png(gpu.memory(), file))?;
-            }
-        }
-        if let (Some(folder), Some((got, exact))) = (&self.dump, &compared) {
-            for picture in got.pictures(exact) {
-                let path = match picture.view {
-                    "approximate" => folder.join(format!("{}.png", picture.buffer)),
-                    _ => folder.join(picture.file_name()),
-                };
-                Destination::open(&path)?.write(|file| file.write_all(&picture.png))?;
-            }
+        if let Some(dump) = dump {
+            let pictures = compared.as_ref().map(|(got, exact)| got.pictures(exact));
+            dump.write(&outcome, gpu.memory(), pictures)?;
         }
         results.write(&report)?;
         // The process ends next, and need not free these piece by piece.
@@ -134,18 +119,4 @@ fn show_messages(gpu: &mut Gpu, json_only: bool) -> Result<(), Failure> {
     }
     gpu.take_warnings().iter().for_each(|warning| _ = writeln!(errors, "warning: {warning}"));
     Ok(())
-}
-
-/// Where the array and the picture of each output go.
-fn open_dump(
-    folder: &Path,
-    workload: &Workload,
-) -> Result<Vec<(Destination, Option<Destination>)>, Failure> {
-    create_folder(folder)?;
-    let outputs = workload.buffers.iter().filter(|buffer| buffer.output).map(|buffer| {
-        let open =
-            |extension| Destination::open(&folder.join(format!("{}.{extension}", buffer.name)));
-        Ok((open("npy")?, buffer.image.map(|_| open("png")).transpose()?))
-    });
-    outputs.collect()
 }

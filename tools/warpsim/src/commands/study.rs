@@ -1,15 +1,17 @@
 //! `warpsim study`.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use warpsim_sim::Config;
 use warpsim_sim::config::Mechanism;
-use warpsim_workloads::{BUILTINS, Loaded};
+use warpsim_workloads::BUILTINS;
 
 use super::improving::{parse_loss, require_output};
 use crate::destination::{Destination, create_folder, print};
 use crate::failure::Failure;
+use crate::guard::folder::{claim_file, starts_with};
+use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::study as report;
 use crate::show::text::{counted, percent};
@@ -52,15 +54,11 @@ impl Study {
             self.workloads.extend(BUILTINS.iter().map(|builtin| builtin.name.into()));
         }
         let load = |path: &PathBuf| {
-            let (name, workload) = (path.display().to_string(), Loaded::load(path)?);
+            let (name, workload) = (path.display().to_string(), inputs::workload(path)?);
             require_output(&name, &workload).map(|()| (name, workload))
         };
         let workloads = &self.workloads.iter().map(load).collect::<Result<Vec<_>, _>>()?;
-        create_folder(&self.out)?;
-        let open = |name| Destination::open(&self.out.join(name));
-        let [page, csv, speed, energy] =
-            ["report.html", "results.csv", "speed.svg", "energy.svg"].map(open);
-        let (page, csv, speed, energy) = (page?, csv?, speed?, energy?);
+        let [page, csv, speed, energy] = open_files(&self.out)?;
 
         let (workers, limit) = (&self.simulation.start_workers()?, self.max_loss);
         let results = &study::Study {
@@ -85,4 +83,18 @@ impl Study {
         let path = self.out.join("report.html");
         print(&format!("{}\nThe report is {}.\n", report::summary(&title, results), path.display()))
     }
+}
+
+/// Where the page, the table and the two charts go. Those of an earlier study are replaced.
+fn open_files(folder: &Path) -> Result<[Destination; 4], Failure> {
+    let names @ [page, csv, charts @ ..] = ["report.html", "results.csv", "speed.svg", "energy.svg"];
+    let text = |path: &Path| std::fs::read_to_string(path).ok();
+    let old_page = text(&folder.join(page)).unwrap_or_default();
+    let is_in_page = |chart: &Path| text(chart).is_some_and(|it| old_page.contains(&it));
+    claim_file(folder, page, |_| old_page.contains("<footer>Written by warpsim"))?;
+    claim_file(folder, csv, |it| starts_with(it, "workload,baseline_simd_efficiency,method,"))?;
+    charts.into_iter().try_for_each(|chart| claim_file(folder, chart, is_in_page))?;
+    create_folder(folder)?;
+    let [page, csv, speed, energy] = names.map(|it| Destination::open_claimed(&folder.join(it)));
+    Ok([page?, csv?, speed?, energy?])
 }

@@ -7,6 +7,7 @@ use warpsim_sim::ron_file::RonFile;
 
 use crate::destination::{print, warn};
 use crate::failure::Failure;
+use crate::guard::claim_input;
 use crate::options::SimulationOptions;
 use crate::show::sweep::{status, summary};
 use crate::show::text::{counted, grouped};
@@ -70,6 +71,7 @@ impl Sweep {
             seed: options.seed,
             max_cycles: options.max_cycles,
         };
+        claim_input(&request.file)?;
         let (file, workers) = (RonFile::read(&request.file)?, self.simulation.start_workers()?);
         let (plan, folder) = (Plan::whole(&file, &request, &workers)?, Folder(self.out));
         if self.status {

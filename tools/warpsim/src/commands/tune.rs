@@ -43,14 +43,14 @@ impl Tune {
                 self.machine.describe()
             )));
         }
-        let workers = &task.start()?;
+        let (workers, folder) = &task.start(&[])?;
 
         let Task { workload, config, options, .. } = &task;
         let (limit, budget) = (self.max_loss, self.budget.map(usize::from));
         let tuner = Tuner { workload, config, options, workers, limit, budget };
         let tuning = tuner.tune()?;
         let pictures = tuner.pictures(&tuning)?;
-        task.write(workload, &tuning.config, &pictures, &[])?;
+        folder.write(workload, &tuning.config, &pictures, &[])?;
         let summary = Summary {
             title: task.title(),
             module: workload.ptx().module(),

@@ -6,7 +6,6 @@ mod selection;
 
 use std::collections::HashMap;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warpsim_cuda::{Driver, Event};
@@ -14,8 +13,8 @@ use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Error, Gpu, Launch, LoadedModule};
 use warpsim_workloads::Loaded;
 
-use crate::destination::with_folder;
 use crate::failure::Failure;
+use crate::guard::folder::WorkloadFolder;
 use crate::workers::Workers;
 pub use log::Log;
 use recombine::Rewritten;
@@ -26,7 +25,7 @@ pub use selection::Selection;
 pub struct Plan {
     /// Without it, all launches count.
     pub timed: Option<Selection>,
-    pub capture: Option<(Selection, PathBuf)>,
+    pub capture: Option<(Selection, WorkloadFolder)>,
     /// For recombination, if that is wanted.
     pub workers: Option<Workers>,
 }
@@ -82,7 +81,7 @@ impl Runner {
 
     fn capture(
         &self,
-        folder: &Path,
+        folder: &WorkloadFolder,
         number: u64,
         gpu: &Gpu,
         module: &LoadedModule,
@@ -97,9 +96,8 @@ impl Runner {
         // Under the lock, so that we do not exit with the folder half written.
         let mut log = lock(&self.log);
         log.capture.get_or_insert_with(|| {
-            let captured = captured?;
-            with_folder(folder, || captured.write_folder(folder, gpu.config(), &[]))?;
-            say(format_args!("Captured {what} in {}", folder.display()));
+            folder.write(&captured?, gpu.config(), &[], &[])?;
+            say(format_args!("Captured {what} in {}", folder.path().display()));
             Ok(())
         });
     }

@@ -1,5 +1,6 @@
 //! What `run`, `replay` and `exec` put around their one simulation.
 
+pub mod dump;
 pub mod progress;
 pub mod recording;
 pub mod replaying;

@@ -21,8 +21,8 @@ impl Results {
         timeline: &TimelineOptions,
         sm_count: u32,
     ) -> Result<Self, Failure> {
-        let (json, json_path) = (json.map(Destination::open).transpose()?, json);
-        let timeline = timeline.open(sm_count, json_path)?;
+        let json = json.map(Destination::open).transpose()?;
+        let timeline = timeline.open(sm_count)?;
         if profile && json.as_ref().is_some_and(Destination::is_stdout) {
             let message = "--profile and the JSON cannot both go to standard output; the JSON has \
                            the same figures under `kernels`";

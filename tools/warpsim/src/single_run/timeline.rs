@@ -1,7 +1,7 @@
 //! The options that ask for a timeline.
 
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use warpsim_sim::stats::timeline::{Selection, Timeline};
 
@@ -49,12 +49,8 @@ impl TimelineOptions {
         Some(selection)
     }
 
-    /// Checks the options before the run. `json` is where its result goes.
-    pub fn open(
-        &self,
-        sm_count: u32,
-        json: Option<&Path>,
-    ) -> Result<Option<TimelineFile>, Failure> {
+    /// Checks the options before the run.
+    pub fn open(&self, sm_count: u32) -> Result<Option<TimelineFile>, Failure> {
         let Some(path) = self.timeline.as_deref() else { return Ok(None) };
         let count = u64::from(sm_count);
         if let Some(sm) = self.timeline_sms.iter().map(|it| *it.start()).find(|&sm| sm >= count) {
@@ -62,7 +58,7 @@ impl TimelineOptions {
             return Err(Failure::Input(format!("--timeline-sms: no SM {sm}; the last is {last}")));
         }
         let destination = Destination::open(path)?;
-        if destination.is_stdout() || json == Some(path) {
+        if destination.is_stdout() {
             return Err(Failure::Input("--timeline needs a file of its own".to_owned()));
         }
         Ok(Some(TimelineFile(destination)))

@@ -13,6 +13,10 @@ use super::note;
 use super::record::Record;
 use crate::destination::{DRAFT_PREFIX, Destination, create_folder};
 use crate::failure::Failure;
+use crate::guard::folder::{claim_file, starts_with};
+
+const RESULTS_FILE: &str = "results.csv";
+const MANIFEST_FILE: &str = "sweep-manifest.json";
 
 pub struct Folder(pub PathBuf);
 
@@ -21,11 +25,11 @@ pub struct Lock(#[expect(dead_code, reason = "closing it unlocks")] File);
 
 impl Folder {
     pub fn results_path(&self) -> PathBuf {
-        self.0.join("results.csv")
+        self.0.join(RESULTS_FILE)
     }
 
     pub fn manifest_path(&self) -> PathBuf {
-        self.0.join("sweep-manifest.json")
+        self.0.join(MANIFEST_FILE)
     }
 
     pub fn slurm_path(&self) -> PathBuf {
@@ -40,8 +44,19 @@ impl Folder {
         read_json(&self.manifest_path())
     }
 
-    /// Makes the folder if need be, and waits until no other sweep has it.
+    /// The files that hold its results.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let points = self.listing().into_iter().map(|name| self.points_path().join(name));
+        points.chain([self.results_path(), self.manifest_path()]).collect()
+    }
+
+    /// Makes the folder if need be, and waits until no other sweep has it. Fails if a sweep would
+    /// replace a file that no sweep wrote.
     pub fn lock(&self) -> Result<Lock, Failure> {
+        let is_sweep = self.manifest_path().exists() || self.points_path().join("lock").exists();
+        claim_file(&self.0, RESULTS_FILE, |_| is_sweep)?;
+        let is_manifest = |path: &Path| starts_with(path, "{\"format\":");
+        claim_file(&self.0, MANIFEST_FILE, |it| is_manifest(it) || self.points_path().is_dir())?;
         create_folder(&self.points_path())?;
         let file = self.lock_file()?;
         if is_taken(&file) {

@@ -10,6 +10,7 @@ use warpsim_workloads::{BUILTINS, Loaded};
 use super::file::{Entry, Sweep};
 use super::key::Key;
 use crate::failure::Failure;
+use crate::guard::inputs;
 
 pub struct Input {
     pub source: Source,
@@ -33,7 +34,7 @@ impl Input {
         let path = entry.locate(sweep_path, "workload", built_in.clone()).map_err(refuse)?;
         let (source, key, files) = if built_in.all(|it| it != entry.label) && Trace::is_trace(&path)
         {
-            let trace = Trace::open(&path)?;
+            let trace = inputs::trace(&path)?;
             let files = trace.files();
             // The cause of a failure names the trace.
             (Source::Trace(trace), Key::of(&entry.label), files)
@@ -43,6 +44,7 @@ impl Input {
                 None => refuse(error.to_string()),
             };
             let loaded = Loaded::load(&path).map_err(placed)?;
+            inputs::claim_workload(&path, &loaded)?;
             let ptx = Key::of_bytes(loaded.ptx().module().text().as_bytes());
             let (key, files) = (Key::of((loaded.workload(), ptx)), loaded.data_files());
             (Source::Workload(Box::new(loaded)), key, files)

@@ -11,7 +11,7 @@
 mod file;
 pub mod folder;
 mod input;
-mod key;
+pub mod key;
 pub mod manifest;
 pub mod pareto;
 pub mod plan;

@@ -11,6 +11,8 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Request;
 use super::file::{Axis, CONFIG_AXIS, Entry, SEED_AXIS, Sweep};
+use crate::failure::Failure;
+use crate::guard::inputs;
 
 /// A sweep whose base configs have been read, and whose axes have been found to name fields.
 pub struct Space<'a> {
@@ -29,23 +31,25 @@ pub struct Design {
 }
 
 impl<'a> Space<'a> {
-    pub fn new(sweep: Sweep<'a>, request: &Request) -> Result<Self, FileError> {
+    pub fn new(sweep: Sweep<'a>, request: &Request) -> Result<Self, Failure> {
         let file = sweep.file;
         if let Some((axis, option)) = overridden_option(&sweep, request) {
             let message = format!("this axis would override `{option}`; leave out one of them");
-            return Err(file.error(axis.name, message));
+            return Err(file.error(axis.name, message).into());
         }
         let values = |name| sweep.axes.iter().find(|it| it.name == name).map(|it| &it.values);
-        let load = |path: &Path| -> Result<_, FileError> {
-            Ok(RonFile::new("config", Config::load_with(path, &request.set)?.to_ron()))
+        let resolved = |path: &Path, config: Config| {
+            inputs::claim_config(path).map(|()| RonFile::new("config", config.to_ron()))
         };
+        let load = |path: &Path| resolved(path, Config::load_with(path, &request.set)?);
         let load_entry = |entry: &Entry<'_>| {
             let path = entry.locate(&request.file, "preset", PRESETS.iter().map(|it| it.name));
             let path = path.map_err(|message| file.error(entry.ron, message))?;
-            load(&path).map_err(|error| match error.line() {
+            let placed = |error: FileError| match error.line() {
                 Some(_) => error,
                 None => file.error(entry.ron, error.to_string()),
-            })
+            };
+            resolved(&path, Config::load_with(&path, &request.set).map_err(placed)?)
         };
         let bases = match (values(CONFIG_AXIS), &request.config, &sweep.config) {
             (Some(values), ..) => values.iter().map(load_entry).collect::<Result<_, _>>()?,

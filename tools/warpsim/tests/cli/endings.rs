@@ -38,7 +38,9 @@ fn sandbox() -> Sandbox {
 /// The temporary files and folders at any depth.
 fn drafts(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
-    let is_draft = |path: &Path| path.file_name().unwrap().as_encoded_bytes().starts_with(b".");
+    let is_draft = |path: &Path| {
+ let name = path.file_name().unwrap();
+ name.as_encoded_bytes().starts_with(b".") && name != ".warpsim.json" };
     paths.flat_map(|path| if is_draft(&path) { vec![path] } else { drafts(&path) }).collect()
 }
 

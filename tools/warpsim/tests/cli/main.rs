@@ -8,6 +8,8 @@ mod docs;
 mod endings;
 #[cfg(target_os = "linux")]
 mod exec;
+#[cfg(unix)]
+mod guard;
 mod herd;
 mod inspect;
 #[cfg(target_os = "linux")]
@@ -95,11 +97,12 @@ impl Sandbox {
         self.write(name, self.text(name).replacen(old, new, 1));
     }
 
-    /// The names in a folder, in order.
+    /// The names in a folder, in order, without the record of what warpsim wrote there.
     fn list(&self, folder: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(folder)).unwrap();
         let mut names: Vec<_> =
             entries.map(|it| it.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| name != ".warpsim.json");
         names.sort();
         names
     }

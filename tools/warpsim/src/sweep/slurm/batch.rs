@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use warpsim_configs::PRESETS;
 
 use crate::destination::{Destination, create_folder};
 use crate::failure::Failure;
+use crate::guard::inputs::is_preset;
 use crate::sweep::Request;
 use crate::sweep::folder::Folder;
 use crate::sweep::key::Key;
@@ -38,9 +38,7 @@ impl Batch {
     pub fn create(folder: &Folder, plan: &Plan<'_>, tasks: &[&[Point]]) -> Result<Self, Failure> {
         let mut request = plan.request.clone();
         request.file = absolute(&request.file)?.into();
-        let is_file =
-            |config: &&mut PathBuf| !PRESETS.iter().any(|it| Path::new(it.name) == *config);
-        if let Some(config) = request.config.as_mut().filter(is_file) {
+        if let Some(config) = request.config.as_mut().filter(|it| !is_preset(it)) {
             *config = absolute(config)?.into();
         }
         let executable = std::env::current_exe()
