@@ -88,7 +88,7 @@ fn sweep(table: Table) -> Sweep {
     let mut rows: Vec<_> = rows.collect();
     fronts.into_iter().for_each(|index| rows[index].design.is_on_front = true);
     Sweep {
-        name: table.sweep,
+        name: table.title,
         workloads: table.workloads,
         axes: table.axes.into_iter().map(|it| Axis { name: it.name, values: it.values }).collect(),
         planned: table.planned,

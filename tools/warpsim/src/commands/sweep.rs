@@ -16,7 +16,8 @@ use crate::sweep::plan::Plan;
 use crate::sweep::results::{Results, Tally};
 use crate::sweep::slurm::{self, Queue, SlurmOptions};
 use crate::sweep::table::Table;
-use crate::sweep::{Request, runner};
+use crate::sweep::{Request, recorded, runner};
+use crate::workers::Workers;
 
 /// Run workloads on a grid or sample of machines, here or on a Slurm cluster
 #[derive(clap::Args)]
@@ -44,7 +45,7 @@ pub struct Sweep {
     /// Only count the points that are done, queued and missing
     #[arg(long, conflicts_with = "collect")]
     status: bool,
-    /// Only write results.csv from the points that are done, and print the best
+    /// Only write results.csv from the points that are done, whichever build ran them, and print the best
     #[arg(long)]
     collect: bool,
     #[command(flatten)]
@@ -72,28 +73,87 @@ impl Sweep {
             max_cycles: options.max_cycles,
         };
         claim_input(&request.file)?;
-        let (file, workers) = (RonFile::read(&request.file)?, self.simulation.start_workers()?);
-        let (plan, folder) = (Plan::whole(&file, &request, &workers)?, Folder(self.out));
-        if self.status {
-            return print_status(Results::read(&folder, plan.manifest()));
+        let (workers, folder) = (self.simulation.start_workers()?, Folder(self.out));
+        if self.status || self.collect {
+            let (mut results, is_planned) = meant_sweep(&request, &folder, &workers)?;
+            return match self.status {
+                true => print_status(results),
+                false => collect(&mut results, is_planned),
+            };
         }
+        let file = RonFile::read(&request.file)?;
+        let plan = Plan::whole(&file, &request, &workers)?;
         plan.check(&folder.listing(), &workers)?.iter().for_each(warn);
 
         let lock = folder.lock()?;
-        let mut results = Results::adopt(&folder, plan.manifest(), &lock)?;
+        let mut results = Results::read(&folder, plan.manifest());
+        results.adopt(&lock)?;
         let before = results.tally();
-        let ran = match (self.collect, self.cluster.slurm) {
-            (true, _) => Ok(()),
-            (false, true) => slurm::run(&plan, &mut results, &self.cluster),
-            (false, false) => runner::run(&plan, &mut results, &options, &workers),
+        let ran = match self.cluster.slurm {
+            true => slurm::run(&plan, &mut results, &self.cluster),
+            false => runner::run(&plan, &mut results, &options, &workers),
         };
         ran.and(results.write())?;
-        if self.cluster.no_wait && !self.collect && results.tally().missing > 0 {
+        if self.cluster.no_wait && results.tally().missing > 0 {
             drop(lock);
             return print_status(results);
         }
         conclude(&folder, before, results.tally())
     }
+}
+
+/// What the folder has of the sweep that `--status` or `--collect` is about, and whether that is the
+/// one that the command describes. After a rebuild, without the first run's options, or once its
+/// inputs are gone, it is the one that the folder recorded.
+fn meant_sweep<'a>(
+    request: &Request,
+    folder: &'a Folder,
+    workers: &Workers,
+) -> Result<(Results<'a>, bool), Failure> {
+    let plan = || -> Result<_, Failure> {
+        let file = RonFile::read(&request.file)?;
+        Ok(Results::recorded(folder, Plan::whole(&file, request, workers)?.manifest()))
+    };
+    let (manifest, why) = match (folder.manifest()?, plan()) {
+        (None, planned) => return Ok((planned?, true)),
+        (Some(it), Ok(planned)) if recorded::is_meant(&planned, &it) => return Ok((planned, true)),
+        (Some(it), Ok(planned)) if planned.manifest.build != it.build => {
+            (it, "another build of warpsim ran it".to_owned())
+        }
+        (Some(it), Ok(_)) => (it, "this command gives other points".to_owned()),
+        (Some(it), Err(failure)) => (it, failure.message().lines().take(1).collect()),
+    };
+    let line = format!("The sweep that the folder recorded is {} ({why})\n", manifest.title());
+    match print(&line) {
+        Ok(()) | Err(Failure::ClosedPipe) => Ok((Results::recorded(folder, manifest), false)),
+        Err(failure) => Err(failure),
+    }
+}
+
+/// Writes `results.csv` from the points that are done, but never in place of more rows.
+fn collect(results: &mut Results<'_>, is_planned: bool) -> Result<(), Failure> {
+    let folder = results.folder;
+    let seen = folder.manifest()?;
+    let lock = folder.lock()?;
+    if folder.manifest()? != seen {
+        let message = "another sweep took over the folder meanwhile; run the command again";
+        return Err(Failure::Host(message.to_owned()));
+    }
+    results.refresh();
+    let tally = results.tally();
+    if tally.missing > 0 && tally.ok + tally.failed < recorded::row_count(folder) {
+        return Err(Failure::Input(format!(
+            "{} is left as it is, since it has rows that are not among the folder's points; is {} \
+             missing or damaged?",
+            folder.results_path().display(),
+            folder.manifest_path().display(),
+        )));
+    }
+    if is_planned {
+        results.adopt(&lock)?;
+    }
+    results.write()?;
+    conclude(folder, tally, tally)
 }
 
 fn print_status(mut results: Results<'_>) -> Result<(), Failure> {

@@ -41,7 +41,19 @@ impl Folder {
     }
 
     pub fn manifest(&self) -> Result<Option<Manifest>, Failure> {
-        read_json(&self.manifest_path())
+        Ok(read_json(&self.manifest_path())?.filter(Manifest::is_consistent))
+    }
+
+    /// Moves `results.csv` and a copy of the manifest to a new folder, which `report` can read.
+    pub fn set_results_aside(&self, _: &Lock) -> Result<PathBuf, Failure> {
+        let mut paths = (1..u64::MAX).map(|number| self.0.join(format!("earlier/{number}")));
+        let aside = Self(paths.find(|path| !path.exists()).expect("some number is free"));
+        create_folder(&aside.0)?;
+        let moved = fs::read(self.manifest_path())
+            .map_or(Ok(()), |manifest| fs::write(aside.manifest_path(), manifest))
+            .and_then(|()| fs::rename(self.results_path(), aside.results_path()));
+        moved.map_err(|error| Failure::writing(aside.0.display(), &error))?;
+        Ok(aside.0)
     }
 
     /// The files that hold its results.

@@ -55,6 +55,14 @@ impl Input {
         Ok(Self { source, key, files })
     }
 
+    /// What a workload says of how it was made.
+    pub fn notes(&self) -> &[String] {
+        match &self.source {
+            Source::Workload(loaded) => &loaded.workload().notes,
+            Source::Trace(_) => &[],
+        }
+    }
+
     /// Finds what would stop it from starting on this machine. Returns a trace's warnings.
     pub fn check(&self, config: &Config) -> Result<Vec<String>, Failure> {
         let mut gpu = Gpu::new(config.clone())?;

@@ -6,7 +6,7 @@
 //!
 //! [`mod@file`] reads the sweep, [`space`] and [`input`] load what it names, and [`plan`] lists the
 //! points. [`runner`] or [`slurm`] simulates those that [`folder`] lacks, [`results`] gathers them
-//! into `results.csv`, and [`table`] reads that back.
+//! into `results.csv`, and [`table`] reads that back. [`recorded`] is for a folder of another build.
 
 mod file;
 pub mod folder;
@@ -16,6 +16,7 @@ pub mod manifest;
 pub mod pareto;
 pub mod plan;
 pub mod record;
+pub mod recorded;
 pub mod results;
 pub mod runner;
 pub mod slurm;

@@ -9,7 +9,8 @@ use super::Request;
 use super::file::Sweep;
 use super::input::{Input, Source};
 use super::key::Key;
-use super::manifest::{Axis, FORMAT, Manifest, Point};
+use super::manifest::{Axis, Base, FORMAT, Manifest, Point};
+use super::record::Record;
 use super::space::Space;
 use super::survey::Survey;
 use crate::failure::Failure;
@@ -144,6 +145,13 @@ impl<'a> Plan<'a> {
             name: axis.name.to_owned(),
             values: axis.values.iter().map(|value| value.label.clone()).collect(),
         });
+        let Request { ref config, ref set, sample, seed, max_cycles, .. } = *self.request;
+        let (config, configs) =
+            (config.as_ref().map(|it| it.display().to_string()), self.space.base_configs());
+        let notes = self.inputs.iter().flat_map(|(&index, input)| {
+            let name = &sweep.workloads[index].label;
+            input.notes().iter().map(move |note| format!("{name}: {note}"))
+        });
         Manifest {
             format: FORMAT,
             version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -151,7 +159,9 @@ impl<'a> Plan<'a> {
             sweep: self.request.file.file_name().unwrap_or_default().to_string_lossy().into(),
             workloads: sweep.workloads.iter().map(|it| it.label.clone()).collect(),
             axes: axes.collect(),
-            caveats: self.survey.caveats.iter().cloned().collect(),
+            caveats: self.survey.caveats.iter().cloned().chain(notes).collect(),
+            base: Some(Base { config, set: set.clone(), sample, seed, max_cycles, configs }),
+            columns: Record::columns().map(String::from).collect(),
             points: self.points.clone(),
         }
     }

@@ -39,6 +39,10 @@ impl Record {
         Self(csv_line((as_text(cause), vec![""; Self::columns().count()])))
     }
 
+    pub fn from_line(line: String) -> Self {
+        Self(line)
+    }
+
     pub fn is_ok(&self) -> bool {
         self.0.split(',').next() == Some(OK)
     }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use super::folder::{Folder, Lock};
 use super::key::Key;
 use super::manifest::{Manifest, Point, write_json};
-use super::note;
 use super::record::{Record, csv_line};
+use super::{note, recorded};
 use crate::destination::Destination;
 use crate::failure::Failure;
 
@@ -37,23 +37,53 @@ impl<'a> Results<'a> {
         results
     }
 
-    /// Makes the folder stand for these points.
-    pub fn adopt(folder: &'a Folder, manifest: Manifest, _: &Lock) -> Result<Self, Failure> {
-        let old = folder.manifest()?;
-        if old.as_ref().is_some_and(|old| old.build != manifest.build) {
-            note("the folder was last used by another build of warpsim, whose points do not count");
+    /// All that the folder has of the sweep that it recorded, whichever build ran that.
+    pub fn recorded(folder: &'a Folder, manifest: Manifest) -> Self {
+        let mut results = Self::read(folder, manifest);
+        results.add_rows();
+        results
+    }
+
+    /// Takes from `results.csv` the points that have no file.
+    pub fn add_rows(&mut self) {
+        let Ok(Some(recorded)) = self.folder.manifest() else { return };
+        for (key, record) in recorded::rows(self.folder, &recorded).unwrap_or_default() {
+            self.records.entry(key).or_insert(record);
         }
-        if old.as_ref() != Some(&manifest) {
-            // First, so that at no moment do old rows stand beside the new manifest.
-            let path = folder.results_path();
-            match std::fs::remove_file(&path) {
-                Err(error) if error.kind() != ErrorKind::NotFound => {
-                    return Err(Failure::writing(path.display(), &error));
-                }
-                _ => write_json(&folder.manifest_path(), &manifest)?,
+    }
+
+    /// Makes the folder stand for these points. Rows that are not among their results are set aside.
+    pub fn adopt(&mut self, lock: &Lock) -> Result<(), Failure> {
+        let (folder, old) = (self.folder, self.folder.manifest()?);
+        self.refresh();
+        let rows = old.as_ref().and_then(|old| recorded::rows(folder, old));
+        let keys: HashSet<_> = self.manifest.points.iter().map(|point| &point.key).collect();
+        let is_kept = |key| keys.contains(key) && self.records.contains_key(key);
+        let loses_rows = match &rows {
+            Some(rows) => !rows.keys().all(is_kept),
+            None => recorded::row_count(folder) > 0,
+        };
+        if loses_rows {
+            let aside = folder.set_results_aside(lock)?;
+            if old.as_ref().is_some_and(|old| old.build != self.manifest.build) {
+                note(format_args!(
+                    "the folder was last used by another build of warpsim, whose points do not \
+                     count; its results are now in {}",
+                    aside.display()
+                ));
             }
         }
-        Ok(Self::read(folder, manifest))
+        if old.as_ref() == Some(&self.manifest) {
+            return Ok(());
+        }
+        // First, so that at no moment do old rows stand beside the new manifest.
+        let path = folder.results_path();
+        match std::fs::remove_file(&path) {
+            Err(error) if error.kind() != ErrorKind::NotFound => {
+                Err(Failure::writing(path.display(), &error))
+            }
+            _ => write_json(&folder.manifest_path(), &self.manifest),
+        }
     }
 
     /// Reads the points that other processes have ended.
@@ -96,9 +126,7 @@ impl<'a> Results<'a> {
     /// Writes a row for each point that has ended.
     pub fn write(&mut self) -> Result<(), Failure> {
         let start = Instant::now();
-        let mut columns = Vec::from_iter(self.manifest.leading_columns());
-        columns.extend(Vec::from_iter(Record::columns()));
-        let header = csv_line(columns);
+        let header = csv_line(Vec::from_iter(self.manifest.all_columns()));
         let quoted = |cell: &String| csv_line([cell]).strip_suffix('\n').map(str::to_owned);
         let cells: Vec<Vec<_>> =
             self.manifest.cells().iter().map(|it| it.iter().filter_map(quoted).collect()).collect();

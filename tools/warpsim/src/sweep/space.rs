@@ -11,14 +11,15 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::Request;
 use super::file::{Axis, CONFIG_AXIS, Entry, SEED_AXIS, Sweep};
+use super::manifest::BaseConfig;
 use crate::failure::Failure;
 use crate::guard::inputs;
 
 /// A sweep whose base configs have been read, and whose axes have been found to name fields.
 pub struct Space<'a> {
     pub sweep: Sweep<'a>,
-    /// The resolved text of each value of the `config` axis, or else of the one base.
-    bases: Vec<RonFile>,
+    /// The name and resolved text of each value of the `config` axis, or else of the one base.
+    bases: Vec<(String, RonFile)>,
     /// Each value of the `seed` axis, or else the one seed.
     seeds: Vec<u64>,
 }
@@ -38,10 +39,10 @@ impl<'a> Space<'a> {
             return Err(file.error(axis.name, message).into());
         }
         let values = |name| sweep.axes.iter().find(|it| it.name == name).map(|it| &it.values);
-        let resolved = |path: &Path, config: Config| {
-            inputs::claim_config(path).map(|()| RonFile::new("config", config.to_ron()))
+        let resolved = |name: String, path: &Path, config: Config| {
+            inputs::claim_config(path).map(|()| (name, RonFile::new("config", config.to_ron())))
         };
-        let load = |path: &Path| resolved(path, Config::load_with(path, &request.set)?);
+        let load = |path: &Path| resolved(path.display().to_string(), path, Config::load_with(path, &request.set)?);
         let load_entry = |entry: &Entry<'_>| {
             let path = entry.locate(&request.file, "preset", PRESETS.iter().map(|it| it.name));
             let path = path.map_err(|message| file.error(entry.ron, message))?;
@@ -49,7 +50,7 @@ impl<'a> Space<'a> {
                 Some(_) => error,
                 None => file.error(entry.ron, error.to_string()),
             };
-            resolved(&path, Config::load_with(&path, &request.set).map_err(placed)?)
+            resolved(entry.label.clone(), &path, Config::load_with(&path, &request.set).map_err(placed)?)
         };
         let bases = match (values(CONFIG_AXIS), &request.config, &sweep.config) {
             (Some(values), ..) => values.iter().map(load_entry).collect::<Result<_, _>>()?,
@@ -62,7 +63,7 @@ impl<'a> Space<'a> {
             values(SEED_AXIS).map_or(Ok(vec![request.seed]), |it| it.iter().map(seed).collect())?;
         for axis in sweep.axes.iter().filter(|it| ![CONFIG_AXIS, SEED_AXIS].contains(&it.name)) {
             for value in &axis.values {
-                Config::varied(&bases[0], file, &[(axis.name, value.ron)])?;
+                Config::varied(&bases[0].1, file, &[(axis.name, value.ron)])?;
             }
         }
         Ok(Self { sweep, bases, seeds })
@@ -78,7 +79,12 @@ impl<'a> Space<'a> {
                 path => settings.push((path, axis.values[value].ron)),
             }
         }
-        Ok(Design { config: Config::varied(base, self.sweep.file, &settings)?, seed })
+        Ok(Design { config: Config::varied(&base.1, self.sweep.file, &settings)?, seed })
+    }
+
+    pub fn base_configs(&self) -> Vec<BaseConfig> {
+        let bases = self.bases.iter();
+        bases.map(|(name, it)| BaseConfig { name: name.clone(), ron: it.text().to_owned() }).collect()
     }
 
     pub fn grid(&self) -> Grid {

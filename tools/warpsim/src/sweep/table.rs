@@ -17,6 +17,8 @@ use crate::failure::Failure;
 pub struct Table {
     /// The name of the sweep's file.
     pub sweep: String,
+    /// The same with its base config and options.
+    pub title: String,
     pub workloads: Vec<String>,
     pub axes: Vec<Axis>,
     pub caveats: Vec<String>,
@@ -62,9 +64,11 @@ impl Table {
         let (places, columns): (Vec<_>, _) = numeric.map(|(at, it)| (at, it.to_owned())).unzip();
         let indices = |cells: Vec<String>| cells.into_iter().zip(0..).collect();
         let names: Vec<_> = manifest.cells().into_iter().map(indices).collect();
+        let title = manifest.title();
         let Manifest { sweep, workloads, axes, caveats, points, .. } = manifest;
         let mut table = Self {
             sweep,
+            title,
             workloads,
             axes,
             caveats,

@@ -1,6 +1,7 @@
 //! `warpsim sweep`.
 
 mod bad_input;
+mod collect;
 mod fuzz;
 mod resume;
 #[cfg(unix)]
