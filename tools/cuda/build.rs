@@ -35,7 +35,8 @@ fn main() {
         .args(["--target", &variable("TARGET"), "-o"])
         .arg(&archive));
     let soname = blanks::SONAME;
-    fs::write(&script, format!("{soname} {{ global: cuda*; __cuda*; local: *; }};")).unwrap();
+    let exported = "cuda*; __cuda*; __gmon_start__";
+    fs::write(&script, format!("{soname} {{ global: {exported}; local: *; }};")).unwrap();
     run(Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".to_owned()))
         .args(["-shared", "-s", "-Wl,--gc-sections,--hash-style=sysv,-z,nodelete,-z,noexecstack"])
         .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])

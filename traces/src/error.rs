@@ -5,6 +5,8 @@ use std::path::Path;
 
 use warpsim_sim::{Error, Fault};
 
+use crate::contents::Contents;
+
 /// Why a trace was not recorded, or not replayed to its end.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -15,7 +17,7 @@ pub enum TraceError {
     /// The host failed, as when a temporary file cannot be written.
     #[error("{0}")]
     Host(String),
-    /// A launch deadlocked, or passed the limit of cycles.
+    /// A launch deadlocked, passed the limit of cycles or was interrupted.
     #[error("{fault}\n --> {place}")]
     #[non_exhaustive]
     Fault {
@@ -23,6 +25,8 @@ pub enum TraceError {
         fault: Box<Fault>,
         /// The file, and the launch in it.
         place: String,
+        /// The text of the kernels that have run.
+        contents: Box<Contents>,
     },
 }
 
@@ -43,7 +47,9 @@ impl TraceError {
     /// What the simulator made of the launch at `place`.
     pub(crate) fn of_launch(place: impl Display, error: Error) -> Self {
         match error {
-            Error::Fault(fault) => Self::Fault { fault, place: place.to_string() },
+            Error::Fault(fault) => {
+                Self::Fault { fault, place: place.to_string(), contents: Box::default() }
+            }
             _ => Self::at(place, error),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use warpsim_isa::Module;
 use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::trace::Recording;
 use warpsim_sim::{Error, Gpu, Launch};
@@ -99,19 +100,48 @@ impl Trace {
             Kind::Sass(_) => None,
         };
         let mut done = Progress { kernel: "", launch: 1, blocks_done: 0, blocks, cycles: 0 };
-        self.visit(gpu, &mut |gpu, recording, launch| {
+        let mut so_far = Contents::default();
+        let mut result = self.visit(gpu, &mut |gpu, recording, launch| {
             let start = Progress { kernel: &launch.kernel, ..done };
             progress(start);
             let stats = gpu.replay(recording, launch, &mut |within| {
                 let blocks_done = start.blocks_done + within.blocks_done;
                 progress(Progress { blocks_done, cycles: start.cycles + within.cycles, ..start });
-            })?;
+            });
+            self.keep_text(&mut so_far, &launch.kernel, recording.module(), stats.is_err());
+            let stats = stats?;
             done.launch += 1;
             done.blocks_done += stats.counters.blocks;
             done.cycles += stats.counters.cycles;
             finished(stats);
             Ok(())
-        })
+        });
+        if let Err(TraceError::Fault { contents, .. }) = &mut result {
+            **contents = so_far;
+        }
+        result
+    }
+
+    /// Adds a launch of `kernel` to what a replay tells if it is stopped.
+    fn keep_text(&self, so_far: &mut Contents, kernel: &str, module: &Module, is_last: bool) {
+        so_far.launches += 1;
+        let modules = &mut so_far.modules;
+        if !so_far.module_of_kernel.contains_key(kernel) {
+            let index = match self.0 {
+                Kind::Native(_) => {
+                    modules.iter().position(|it| it.text() == module.text()).unwrap_or_else(|| {
+                        modules.push(module.clone());
+                        modules.len() - 1
+                    })
+                }
+                Kind::Sass(_) => 0,
+            };
+            so_far.module_of_kernel.insert(kernel.to_owned(), index);
+        }
+        // All kernels of a SASS trace share one listing, which grows.
+        if is_last && modules.is_empty() {
+            modules.push(module.clone());
+        }
     }
 
     fn visit(&self, gpu: &mut Gpu, visit: &mut Visit<'_>) -> Result<Contents, TraceError> {

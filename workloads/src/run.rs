@@ -92,8 +92,18 @@ impl<'a> Prepared<'a> {
     }
 
     /// As [`Prepared::run`], calling `progress` before each launch and often within a long one.
-    pub fn run_with_progress(mut self, progress: Observer<'_>) -> Result<Outcome, RunError> {
-        self.perform(&self.loaded.actions, progress)?;
+    pub fn run_with_progress(self, progress: Observer<'_>) -> Result<Outcome, RunError> {
+        let (outcome, error) = self.run_until_stopped(progress);
+        error.map_or(Ok(outcome), Err)
+    }
+
+    /// As [`Prepared::run_with_progress`], but a run that fails gives its outcome so far too. That
+    /// includes what the failed launch had done.
+    pub fn run_until_stopped(mut self, progress: Observer<'_>) -> (Outcome, Option<RunError>) {
+        let error = self.perform(&self.loaded.actions, progress).err();
+        if let Some(stopped) = self.gpu.take_stopped_launch().filter(|_| error.is_some()) {
+            self.outcome.record(stopped);
+        }
         let buffers = self.loaded.workload().buffers.iter().zip(self.buffers);
         let outputs = buffers.filter(|(spec, _)| spec.output).map(|(spec, buffer)| Output {
             name: spec.name.clone(),
@@ -102,7 +112,7 @@ impl<'a> Prepared<'a> {
             metric: spec.metric.unwrap_or_default(),
             buffer,
         });
-        Ok(Outcome { outputs: outputs.collect(), ..self.outcome })
+        (Outcome { outputs: outputs.collect(), ..self.outcome }, error)
     }
 
     fn perform(&mut self, actions: &[Action], progress: Observer<'_>) -> Result<(), RunError> {

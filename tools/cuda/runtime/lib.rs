@@ -8,6 +8,7 @@
 #[path = "../src/abi/mod.rs"]
 mod abi;
 mod link;
+mod loads;
 
 use std::ffi::c_char;
 use std::sync::{Mutex, PoisonError};

@@ -6,13 +6,14 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, FromRawFd};
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{env, process, ptr, slice};
 
 use crate::abi::calls::{Call, Kind};
 use crate::abi::status::Status;
-use crate::abi::wire::{ARENA_ADDRESS, ARENA_BYTES, DOOR, Order, read_words, write_words};
+use crate::abi::wire::{ARENA_ADDRESS, DOOR, Order, read_words, write_words};
 use crate::abi::{blanks, descriptors};
 
 unsafe extern "C" {
@@ -21,6 +22,7 @@ unsafe extern "C" {
     fn fflush(file: *mut c_void) -> i32;
     fn memfd_create(name: *const c_char, flags: u32) -> i32;
     fn mmap(at: u64, bytes: u64, protection: i32, flags: i32, file: i32, offset: i64) -> i64;
+    fn munmap(at: i64, bytes: u64) -> i32;
     safe fn raise(signal: i32) -> i32;
     safe fn _exit(status: i32) -> !;
 }
@@ -28,7 +30,10 @@ unsafe extern "C" {
 const MFD_CLOEXEC: u32 = 1;
 const PROT_READ_WRITE: i32 = 3;
 const MAP_SHARED: i32 = 1;
+const EBADF: i32 = 9;
 const EFAULT: i32 = 14;
+const EEXIST: i32 = 17;
+const ENOTSOCK: i32 = 88;
 const SIGSEGV: i32 = 11;
 
 /// Registrations that have not been sent. They come before `main`, and holding them back lets a
@@ -72,8 +77,15 @@ pub fn call(number: u64, arguments: &[u64]) -> u32 {
     let mut link = lock(&LINK);
     let link = link.get_or_insert_with(|| {
         Link::open().unwrap_or_else(|error| {
-            let hint = "whatever starts the program must leave its descriptors open";
-            die(&format!("cannot reach warpsim through ${DOOR}: {error}; {hint}"), 1)
+            crate::loads::tell_unreached();
+            let hint = match error.raw_os_error() {
+                Some(EBADF | ENOTSOCK) => {
+                    "; whatever starts the program must leave its descriptors open"
+                }
+                _ if error.kind() == io::ErrorKind::BrokenPipe => "; warpsim has ended",
+                _ => "",
+            };
+            die(&format!("cannot reach warpsim through ${DOOR}: {error}{hint}"), 1)
         })
     });
     let mut request = std::mem::take(&mut *lock(&PENDING));
@@ -102,30 +114,43 @@ fn exit(status: i32) -> ! {
 struct Link {
     input: BufReader<UnixStream>,
     output: BufWriter<UnixStream>,
+    arena: File,
 }
 
 impl Link {
     fn open() -> io::Result<Self> {
         let door = env::var(DOOR).map_err(io::Error::other)?.parse().map_err(io::Error::other)?;
+        // If it was closed, one of the files that are opened below would get its number.
+        if !Path::new(&format!("/proc/self/fd/{door}")).exists() {
+            return Err(io::Error::from_raw_os_error(EBADF));
+        }
         // SAFETY: the name is a C string, and the new descriptor is nobody else's.
         let arena = match unsafe { memfd_create(c"warpsim".as_ptr(), MFD_CLOEXEC) } {
             -1 => return Err(io::Error::last_os_error()),
             file => unsafe { File::from_raw_fd(file) },
         };
-        let file = arena.as_raw_fd();
-        // SAFETY: without MAP_FIXED the address is a hint, and no other mapping is replaced.
-        let base =
-            unsafe { mmap(ARENA_ADDRESS, ARENA_BYTES, PROT_READ_WRITE, MAP_SHARED, file, 0) };
-        if base == -1 {
-            return Err(io::Error::last_os_error());
-        }
         let (ours, theirs) = UnixStream::pair()?;
         descriptors::send(door, [theirs.as_fd(), arena.as_fd()])?;
         let mut output = BufWriter::new(ours.try_clone()?);
         // The compiler must not fold the blank: it has been filled in since.
         let major = std::hint::black_box(blanks::SONAME).rsplit('.').next().unwrap_or_default();
-        write_words(&mut output, &[major.parse().map_err(io::Error::other)?, base as u64])?;
-        Ok(Self { input: BufReader::new(ours), output })
+        write_words(&mut output, &[major.parse().map_err(io::Error::other)?])?;
+        Ok(Self { input: BufReader::new(ours), output, arena })
+    }
+
+    /// Maps a part of the arena at its fixed address. Gives the number of the error, or 0.
+    fn map(&self, address: u64, bytes: u64) -> i32 {
+        let (file, offset) = (self.arena.as_raw_fd(), (address - ARENA_ADDRESS) as i64);
+        // SAFETY: without MAP_FIXED the address is a hint, and no other mapping is replaced.
+        match unsafe { mmap(address, bytes, PROT_READ_WRITE, MAP_SHARED, file, offset) } {
+            -1 => io::Error::last_os_error().raw_os_error().unwrap_or(EFAULT),
+            mapped if mapped as u64 == address => 0,
+            elsewhere => {
+                // SAFETY: nobody has seen this mapping.
+                unsafe { munmap(elsewhere, bytes) };
+                EEXIST
+            }
+        }
     }
 
     /// Sends a request, and obeys orders until the status comes.
@@ -157,6 +182,10 @@ impl Link {
                     self.input.read_exact(&mut text)?;
                     // Through C's buffer, so that it keeps its place among the host's lines.
                     unsafe { fwrite(text.as_ptr().cast(), 1, count, stdout) };
+                }
+                Order::MAP => {
+                    let error = self.map(address as u64, number);
+                    write_words(&mut self.output, &[error as u64])?;
                 }
                 Order::EXIT => exit(number as i32),
                 _ => return Ok(number as u32),

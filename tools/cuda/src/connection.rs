@@ -1,13 +1,15 @@
 //! Our end of the socket to one process.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::net::UnixStream;
+use std::rc::Rc;
 
 use warpsim_sim::Gpu;
 
 use crate::abi::calls::Call;
-use crate::abi::wire::{Address, FIRST_SPARE, Order, read_words, write_words};
+use crate::abi::wire::{ARENA_ADDRESS, Address, FIRST_SPARE, Order, read_words, write_words};
 use crate::api::{Context, Process, Reply};
 use crate::arena::Arena;
 use crate::driver::Driver;
@@ -17,24 +19,27 @@ const MAX_TEXT_BYTES: u64 = 1 << 20;
 /// So few orders always fit the socket's buffer, so neither side waits for the other to read.
 const BATCH: usize = 128;
 
-/// Answers calls until the process ends.
+/// Answers calls until the process ends. `presence` is dropped at once then, before the GPU is.
 pub(crate) fn serve(
     socket: UnixStream,
     arena: File,
     gpu: Gpu,
     driver: Box<dyn Driver>,
     missing: &[String],
+    presence: impl Sized,
 ) {
     let talk = || -> io::Result<()> {
         let output = BufWriter::new(socket.try_clone()?);
-        let mut connection = Connection { input: BufReader::new(socket), output };
-        let [major, base] = read_words(&mut connection.input)?;
-        let mut context = Context::new(connection, gpu, driver, Arena::new(arena, base), major);
+        let connection =
+            Rc::new(RefCell::new(Connection { input: BufReader::new(socket), output }));
+        let [major] = read_words(&mut connection.borrow_mut().input)?;
+        let (mut arena, of_arena) = (Arena::new(arena, ARENA_ADDRESS), Rc::clone(&connection));
+        arena.map_in_program =
+            Box::new(move |offset, bytes| of_arena.borrow_mut().map(offset, bytes));
+        let mut context = Context::new(Rc::clone(&connection), gpu, driver, arena, major);
+        let _presence = presence;
         loop {
-            let input = &mut context.process.input;
-            let [number, thread, count] = read_words(input)?;
-            let words = (0..count.min(MAX_ARGUMENT_WORDS)).map(|_| Ok(read_words::<1>(input)?[0]));
-            let words = words.collect::<io::Result<Vec<_>>>()?;
+            let (number, thread, words) = connection.borrow_mut().request()?;
             let reply = match Call::ALL.get(number as usize) {
                 Some(&call) => context.call(call, thread, &words)?,
                 None => {
@@ -42,7 +47,7 @@ pub(crate) fn serve(
                     context.call_missing(name.ok_or(io::ErrorKind::InvalidData)?, thread)?
                 }
             };
-            let output = &mut context.process.output;
+            let output = &mut connection.borrow_mut().output;
             match reply {
                 Reply::None => continue,
                 Reply::Status(status) => write_words(output, &[Order::RETURN, 0, status.into()])?,
@@ -60,33 +65,60 @@ struct Connection {
     output: BufWriter<UnixStream>,
 }
 
-impl Process for Connection {
+impl Connection {
+    /// The number of a call, the number of its thread, and its arguments.
+    fn request(&mut self) -> io::Result<(u64, u64, Vec<u64>)> {
+        let [number, thread, count] = read_words(&mut self.input)?;
+        let word = |_| Ok(read_words::<1>(&mut self.input)?[0]);
+        Ok((
+            number,
+            thread,
+            (0..count.min(MAX_ARGUMENT_WORDS)).map(word).collect::<io::Result<_>>()?,
+        ))
+    }
+
+    fn map(&mut self, offset: u64, bytes: u64) -> io::Result<()> {
+        write_words(&mut self.output, &[Order::MAP, ARENA_ADDRESS + offset, bytes])?;
+        self.output.flush()?;
+        match read_words(&mut self.input)? {
+            [0] => Ok(()),
+            [error] => Err(io::Error::from_raw_os_error(error as i32)),
+        }
+    }
+}
+
+/// The arena has the connection too, since it grows in the middle of a call.
+impl Process for Rc<RefCell<Connection>> {
     fn read(&mut self, parts: &mut [(Address, &mut [u8])]) -> io::Result<()> {
+        let Connection { input, output } = &mut *self.borrow_mut();
         parts.chunks_mut(BATCH).try_for_each(|batch| {
             for (address, bytes) in &*batch {
-                write_words(&mut self.output, &[Order::READ, *address, bytes.len() as u64])?;
+                write_words(output, &[Order::READ, *address, bytes.len() as u64])?;
             }
-            self.output.flush()?;
-            batch.iter_mut().try_for_each(|(_, bytes)| self.input.read_exact(bytes))
+            output.flush()?;
+            batch.iter_mut().try_for_each(|(_, bytes)| input.read_exact(bytes))
         })
     }
 
     fn read_text(&mut self, address: Address) -> io::Result<String> {
-        write_words(&mut self.output, &[Order::READ_TEXT, address, 0])?;
-        self.output.flush()?;
-        let [bytes @ ..=MAX_TEXT_BYTES] = read_words(&mut self.input)? else {
+        let Connection { input, output } = &mut *self.borrow_mut();
+        write_words(output, &[Order::READ_TEXT, address, 0])?;
+        output.flush()?;
+        let [bytes @ ..=MAX_TEXT_BYTES] = read_words(input)? else {
             return Err(io::ErrorKind::InvalidData.into());
         };
-        io::read_to_string(self.input.by_ref().take(bytes))
+        io::read_to_string(input.by_ref().take(bytes))
     }
 
     fn write(&mut self, address: Address, bytes: &[u8]) -> io::Result<()> {
-        write_words(&mut self.output, &[Order::WRITE, address, bytes.len() as u64])?;
-        self.output.write_all(bytes)
+        let output = &mut self.borrow_mut().output;
+        write_words(output, &[Order::WRITE, address, bytes.len() as u64])?;
+        output.write_all(bytes)
     }
 
     fn print(&mut self, text: &[u8]) -> io::Result<()> {
-        write_words(&mut self.output, &[Order::PRINT, 0, text.len() as u64])?;
-        self.output.write_all(text)
+        let output = &mut self.borrow_mut().output;
+        write_words(output, &[Order::PRINT, 0, text.len() as u64])?;
+        output.write_all(text)
     }
 }

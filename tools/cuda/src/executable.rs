@@ -12,6 +12,12 @@ use elf::endian::LittleEndian;
 use crate::fatbin::{self, FatBinary, NO_PTX};
 use crate::library::{MAJORS, soname};
 
+const IS_STATIC: &str = "it has the CUDA runtime linked in statically, which is nvcc's default; add \
+    `-cudart shared` to the nvcc command that links it (in CMake, set CMAKE_CUDA_RUNTIME_LIBRARY to \
+    Shared)";
+/// Linking the runtime in another way would not help such a program.
+const USES_DRIVER: &str = "it calls CUDA's driver API, which is not supported";
+
 /// Libraries that reach a card through NVIDIA's driver, and not through the runtime.
 const DRIVER_USERS: [&str; 9] = [
     "libcuda.",
@@ -25,12 +31,19 @@ const DRIVER_USERS: [&str; 9] = [
     "libnpp",
 ];
 
-/// What a program asks of CUDA. All is empty for a script, which may start anything.
+/// How the names of the C functions start that run a program or open a library.
+const LOADERS: [&str; 7] = ["exec", "fexec", "posix_spawn", "system", "popen", "dlopen", "dlmopen"];
+
+/// What a program or a library asks of CUDA. All is empty for a script, which may start anything.
 #[derive(Debug, Default)]
 pub(crate) struct Executable {
     libraries: Vec<String>,
     /// Its undefined `cuda*` symbols.
     pub imports: Vec<String>,
+    /// Whether it imports calls of the driver API, such as `cuInit`.
+    calls_driver: bool,
+    /// Whether it imports a function that starts a program or opens a library.
+    loads_code: bool,
     /// Whether it has fat binaries, and if so whether any may hold PTX.
     has_ptx: Option<bool>,
 }
@@ -75,36 +88,60 @@ impl Executable {
         let text = |offset| strings.get(offset).ok().map(str::to_owned);
         found.libraries = needed.into_iter().filter_map(text).collect();
         let undefined = symbols.iter().filter(|symbol| symbol.is_undefined());
-        let names = undefined.filter_map(|symbol| text(symbol.st_name as usize));
-        found.imports = names.filter(|it| it.trim_start_matches('_').starts_with("cuda")).collect();
+        for name in undefined.filter_map(|symbol| strings.get(symbol.st_name as usize).ok()) {
+            let after_cu = name.strip_prefix("cu").unwrap_or_default();
+            found.calls_driver |= after_cu.starts_with(char::is_uppercase);
+            found.loads_code |= LOADERS.iter().any(|loader| name.starts_with(loader));
+            if name.trim_start_matches('_').starts_with("cuda") {
+                found.imports.push(name.to_owned());
+            }
+        }
         Some(found)
     }
 
     /// Says why it cannot run, if it cannot.
     pub fn check(&self) -> Result<(), String> {
-        let imports = |name| self.imports.iter().any(|import| import == name);
-        let runtime = self.libraries.iter().find(|name| name.starts_with("libcudart.so"));
-        match runtime {
-            Some(name) if MAJORS.iter().all(|&major| *name != soname(major)) => {
-                Err(format!("it needs {name}, and only CUDA 12 and 13 are supported"))
-            }
-            None if self.has_ptx.is_some() && !imports("__cudaRegisterFatBinary") => {
-                Err("it has the CUDA runtime linked in statically, which is nvcc's default; add \
-                     `-cudart shared` to the nvcc command that links it (in CMake, set \
-                     CMAKE_CUDA_RUNTIME_LIBRARY to Shared)"
-                    .to_owned())
-            }
-            _ if self.has_ptx == Some(false) && imports("__cudaRegisterFunction") => {
-                Err(NO_PTX.to_owned())
-            }
-            _ => Ok(()),
+        if let Some(why) = self.other_runtime() {
+            return Err(why);
         }
+        match self.has_ptx == Some(false) && self.imports("__cudaRegisterFunction") {
+            true => Err(NO_PTX.to_owned()),
+            false => Ok(()),
+        }
+    }
+
+    /// Why its calls go to a runtime other than ours, if they do.
+    pub fn other_runtime(&self) -> Option<String> {
+        match self.libraries.iter().find(|name| name.starts_with("libcudart.so")) {
+            Some(name) if MAJORS.iter().all(|&major| *name != soname(major)) => {
+                Some(format!("it needs {name}, and only CUDA 12 and 13 are supported"))
+            }
+            None if self.has_ptx.is_some() && !self.imports("__cudaRegisterFatBinary") => {
+                Some(if self.calls_driver { USES_DRIVER } else { IS_STATIC }.to_owned())
+            }
+            _ => None,
+        }
+    }
+
+    fn imports(&self, name: &str) -> bool {
+        self.imports.iter().any(|import| import == name)
     }
 
     /// The libraries that it links whose calls will not reach the simulator.
     pub fn driver_users(&self) -> impl Iterator<Item = &String> {
-        self.libraries.iter().filter(|name| DRIVER_USERS.iter().any(|it| name.starts_with(it)))
+        self.libraries.iter().filter(|name| is_driver_user(name))
     }
+
+    /// False for a tool such as `sleep` or `tee`, which links the C library alone and starts nothing.
+    pub fn may_reach_cuda(&self) -> bool {
+        let is_of_c =
+            |name: &String| ["libc.so", "libm.so", "ld-"].iter().any(|it| name.starts_with(it));
+        self.loads_code || self.libraries.is_empty() || !self.libraries.iter().all(is_of_c)
+    }
+}
+
+pub(crate) fn is_driver_user(library: &str) -> bool {
+    DRIVER_USERS.iter().any(|it| library.starts_with(it))
 }
 
 /// A section is a run of fat binaries, with zeros between. What cannot be read here is reported

@@ -16,11 +16,14 @@ mod driver;
 mod executable;
 mod fatbin;
 mod library;
+mod loads;
 mod os;
 mod program;
 mod record;
+mod running;
 #[cfg(test)]
 mod tests;
 
 pub use driver::{Driver, Event};
-pub use program::{Program, StartError};
+pub use program::{Bypass, Program, StartError};
+pub use running::Running;

@@ -1,22 +1,25 @@
-//! Starts a CUDA program, and serves its processes until it ends.
+//! Starts a CUDA program, and serves its processes.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Command, ExitStatus};
-use std::sync::Arc;
+use std::process::Command;
+use std::sync::{Arc, mpsc};
 use std::thread;
 
 use warpsim_sim::Gpu;
 
 use crate::abi::descriptors;
-use crate::abi::wire::DOOR;
+use crate::abi::wire::{DOOR, LOADS, UNREACHED};
 use crate::driver::Driver;
-use crate::executable::{Executable, locate};
+use crate::executable::{Executable, is_driver_user, locate};
 use crate::library::{Library, MAJORS};
+use crate::loads::Loads;
+use crate::running::Running;
 use crate::{connection, os};
 
 /// As much as a main thread has, for which the parser's limits on nesting are set.
@@ -29,6 +32,14 @@ pub enum StartError {
     Program(String),
     /// The host failed.
     Host(String),
+}
+
+/// CUDA work of a process that does not reach the simulator.
+pub enum Bypass {
+    /// It has loaded a library of NVIDIA's, which it may not use.
+    Library(String),
+    /// It has loaded kernels that go to another runtime, or it could not be served.
+    Lost(String),
 }
 
 /// A program that has been found fit to run.
@@ -58,10 +69,7 @@ impl Program {
 
     /// What the user should know before it starts.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.executable.driver_users().map(|library| {
-            let name = &self.name;
-            format!("{name} links {library}, which needs NVIDIA's driver and is not simulated")
-        })
+        self.executable.driver_users().map(|library| needs_driver(&self.name, library))
     }
 
     /// Makes the program's standard output our standard error.
@@ -69,13 +77,15 @@ impl Program {
         self.command.stdout(io::stderr());
     }
 
-    /// Runs it to its end. `attach` gives a GPU and a driver to each process that calls CUDA, on a
-    /// thread of its own. A launch that outlasts the program is not waited for.
-    pub fn run(
+    /// Starts it. `attach` gives a GPU and a driver to each process that calls CUDA, on a thread of
+    /// its own.
+    pub fn start(
         mut self,
         attach: impl Fn() -> (Gpu, Box<dyn Driver>) + Send + Sync + 'static,
-    ) -> Result<ExitStatus, StartError> {
+        tell: impl Fn(Bypass) + Clone + Send + 'static,
+    ) -> Result<Running, StartError> {
         let host = |error| StartError::Host(format!("cannot set up the CUDA runtime: {error}"));
+        let no_thread = |error| StartError::Host(thread_failure(&error));
         let library = Library::new(&self.executable.imports).map_err(StartError::Host)?;
         // Both versions, since a script may start either. A preloaded library stands for any of its
         // name, even if the program has a run path to NVIDIA's.
@@ -89,24 +99,64 @@ impl Program {
         let (door, theirs) = UnixStream::pair().map_err(host)?;
         self.command.env("LD_PRELOAD", preload).env(DOOR, theirs.as_raw_fd().to_string());
 
-        let shared = Arc::new((attach, library.missing));
+        let (told, tell_load) =
+            (Vec::from_iter(self.executable.driver_users().cloned()), tell.clone());
+        let loads = Loads::watch(move |file| bypass(file, &told).into_iter().for_each(&tell_load));
+        let loads = loads.map_err(no_thread)?;
+        let (name, pipe) = (OsStr::from_bytes(LOADS.to_bytes()), loads.pipe.as_raw_fd());
+        let pipe = ours.join(format!("fd/{pipe}"));
+        self.command.env(name, &pipe);
+        let mark = [name, pipe.as_os_str()].join(OsStr::new("="));
+
+        let (shared, (presence, users)) = (Arc::new((attach, library.missing)), mpsc::channel());
         let accept = move || {
             while let Ok(Some([socket, arena])) = descriptors::receive(door.as_fd()) {
-                let shared = Arc::clone(&shared);
+                let (shared, presence) = (Arc::clone(&shared), presence.clone());
                 let serve = move || {
                     let (gpu, driver) = shared.0();
-                    connection::serve(socket.into(), arena.into(), gpu, driver, &shared.1);
+                    connection::serve(
+                        socket.into(),
+                        arena.into(),
+                        gpu,
+                        driver,
+                        &shared.1,
+                        presence,
+                    );
                 };
-                // If there is no thread for it, the process finds its socket closed, and says so.
-                let _ = thread::Builder::new().stack_size(STACK_BYTES).spawn(serve);
+                if let Err(error) = thread::Builder::new().stack_size(STACK_BYTES).spawn(serve) {
+                    tell(Bypass::Lost(thread_failure(&error)));
+                }
             }
         };
-        thread::Builder::new().spawn(accept).map_err(host)?;
-        let mut child = os::spawn(&mut self.command, theirs.as_raw_fd())
+        thread::Builder::new().spawn(accept).map_err(no_thread)?;
+        let child = os::spawn(&mut self.command, theirs.as_raw_fd())
             .map_err(|error| StartError::Program(format!("cannot run {}: {error}", self.name)))?;
-        drop(theirs);
-        let status = child.wait().map_err(host);
-        os::forget_child();
-        status
+        Ok(Running { child, loads, users, mark, _libraries: files })
     }
+}
+
+/// What the user should know of a `file` that was loaded, unless it is a library that was `told` of.
+fn bypass(file: &Path, told: &[String]) -> Option<Bypass> {
+    if file.as_os_str().as_bytes() == UNREACHED.to_bytes() {
+        let what = "a process could not reach warpsim, so its launches are lost";
+        return Some(Bypass::Lost(what.to_owned()));
+    }
+    let name = file.file_name()?.to_string_lossy();
+    if is_driver_user(&name) {
+        let is_new = !told.iter().any(|library| name.starts_with(library));
+        return is_new.then(|| Bypass::Library(needs_driver("a process", &name)));
+    }
+    let why = Executable::read(file).other_runtime()?;
+    Some(Bypass::Lost(format!("the launches of {} cannot be simulated: {why}", file.display())))
+}
+
+fn needs_driver(user: &str, library: &str) -> String {
+    format!("{user} links {library}, which needs NVIDIA's driver and is not simulated")
+}
+
+fn thread_failure(error: &io::Error) -> String {
+    format!(
+        "cannot start a thread to serve the program: {error}; the limit on address space (`ulimit \
+         -v`) or on processes (`ulimit -u`) is too low"
+    )
 }

@@ -104,6 +104,9 @@ pub struct Run {
     #[serde(default)]
     pub functional: bool,
     pub seed: Option<u64>,
+    pub stopped: Option<String>,
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub total: Counters,
     pub quality: Option<Quality>,
     pub launch_count: Option<usize>,
@@ -246,6 +249,8 @@ pub struct Comparison {
 pub struct Compared {
     pub workload: String,
     pub config: String,
+    #[serde(default)]
+    pub notes: Vec<String>,
     pub speedup: f64,
     pub energy_ratio: f64,
     pub quality: Option<Quality>,

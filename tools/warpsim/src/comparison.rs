@@ -29,6 +29,9 @@ pub struct Comparison {
 pub struct Run<'a> {
     pub workload: &'a str,
     pub config: &'a str,
+    /// Those of the workload.
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub notes: &'a [String],
     pub speedup: f64,
     pub energy_ratio: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -77,13 +80,15 @@ impl Comparison {
             Ok((run.outcome.total, seconds, quality))
         })?;
         let mut runs = Vec::new();
-        for ((workload, _), row) in self.workloads.iter().zip(measured.chunks(self.machines.len()))
+        for ((workload, loaded), row) in
+            self.workloads.iter().zip(measured.chunks(self.machines.len()))
         {
             let (baseline, baseline_seconds, _) = &row[0];
             runs.extend(self.machines.iter().zip(row).map(
                 |(machine, (total, seconds, quality))| Run {
                     workload,
                     config: &machine.name,
+                    notes: &loaded.workload().notes,
                     speedup: factor(*baseline_seconds, *seconds),
                     energy_ratio: factor(total.energy_joules(), baseline.energy_joules()),
                     quality: quality.clone(),

@@ -14,6 +14,7 @@ mod logging;
 mod methods;
 mod options;
 mod show;
+mod signals;
 mod single_run;
 mod small_blocks;
 mod study;
@@ -43,9 +44,9 @@ Exit status:
   3  the simulated program failed: bad address, deadlock, trap or cycle limit";
 
 fn main() -> ExitCode {
-    heap::use_huge_pages();
+    heap::set_up();
     small_blocks::open();
-    drafts::survive_file_size_limit();
+    signals::survive_file_size_limit();
     commands::Command::plain_run()
         .unwrap_or_else(|| Cli::parse().command)
         .execute()

@@ -5,10 +5,17 @@
 //! which it follows pointers, and lastly the call's status. Both ends come from one build, so there
 //! is no version.
 
+use std::ffi::CStr;
 use std::io::{self, Read, Write};
 
 /// The environment variable with the number of the inherited socket on which a process calls in.
 pub const DOOR: &str = "WARPSIM_CUDA_FD";
+
+/// The environment variable with the path of the pipe to which a process names the files that it loads.
+pub const LOADS: &CStr = c"WARPSIM_CUDA_LOADS";
+
+/// What a process sends there in place of a path if it cannot call in.
+pub const UNREACHED: &CStr = c"unreached";
 
 /// Pinned and managed memory lies in one file that both sides map. The address is fixed, so that
 /// its cache sets are the same in every run.
@@ -34,6 +41,8 @@ impl Order {
     pub const PRINT: u64 = 4;
     /// End the process with this status.
     pub const EXIT: u64 = 5;
+    /// Map so many more bytes of the arena at the address, and send the number of the error, or 0.
+    pub const MAP: u64 = 6;
 }
 
 pub fn write_words(out: &mut impl Write, words: &[u64]) -> io::Result<()> {

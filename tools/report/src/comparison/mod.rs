@@ -28,6 +28,9 @@ pub fn page(comparison: &Comparison) -> String {
             page.warning(&format!("{}: {caveat}", named.name));
         }
     }
+    for run in comparison.runs.iter().step_by(configs.max(1)) {
+        run.notes.iter().for_each(|note| page.warning(&format!("{}: {note}", run.workload)));
+    }
     comparison.findings(&mut page);
     comparison.speed(&mut page);
     comparison.causes(&mut page);

@@ -11,6 +11,12 @@ pub fn of(run: &Run) -> Vec<String> {
     let launches = |count: usize| (count > 0).then(|| counted(count, "launch", "launches"));
     let unknown = run.sass.as_ref().map(|it| &it.unknown_opcodes).filter(|it| !it.is_empty());
     let facts = [
+        run.stopped.as_ref().map(|why| {
+            format!(
+                "This run was stopped early, and these are its figures so far: {}",
+                shortened(why, 1200)
+            )
+        }),
         run.config["caveat"]
             .as_str()
             .filter(|it| !it.is_empty())
@@ -32,11 +38,13 @@ pub fn of(run: &Run) -> Vec<String> {
     ];
 
     let of_trace = run.sass.iter().flat_map(|it| &it.warnings);
-    let messages: Vec<_> =
-        run.program.errors.iter().chain(&run.program.warnings).chain(of_trace).collect();
+    let is_new = |error: &&String| run.stopped.as_ref().is_none_or(|why| !why.contains(*error));
+    let errors = run.program.errors.iter().filter(is_new);
+    let messages: Vec<_> = errors.chain(&run.program.warnings).chain(of_trace).collect();
     let rest = messages.len().saturating_sub(MAX_MESSAGES);
     let rest = (rest > 0)
         .then(|| format!("The JSON has {}.", counted(rest, "more message", "more messages")));
     let messages = messages.into_iter().take(MAX_MESSAGES).map(|it| shortened(it, 600));
-    facts.into_iter().flatten().chain(messages).chain(rest).collect()
+    let notes = run.notes.iter().map(|it| shortened(it, 600));
+    facts.into_iter().flatten().chain(notes).chain(messages).chain(rest).collect()
 }

@@ -69,6 +69,9 @@ impl Compare {
         let doubtful = comparison.machines.iter().filter(|it| !it.config.caveat.is_empty());
         let caveats: String =
             doubtful.map(|it| format!("\n{}: {}\n", it.name, it.config.caveat)).collect();
-        print(&(comparison::tables(&results) + &caveats))
+        let firsts = results.runs.iter().step_by(results.means.len());
+        let notes =
+            firsts.flat_map(|run| run.notes.iter().map(|it| format!("\n{}: {it}\n", run.workload)));
+        print(&(comparison::tables(&results) + &caveats + &notes.collect::<String>()))
     }
 }

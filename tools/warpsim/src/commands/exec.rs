@@ -2,21 +2,21 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use warpsim_cuda::{Program, StartError};
+use warpsim_cuda::{Driver, Program, StartError};
 use warpsim_sim::Gpu;
 
 use crate::destination::Destination;
-use crate::exec::{Log, Plan, Runner, Selection, lock, say};
+use crate::exec::{Ending, Log, Plan, Runner, Selection, lock, say};
 use crate::failure::Failure;
 use crate::guard::folder::WorkloadFolder;
 use crate::guard::{claim_input, inputs};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::{self, Report};
+use crate::signals;
 use crate::single_run::recording::Recording;
 
 /// Run a compiled CUDA program with warpsim as its GPU
@@ -86,6 +86,7 @@ impl Exec {
         let start = Instant::now();
         let mut options = self.simulation.options_for_one_run();
         (options.functional, options.lenient_reads) = (self.functional, !self.strict_reads);
+        let interrupt = Arc::clone(options.interrupt.insert(Arc::default()));
         let config = self.machine.load()?;
         let new_gpu = move || Gpu::with_options(config.clone(), options.clone());
         let (machine, mut first_gpu) = (new_gpu()?, new_gpu()?);
@@ -104,20 +105,26 @@ impl Exec {
         let log = Arc::new(Mutex::new(Log::default()));
         program.warnings().for_each(|warning| lock(&log).warn(warning));
 
-        let status = program.run({
+        let attach = {
             let (plan, log) = (Arc::clone(&plan), Arc::clone(&log));
             let (first_gpu, records) = (Mutex::new(Some(first_gpu)), recording.is_some());
-            move || {
+            move || -> (Gpu, Box<dyn Driver>) {
                 let first = lock(&first_gpu).take();
                 let runner = Runner::new(&plan, &log, records && first.is_none());
                 let gpu = first.unwrap_or_else(|| new_gpu().expect("the config is valid"));
                 (gpu, Box::new(runner))
             }
-        })?;
+        };
+        let tell = {
+            let log = Arc::clone(&log);
+            move |bypass| lock(&log).note_bypass(bypass)
+        };
+        // A signal is the program's to answer. Its launches go on until it ends, as on a card.
+        signals::defer(Arc::default());
+        let ending = Ending::wait_for(program.start(attach, tell)?, &interrupt, &log)?;
 
-        // A launch that is still running adds nothing from here on.
         let mut log = lock(&log);
-        log.close(&plan, status.code(), status.signal());
+        log.close(&plan, &ending);
         let report = Report {
             workload: &self.command[0].to_string_lossy(),
             machine: &self.machine.describe(),
@@ -125,6 +132,8 @@ impl Exec {
             gpu: &machine,
             module_of: &|kernel| &log.modules[kernel],
             outcome: &log.outcome,
+            stopped: log.stopped.as_deref(),
+            notes: &log.notes(None),
             quality: None,
             sass: None,
             program: Some(&log.program),

@@ -54,7 +54,10 @@ impl Herd {
 
         let chosen = herding.confirmation.chosen.as_ref();
         let herded = chosen.map(|(trial, _)| shepherd.rewritten(workload, &trial.choice));
-        let herded = herded.transpose()?;
+        let mut herded = herded.transpose()?;
+        if let Some(herded) = &mut herded {
+            herded.add_note("Its PTX is approximated: `warpsim herd` rewrote it.".to_owned());
+        }
         let pictures = match herded.as_ref().filter(|_| has_image(workload)) {
             Some(it) => it.measure(config, options)?.outputs.pictures(&herding.baseline.outputs),
             None => Vec::new(),

@@ -32,7 +32,15 @@ impl<'a> Task<'a> {
         simulation: &'a SimulationOptions,
     ) -> Result<Self, Failure> {
         let (config, options) = (machine.load()?, simulation.options());
-        Ok(Self { workload: inputs::workload(name)?, config, options, name, out, machine, simulation })
+        Ok(Self {
+            workload: inputs::workload(name)?,
+            config,
+            options,
+            name,
+            out,
+            machine,
+            simulation,
+        })
     }
 
     pub fn require_output(&self) -> Result<(), Failure> {

@@ -84,7 +84,11 @@ impl Neuralize {
             fallback: self.fallback,
         };
         let flow = Flow { workload, config, options, workers, limit: self.max_loss, controls };
-        let found = flow.neuralize()?;
+        let mut found = flow.neuralize()?;
+        if let Some(chosen) = &mut found.chosen {
+            let note = "Its PTX is approximated: `warpsim neuralize` rewrote it.";
+            chosen.workload.add_note(note.to_owned());
+        }
 
         let (result, pictures) = match &found.chosen {
             Some(it) => (&it.workload, it.run.outputs.pictures(&found.baseline.outputs)),

@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
-use warpsim_traces::Format;
+use warpsim_traces::{Format, TraceError};
 
 use crate::destination::warn;
 use crate::failure::Failure;
@@ -15,6 +15,7 @@ use crate::show::Report;
 use crate::single_run::progress::ProgressDisplay;
 use crate::single_run::replaying::replay;
 use crate::single_run::results::Results;
+use crate::single_run::stopping::{Interrupt, conclude};
 use crate::single_run::timeline::TimelineOptions;
 
 const EXAMPLES: &str = "\
@@ -49,27 +50,39 @@ impl Replay {
         let logging = self.simulation.start_log();
         let mut options = self.simulation.options_for_one_run();
         options.timeline = self.timeline.selection();
+        let interrupt = Interrupt::attach(&mut options);
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
         let trace = inputs::trace(&self.trace)?;
         let sm_count = gpu.config().sm.count;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 
         let display = ProgressDisplay::at_terminal().filter(|_| !logging);
-        let (outcome, contents) = replay(&trace, &mut gpu, display)?;
+        interrupt.allow();
+        let (outcome, contents) = replay(&trace, &mut gpu, display);
+        let (contents, stopped) = match contents {
+            Ok(contents) => (contents, None),
+            Err(ref error @ TraceError::Fault { ref contents, .. }) => {
+                (*contents.clone(), Some(Failure::Program(error.to_string())))
+            }
+            Err(error) => return conclude(None, Err(error.into())),
+        };
         let host_time = start.elapsed();
         contents.warnings.iter().for_each(warn);
         let no_text = Module::of_text("");
-        results.write(&Report {
+        let written = results.write(&Report {
             workload: &self.trace.to_string_lossy(),
             machine: &self.machine.describe(),
             seed: self.simulation.seed,
             gpu: &gpu,
             module_of: &|kernel| contents.module_of(kernel).unwrap_or(&no_text),
             outcome: &outcome,
+            stopped: stopped.as_ref().map(Failure::message),
+            notes: &[],
             quality: None,
             sass: (trace.format() == Format::AccelSim).then_some(&contents),
             program: None,
             host_time,
-        })
+        });
+        conclude(stopped, written)
     }
 }

@@ -17,6 +17,7 @@ use crate::single_run::dump::Dump;
 use crate::single_run::progress::ProgressDisplay;
 use crate::single_run::recording::Recording;
 use crate::single_run::results::Results;
+use crate::single_run::stopping::{Interrupt, conclude};
 use crate::single_run::timeline::TimelineOptions;
 
 /// Simulate a workload and print a summary
@@ -56,6 +57,7 @@ impl Run {
         let mut options = self.simulation.options_for_one_run();
         options.functional = self.functional;
         options.timeline = self.timeline.selection();
+        let interrupt = Interrupt::attach(&mut options);
         let mut gpu = Gpu::with_options(self.machine.load()?, options)?;
         let sm_count = gpu.config().sm.count;
         let loaded = inputs::workload(&self.workload)?;
@@ -68,17 +70,20 @@ impl Run {
         let prepared = loaded.prepare(&mut gpu)?;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 
-        let outcome = match ProgressDisplay::at_terminal().filter(|_| !logging) {
-            Some(mut display) => prepared.run_with_progress(&mut |it| display.update(it)),
-            None => prepared.run(),
-        };
-        show_messages(&mut gpu, results.is_json_only())?;
-        let outcome = outcome?;
-        recording.map(Recording::finish).transpose()?;
+        interrupt.allow();
+        let mut display = ProgressDisplay::at_terminal().filter(|_| !logging);
+        let (outcome, error) =
+            prepared.run_until_stopped(&mut |it| display.iter_mut().for_each(|on| on.update(it)));
+        drop(display);
+        let shown = show_messages(&mut gpu, results.is_json_only());
+        let mut stopped = error.map(Failure::from);
+        // A trace or a dump of half a run would pass for that of a whole one.
+        let recording = recording.filter(|_| stopped.is_none());
+        let recorded = recording.map_or(Ok(()), Recording::finish);
         let host_time = start.elapsed();
-        let exact = is_compared
+        let exact = (is_compared && stopped.is_none())
             .then(|| exact_outputs(&loaded, gpu.config(), gpu.options()))
-            .transpose()?;
+            .and_then(|exact| exact.map_err(|failure| stopped = Some(failure)).ok());
         let compared = exact.map(|exact| (Outputs::new(&outcome, gpu.memory()), exact));
         let quality = compared.as_ref().map(|(got, exact)| got.quality(exact));
         let report = Report {
@@ -88,20 +93,22 @@ impl Run {
             gpu: &gpu,
             module_of: &|_| loaded.ptx().module(),
             outcome: &outcome,
+            stopped: stopped.as_ref().map(Failure::message),
+            notes: &loaded.workload().notes,
             quality: quality.as_ref(),
             sass: None,
             program: None,
             host_time,
         };
 
-        if let Some(dump) = dump {
+        let dumped = dump.filter(|_| stopped.is_none()).map_or(Ok(()), |dump| {
             let pictures = compared.as_ref().map(|(got, exact)| got.pictures(exact));
-            dump.write(&outcome, gpu.memory(), pictures)?;
-        }
-        results.write(&report)?;
+            dump.write(&outcome, gpu.memory(), pictures)
+        });
+        let written = shown.and(recorded).and(dumped).and_then(|()| results.write(&report));
         // The process ends next, and need not free these piece by piece.
         std::mem::forget((gpu, loaded, outcome));
-        Ok(())
+        conclude(stopped, written)
     }
 }
 

@@ -87,7 +87,8 @@ impl Study {
 
 /// Where the page, the table and the two charts go. Those of an earlier study are replaced.
 fn open_files(folder: &Path) -> Result<[Destination; 4], Failure> {
-    let names @ [page, csv, charts @ ..] = ["report.html", "results.csv", "speed.svg", "energy.svg"];
+    let names @ [page, csv, charts @ ..] =
+        ["report.html", "results.csv", "speed.svg", "energy.svg"];
     let text = |path: &Path| std::fs::read_to_string(path).ok();
     let old_page = text(&folder.join(page)).unwrap_or_default();
     let is_in_page = |chart: &Path| text(chart).is_some_and(|it| old_page.contains(&it));

@@ -1,14 +1,16 @@
 //! The results of a program so far, over all its processes.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 
+use warpsim_cuda::Bypass;
 use warpsim_isa::Module;
 use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Gpu, LoadedModule};
 use warpsim_workloads::Outcome;
 
-use super::{Plan, say};
+use super::{Ending, Plan, say};
 use crate::failure::Failure;
 use crate::show::program::ProgramRun;
 
@@ -21,14 +23,28 @@ pub struct Log {
     pub program: ProgramRun,
     /// By the name that a kernel has in `outcome`.
     pub modules: HashMap<String, Arc<Module>>,
+    /// Why the figures are not those of the whole program.
+    pub stopped: Option<String>,
+    pub(super) running_launches: u32,
+    /// The program has ended, and launches that still run are being interrupted.
+    pub(super) is_ending: bool,
+    /// Where the warps of those launches were.
+    pub(super) interrupted: Vec<String>,
+    /// By kernel: the registers that it was compiled for, and the fewest that it ran with.
+    pub(super) fewer_registers: BTreeMap<String, (u32, u32)>,
+    pub(super) has_estimated_times: bool,
     /// Whether any process has called CUDA.
     pub(super) is_reached: bool,
     /// How many processes have launched.
     pub(super) gpus: u32,
     /// `None` until its launch has come.
     pub(super) capture: Option<Result<(), Failure>>,
-    pub(super) failure: Option<&'static str>,
-    pub(super) has_unseen_fault: bool,
+    /// What decides the exit status, whatever the program's own.
+    pub(super) failure: Option<Failure>,
+    /// The same, if that is 0.
+    pub(super) hidden_failure: Option<&'static str>,
+    /// The signal after which a second one killed the program.
+    killed_for: Option<i32>,
     launches: u64,
     launches_by_kernel: HashMap<String, u64>,
 }
@@ -42,6 +58,35 @@ impl Log {
     pub(super) fn complain(&mut self, message: String) {
         say(format_args!("error: {message}"));
         keep(&mut self.program.errors, message);
+    }
+
+    pub fn note_bypass(&mut self, bypass: Bypass) {
+        match bypass {
+            Bypass::Library(message) => self.warn(message),
+            Bypass::Lost(message) => {
+                self.stopped.get_or_insert(message.clone());
+                self.complain(message);
+                let why = "some of the program's CUDA calls did not reach the simulator";
+                self.failure.get_or_insert(Failure::Input(why.to_owned()));
+            }
+        }
+    }
+
+    /// How the launches so far, or those of one kernel, differ from a card's.
+    pub fn notes(&self, of_kernel: Option<&str>) -> Vec<String> {
+        let times = self.has_estimated_times.then(|| {
+            "The program was given estimated event times, since launches between its events were \
+             not timed."
+                .to_owned()
+        });
+        let kernels = self.fewer_registers.iter().filter(|it| of_kernel.is_none_or(|k| k == it.0));
+        let registers = kernels.map(|(kernel, (wanted, given))| {
+            format!(
+                "`{kernel}` ran with fewer registers than it was compiled for: {given} of {wanted} a \
+                 thread, and without spills."
+            )
+        });
+        times.into_iter().chain(registers).collect()
     }
 
     /// The number of a new launch among all, and among those of its kernel.
@@ -85,11 +130,24 @@ impl Log {
     }
 
     /// Notes how the program ended, and what was asked for but never came.
-    pub fn close(&mut self, plan: &Plan, status: Option<i32>, signal: Option<i32>) {
-        (self.program.status, self.program.signal) = (status, signal);
-        if !self.is_reached {
-            let hint = "if it starts a CUDA program, link that with `nvcc -cudart shared`";
-            self.warn(format!("the program made no call to the CUDA runtime; {hint}"));
+    pub fn close(&mut self, plan: &Plan, ending: &Ending) {
+        (self.program.status, self.program.signal) = (ending.status.code(), ending.status.signal());
+        self.killed_for = ending.received.filter(|_| ending.is_killed);
+        let cut_off = ending.background.iter().map(|(id, name)| {
+            format!(
+                "the background process {id} (`{name}`) outlasted the program and is cut off, so any \
+                 later launch of it is lost; have the script `wait` for it"
+            )
+        });
+        let cut_off: Vec<_> = cut_off.chain(std::mem::take(&mut self.interrupted)).collect();
+        if !cut_off.is_empty() {
+            self.hidden_failure = Some("the program ended before its CUDA work did");
+        }
+        let reasons = self.stopped.take().into_iter().chain(ending.reason()).chain(cut_off.clone());
+        self.stopped = reasons.reduce(|all, reason| format!("{all}\n{reason}"));
+        cut_off.into_iter().for_each(|message| self.complain(message));
+        if !self.is_reached && self.stopped.is_none() {
+            self.warn("the program made no call to the CUDA runtime".to_owned());
         }
         if plan.timed.is_some() && self.launches == self.program.untimed_launches {
             self.warn(format!("--time chose no launch; {}", self.kernels()));
@@ -113,20 +171,18 @@ impl Log {
 
     /// The program's own status, unless that would hide a failure.
     pub fn verdict(&mut self) -> Result<(), Failure> {
-        let status = self.program.signal.map(|signal| 128 + signal).or(self.program.status);
+        let signal = self.killed_for.or(self.program.signal);
+        let status = signal.map(|signal| 128 + signal).or(self.program.status);
         let capture = self.capture.take().unwrap_or(Ok(()));
-        match (self.failure, status) {
-            (Some(why), _) => Err(Failure::Program(why.to_owned())),
+        match (self.failure.take(), status) {
+            (Some(failure), _) => Err(failure),
             (None, Some(status @ 1..)) => {
                 if let Err(failure) = capture {
                     failure.report();
                 }
                 Err(Failure::Status(status as u8))
             }
-            _ if self.has_unseen_fault => {
-                Err(Failure::Program("a kernel failed, and the program never asked".to_owned()))
-            }
-            _ => capture,
+            _ => self.hidden_failure.map_or(capture, |why| Err(Failure::Program(why.to_owned()))),
         }
     }
 }

@@ -211,7 +211,12 @@ impl WorkloadFolder {
         Ok((scratch, files_under(&draft, "")?))
     }
 
-    fn publish(&self, draft: &Path, names: &BTreeSet<String>, mut record: Record) -> io::Result<()> {
+    fn publish(
+        &self,
+        draft: &Path,
+        names: &BTreeSet<String>,
+        mut record: Record,
+    ) -> io::Result<()> {
         for name in names {
             record.files.insert(name.clone(), Key::of_file(&draft.join(name))?);
         }

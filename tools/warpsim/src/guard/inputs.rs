@@ -60,6 +60,9 @@ fn base_file(config: &Path) -> Option<PathBuf> {
 pub fn claim_arguments(arguments: &[std::ffi::OsString]) -> Result<(), Failure> {
     use std::os::unix::ffi::OsStrExt;
 
+    // The program may be about to write a file that an argument names.
+    let mut missing = arguments.iter().map(Path::new).filter(|path| !path.exists());
+    missing.try_for_each(|path| super::claim(path, super::Role::Input))?;
     let words = arguments.iter().flat_map(|argument| {
         let whole = argument.as_bytes();
         let value = whole.splitn(2, |&byte| byte == b'=').nth(1);

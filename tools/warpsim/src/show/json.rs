@@ -20,6 +20,10 @@ struct Result<'a> {
     format: u32,
     functional: bool,
     seed: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    stopped: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
     total: &'a Counters,
     #[serde(skip_serializing_if = "Option::is_none")]
     quality: Option<&'a Quality>,
@@ -80,6 +84,8 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         format: FORMAT,
         functional: report.gpu.options().functional,
         seed: report.seed,
+        stopped: report.stopped,
+        notes: super::notes::of(report),
         total: &report.outcome.total,
         quality: report.quality,
         sass: report.sass.map(|it| Sass {

@@ -6,6 +6,7 @@ pub mod herding;
 pub mod json;
 mod listing;
 pub mod neural;
+pub mod notes;
 pub mod profile;
 pub mod program;
 pub mod recombination;
@@ -24,7 +25,7 @@ use warpsim_sim::Gpu;
 use warpsim_traces::Contents;
 use warpsim_workloads::{Outcome, Quality};
 
-/// A finished run.
+/// A run that has finished, or was stopped.
 pub struct Report<'a> {
     /// The workload and the machine, as the user named them.
     pub workload: &'a str,
@@ -34,6 +35,10 @@ pub struct Report<'a> {
     /// The text that the lines of a kernel refer to.
     pub module_of: &'a dyn Fn(&str) -> &'a Module,
     pub outcome: &'a Outcome,
+    /// Why it did not come to its end.
+    pub stopped: Option<&'a str>,
+    /// What its workload or its program should be known for, in sentences.
+    pub notes: &'a [String],
     /// Against an exact run, if the machine approximates.
     pub quality: Option<&'a Quality>,
     /// If it replayed a trace of Accel-Sim's.

@@ -7,6 +7,7 @@ use warpsim_sim::stats::{Counters, Series};
 
 use super::Report;
 use super::text::{clipped, counted};
+use crate::signals;
 
 /// The `program` of the JSON result.
 #[derive(Default, Serialize)]
@@ -25,6 +26,9 @@ pub struct ProgramRun {
     pub recombined: Vec<Recombined>,
     pub errors: Vec<String>,
     pub warnings: Vec<String>,
+    /// The failed launches whose counters so far are in the figures.
+    #[serde(skip)]
+    pub stopped_launches: u64,
     #[serde(skip)]
     pub series: Option<Series>,
 }
@@ -53,14 +57,12 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>, run: &ProgramRun) -> io::
             false => writeln!(out, "Left {kernel} as it is: recombination does not help")?,
         }
     }
-    if report.gpu.config().approximates() {
-        writeln!(out, "Quality is not measured under `exec`; `--capture` a launch, and `run` it")?;
-    }
     let ending = match (run.status, run.signal) {
-        (_, Some(signal)) => format!("was ended by signal {signal}"),
+        (_, Some(signal)) => format!("was ended by {}", signals::name(signal)),
         (status, _) => format!("exited with status {}", status.unwrap_or(0)),
     };
-    let finished = counted(report.outcome.launch_count + run.untimed_launches, "launch");
+    let finished = report.outcome.launch_count + run.untimed_launches - run.stopped_launches;
+    let finished = counted(finished, "launch");
     let failed = match run.failed_launches {
         0 => String::new(),
         count => format!(", and {count} that failed"),

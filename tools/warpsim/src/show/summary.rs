@@ -14,6 +14,7 @@ const ROWS: usize = 36;
 const COMPONENTS_SHOWN: usize = 4;
 const KERNELS_SHOWN: usize = 3;
 const LINES_SHOWN: usize = 5;
+const NOTES_SHOWN: usize = 5;
 const BAR_WIDTH: usize = 26;
 const LANES_IN_A_BIN: usize = 4;
 
@@ -82,7 +83,13 @@ fn caveats(report: &Report<'_>) -> Vec<String> {
     let unknown = unknown.map(|count| {
         format!("{} of unknown opcodes, timed as plain ALU", counted(count, "warp instruction"))
     });
-    machine.into_iter().chain(unknown).map(|it| format!("  {it}")).collect()
+    let stopped = report.stopped.map(|_| "stopped early: these are the figures so far".to_owned());
+    let notes = super::notes::of(report);
+    let more = notes.len().checked_sub(NOTES_SHOWN + 1).map(|it| it as u64 + 1);
+    let more = more.map(|it| format!("The JSON has {}.", counted(it, "more note")));
+    let notes = notes.iter().take(NOTES_SHOWN).flat_map(|note| wrapped(note, COLUMNS - 2));
+    let lines = stopped.into_iter().chain(machine).chain(unknown).chain(notes).chain(more);
+    lines.map(|it| format!("  {it}")).collect()
 }
 
 fn energy_use(total: &Counters) -> Vec<String> {

@@ -80,6 +80,20 @@ pub fn clipped(text: &str, width: usize) -> String {
     text.chars().take(width.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// `text` as lines of at most `width` characters, unless one word is longer.
+pub fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut() {
+            Some(line) if line.chars().count() + word.chars().count() < width => {
+                line.extend([" ", word]);
+            }
+            _ => lines.push(word.to_owned()),
+        }
+    }
+    lines
+}
+
 /// A line of PTX with single spaces in place of the compiler's tabs.
 pub fn squeezed(line: &str) -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")
@@ -105,6 +119,7 @@ mod tests {
         assert_eq!([duration(2.5), duration(0.0000243)], ["2.50 s", "24.30 µs"]);
         assert_eq!([0.0, 1e-9, 0.0123, 2e7].map(loss), ["0%", "<0.01%", "1.23%", "2.0e9%"]);
         assert_eq!([bar(0.0, 4), bar(0.375, 4), bar(1.0, 4)], ["", "█▌", "████"]);
+        assert_eq!(wrapped("a bé c  long-word d", 4), ["a bé", "c", "long-word", "d"]);
         assert_eq!([clipped("ééé", 3), clipped("éééé", 3)], ["ééé", "éé…"]);
     }
 }

@@ -5,4 +5,5 @@ pub mod progress;
 pub mod recording;
 pub mod replaying;
 pub mod results;
+pub mod stopping;
 pub mod timeline;

@@ -1,10 +1,12 @@
 //! Where the result of one run goes.
 
+use std::io::{self, Write};
 use std::path::Path;
 
 use crate::destination::Destination;
 use crate::failure::Failure;
 use crate::show::{self, Report};
+use crate::signals;
 use crate::single_run::timeline::{TimelineFile, TimelineOptions};
 
 /// Destinations that were found writable before the run.
@@ -45,12 +47,19 @@ impl Results {
         if let Some(json) = self.json {
             json.write(|out| show::json::write(out, report))?;
         }
-        if json_only {
-            return Ok(());
-        }
-        Destination::Stdout.write(|out| {
+        let summary = |out: &mut dyn Write| {
             show::summary::write(out, report)?;
             if self.profile { show::profile::write(out, report) } else { Ok(()) }
-        })
+        };
+        match report.stopped {
+            _ if json_only => Ok(()),
+            None => Destination::Stdout.write(|out| summary(out)),
+            // Standard output is for finished runs, and after a fault its message is what matters.
+            Some(_) if self.profile || signals::received().is_some() => {
+                _ = summary(&mut io::stderr().lock());
+                Ok(())
+            }
+            Some(_) => Ok(()),
+        }
     }
 }

@@ -101,8 +101,9 @@ impl<'a> Runner<'a> {
         let workload = match &self.plan.inputs[&point.workload].source {
             Source::Workload(workload) => workload,
             Source::Trace(trace) => {
-                let (outcome, _) =
-                    replay(trace, &mut Gpu::with_options(config.clone(), options)?, None)?;
+                let (outcome, contents) =
+                    replay(trace, &mut Gpu::with_options(config.clone(), options)?, None);
+                contents?;
                 return Ok(Record::ok(config, &outcome.total, None));
             }
         };

@@ -42,7 +42,9 @@ impl<'a> Space<'a> {
         let resolved = |name: String, path: &Path, config: Config| {
             inputs::claim_config(path).map(|()| (name, RonFile::new("config", config.to_ron())))
         };
-        let load = |path: &Path| resolved(path.display().to_string(), path, Config::load_with(path, &request.set)?);
+        let load = |path: &Path| {
+            resolved(path.display().to_string(), path, Config::load_with(path, &request.set)?)
+        };
         let load_entry = |entry: &Entry<'_>| {
             let path = entry.locate(&request.file, "preset", PRESETS.iter().map(|it| it.name));
             let path = path.map_err(|message| file.error(entry.ron, message))?;
@@ -50,7 +52,11 @@ impl<'a> Space<'a> {
                 Some(_) => error,
                 None => file.error(entry.ron, error.to_string()),
             };
-            resolved(entry.label.clone(), &path, Config::load_with(&path, &request.set).map_err(placed)?)
+            resolved(
+                entry.label.clone(),
+                &path,
+                Config::load_with(&path, &request.set).map_err(placed)?,
+            )
         };
         let bases = match (values(CONFIG_AXIS), &request.config, &sweep.config) {
             (Some(values), ..) => values.iter().map(load_entry).collect::<Result<_, _>>()?,
@@ -84,7 +90,9 @@ impl<'a> Space<'a> {
 
     pub fn base_configs(&self) -> Vec<BaseConfig> {
         let bases = self.bases.iter();
-        bases.map(|(name, it)| BaseConfig { name: name.clone(), ron: it.text().to_owned() }).collect()
+        bases
+            .map(|(name, it)| BaseConfig { name: name.clone(), ron: it.text().to_owned() })
+            .collect()
     }
 
     pub fn grid(&self) -> Grid {

@@ -39,8 +39,9 @@ fn sandbox() -> Sandbox {
 fn drafts(folder: &Path) -> Vec<PathBuf> {
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
     let is_draft = |path: &Path| {
- let name = path.file_name().unwrap();
- name.as_encoded_bytes().starts_with(b".") && name != ".warpsim.json" };
+        let name = path.file_name().unwrap();
+        name.as_encoded_bytes().starts_with(b".") && name != ".warpsim.json"
+    };
     paths.flat_map(|path| if is_draft(&path) { vec![path] } else { drafts(&path) }).collect()
 }
 
@@ -98,7 +99,7 @@ fn a_reader_of_messages_who_has_left_does_not_cost_the_results() {
 }
 
 #[allow(unsafe_code, reason = "a system call")]
-fn send(child: &Child, signal: i32) {
+pub fn send(child: &Child, signal: i32) {
     // SAFETY: it takes no pointer, and the child has not been waited for.
     assert_eq!(unsafe { libc::kill(child.id() as i32, signal) }, 0);
 }
@@ -118,7 +119,7 @@ fn start_writing(sandbox: &Sandbox, mut command: Command, bytes: u64) -> Option<
 
 /// A shell without a terminal starts its background jobs with Ctrl-C ignored.
 #[allow(unsafe_code, reason = "a system call")]
-fn interruptible(mut command: Command, signal: i32) -> Command {
+pub fn interruptible(mut command: Command, signal: i32) -> Command {
     let reset = move || {
         // SAFETY: it takes no pointer.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
@@ -137,7 +138,8 @@ fn a_signal_ends_a_recording_and_removes_it() {
     sandbox.edit("workload.ron", "grid: (1, 1, 1)", "grid: (60000, 60000, 1)");
     let record = "run . --functional --record out/old";
     for signal in SIGNALS {
-        let command = interruptible(sandbox.process(record), signal);
+        let mut command = interruptible(sandbox.process(record), signal);
+        command.stderr(Stdio::null());
         let mut child = start_writing(&sandbox, command, 1).unwrap();
         send(&child, signal);
         assert_eq!(child.wait().unwrap().signal(), Some(signal));
@@ -148,9 +150,31 @@ fn a_signal_ends_a_recording_and_removes_it() {
     }
     // As under `nohup`, an ignored signal stays ignored.
     let mut child =
-        start_writing(&sandbox, sandbox.process_after("trap '' HUP", record), 1).unwrap();
+        start_writing(&sandbox, sandbox.process_after("trap '' HUP; exec 2>/dev/null", record), 1)
+            .unwrap();
     [libc::SIGHUP, libc::SIGTERM].into_iter().for_each(|signal| send(&child, signal));
     assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGTERM));
+}
+
+#[test]
+fn a_signal_leaves_the_result_so_far() {
+    let sandbox = sandbox();
+    sandbox.edit("workload.ron", "grid: (1, 1, 1)", "grid: (60000, 60000, 1)");
+    for (options, signal) in ["", "--functional", "--threads 2"].into_iter().zip(SIGNALS) {
+        let arguments = format!("run . {options} --record out/trace --json out/old");
+        let mut command = interruptible(sandbox.process(&arguments), signal);
+        command.stderr(Stdio::piped());
+        // The trace grows once the kernel runs.
+        let child = start_writing(&sandbox, command, 20_000).unwrap();
+        send(&child, signal);
+        let done = child.wait_with_output().unwrap();
+        let result: serde_json::Value = serde_json::from_slice(&sandbox.read("out/old")).unwrap();
+        let stopped = result["stopped"].as_str().unwrap();
+        assert!(stopped.contains("interrupted") && stopped.contains("mandelbrot"), "{stopped}");
+        assert!(String::from_utf8_lossy(&done.stderr).contains(stopped));
+        assert!(result["total"]["warp_instructions"].as_u64() > Some(0));
+        assert_eq!(done.status.signal(), Some(signal));
+    }
 }
 
 #[test]

@@ -15,6 +15,7 @@ mod inspect;
 #[cfg(target_os = "linux")]
 mod limits;
 mod neuralize;
+mod notes;
 mod outputs;
 mod quality;
 mod recombine;
@@ -22,6 +23,7 @@ mod released;
 mod replay;
 mod report;
 mod run;
+mod stopped;
 mod study;
 mod sweep;
 mod tune;

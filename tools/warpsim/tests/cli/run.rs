@@ -89,7 +89,7 @@ fn the_machine_changes_the_cycles_and_the_limit_stops_them() {
         3,
         &["reduce", "launch 2"],
     );
-    assert_eq!(sandbox.list(""), ["kernel.cu", "kernel.ptx", "small.ron", "workload.ron"]);
+    assert!(sandbox.text("out.json").contains("\"stopped\""));
 }
 
 #[test]

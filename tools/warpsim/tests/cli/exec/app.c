@@ -14,6 +14,8 @@ void __cudaUnregisterFatBinary(void *);
 int cudaLaunchKernel_ptsz(void *, dim3, dim3, void **, size_t, void *);
 int cudaMalloc(void *, size_t), cudaMallocManaged(void *, size_t, unsigned);
 int cudaDeviceSynchronize(void), cudaRuntimeGetVersion(int *), cudaOfTheFuture(void);
+int cudaEventCreate(void *), cudaEventRecord(void *, void *);
+int cudaEventElapsedTime(float *, void *, void *);
 
 static struct { uint32_t head[4], entry[16]; char text[4096]; } binary = {
     {0xBA55ED50, 0x100001, 64 + 4096}, {1, 64, 4096, [7] = 52}};
@@ -25,6 +27,8 @@ static void launch(char *kernel, float *from, float *to) {
     void *args[] = {&job, &to};
     cudaLaunchKernel_ptsz(kernel, (dim3){1, 1, 1}, (dim3){32, 1, 1}, args, 0, 0);
 }
+
+static void say_heard(int signal) { write(1, "heard\n", 6); }
 
 int main(int count, char **words) {
     FILE *ptx = fopen("kernel.ptx", "r");
@@ -49,6 +53,18 @@ int main(int count, char **words) {
         ON("version") cudaRuntimeGetVersion(&version), printf("CUDA %d\n", version / 1000);
         ON("future") printf("future %d\n", cudaOfTheFuture());
         ON("crash") raise(SIGKILL);
+        ON("deaf") signal(SIGTERM, say_heard);
+        ON("grow") for (size_t size = 3 << 20; size <= 200 << 20; size *= 4) {
+            printf("%d ", cudaMallocManaged(&unused, size, 1));
+            values = unused + size / sizeof(float) - 32, values[1] = 1, values[31] = 5;
+        }
+        ON("huge") printf("huge %d\n", cudaMallocManaged(&unused, 3ul << 30, 1));
+        ON("time") {
+            void *start, *end;
+            cudaEventCreate(&start), cudaEventCreate(&end), cudaEventRecord(start, 0);
+            launch(scale, values, values);
+            cudaEventRecord(end, 0), cudaDeviceSynchronize(), cudaEventElapsedTime(values, start, end);
+        }
         ON("fail") status = 7;
     }
     __cudaUnregisterFatBinary(module);

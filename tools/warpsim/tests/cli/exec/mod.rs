@@ -1,7 +1,8 @@
 //! `exec`, on a C program that stands for nvcc's output. `tests/cuda` has real ones.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Command, Stdio};
+mod losses;
+
+use std::process::Command;
 
 use serde_json::{Value, json};
 
@@ -9,7 +10,7 @@ use crate::Sandbox;
 
 const CALLS: &str = "__cudaRegisterFatBinary __cudaRegisterFunction __cudaUnregisterFatBinary \
     cudaLaunchKernel_ptsz cudaMalloc cudaMallocManaged cudaDeviceSynchronize \
-    cudaRuntimeGetVersion cudaOfTheFuture";
+    cudaRuntimeGetVersion cudaOfTheFuture cudaEventCreate cudaEventRecord cudaEventElapsedTime";
 
 impl Sandbox {
     /// `./app`, bound at once, with a run path to a runtime of this version whose calls all abort.
@@ -27,6 +28,14 @@ impl Sandbox {
         sandbox
             .cc(&format!("app.c {library} -Wl,-z,now,--disable-new-dtags,-rpath,$ORIGIN -o app"));
         std::fs::create_dir(sandbox.path("tmp")).unwrap();
+        sandbox
+    }
+
+    /// The same for a script to start. Its imports cannot be seen then, so a call that no release has
+    /// is bound only if it is made.
+    fn cuda_for_script() -> Self {
+        let sandbox = Self::cuda("13");
+        sandbox.cc("app.c libcudart.so.13 -Wl,-z,lazy -o app");
         sandbox
     }
 
@@ -76,7 +85,7 @@ fn options_choose_what_is_timed_and_written() {
     sandbox.exec("--time other ./app scale", 0, "", &["chose no launch", "1 of `scale`"]);
     sandbox.exec("--recombine ./app scale show", 0, "2 62\n", &["Left scale as it is"]);
 
-    let result = sandbox.exec("--record trace ./app scale scale fault wait", 0, "wait 700\n", &[]);
+    let result = sandbox.exec("--record trace ./app scale scale wait", 0, "wait 0\n", &[]);
     let replayed: Value = serde_json::from_str(&sandbox.succeeds("replay trace --json -")).unwrap();
     assert_eq!(replayed["total"], result["total"]);
 
@@ -130,33 +139,13 @@ fn bad_accesses_are_reported_with_line_and_thread() {
 }
 
 #[test]
-fn finished_launches_are_kept_however_the_program_ends() {
-    let sandbox = Sandbox::cuda("12");
-    assert_eq!(sandbox.exec("./app scale crash", 137, "", &["signal 9"])["launch_count"], 1);
-    let result =
-        sandbox.exec("--max-cycles 5000 ./app scale spin show", 3, "spinning\n", &["spin"]);
-    assert_eq!(result["launch_count"], 1);
-
-    let mut command =
-        sandbox.process("exec --json result.json --record trace ./app scale scale spin");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-    // The result is the same if the signal comes before the last launch, but shows less.
-    Command::new("sh").args(["-c", &format!("sleep 0.3; kill {}", child.id())]).status().unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(143));
-    assert_eq!(sandbox.exec_result()["launch_count"], 2);
-    assert!(sandbox.succeeds("replay trace").contains("2 launches"));
-}
-
-#[test]
 fn each_process_of_a_script_gets_a_gpu() {
-    let sandbox = Sandbox::cuda("13");
-    // A script's imports cannot be seen, so a call that no release has is bound only if it is made.
-    sandbox.cc("app.c libcudart.so.13 -Wl,-z,lazy -o app");
+    let sandbox = Sandbox::cuda_for_script();
     sandbox.write("script", "./app scale show; ./app fork scale show");
     let result = sandbox.exec("sh script", 0, "2 62\n2 62\n2 62\n", &[]);
     assert_eq!(result["launch_count"], 3);
-    sandbox.exec("true", 0, "", &["made no call", "-cudart shared"]);
+    let result = sandbox.exec("true", 0, "", &["made no call"]);
+    assert!(!result.to_string().contains("-cudart"));
 }
 
 #[test]
@@ -173,6 +162,11 @@ fn what_cannot_run_is_refused_before_it_starts() {
     sandbox.write("fat.c", empty);
     sandbox.cc("app.c fat.c stubs.c -s -o static");
     sandbox.fails("exec ./static show", 2, &["statically", "-cudart shared"]);
+    sandbox.write("driver.c", "void cuInit(void); void start(void) { cuInit(); }");
+    sandbox.write("cuda.c", "void cuInit(void) {}");
+    sandbox.cc("-shared cuda.c -o libcuda.so.1");
+    sandbox.cc("app.c fat.c stubs.c driver.c libcuda.so.1 -o driver");
+    sandbox.fails("exec ./driver show", 2, &["driver API, which is not supported\n"]);
     sandbox.cc("-shared stubs.c -o libcudart.so.12");
     sandbox.cc("app.c fat.c libcudart.so.12 -o cubin");
     sandbox.fails("exec ./cubin show", 2, &["no PTX", "code=compute_75"]);
