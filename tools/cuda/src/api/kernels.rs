@@ -64,15 +64,15 @@ impl Kernel {
 
 /// The simulator cannot run the kernel `name`.
 pub(super) fn cannot_run(module: &Module, name: &str, error: &Error) -> Refusal {
-    let why = match error {
-        Error::Unsupported { line, what } => format!(
-            "{} is not supported\n  in kernel `{name}`, at PTX line {line}: {}\n{}",
-            Lacks::name(what),
-            module.loaded.module().line_text(*line).trim(),
-            module.lacks(),
-        ),
-        _ => format!("{error}\n  in kernel `{name}`"),
+    let Error::Unsupported { line, what } = error else {
+        return Refusal::Lacking(Status::NotSupported, format!("{error}\n  in kernel `{name}`"));
     };
+    let (feature, text) = (Lacks::name(what), module.loaded.module().line_text(*line).trim());
+    let mut why =
+        format!("{feature} is not supported\n  in kernel `{name}`, at PTX line {line}: {text}");
+    if module.lacks().count() > 1 {
+        why += &format!("\n{}", module.lacks());
+    }
     Refusal::Lacking(Status::NotSupported, why)
 }
 
