@@ -17,11 +17,11 @@ const DEFAULT_BLOCK_SHARED: u32 = 48 << 10;
 pub(super) const TEXTURE_ALIGNMENT: u64 = 256;
 pub(super) const TEXTURE_PITCH_ALIGNMENT: u64 = 32;
 
-/// The largest extents of textures and surfaces, as on cards from compute capability 6.0.
+/// The largest extents of textures and surfaces, mostly as on cards from compute capability 6.0.
 pub(super) mod extents {
     pub const LINEAR: u32 = 1 << 28;
     /// Width, height and pitch.
-    pub const PITCHED: [u32; 3] = [131_072, 65_000, 2_097_120];
+    pub const PITCHED: [u32; 3] = [131_072, 65_000, 1 << 20];
     pub const TEXTURE_1D: u32 = 131_072;
     pub const SURFACE_1D: u32 = 32_768;
     pub const FLAT: [u32; 2] = [131_072, 65_536];

@@ -19,7 +19,8 @@ use crate::fatbin::{FatBinary, NO_PTX};
 pub(super) struct Targets {
     /// The newest that may run.
     limit: u32,
-    /// The newest that does.
+    /// The target that runs of the first module with PTX. The last may be NVIDIA's device runtime,
+    /// which nvcc links unasked, and whose PTX is for its newest card.
     capability: u32,
     /// How many modules had been registered.
     modules: u64,
@@ -72,7 +73,7 @@ impl<P: Process> Context<P> {
         if let Some(targets) = self.registry.targets {
             return Ok(targets);
         }
-        let (mut limit, mut of_modules) = (u32::MAX, Vec::new());
+        let (mut limit, mut of_first) = (u32::MAX, Vec::new());
         for module in self.registry.in_order() {
             // A module that cannot be read is refused when it is used.
             let files = match self.fat_binaries(module) {
@@ -81,13 +82,13 @@ impl<P: Process> Context<P> {
             };
             let binaries: Vec<_> = files.iter().flat_map(|it| FatBinary::parse(it)).collect();
             limit = self.lower_limit(&binaries, limit);
-            of_modules.push(targets_of(&binaries));
+            if of_first.is_empty() {
+                of_first = targets_of(&binaries);
+            }
         }
-        let chosen = of_modules.iter().filter_map(|targets| {
-            targets.iter().find(|&&target| target <= limit).or(targets.last()).copied()
-        });
+        let chosen = of_first.iter().find(|&&target| target <= limit).or(of_first.last());
         // Without any PTX, it is the default of the program's nvcc.
-        let capability = chosen.max().unwrap_or(if self.major == 12 { 52 } else { 75 });
+        let capability = chosen.copied().unwrap_or(if self.major == 12 { 52 } else { 75 });
         let targets = Targets { limit, capability, modules: self.registry.registrations };
         Ok(*self.registry.targets.insert(targets))
     }

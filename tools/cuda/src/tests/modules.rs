@@ -29,6 +29,9 @@ fn targets(app: &mut App) -> (u64, u64) {
 #[test]
 fn the_newest_ptx_that_can_run_does() {
     let mut app = App::new(&module(&[(52, ""), (80, ""), (70, "")]));
+    let own = app.module;
+    app.add_module(&module(&[(90, "")]));
+    app.module = own;
     assert_eq!((targets(&mut app), app.told().as_str()), ((80, 80), "[]"));
 
     let newest = "cp.async.wait_all; griddepcontrol.wait;";
