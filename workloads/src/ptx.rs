@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use warpsim_isa::{Diagnostic, Instruction, Module, Op, ParseError};
+use warpsim_isa::{Diagnostic, Lacks, Module, ParseError};
 use warpsim_sim::ron_file::read_text;
-use warpsim_sim::{Error, FileError, Gpu};
+use warpsim_sim::{Error, FileError, Gpu, LoadedModule};
 
 /// A PTX module and the name of its file.
 #[derive(Clone, Debug)]
@@ -41,22 +41,15 @@ impl PtxFile {
         &self.module
     }
 
-    /// Finds the first thing in any of its kernels that `gpu` would refuse.
+    /// Finds what `gpu` would refuse in any of its functions.
     pub fn check(&self, gpu: &mut Gpu) -> Result<(), FileError> {
-        if let Some(error) = self.module.refusals.first() {
-            return Err(rendered(error, &self.name, self.module.text()));
+        let lacks = LoadedModule::lacks(self.module.clone());
+        if let Some((line, name)) = lacks.first() {
+            return Err(self.unsupported(line, name, &lacks));
         }
         let loaded = gpu.load(self.module.clone()).map_err(|error| self.refusal(&error))?;
         for kernel in self.module.kernels() {
             gpu.check_kernel(&loaded, &kernel.name).map_err(|error| self.refusal(&error))?;
-        }
-        // Those of functions that no kernel calls.
-        for function in self.module.functions.iter().filter(|it| !it.unsupported.is_empty()) {
-            let is_first = |it: &&Instruction| it.op == Op::Unsupported { index: 0 };
-            if let Some(&Instruction { line, .. }) = function.body.iter().find(is_first) {
-                let what = function.unsupported[0].what.clone();
-                return Err(self.refusal(&Error::Unsupported { line, what }));
-            }
         }
         Ok(())
     }
@@ -66,14 +59,27 @@ impl PtxFile {
         let Error::Unsupported { line, what } = error else {
             return FileError::new(format!("{}: {error}", self.name));
         };
-        if let Some(error) = self.module.refusals.iter().find(|error| error.line == *line) {
-            return rendered(error, &self.name, self.module.text());
+        self.unsupported(*line, &Lacks::name(what), &LoadedModule::lacks(self.module.clone()))
+    }
+
+    /// Points at one thing that is not supported, and lists the others.
+    fn unsupported(&self, line: u32, name: &str, lacks: &Lacks) -> FileError {
+        let is_it = |error: &&ParseError| error.line == line && error.subject() == name;
+        let mut message = match self.module.refusals.iter().find(is_it) {
+            Some(error) => error.render(&self.name, self.module.text()),
+            None => {
+                let text = self.module.line_text(line);
+                let indent = text.chars().take_while(|c| c.is_whitespace()).count() as u32;
+                let mut diagnostic =
+                    Diagnostic::at(line, indent + 1, format!("{name} is not supported"));
+                diagnostic.width = text.trim().chars().count() as u32;
+                diagnostic.render(&self.name, self.module.text())
+            }
+        };
+        if lacks.count() > 1 {
+            message += &format!("\n{lacks}");
         }
-        let text = self.module.line_text(*line);
-        let indent = text.chars().take_while(|c| c.is_whitespace()).count() as u32;
-        let mut diagnostic = Diagnostic::at(*line, indent + 1, format!("{what} is not supported"));
-        diagnostic.width = text.trim().chars().count() as u32;
-        FileError::rendered(*line, &diagnostic.render(&self.name, self.module.text()))
+        FileError::rendered(line, &message)
     }
 }
 

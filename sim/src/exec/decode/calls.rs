@@ -164,15 +164,15 @@ impl<'a> CallGraph<'a> {
         bottom: u64,
         mut fill: impl FnMut(usize, u64) -> Result<u64, Error>,
     ) -> Result<u64, Error> {
-        let mut starts = vec![bottom; self.module.functions.len()];
+        let mut starts = BTreeMap::<FuncId, u64>::new();
         let mut top = bottom;
         for group in &self.groups {
             let members = self.functions[group.clone()].iter();
-            let start = members.map(|member| starts[member.index()]).fold(bottom, u64::max);
+            let start = members.filter_map(|it| starts.get(it).copied()).fold(bottom, u64::max);
             for index in group.clone() {
                 let end = fill(index, start)?;
-                for callee in &self.edges[&self.functions[index]] {
-                    starts[callee.index()] = starts[callee.index()].max(end);
+                for &callee in &self.edges[&self.functions[index]] {
+                    starts.entry(callee).and_modify(|it| *it = end.max(*it)).or_insert(end);
                 }
                 top = top.max(end);
             }

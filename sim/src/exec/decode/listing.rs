@@ -20,9 +20,6 @@ pub(super) struct Listing {
 impl Listing {
     /// Of the functions of `calls`, one after another.
     pub fn of_all(module: &Module, calls: &CallGraph) -> BTreeMap<FuncId, Self> {
-        let lengths = module.functions.iter().map(|function| function.body.len() as u32);
-        let code_indices: Vec<_> =
-            lengths.scan(0, |next, length| Some(std::mem::replace(next, *next + length))).collect();
         let (mut pc, mut register_name, mut listings) = (0, 0, BTreeMap::new());
         for &id in &calls.functions {
             let function = &module[id];
@@ -34,7 +31,8 @@ impl Listing {
                 pcs.push(pc);
                 jumps.extend(jump.map(|jump| (index, jump)));
             }
-            let (first_code_index, first_register_name) = (code_indices[id.index()], register_name);
+            let (first_code_index, first_register_name) =
+                (module.instructions_before(id), register_name);
             register_name += function.registers.len() as u32;
             listings.insert(
                 id,
