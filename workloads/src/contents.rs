@@ -47,7 +47,7 @@ fn read(
     file.by_ref().take(8).read_to_end(&mut start).map_err(|error| error.to_string())?;
     let file = start.as_slice().chain(file);
     if start.starts_with(npy::MAGIC) {
-        npy::read(file, dtype, bytes)
+        npy::read(file, dtype, image, bytes)
     } else if start.starts_with(picture::MAGIC) {
         picture::read(file, dtype, image, bytes)
     } else {

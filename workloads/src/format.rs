@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use warpsim_sim::ron_file::dialect;
 
+use crate::field::Field;
 use crate::number::{DType, Number, finite_f32};
 use crate::quality::Metric;
 use crate::texture::TextureSpec;
@@ -72,6 +73,12 @@ pub struct BufferSpec {
     /// Its device address, if other data points at it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub address: Option<u64>,
+    /// The `.global` variable of the module that it is, if it is no memory of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variable: Option<String>,
+    /// What an output holds, if that is not one array of `dtype`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub fields: Vec<Field>,
 }
 
 /// The first contents of a variable of the module.

@@ -85,9 +85,10 @@ impl Loaded {
         let mut buffers = Vec::new();
         for (index, spec) in self.workload.buffers.iter().enumerate() {
             let (memory, bytes) = (gpu.memory_mut(), spec.len as usize * spec.dtype.bytes());
-            let (buffer, field) = match spec.address {
-                Some(address) => (memory.allocate_at(&spec.name, address, bytes), "address"),
-                None => (memory.allocate(&spec.name, bytes), "len"),
+            let (buffer, field) = match (&spec.variable, spec.address) {
+                (Some(name), _) => (self.variable(&module, name, bytes, &buffers), "variable"),
+                (_, Some(address)) => (memory.allocate_at(&spec.name, address, bytes), "address"),
+                _ => (memory.allocate(&spec.name, bytes), "len"),
             };
             buffers.push(buffer.map_err(|error| self.refusal(&error, &at(index, field)))?);
         }
@@ -99,10 +100,31 @@ impl Loaded {
         self.initialise_symbols(gpu, &module)?;
         for (index, (spec, &buffer)) in self.workload.buffers.iter().zip(&buffers).enumerate() {
             let bytes = gpu.memory_mut().bytes_mut(buffer);
+            if spec.variable.is_some() {
+                bytes.fill(0);
+            }
             initialise(bytes, spec.dtype, &spec.init, spec.image, &self.folder)
                 .map_err(|message| self.file.error_at(&at(index, "init"), message))?;
         }
         Ok(Prepared::new(self, gpu, module, buffers))
+    }
+
+    /// The variable that a buffer of `bytes` stands for, which none of the `earlier` ones does.
+    fn variable(
+        &self,
+        module: &LoadedModule,
+        name: &str,
+        bytes: usize,
+        earlier: &[Buffer],
+    ) -> Result<Buffer, Error> {
+        let variable = module.symbol(name)?;
+        if earlier.contains(&variable) || self.workload.symbols.iter().any(|it| it.name == name) {
+            Err(Error::Input(format!("another buffer or a symbol already sets `{name}`")))
+        } else if variable.len() != bytes {
+            Err(Error::Input(format!("`{name}` has {} bytes, not {bytes}", variable.len())))
+        } else {
+            Ok(variable)
+        }
     }
 
     fn create_textures(&self, gpu: &mut Gpu, buffers: &[Buffer]) -> Result<(), FileError> {

@@ -1,13 +1,16 @@
 //! Runs whose outputs are kept, so that they can be compared with those of another run.
 
+use bitvec::vec::BitVec;
 use warpsim_sim::{Config, FileError, Gpu, Memory, Options};
 
+use crate::field::Field;
 use crate::format::Image;
 use crate::loaded::Loaded;
 use crate::outcome::{Outcome, Output};
 use crate::picture;
 use crate::quality::{BufferQuality, Quality};
 use crate::run::RunError;
+use crate::stores::{Watch, Written};
 
 /// A finished run on a GPU of its own.
 #[derive(Clone, Debug)]
@@ -35,8 +38,19 @@ impl Loaded {
     pub fn measure(&self, config: &Config, options: &Options) -> Result<Measurement, RunError> {
         let gpu = Gpu::with_options(config.clone(), options.clone());
         let mut gpu = gpu.map_err(|error| FileError::new(error.to_string()))?;
+        // Any run that does not approximate may become the one that others are compared with.
+        let has_outputs = self.workload().buffers.iter().any(|it| it.output);
+        let watch =
+            (has_outputs && !config.approximates()).then(|| Watch::<Written>::start(&mut gpu));
         let outcome = self.prepare(&mut gpu)?.run()?;
-        Ok(Measurement { outputs: Outputs::new(&outcome, gpu.memory()), outcome })
+        let (mut outputs, written) =
+            (Outputs::new(&outcome, gpu.memory()), watch.map(|it| it.take()));
+        let specs = self.workload().buffers.iter().filter(|it| it.output);
+        for (contents, spec) in outputs.0.iter_mut().zip(specs) {
+            contents.fields.clone_from(&spec.fields);
+            contents.written = written.as_ref().map(|it| it.of(contents.output.buffer));
+        }
+        Ok(Measurement { outputs, outcome })
     }
 
     /// The outputs of a functional run that approximates nothing.
@@ -58,7 +72,24 @@ pub fn exact_config(config: &Config) -> Config {
 
 /// A copy of the output buffers of a run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Outputs(Vec<(Output, Vec<u8>)>);
+pub struct Outputs(Vec<Contents>);
+
+/// An output buffer after a run.
+#[derive(Clone, Debug)]
+pub(crate) struct Contents {
+    pub output: Output,
+    pub bytes: Vec<u8>,
+    pub fields: Vec<Field>,
+    /// A bit for each byte that a kernel wrote, if the run was watched.
+    pub written: Option<BitVec>,
+}
+
+/// Runs are alike if they leave the same bytes, however those got there.
+impl PartialEq for Contents {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.output, &self.bytes) == (&other.output, &other.bytes)
+    }
+}
 
 /// A PNG file that shows an output buffer.
 #[derive(Clone, Debug)]
@@ -82,17 +113,21 @@ impl Picture {
 impl Outputs {
     /// Copies the outputs of `outcome` from the memory of the GPU that ran.
     pub fn new(outcome: &Outcome, memory: &Memory) -> Self {
-        let outputs = outcome.outputs.iter();
-        Self(outputs.map(|it| (it.clone(), memory.bytes(it.buffer).to_vec())).collect())
+        let outputs = outcome.outputs.iter().map(|it| {
+            let bytes = memory.bytes(it.buffer).to_vec();
+            Contents { output: it.clone(), bytes, fields: Vec::new(), written: None }
+        });
+        Self(outputs.collect())
     }
 
-    /// What these have lost against `exact`.
+    /// What these have lost against `exact`, which should come from [`Loaded::exact_outputs`] or
+    /// [`Loaded::measure`]. Only those know the workload's fields, and what its kernels write.
     ///
     /// # Panics
     ///
     /// If `exact` is of a workload with other output buffers.
     pub fn quality(&self, exact: &Self) -> Quality {
-        let buffers = self.beside(exact).map(|(it, got, exact)| BufferQuality::new(it, got, exact));
+        let buffers = self.beside(exact).map(|(got, exact)| BufferQuality::new(got, exact));
         Quality::new(buffers.collect())
     }
 
@@ -103,7 +138,7 @@ impl Outputs {
     /// If `exact` is of a workload with other output buffers.
     pub fn pictures(&self, exact: &Self) -> Vec<Picture> {
         let mut pictures = Vec::new();
-        for (output, got, exact) in self.beside(exact) {
+        for (got, Contents { output, bytes: exact, .. }) in self.beside(exact) {
             let Some(image) = output.image else { continue };
             let range = picture::black_and_white(output.dtype, image, exact);
             let [got, exact] = [got, exact].map(|it| picture::samples(output.dtype, it, range));
@@ -122,19 +157,13 @@ impl Outputs {
         pictures
     }
 
-    fn beside<'a>(
-        &'a self,
-        exact: &'a Self,
-    ) -> impl Iterator<Item = (&'a Output, &'a [u8], &'a [u8])> {
-        let shape = |(output, bytes): &(Output, Vec<u8>)| (output.dtype, bytes.len());
+    fn beside<'a>(&'a self, exact: &'a Self) -> impl Iterator<Item = (&'a [u8], &'a Contents)> {
+        let shape = |it: &Contents| (it.output.dtype, it.bytes.len());
         assert!(
             self.0.iter().map(shape).eq(exact.0.iter().map(shape)),
             "the outputs differ in shape"
         );
-        self.0
-            .iter()
-            .zip(&exact.0)
-            .map(|((output, got), (_, exact))| (output, &got[..], &exact[..]))
+        self.0.iter().map(|got| &got.bytes[..]).zip(&exact.0)
     }
 }
 

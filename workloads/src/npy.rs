@@ -1,9 +1,11 @@
 //! NumPy's `.npy` files.
 
-use std::io::{self, Read, Write};
+use std::collections::BTreeSet;
+use std::io::{self, BufReader, Read, Write};
 
 use npyz::{Endianness, NpyHeader, Order, WriterBuilder};
 
+use crate::format::Image;
 use crate::number::{DType, with_element};
 
 pub(crate) const MAGIC: &[u8] = b"\x93NUMPY";
@@ -18,12 +20,22 @@ fn type_code(dtype: DType) -> String {
     format!("{kind}{}", dtype.bytes())
 }
 
-/// Reads an array of any shape that fills `bytes` exactly.
-pub(crate) fn read(mut file: impl Read, dtype: DType, bytes: &mut [u8]) -> Result<(), String> {
+/// Reads an array that fills `bytes` exactly, with its last index running fastest.
+pub(crate) fn read(
+    mut file: impl Read,
+    dtype: DType,
+    image: Option<Image>,
+    bytes: &mut [u8],
+) -> Result<(), String> {
     let header = read_header(&mut file).map_err(|error| format!("bad .npy header: {error}"))?;
     let (expected, len) = (type_code(dtype), (bytes.len() / dtype.bytes()) as u64);
     let found = match header.dtype() {
         npyz::DType::Plain(found) if found.to_string()[1..] == expected => found,
+        npyz::DType::Plain(found) if dtype == DType::U16 && found.to_string().ends_with("f2") => {
+            return Err(
+                "expected U16 elements, found halves; keep their bits with .view('u2')".into()
+            );
+        }
         other => {
             return Err(format!(
                 "expected {dtype:?} elements, found {}; convert them with .astype('{expected}')",
@@ -34,15 +46,50 @@ pub(crate) fn read(mut file: impl Read, dtype: DType, bytes: &mut [u8]) -> Resul
     if header.len() != len {
         return Err(format!("expected {len} elements, found {}", header.len()));
     }
-    if header.order() == Order::Fortran && header.shape().iter().filter(|&&it| it > 1).count() > 1 {
-        return Err("expected C order, found Fortran order; save np.ascontiguousarray(a)".into());
-    }
-    file.read_exact(bytes).map_err(|error| match error.kind() {
+    image.map_or(Ok(()), |image| check_shape(header.shape(), image))?;
+    let result = match header.order() {
+        Order::C => file.read_exact(bytes),
+        Order::Fortran => read_transposed(file, header.shape(), dtype.bytes(), bytes),
+    };
+    result.map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => format!("the file ends before its {len} elements do"),
         _ => error.to_string(),
     })?;
     if found.endianness() == Endianness::Big {
         bytes.chunks_exact_mut(dtype.bytes()).for_each(<[u8]>::reverse);
+    }
+    Ok(())
+}
+
+/// The array may join or split the axes of the picture, but not have them in another order.
+fn check_shape(shape: &[u64], image: Image) -> Result<(), String> {
+    let expected = [image.height, image.width, image.channels].map(u64::from);
+    let steps = |shape: &[u64]| -> BTreeSet<u64> {
+        (0..=shape.len()).map(|axis| shape[axis..].iter().product()).collect()
+    };
+    if steps(shape).is_subset(&steps(&expected)) || steps(shape).is_superset(&steps(&expected)) {
+        return Ok(());
+    }
+    let (names, axes) =
+        if image.channels == 1 { ("height, width", 2) } else { ("height, width, channels", 3) };
+    Err(format!(
+        "expected the image's shape [{names}] = {:?}, found {shape:?}; transpose the array, or correct `image`",
+        &expected[..axes]
+    ))
+}
+
+/// Reads elements of `size` bytes from a file in which the first index runs fastest.
+fn read_transposed(
+    file: impl Read,
+    shape: &[u64],
+    size: usize,
+    bytes: &mut [u8],
+) -> io::Result<()> {
+    let mut file = BufReader::new(file);
+    for number in 0..(bytes.len() / size) as u64 {
+        let next_axis = |(rest, place), extent| (rest / extent, place * extent + rest % extent);
+        let (_, place): (u64, u64) = shape.iter().copied().fold((number, 0), next_axis);
+        file.read_exact(&mut bytes[place as usize * size..][..size])?;
     }
     Ok(())
 }
@@ -98,7 +145,7 @@ mod tests {
             [MAGIC, &[1, 0], &(text.len() as u16).to_le_bytes(), text.as_bytes()].concat();
         file.extend(1..=data);
         let mut bytes = [0; 8];
-        read(&file[..], DType::U16, &mut bytes).map(|()| bytes)
+        read(&file[..], DType::U16, None, &mut bytes).map(|()| bytes)
     }
 
     #[test]
@@ -109,12 +156,37 @@ mod tests {
     }
 
     #[test]
+    fn fortran_order_gives_the_same_array() {
+        assert_eq!(read_with("'<u2'", "True", "(2, 2)", 8), Ok([1, 2, 5, 6, 3, 4, 7, 8]));
+        assert_eq!(read_with("'>u2'", "True", "(2, 1, 2)", 8), Ok([2, 1, 6, 5, 4, 3, 8, 7]));
+        // Each element is its own place in C order.
+        let file: Vec<u8> = (0..24).map(|at| at % 2 * 12 + at / 2 % 3 * 4 + at / 6).collect();
+        let mut bytes = [0; 24];
+        read_transposed(&file[..], &[2, 3, 4], 1, &mut bytes).unwrap();
+        assert!(bytes.into_iter().eq(0..24));
+    }
+
+    #[test]
+    fn an_image_takes_only_an_array_whose_axes_are_in_its_order() {
+        let image = Image { width: 8, height: 4, channels: 3, range: None };
+        for shape in [&[96][..], &[4, 8, 3], &[4, 24], &[32, 3], &[1, 4, 8, 3], &[2, 2, 8, 3]] {
+            assert_eq!(check_shape(shape, image), Ok(()), "{shape:?}");
+        }
+        for shape in [&[8, 4, 3][..], &[3, 4, 8], &[3, 8, 4], &[8, 12], &[3, 32]] {
+            assert!(check_shape(shape, image).unwrap_err().contains("[4, 8, 3]"), "{shape:?}");
+        }
+        let grey = Image { channels: 1, ..image };
+        assert!(check_shape(&[4, 8], grey).is_ok() && check_shape(&[8, 4, 1], grey).is_err());
+    }
+
+    #[test]
     fn a_mismatch_says_what_was_expected() {
         let nested = format!("{}4{}", "(".repeat(500), ",)".repeat(500));
         for (result, expected) in [
             (read_with("'<i2'", "False", "(4,)", 8), "expected U16 elements, found '<i2'"),
             (read_with("'<u2'", "False", "(3,)", 6), "expected 4 elements, found 3"),
-            (read_with("'<u2'", "True", "(2, 2)", 8), "expected C order"),
+            (read_with("'<f2'", "False", "(4,)", 8), ".view('u2')"),
+            (read_with("'<u2'", "True", "(2, 2)", 7), "ends before"),
             (read_with("'<u2'", "False", "(4,)", 7), "ends before"),
             (read_with("[('a', '<u2')]", "False", "(4,)", 8), "plain numbers"),
             (read_with("'<u2'", "False", &nested, 8), "plain numbers"),
@@ -130,7 +202,7 @@ mod tests {
         for dtype in [DType::I8, DType::U32, DType::I64, DType::F32] {
             let (mut file, mut again) = (Vec::new(), vec![0; 256]);
             write(&mut file, dtype, &bytes).unwrap();
-            read(&file[..], dtype, &mut again).unwrap();
+            read(&file[..], dtype, None, &mut again).unwrap();
             assert_eq!(again, bytes);
         }
     }

@@ -9,6 +9,8 @@ use crate::number::{DType, Number};
 
 pub(crate) const MAGIC: &[u8] = b"\x89PNG";
 const MAX_FILE_BYTES: u64 = 256 << 20;
+/// The index of that channel in an RGBA pixel.
+const ALPHA: usize = 3;
 
 /// Checks that `image` describes a buffer of `len` elements.
 pub(crate) fn check(image: Image, len: u64) -> Result<(), String> {
@@ -51,7 +53,6 @@ pub(crate) fn read(
 
     let sample_bytes = if frame.bit_depth == BitDepth::Sixteen { 2 } else { 1 };
     let full = (1 << (8 * sample_bytes)) - 1;
-    let elements = element_table(dtype, full, image.and_then(|image| image.range))?;
     let pixels = samples.chunks_exact(frame.color_type.samples() * sample_bytes);
     let values = pixels.flat_map(|pixel| {
         let mut stored = pixel.chunks_exact(sample_bytes);
@@ -62,8 +63,15 @@ pub(crate) fn read(
         });
         convert(stored, frame.color_type, channels).into_iter().take(channels)
     });
-    let size = dtype.bytes();
-    for (place, value) in bytes.chunks_exact_mut(size).zip(values) {
+    // Opaque pixels have an alpha at full scale, which must not darken their colours.
+    let table = |channel: usize| {
+        let is_alike = |&(at, _): &(usize, u32)| (at % channels == ALPHA) == (channel == ALPHA);
+        let largest = values.clone().enumerate().filter(is_alike).map(|(_, value)| value).max();
+        element_table(dtype, full, largest.unwrap_or(0), image.and_then(|image| image.range))
+    };
+    let (colours, alphas, size) = (table(0)?, table(ALPHA)?, dtype.bytes());
+    for (at, (place, value)) in bytes.chunks_exact_mut(size).zip(values).enumerate() {
+        let elements = if at % channels == ALPHA { &alphas } else { &colours };
         place.copy_from_slice(&elements[value as usize * size..][..size]);
     }
     Ok(())
@@ -97,13 +105,22 @@ fn convert(stored: [u32; 4], color: ColorType, channels: usize) -> [u32; 4] {
     }
 }
 
-/// The element for each sample from 0 to `full`, end to end.
-fn element_table(dtype: DType, full: u32, range: Option<(f64, f64)>) -> Result<Vec<u8>, String> {
+/// The element for each sample from 0 to `largest`, end to end. White is the sample `full`.
+fn element_table(
+    dtype: DType,
+    full: u32,
+    largest: u32,
+    range: Option<(f64, f64)>,
+) -> Result<Vec<u8>, String> {
     let integers = dtype.integer_range();
-    let natural = integers.map_or(1.0, |(_, max)| max.min(full.into()) as f64);
+    let natural = match integers {
+        None => 1.0,
+        Some((_, max)) if max < largest.into() => max as f64,
+        Some(_) => full.into(),
+    };
     let (black, white) = range.unwrap_or((0.0, natural));
     let mut table = Vec::new();
-    for sample in 0..=full {
+    for sample in 0..=largest {
         let value = black + f64::from(sample) * (white - black) / f64::from(full);
         let value = if integers.is_some() { value.round() } else { value };
         table.extend(dtype.encode(Number::Real(value)).map_err(|it| format!("bad `range`: {it}"))?);
@@ -180,6 +197,15 @@ mod tests {
             (picture(GrayscaleAlpha, Eight, &[7, 1, 9, 2]), I32, &[7., 7., 7., 1., 9., 9., 9., 2.]),
             (picture(Grayscale, Sixteen, &[1, 2, 255, 255]), U16, &[258., 65535.]),
             (picture(Grayscale, Sixteen, &[1, 2, 255, 255]), U8, &[1., 255.]),
+            (picture(Grayscale, Sixteen, &[1, 2, 127, 255]), I16, &[258., 32767.]),
+            (picture(Grayscale, Sixteen, &[1, 2, 255, 255]), I16, &[129., 32767.]),
+            (picture(Grayscale, Sixteen, &[0, 2, 0, 200]), U8, &[2., 200.]),
+            (
+                picture(Grayscale, Sixteen, &[0, 7, 1, 0]),
+                I16,
+                &[7., 7., 7., 32767., 256., 256., 256., 32767.],
+            ),
+            (picture(Grayscale, Eight, &[7, 127]), I8, &[7., 127.]),
             (picture(Rgb, Eight, &[255, 0, 0, 9, 9, 9]), U8, &[76., 9.]),
             (picture(Rgba, Eight, &[1, 2, 3, 4, 5, 6, 7, 8]), U8, &[1., 2., 3., 5., 6., 7.]),
             (picture(Indexed, Eight, &[1, 0]), U8, &[4., 5., 6., 1., 2., 3.]),

@@ -144,9 +144,20 @@ impl<'a> Planner<'a> {
             let message = format!("device memory is limited to {} GiB", Memory::MAX_BYTES >> 30);
             return Err(self.error(&at("len"), message));
         }
-        self.bytes_left -= buffer.len * buffer.dtype.bytes() as u64;
+        let bytes = buffer.len * buffer.dtype.bytes() as u64;
+        self.bytes_left -= bytes;
         if buffer.metric.is_some() && !buffer.output {
             return Err(self.error(&at("metric"), "a `metric` needs `output: true`"));
+        }
+        if !buffer.fields.is_empty() && !buffer.output {
+            return Err(self.error(&at("fields"), "`fields` need `output: true`"));
+        }
+        for (number, field) in buffer.fields.iter().enumerate() {
+            let place = [&at("fields")[..], &[Key::Index(number)]].concat();
+            field.check(bytes).map_err(|message| self.error(&place, message))?;
+        }
+        if buffer.variable.is_some() && buffer.address.is_some() {
+            return Err(self.error(&at("address"), "a `variable` cannot be given an `address`"));
         }
         let image = buffer.image.map_or(Ok(()), |image| picture::check(image, buffer.len));
         image.map_err(|message| self.error(&at("image"), message))
@@ -172,6 +183,17 @@ impl<'a> Planner<'a> {
             let names = self.workload.buffers.iter().map(|buffer| buffer.name.as_str());
             self.error(at, unknown_name("buffer", name, names))
         })
+    }
+
+    /// As [`Self::buffer`], for one whose address is passed on. The safety analysis relies on no
+    /// argument pointing at a variable.
+    fn pointee(&self, name: &str, at: &[Key]) -> Result<usize, FileError> {
+        let index = self.buffer(name, at)?;
+        if self.workload.buffers[index].variable.is_some() {
+            let message = format!("`{name}` is a `variable`, so it cannot be passed or swapped");
+            return Err(self.error(at, message));
+        }
+        Ok(index)
     }
 
     /// The `steps` of the current value, which are sure to run `rounds` times.
@@ -222,8 +244,8 @@ impl<'a> Planner<'a> {
                 Ok(Action::Fill { buffer, element })
             }
             Step::Swap(ref first, ref second) => {
-                let first = self.buffer(first, &[Key::Index(0)])?;
-                let second = self.buffer(second, &[Key::Index(1)])?;
+                let first = self.pointee(first, &[Key::Index(0)])?;
+                let second = self.pointee(second, &[Key::Index(1)])?;
                 let [a, b] = [first, second].map(|index| &self.workload.buffers[index]);
                 if (a.dtype, a.len) != (b.dtype, b.len) {
                     let [a, b] =
@@ -262,7 +284,7 @@ impl<'a> Planner<'a> {
     fn argument(&self, index: usize, argument: &Argument) -> Result<Value, FileError> {
         let at = [Key::Field("args"), Key::Index(index)];
         Ok(match *argument {
-            Argument::Buffer(ref name) => Value::Buffer(self.buffer(name, &at)?),
+            Argument::Buffer(ref name) => Value::Buffer(self.pointee(name, &at)?),
             Argument::Counter { ref of, start, step, dtype } => {
                 let depth = self.enclosing_loop(of.as_deref()).map_err(|it| self.error(&at, it))?;
                 let counter = Counter { depth, start, step, dtype };

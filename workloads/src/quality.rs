@@ -1,9 +1,10 @@
 //! How far the outputs of an approximated run are from the exact ones.
 
+use bitvec::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::number::DType;
-use crate::outcome::Output;
+use crate::field::{Encoding, Field, FieldType, Reading, element};
+use crate::measure::Contents;
 
 /// A way to measure a buffer's loss of quality. Each gives 0 for equal buffers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -36,12 +37,16 @@ pub struct Quality {
     pub buffers: Vec<BufferQuality>,
 }
 
-/// One output buffer under every [`Metric`].
+/// One output buffer under every [`Metric`]. The figures of a buffer with fields are those of the
+/// field with the greatest loss.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct BufferQuality {
     /// Its name in the workload.
     pub name: String,
+    /// That field, if it has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub field: Option<Field>,
     /// The metric that the workload chose for it.
     pub metric: Metric,
     /// The loss by that metric.
@@ -78,26 +83,106 @@ fn worst(buffers: &[BufferQuality]) -> Option<&BufferQuality> {
 }
 
 impl BufferQuality {
-    pub(crate) fn new(output: &Output, got: &[u8], exact: &[u8]) -> Self {
-        let peak = match output.image.and_then(|image| image.range) {
-            Some((black, white)) => Some((white - black).abs()),
-            None => (output.dtype == DType::U8).then_some(255.0),
+    pub(crate) fn new(got: &[u8], exact: &Contents) -> Self {
+        let compare = |field: Field, places| Comparison { field, places, got, exact }.quality();
+        if exact.fields.is_empty() {
+            return Self { field: None, ..compare(Field::whole(exact.output.dtype.into()), None) };
+        }
+        // Nothing says what the bytes outside all fields are, but they may not change unseen.
+        let mut rest = bitvec![1; got.len()];
+        for field in &exact.fields {
+            let size = field.dtype.bytes();
+            field.places(got.len()).for_each(|at| rest[at..at + size].fill(false));
+        }
+        let fields = exact.fields.iter().map(|&field| compare(field, None));
+        let all = fields.chain([compare(Field::whole(FieldType::B8), Some(&rest[..]))]);
+        worst(&all.collect::<Vec<_>>()).expect("there is a field").clone()
+    }
+}
+
+/// One field in two runs.
+struct Comparison<'a> {
+    field: Field,
+    /// The bytes at which its elements count, if not all do.
+    places: Option<&'a BitSlice>,
+    got: &'a [u8],
+    exact: &'a Contents,
+}
+
+/// An element in both runs.
+#[derive(Clone, Copy)]
+struct Pair {
+    got: u64,
+    exact: u64,
+    /// Whether the exact run wrote it.
+    is_written: bool,
+}
+
+impl Comparison<'_> {
+    /// The elements that the exact run wrote, and any others that the runs leave different.
+    fn pairs(&self) -> impl Iterator<Item = Pair> + Clone {
+        let size = self.field.dtype.bytes();
+        let places = self.field.places(self.got.len());
+        let pairs = places.filter(|&at| self.places.is_none_or(|it| it[at])).map(move |at| Pair {
+            got: element(self.got, at, size),
+            exact: element(&self.exact.bytes, at, size),
+            is_written: self
+                .exact
+                .written
+                .as_ref()
+                .is_none_or(|it| (at..at + size).any(|at| it[at])),
+        });
+        pairs.filter(|it| it.is_written || it.got != it.exact)
+    }
+
+    fn quality(&self) -> BufferQuality {
+        let whole = self.field.reading();
+        let quality = self.measure(whole, self.pairs());
+        if whole.encoding != Encoding::Untyped || quality.miss_rate == 0.0 {
+            return quality;
+        }
+        let pairs: Vec<Pair> = self.pairs().collect();
+        let readings = whole.possibilities().map(|it| self.measure(it, pairs.iter().copied()));
+        let most = |all: BufferQuality, one: BufferQuality| BufferQuality {
+            // Most readings are wrong, and bits that are no float can differ by any factor as one.
+            loss: all.loss.max(one.loss.min(1.0)),
+            relative_l1: all.relative_l1.max(one.relative_l1.min(1.0)),
+            mean_relative_error: all.mean_relative_error.max(one.mean_relative_error),
+            normalised_rmse: all.normalised_rmse.max(one.normalised_rmse.min(1.0)),
+            psnr_db: all.psnr_db.map(|db| one.psnr_db.map_or(db, |it| db.min(it.max(0.0)))),
+            ..all
         };
-        Self::measure(&output.name, output.metric, output.dtype, peak, got, exact)
+        readings.fold(quality, most)
     }
 
     fn measure(
-        name: &str,
-        metric: Metric,
-        dtype: DType,
-        peak: Option<f64>,
-        got: &[u8],
-        exact: &[u8],
-    ) -> Self {
-        let scale = Scale::of(dtype.decode(exact));
-        let elements = (exact.len() / dtype.bytes()) as f64;
+        &self,
+        reading: Reading,
+        pairs: impl Iterator<Item = Pair> + Clone,
+    ) -> BufferQuality {
+        let output = &self.exact.output;
+        let peak = match output.image.and_then(|image| image.range) {
+            Some((black, white)) => Some((white - black).abs()),
+            None => (self.field.dtype == FieldType::U8 && reading.width == 8).then_some(255.0),
+        };
+        // An input that is overwritten by mistake adds to the error, but must not dilute it.
+        let results = pairs.clone().filter(|it| it.is_written);
+        let scale = Scale::of(results.map(|it| reading.value(it.exact)));
+        let is_float = matches!(reading.encoding, Encoding::Float | Encoding::BrainFloat);
         let (mut absolute, mut relative, mut squared, mut misses) = (0.0, 0.0, 0.0, 0.0);
-        for (got, exact) in differing(dtype, got, exact) {
+        let (mut elements, mut bytes) = (0.0, 0);
+        for pair in pairs {
+            let flipped = reading.bits(pair.got ^ pair.exact);
+            elements += f64::from(pair.is_written || flipped != 0);
+            if flipped == 0 {
+                continue;
+            }
+            bytes += flipped.to_le_bytes().iter().filter(|&&byte| byte != 0).count();
+            let (got, exact) = (reading.value(pair.got), reading.value(pair.exact));
+            // All NaNs are alike, and so are the two zeros.
+            if is_float && (got == exact || got.is_nan() && exact.is_nan()) {
+                continue;
+            }
             let (error, size) = scale.error_and_size(got, exact);
             absolute += error;
             relative += share(error, size).min(1.0);
@@ -107,19 +192,19 @@ impl BufferQuality {
         let rmse = share(squared, elements).sqrt();
         let span = if scale.span > 0.0 { scale.span } else { scale.largest };
         let noise = share(rmse, peak.map_or(scale.largest, |peak| peak / scale.unit));
-        let bytes = got.iter().zip(exact).filter(|(got, exact)| got != exact).count();
-        let quality = Self {
-            name: name.to_owned(),
-            metric,
+        let quality = BufferQuality {
+            name: output.name.clone(),
+            field: Some(self.field),
+            metric: output.metric,
             loss: noise,
             relative_l1: share(absolute, scale.sum),
             mean_relative_error: share(relative, elements),
             normalised_rmse: share(rmse, span),
             psnr_db: (noise > 0.0).then(|| -20.0 * libm::log10(noise)),
             miss_rate: share(misses, elements),
-            byte_mismatch: share(bytes as f64, exact.len() as f64),
+            byte_mismatch: share(bytes as f64, elements * f64::from(reading.width.div_ceil(8))),
         };
-        let loss = match metric {
+        let loss = match output.metric {
             Metric::RelativeL1 => quality.relative_l1,
             Metric::MeanRelativeError => quality.mean_relative_error,
             Metric::NormalisedRmse => quality.normalised_rmse,
@@ -127,18 +212,8 @@ impl BufferQuality {
             Metric::MissRate => quality.miss_rate,
             Metric::ByteMismatch => quality.byte_mismatch,
         };
-        Self { loss, ..quality }
+        BufferQuality { loss, ..quality }
     }
-}
-
-/// The pairs of elements that differ. All NaNs are alike, and so are the two zeros.
-fn differing(dtype: DType, got: &[u8], exact: &[u8]) -> impl Iterator<Item = (f64, f64)> {
-    let is_integer = dtype.integer_range().is_some();
-    let pairs = got.chunks_exact(dtype.bytes()).zip(exact.chunks_exact(dtype.bytes()));
-    pairs
-        .filter(|(got, exact)| got != exact)
-        .flat_map(move |(got, exact)| dtype.decode(got).zip(dtype.decode(exact)))
-        .filter(move |(got, exact)| is_integer || !(got == exact || got.is_nan() && exact.is_nan()))
 }
 
 /// The size of the finite exact values, in multiples of `unit`.
@@ -182,12 +257,19 @@ fn share(part: f64, whole: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{DType, Image, Output};
+
+    fn contents(metric: Metric, dtype: DType, bytes: &[u8]) -> Contents {
+        let buffer = warpsim_sim::Memory::new().allocate("x", bytes.len()).unwrap();
+        let output = Output { name: "x".to_owned(), dtype, image: None, metric, buffer };
+        Contents { output, bytes: bytes.to_vec(), fields: Vec::new(), written: None }
+    }
 
     fn measure(metric: Metric, got: &[f64], exact: &[f64]) -> BufferQuality {
         let bytes = |values: &[f64]| -> Vec<u8> {
             values.iter().flat_map(|value| value.to_le_bytes()).collect()
         };
-        BufferQuality::measure("x", metric, DType::F64, None, &bytes(got), &bytes(exact))
+        BufferQuality::new(&bytes(got), &contents(metric, DType::F64, &bytes(exact)))
     }
 
     #[test]
@@ -203,13 +285,56 @@ mod tests {
             (Metric::MissRate, 0.5),
             (Metric::ByteMismatch, 0.25),
         ] {
-            let loss =
-                |got| BufferQuality::measure("x", metric, DType::I16, None, got, &exact).loss;
+            let loss = |got| BufferQuality::new(got, &contents(metric, DType::I16, &exact)).loss;
             assert_eq!((loss(&got), loss(&exact)), (expected, 0.0), "{metric:?}");
         }
-        let quality =
-            BufferQuality::measure("x", Metric::Psnr, DType::I16, Some(250.0), &got, &exact);
-        assert!((quality.psnr_db.unwrap() - 40.0).abs() < 1e-12);
+        let mut exact = contents(Metric::Psnr, DType::I16, &exact);
+        exact.output.image =
+            Some(Image { width: 4, height: 1, channels: 1, range: Some((0.0, 250.0)) });
+        assert!((BufferQuality::new(&got, &exact).psnr_db.unwrap() - 40.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn only_what_a_run_writes_counts() {
+        let mut exact = contents(Metric::RelativeL1, DType::U8, &[200, 200, 200, 4, 6]);
+        exact.written = Some(bitvec![0, 0, 0, 1, 1]);
+        let figures = |got: [u8; 5]| {
+            let quality = BufferQuality::new(&got, &exact);
+            (quality.loss, quality.miss_rate)
+        };
+        assert_eq!(figures([200, 200, 200, 4, 5]), (0.1, 0.5));
+        assert_eq!(figures([200, 200, 203, 4, 5]), (0.4, 2.0 / 3.0));
+    }
+
+    #[test]
+    fn a_buffer_loses_what_its_worst_field_does() {
+        let mut exact = contents(Metric::RelativeL1, DType::U8, &[250, 4, 0, 250, 6, 0]);
+        let member = |offset| Field { offset, stride: Some(3), ..Field::whole(FieldType::U8) };
+        exact.fields = vec![member(0), member(1)];
+        let quality = BufferQuality::new(&[240, 4, 0, 250, 5, 0], &exact);
+        assert_eq!((quality.loss, quality.field), (0.1, Some(member(1))));
+        assert_eq!(BufferQuality::new(&[250, 4, 1, 250, 6, 0], &exact).loss, 1.0);
+    }
+
+    #[test]
+    fn an_untyped_word_loses_no_less_than_any_field_in_it() {
+        let words =
+            |word: fn(u32) -> u32| Vec::from_iter((0..500).flat_map(|at| word(at).to_le_bytes()));
+        let mut exact =
+            contents(Metric::RelativeL1, DType::U32, &words(|at| 0x4321_E7E0 + at % 32));
+        let got = words(|at| {
+            0x4321_E7E0 + at % 32 - u32::from(at % 320 == 7) - 0x400 * u32::from(at == 3)
+        });
+        let mut loss = |field| {
+            exact.fields = vec![field];
+            BufferQuality::new(&got, &exact).loss
+        };
+        let bound = loss(Field::whole(FieldType::B32));
+        assert!(bound < 0.05, "{bound}");
+        for (low, count) in (0..32).flat_map(|low| (1..=32 - low).map(move |count| (low, count))) {
+            let field = Field { bits: Some((low, count)), ..Field::whole(FieldType::U32) };
+            assert!(loss(field) <= bound, "{field}");
+        }
     }
 
     #[test]

@@ -1,6 +1,13 @@
 //! Makes a workload of one launch and the memory that it can reach.
 
-mod types;
+mod fields;
+mod flow;
+mod layout;
+mod operations;
+mod origins;
+mod outputs;
+mod value;
+mod writers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -16,14 +23,17 @@ use crate::measure::exact_config;
 use crate::npy;
 use crate::number::DType;
 use crate::ptx::PtxFile;
+use crate::stores::Watch;
 use crate::texture::TextureSpec;
+use outputs::Contents;
+use writers::Writers;
 
 const PTX_FILE: &str = "kernel.ptx";
 
 impl Loaded {
     /// A workload that makes `launch`, whose arguments are all [`Arg::Bytes`], as `gpu` would now.
-    /// Its outputs are the buffers that the launch changes. It is run before it is returned, and is
-    /// refused unless it gives them as the launch does.
+    /// Its outputs are the buffers and variables that the launch can write. It is run before it is
+    /// returned, and is refused unless it gives them as the launch does.
     // For `warpsim exec`; not a stable interface.
     #[doc(hidden)]
     pub fn capture(gpu: &Gpu, module: &LoadedModule, launch: &Launch) -> Result<Self, String> {
@@ -34,18 +44,18 @@ impl Loaded {
         *rehearsal.memory_mut() = gpu.memory().clone();
         // Loaded anew, since a module warns of each line only once.
         let copy = module.reload(&mut rehearsal, module.module().clone()).map_err(text)?;
+        let watch = Watch::<Writers>::start(&mut rehearsal);
         rehearsal.launch(&copy, launch).map_err(|error| format!("it fails: {error}"))?;
         let lenient_reads = !rehearsal.take_warnings().is_empty();
 
         let capture = Capture::new(gpu.memory(), rehearsal.memory(), module, launch);
-        let loaded = capture.workload(lenient_reads)?;
+        let (loaded, expected) = capture.workload(&watch.take(), lenient_reads)?;
         options.lenient_reads = false;
         let mut replay = new_gpu(&config, &options)?;
         let cause = "it may use the device heap, or the address of a variable";
         let outcome = loaded.prepare(&mut replay).map_err(text)?.run();
         let outcome = outcome.map_err(|error| format!("it fails when alone; {cause}\n{error}"))?;
-        let expected = capture.buffers.values().filter(|&&buffer| capture.changes(buffer));
-        for (output, &buffer) in outcome.outputs.iter().zip(expected) {
+        for (output, buffer) in outcome.outputs.iter().zip(expected) {
             if replay.memory().bytes(output.buffer) != capture.after.bytes(buffer) {
                 return Err(format!("it gives another `{}` when alone; {cause}", output.name));
             }
@@ -133,39 +143,58 @@ impl<'a> Capture<'a> {
         textures.collect()
     }
 
-    fn changes(&self, buffer: Buffer) -> bool {
-        self.before.bytes(buffer) != self.after.bytes(buffer)
-    }
-
-    fn workload(&self, lenient_reads: bool) -> Result<Loaded, String> {
+    /// The workload, and what each of its outputs is in the program.
+    fn workload(
+        &self,
+        writers: &Writers,
+        lenient_reads: bool,
+    ) -> Result<(Loaded, Vec<Buffer>), String> {
         let mut files = BTreeMap::new();
-        let mut store = |name: &str, dtype: DType, bytes: &[u8]| {
-            let dtype = if bytes.len().is_multiple_of(dtype.bytes()) { dtype } else { DType::U8 };
-            let mut init = Init::Zeros;
+        let mut store = |name: &str, dtype: DType, buffer: Buffer| {
+            let (bytes, mut init) = (self.before.bytes(buffer), Init::Zeros);
             if bytes.iter().any(|&byte| byte != 0) {
                 let mut file = Vec::new();
                 npy::write(&mut file, dtype, bytes).map_err(text)?;
                 files.insert(format!("{name}.npy"), file);
                 init = Init::File(format!("{name}.npy"));
             }
-            Ok::<_, String>((dtype, (bytes.len() / dtype.bytes()) as u64, init))
+            Ok::<_, String>(((bytes.len() / dtype.bytes()) as u64, init))
         };
-        let types = types::infer(self);
-        let (mut buffers, mut symbols) = (Vec::new(), Vec::new());
-        for (&address, &buffer) in &self.buffers {
-            let name = self.before.name(buffer).to_owned();
-            let (dtype, len, init) = store(&name, types.of(address), self.before.bytes(buffer))?;
-            let (output, address) = (self.changes(buffer), self.keeps_addresses.then_some(address));
-            let (image, metric) = (None, None);
-            buffers.push(BufferSpec { name, dtype, len, init, output, image, metric, address });
-        }
-        for (variable, buffer) in self.module.variables() {
-            let bytes = self.before.bytes(buffer);
-            if variable.owner.is_none() && !is_as_declared(variable, bytes) {
-                let file = format!("symbol_{}", symbols.len() + 1);
-                let (dtype, len, init) = store(&file, types.of(buffer.address()), bytes)?;
-                symbols.push(Symbol { name: variable.name.clone(), dtype, len, init });
+        let analysis = outputs::Analysis::new(self, writers);
+        let (mut buffers, mut symbols, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+        let variables = self.module.variables().filter(|(it, _)| it.owner.is_none());
+        let variables = variables.map(|(variable, buffer)| (buffer, Some(variable)));
+        for (buffer, variable) in self.buffers.values().map(|&it| (it, None)).chain(variables) {
+            let Contents { dtype, output, fields } = analysis.contents(buffer, variable);
+            if let Some(variable) = variable.filter(|_| !output) {
+                if !is_as_declared(variable, self.before.bytes(buffer)) {
+                    let (len, init) =
+                        store(&format!("symbol_{}", symbols.len() + 1), dtype, buffer)?;
+                    symbols.push(Symbol { name: variable.name.clone(), dtype, len, init });
+                }
+                continue;
             }
+            // The name of a variable may be too long for a file, or be that of a buffer.
+            let name = match variable {
+                Some(_) => format!("variable_{}", buffers.len() - self.buffers.len() + 1),
+                None => self.before.name(buffer).to_owned(),
+            };
+            let (len, init) = store(&name, dtype, buffer)?;
+            let address = (self.keeps_addresses && variable.is_none()).then(|| buffer.address());
+            let (image, metric, variable) = (None, None, variable.map(|it| it.name.clone()));
+            buffers.push(BufferSpec {
+                name,
+                dtype,
+                len,
+                init,
+                output,
+                image,
+                metric,
+                address,
+                variable,
+                fields,
+            });
+            outputs.extend(output.then_some(buffer));
         }
         let Launch { ref kernel, grid, block, registers, shared_bytes, .. } = *self.launch;
         let args = self.parameters.iter().map(|&(it, bytes)| self.argument(it, bytes)).collect();
@@ -173,13 +202,14 @@ impl<'a> Capture<'a> {
         let steps = vec![Step::Launch { kernel, grid, block, registers, shared_bytes, args }];
         let ptx = PTX_FILE.to_owned();
         let textures = self.textures().into_iter().map(|(texture, _)| texture).collect();
-        let (format, notes) = (FORMAT, Vec::new());
+        let (format, notes) = (FORMAT, buffers.iter().filter_map(outputs::doubt).collect());
         let workload =
             Workload { format, notes, ptx, lenient_reads, buffers, symbols, textures, steps };
 
         let ptx = PtxFile::parse(PTX_FILE.to_owned(), self.module.module().text()).map_err(text)?;
         let file = RonFile::new(MAIN_FILE.to_owned(), workload.to_ron());
-        Loaded::new(workload, Folder::Memory(Arc::new(files)), ptx, file).map_err(text)
+        let loaded = Loaded::new(workload, Folder::Memory(Arc::new(files)), ptx, file);
+        Ok((loaded.map_err(text)?, outputs))
     }
 
     fn argument(&self, parameter: &Variable, bytes: &[u8]) -> Argument {
