@@ -1,4 +1,4 @@
-//! Cycles and instruction counts against GPGPU-Sim's, which `reference/gpgpu-sim.csv` records.
+//! Cycles, instruction counts and memory counters against GPGPU-Sim's, which `reference/gpgpu-sim.csv` records.
 //! `--nocapture` prints the errors.
 
 use std::path::Path;
@@ -32,6 +32,21 @@ fn assert_accurate(group: &str) {
         // GPGPU-Sim does not fuse `fma`, and rounding steers a few branches.
         for (count, column) in [(ours.warp_instructions, 4), (ours.thread_instructions, 5)] {
             assert!(error(count, column).unwrap().abs() < 0.005, "{case}: {count}");
+        }
+        // GPGPU-Sim misplaces stores to the upper half of a line, and so reads more from DRAM.
+        let traffic = [
+            (ours.l1d_global_read_misses, 0.05),
+            (ours.l2_global_read_sectors, 0.05),
+            (ours.dram_read_sectors, 0.08),
+            (ours.dram_activates, 0.05),
+        ];
+        for ((count, bound), column) in traffic.into_iter().zip(6..) {
+            if theirs[column].is_some_and(|theirs| theirs >= 100.0) {
+                assert!(
+                    error(count, column).unwrap().abs() < bound,
+                    "{case}, column {column}: {count}"
+                );
+            }
         }
         let base = error(ours.cycles, 0).unwrap();
         println!("{case:24}{:+6.1}%", 100.0 * base);
