@@ -36,8 +36,12 @@ impl Instruction {
             Mov { .. } | MovVector { .. } | Pack { .. } | Unpack { .. } | MbarrierPending => true,
             op => matches!(op, Cvt { .. } | CvtPack { .. } | Cvta { .. } | IsSpace { .. }),
         };
-        let is_clock = |source: &_| matches!(source, Operand::Special(it) if it.is_clock());
-        computes && !self.sources.iter().any(is_clock)
+        computes && !self.reads_clock()
+    }
+
+    /// Whether a source of it changes as time passes.
+    pub fn reads_clock(&self) -> bool {
+        self.sources.iter().any(|source| matches!(source, Operand::Special(it) if it.is_clock()))
     }
 
     /// The registers among its sources, in order and with repeats. The guard is not among them.

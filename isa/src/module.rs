@@ -91,6 +91,13 @@ impl Module {
         start.and_then(|&start| self.text[start as usize..].lines().next()).unwrap_or("")
     }
 
+    /// Whether its target is sm_70 or later, from which each thread makes progress by itself.
+    pub fn has_independent_threads(&self) -> bool {
+        let number =
+            |word: &String| word.strip_prefix("sm_")?.trim_end_matches(['a', 'f']).parse().ok();
+        self.target.iter().filter_map(number).any(|number: u32| number >= 70)
+    }
+
     /// The kernels that it defines.
     pub fn kernels(&self) -> impl Iterator<Item = &Function> {
         self.functions.iter().filter(|function| function.is_kernel && function.is_defined)

@@ -137,6 +137,16 @@ impl Op {
             || matches!(self, Vote { .. } | Shuffle { .. } | Match { .. } | Redux { .. })
     }
 
+    /// Which of so many sources names the lanes that take part, if it has such a mask.
+    pub fn member_mask(&self, sources: usize) -> Option<usize> {
+        let has_mask = match self {
+            Self::Vote { .. } => sources == 2,
+            Self::Shuffle { .. } => sources == 4,
+            _ => matches!(self, Self::WarpBarrier | Self::Match { .. } | Self::Redux { .. }),
+        };
+        has_mask.then(|| sources - 1)
+    }
+
     /// The memory that it reads or writes, at the address of its first source.
     pub fn access(&self) -> Option<Access> {
         match *self {
@@ -147,7 +157,7 @@ impl Op {
     }
 
     /// Whether a thread that executes it may not go on to the next instruction.
-    pub(crate) fn ends_block(&self) -> bool {
+    pub fn ends_block(&self) -> bool {
         matches!(
             self,
             Self::Branch { .. } | Self::BranchTable { .. } | Self::Return | Self::Exit | Self::Trap

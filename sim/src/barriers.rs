@@ -8,7 +8,7 @@ use crate::source::Arrival;
 /// Bit `i` stands for barrier `i`.
 pub(crate) type BarrierSet = u16;
 
-/// As on Fermi, a barrier counts warps: one arrives as a whole when any of its lanes does. One
+/// A warp arrives once its lanes have gathered at the instruction, and counts as 32 threads. A barrier
 /// without a count no longer waits for a warp once all its lanes have exited.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Barriers {
@@ -42,6 +42,11 @@ impl Barriers {
     #[inline]
     pub fn live(&self) -> WarpMask {
         self.live.warps()
+    }
+
+    #[inline]
+    pub fn live_lanes(&self, warp: usize) -> LaneMask {
+        self.live.lanes(warp)
     }
 
     #[inline]

@@ -18,7 +18,8 @@ use crate::sm::{Caches, MAX_WORDS, Plan, Sm};
 use crate::source::Source;
 use crate::stats::timeline::Timeline;
 use crate::stats::{Intervals, Series, Tally};
-use crate::stuck;
+use crate::stuck::{self, Describe};
+use crate::watchdog::Watchdog;
 
 /// Cycles between two reports of progress.
 const PROGRESS_INTERVAL: Cycle = 2048;
@@ -61,7 +62,7 @@ impl Chip {
 
     /// Runs a launch, with `source` making the source of each SM. After an error `tally` has the
     /// counts so far.
-    pub fn run<S: Source<Fault = Error>>(
+    pub fn run<S: Source<Fault = Error, Device: Describe>>(
         &mut self,
         job: &Job<'_>,
         source: impl Fn(u32) -> S,
@@ -77,7 +78,7 @@ impl Chip {
         }
     }
 
-    fn run_with<S: Source<Fault = Error>, const N: usize>(
+    fn run_with<S: Source<Fault = Error, Device: Describe>, const N: usize>(
         &mut self,
         job: &Job<'_>,
         plan: &Plan<'_>,
@@ -101,6 +102,7 @@ impl Chip {
         let (mut now, mut window_end, mut next_block) = (start + 1, start + 1, 0);
         let (mut next_report, mut work_done) = (start + PROGRESS_INTERVAL, 0u32);
         let (mut helpers_tallies, mut is_patient) = (Vec::new(), true);
+        let (mut watchdog, mut all_work) = (Watchdog::new(), 0);
         let ending = loop {
             if next_block == blocks && sms.statuses.iter().all(|sm| sm.is_empty) {
                 break Ok(());
@@ -122,8 +124,17 @@ impl Chip {
                     break Err(stuck::deadlock(job, describe(&sms.all)));
                 }
                 let work = sms.work().wrapping_add(self.memory.packets() as u32);
-                self.sharing
-                    .note_work(work.wrapping_sub(std::mem::replace(&mut work_done, work)).into());
+                let work = u64::from(work.wrapping_sub(std::mem::replace(&mut work_done, work)));
+                self.sharing.note_work(work);
+                // A window costs the host something for each SM, even if all sleep through it.
+                all_work += work + 4 + sms.all.len() as u64 / 4;
+                if watchdog.is_due(all_work) {
+                    let blocks_done = sms.all.iter().map(|sm| sm.blocks_done).sum();
+                    if let Some(spin) = watchdog.look(all_work, blocks_done, &mut sms.all) {
+                        let (resident, unstarted) = (describe(&sms.all), blocks - next_block);
+                        break Err(stuck::endless_loop(job, device, spin, resident, unstarted));
+                    }
+                }
                 window_end =
                     self.memory.run_replies(limit, self.sharing.for_memory(), &mut tally.counters);
                 self.memory.follow_sms(sms.clocks());

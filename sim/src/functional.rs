@@ -2,19 +2,26 @@
 
 use crate::approx::{Approximation, Group, Herder};
 use crate::barriers::Barriers;
-use crate::divergence::{LanePermutation, NOWHERE, SimtStack, Threads};
+use crate::divergence::{LanePermutation, Membership, NOWHERE, SimtStack, Threads};
 use crate::error::Error;
 use crate::job::{Job, Progress};
 use crate::lanes::LaneMask;
-use crate::program::{Flow, Pc, Program};
-use crate::source::{Access, Arrival, Run, Source};
+use crate::program::{Flow, Pc, Poll, Program};
+use crate::source::{Access, Arrival, Meeting, Run, Source};
 use crate::stats::Tally;
-use crate::stuck::{self, StuckBlock};
+use crate::stuck::{self, Describe, StuckBlock};
+use crate::watchdog::{Finding, Scope, Watchdog, Watched};
+use std::collections::VecDeque;
 
 /// A warp gives way after so many instructions, and a block after so many more, so that one
 /// which spins on a flag lets the one that sets it run.
 const WARP_TURN: u64 = 4096;
 const BLOCK_TURN: u64 = 1 << 16;
+/// A poll in a spin loop uses up so much of both turns.
+const SPIN: u64 = WARP_TURN / 8;
+/// The watchdog has to see every warp, so while it watches a warp's turn is so many times shorter, and a
+/// block's is one of each of its warps.
+const HASTE: u64 = 8;
 
 struct Block {
     index: u64,
@@ -27,6 +34,7 @@ struct Runner<'a, S: Source> {
     program: &'a Program,
     /// For each pc, the first instruction from there on that is not silent.
     run_ends: Vec<Pc>,
+    membership: Membership<'a>,
     source: S,
     herder: Option<Herder<'a>>,
     device: &'a mut S::Device,
@@ -34,10 +42,37 @@ struct Runner<'a, S: Source> {
     access: Access,
     /// Warp instructions so far. It stands in for the clock.
     issued: u64,
+    /// What spin loops have added to that, where turns are measured.
+    spun: u64,
+    is_watched: bool,
+}
+
+/// The blocks that have started and not ended, as the watchdog sees them.
+struct Resident<'a, S> {
+    source: &'a mut S,
+    blocks: &'a VecDeque<Block>,
+    /// Another block is about to start.
+    has_room: bool,
+    patience: u32,
+}
+
+impl<S: Source> Watched for Resident<'_, S> {
+    fn has_blocks(&self) -> bool {
+        !self.blocks.is_empty()
+    }
+
+    fn watch(&mut self, scope: Option<Scope>) {
+        self.source.watch(scope);
+    }
+
+    fn review(&self) -> Finding {
+        let blocks = Vec::from_iter(self.blocks.iter().map(|block| (block.slot, &block.barriers)));
+        if self.has_room { Finding::Progress } else { self.source.review(&blocks, self.patience) }
+    }
 }
 
 /// Returns the fewest cycles in which the machine could have issued the launch.
-pub(crate) fn run<S: Source<Fault = Error>>(
+pub(crate) fn run<S: Source<Fault = Error, Device: Describe>>(
     job: &Job<'_>,
     source: S,
     device: &mut S::Device,
@@ -48,11 +83,23 @@ pub(crate) fn run<S: Source<Fault = Error>>(
     let budget = job.cycle_budget().saturating_mul(job.issue_width());
     let (run_ends, access) = (run_ends(program), Access::default());
     let herder = job.approximation.map(Approximation::herder);
-    let mut runner = Runner { program, run_ends, source, herder, device, tally, access, issued: 0 };
+    let mut runner = Runner {
+        program,
+        run_ends,
+        membership: Membership::new(program),
+        source,
+        herder,
+        device,
+        tally,
+        access,
+        issued: 0,
+        spun: 0,
+        is_watched: false,
+    };
     // Most blocks end within their first turn, so few are resident and the host's cache holds them.
-    let (mut resident, mut spare) = (std::collections::VecDeque::<Block>::new(), Vec::new());
+    let (mut resident, mut spare) = (VecDeque::<Block>::new(), Vec::new());
     let (mut started, mut reported) = (0, 0);
-    let mut add_block = true;
+    let (mut add_block, mut watchdog) = (true, Watchdog::new());
     while started < blocks || !resident.is_empty() {
         if started < blocks && resident.len() < job.resident_blocks() && add_block {
             let mut block = spare.pop().unwrap_or_else(|| Block::new(resident.len(), lanes.len()));
@@ -82,6 +129,22 @@ pub(crate) fn run<S: Source<Fault = Error>>(
         }
         if job.is_interrupted() {
             return Err(stuck::interrupted(job, describe()));
+        }
+        let work = runner.issued + runner.spun / 64;
+        if watchdog.is_due(work) {
+            let has_room = started < blocks && resident.len() < job.resident_blocks();
+            let (source, patience) = (&mut runner.source, Poll::SPINNING);
+            let watched = Resident { source, blocks: &resident, has_room, patience };
+            if let Some(spin) = watchdog.look(work, runner.tally.counters.blocks, &mut [watched]) {
+                return Err(stuck::endless_loop(
+                    job,
+                    runner.device,
+                    spin,
+                    describe(),
+                    blocks - started,
+                ));
+            }
+            runner.is_watched = watchdog.is_watching();
         }
         if runner.issued - reported >= BLOCK_TURN {
             reported = runner.issued;
@@ -137,8 +200,8 @@ impl Block {
 impl<S: Source> Runner<'_, S> {
     /// Runs a block for a while. Returns false if it is deadlocked.
     fn block_turn(&mut self, block: &mut Block) -> Result<bool, S::Fault> {
-        let end = self.issued + BLOCK_TURN;
-        while !block.is_done() && self.issued < end {
+        let end = self.issued + self.spun + if self.is_watched { 1 } else { BLOCK_TURN };
+        while !block.is_done() && self.issued + self.spun < end {
             let before = self.issued;
             for warp in 0..block.stacks.len() {
                 self.warp_turn(block, warp)?;
@@ -151,9 +214,9 @@ impl<S: Source> Runner<'_, S> {
     }
 
     fn warp_turn(&mut self, block: &mut Block, warp: usize) -> Result<(), S::Fault> {
-        let end = self.issued + WARP_TURN;
+        let end = self.issued + self.spun + WARP_TURN / if self.is_watched { HASTE } else { 1 };
         while block.barriers.waiting() & 1 << warp == 0
-            && self.issued < end
+            && self.issued + self.spun < end
             && let Some(&top) = block.stacks[warp].top()
         {
             let mut pc = self.run_ends[top.pc as usize];
@@ -161,6 +224,12 @@ impl<S: Source> Runner<'_, S> {
                 pc = pc.min(top.stop - 1);
             }
             let (lanes, clock) = (top.threads, self.issued);
+            let mut flow = self.program.ops[pc as usize].flow;
+            if flow == Flow::Rendezvous {
+                let (live, stack) = (block.barriers.live_lanes(warp), &block.stacks[warp]);
+                let expected = self.membership.expected(pc, lanes, live, || stack.lane_positions());
+                self.access.meeting = Meeting { expected, ..Meeting::default() };
+            }
             let run = Run { block_slot: block.slot, warp, lanes, pcs: top.pc..=pc, clock };
             let mut taken =
                 self.source.advance(self.device, run, &mut self.access).map_err(|fault| *fault)?;
@@ -179,7 +248,6 @@ impl<S: Source> Runner<'_, S> {
             self.tally.run(top.pc, pc, lanes, taken);
             self.issued += u64::from(pc - top.pc + 1);
 
-            let flow = self.program.ops[pc as usize].flow;
             let opened = match flow {
                 Flow::Branch { .. } => {
                     self.tally.branch(pc, lanes, taken);
@@ -196,7 +264,16 @@ impl<S: Source> Runner<'_, S> {
             if opened != 0 {
                 self.source.open_barriers(block.slot, opened);
             }
+            if flow == Flow::Rendezvous {
+                self.tally.uncount(self.access.meeting.waiting);
+                (flow, taken) = self.access.meeting.outcome(taken);
+            }
             block.stacks[warp].apply(pc, flow, &taken);
+            if let Flow::Poll(poll) = flow {
+                self.tally.counters.yields += block.stacks[warp].take_yields();
+                self.spun +=
+                    if poll.patience == Poll::SPINNING && !self.is_watched { SPIN } else { 0 };
+            }
         }
         Ok(())
     }

@@ -1,13 +1,13 @@
 //! A checked launch, as the timed and the functional driver both take it.
 
 use crate::approx::Approximation;
-use crate::config::Config;
+use crate::config::{Config, Mechanism};
 use crate::divergence::Divergence;
 use crate::gpu::Options;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::launch::Launch;
 use crate::occupancy::Occupancy;
-use crate::program::Program;
+use crate::program::{Poll, Program};
 use std::sync::atomic::Ordering;
 use warpsim_isa::Module;
 
@@ -69,6 +69,14 @@ impl Job<'_> {
     /// The cycles that this launch may take.
     pub fn cycle_budget(&self) -> u64 {
         self.options.max_cycles.map_or(u64::MAX, |limit| limit.saturating_sub(self.cycles_before))
+    }
+
+    /// The most rounds of a spin loop before its path yields.
+    pub fn patience(&self) -> u32 {
+        let divergence = &self.config.divergence;
+        let own =
+            if divergence.mechanism == Mechanism::Its { divergence.its.yield_after } else { 0 };
+        Poll::SPINNING.max(own)
     }
 
     pub fn is_interrupted(&self) -> bool {

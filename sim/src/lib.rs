@@ -81,6 +81,8 @@ pub mod texture;
 // For the traces crate; not a stable interface.
 #[doc(hidden)]
 pub mod trace;
+mod waiters;
+mod watchdog;
 
 pub use config::{Config, ConfigError};
 pub use error::{Error, Fault, FaultKind, Warning};

@@ -1,8 +1,10 @@
 //! A kernel as the timing model sees it: what each instruction needs, and nothing of what it
 //! computes.
 
-// All but `Flow` and `Pc` is public only through the hidden module `trace`.
+// All but `Flow`, `Poll` and `Pc` is public only through the hidden module `trace`.
 #![allow(missing_docs)]
+
+use crate::lanes::LaneMask;
 
 /// The number of an instruction, in a kernel that is followed by the functions that it calls.
 pub type Pc = u32;
@@ -39,8 +41,52 @@ pub struct OpInfo {
     /// It has no guard, cannot fault, goes on to the next instruction, and touches only the
     /// registers of its own threads. Nobody can tell when it is computed, so that can wait.
     pub silent: bool,
-    /// A barrier, vote, shuffle or `activemask`: it matters which lanes issue it together.
-    pub collective: bool,
+    /// Of a barrier, vote, shuffle or `activemask`, for which it matters which lanes take part.
+    pub collective: Option<Collective>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Collective {
+    pub members: Members,
+    /// Only instructions of one form meet each other.
+    pub form: warpsim_isa::Op,
+}
+
+/// Whom a collective waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Members {
+    /// From sm_70: every member that has not exited, at any copy of the instruction.
+    Independent,
+    /// Below sm_70: every member that can still come to this very instruction.
+    Converged,
+    /// It has no mask, and takes the lanes that would have reconverged here but for a way out that
+    /// they did not take.
+    Active,
+}
+
+/// A read of memory by which a thread may be waiting for another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Poll {
+    /// After so many polls in a row, a path lets other lanes of its warp run.
+    pub(crate) patience: u32,
+    pub(crate) to: GivesWayTo,
+}
+
+impl Poll {
+    /// The patience in a loop that does nothing but wait, and in any other.
+    pub(crate) const SPINNING: u32 = 4;
+    pub(crate) const PATIENT: u32 = 256;
+}
+
+/// Which lanes a polling path lets run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GivesWayTo {
+    /// From sm_70: those at a reconvergence point too.
+    AllLanes,
+    /// Below sm_70, a program may count on lanes to stay at a reconvergence point.
+    OtherPaths,
+    /// But not on those that have just won the lock for which this path spins.
+    LockHolders,
 }
 
 /// A register as the PTX names it. Hazards and banks follow these names, not the slots in which
@@ -135,12 +181,32 @@ pub enum Flow {
     Return,
     /// `exit`, or `ret` in a kernel.
     Exit,
-    /// `bar.sync` of the whole block on this barrier; then the next instruction.
+    /// In a trace, `bar.sync` of the whole block on this barrier; then the next instruction.
     Barrier(u8),
-    /// Any other barrier; then the next instruction. Its operands tell which, for how many threads,
-    /// and whether the warp waits.
+    /// In a trace, any other barrier; then the next instruction. Its operands tell which, for how many
+    /// threads, and whether the warp waits.
     NamedBarrier,
-    /// A `.sync` instruction or barrier whose members may be on other paths of the warp. If no lane
-    /// takes it, they all wait: they issue it again after those paths have had a turn.
+    /// A barrier or warp-wide instruction; then the next instruction.
     Rendezvous,
+    /// In an event, for a [`Self::Rendezvous`] that lacks members: those that take it issue it again
+    /// after other lanes have run.
+    Wait {
+        /// Lanes of their warp that can bring the members nearer.
+        awaited: LaneMask,
+    },
+    /// In an event, for a [`Self::Rendezvous`] that has brought the last members to lanes that wait at
+    /// the same instruction. All go on to the next together.
+    Join {
+        /// Those lanes.
+        lanes: LaneMask,
+    },
+    /// A load or atomic in a loop that may be waiting for another thread; then the next instruction.
+    Poll(Poll),
+}
+
+impl Flow {
+    /// Whether all threads go on to the next instruction, now or after a wait.
+    pub(crate) fn goes_straight(self) -> bool {
+        !matches!(self, Self::Branch { .. } | Self::Call { .. } | Self::Return | Self::Exit)
+    }
 }

@@ -1,8 +1,9 @@
 //! The seam between what instructions compute and when they do.
 
-use crate::barriers::BarrierSet;
+use crate::barriers::{BarrierSet, Barriers};
 use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::program::Pc;
+use crate::program::{Flow, Pc};
+use crate::watchdog::{Finding, Scope};
 use std::ops::{Range, RangeInclusive};
 
 /// Where an SM draws its warp instructions from. Each SM has its own, which holds the state of
@@ -35,6 +36,14 @@ pub(crate) trait Source: Send {
 
     /// These barriers of a block have opened, so the reductions at them have their results.
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet);
+
+    /// For the watchdog: starts to watch its threads anew, or with `None` stops. A trace always ends.
+    fn watch(&mut self, _scope: Option<Scope>) {}
+
+    /// What that has shown of the blocks in these slots, whose polling paths yield after `patience` rounds.
+    fn review(&self, _blocks: &[(usize, &Barriers)], _patience: u32) -> Finding {
+        Finding::Progress
+    }
 
     /// For data herding: the buffer or variable that holds a device address, if any does.
     fn allocation(&self, device: &Self::Device, address: u64) -> Range<u64>;
@@ -80,8 +89,37 @@ pub struct Access {
     pub uniform: bool,
     pub spread: Spread,
     pub addresses: [u64; WARP_SIZE],
-    /// In place of all that, the operands of a [`Flow::NamedBarrier`](crate::program::Flow).
+    /// In place of all that, what a [`Flow::Rendezvous`] did.
     pub arrival: Arrival,
+    pub meeting: Meeting,
+}
+
+/// How the lanes of a warp come together at a [`Flow::Rendezvous`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[allow(missing_docs)]
+pub struct Meeting {
+    /// The caller sets this, and clears the rest: the lanes that may yet come to the instruction.
+    pub expected: LaneMask,
+    /// The lanes that have issued it, and lack members.
+    pub waiting: LaneMask,
+    /// The lanes that those wait for. If none wait: the lanes that waited here for those that issued it.
+    pub awaited: LaneMask,
+    /// The lanes that had issued it before, and what it does at a barrier for the others.
+    pub again: LaneMask,
+    pub operands: Arrival,
+    /// The caller asks for the mask of each lane, as its address.
+    pub is_recorded: bool,
+}
+
+impl Meeting {
+    /// The flow of the event for the divergence mechanism, and the lanes that follow it.
+    pub(crate) fn outcome(self, taken: LaneMask) -> (Flow, LaneMask) {
+        match (self.waiting, self.awaited) {
+            (0, 0) => (Flow::Rendezvous, taken),
+            (0, lanes) => (Flow::Join { lanes }, taken),
+            (waiting, awaited) => (Flow::Wait { awaited }, waiting),
+        }
+    }
 }
 
 /// What a source happens to know of the addresses of an access, which spares a look at each.
@@ -107,7 +145,7 @@ pub struct Arrival {
 }
 
 impl Arrival {
-    /// Of a [`Flow::Rendezvous`](crate::program::Flow) that does not bring its warp to a barrier.
+    /// Of a [`Flow::Rendezvous`] that does not bring its warp to a barrier.
     pub const NONE: Self = Self { barrier: 0, warps: 0, waits: false };
 
     /// That of a plain `bar.sync`.

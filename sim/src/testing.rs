@@ -38,6 +38,12 @@ impl Program {
 }
 
 impl OpInfo {
+    pub(crate) fn collective(members: crate::program::Members) -> Self {
+        let collective =
+            Some(crate::program::Collective { members, form: warpsim_isa::Op::WarpBarrier });
+        Self { collective, flow: Flow::Rendezvous, silent: false, ..Self::simple(&[], &[]) }
+    }
+
     /// A one-cycle instruction on the registers with these numbers.
     pub(crate) fn simple(writes: &[u32], reads: &[u32]) -> Self {
         let names = |numbers: &[u32]| {
@@ -52,7 +58,7 @@ impl OpInfo {
             reads: names(reads),
             writes: names(writes),
             silent: true,
-            collective: false,
+            collective: None,
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Where the `warpsim-traces` crate listens to execution, or takes its place.
 
 pub use crate::program::{
-    AccessKind, Arithmetic, Caching, MemoryOp, Number, OpClass, OpInfo, Program, RegisterName,
+    AccessKind, Arithmetic, Caching, Collective, MemoryOp, Number, OpClass, OpInfo, Program,
+    RegisterName,
 };
-pub use crate::source::{Access, Arrival, Run};
+pub use crate::source::{Access, Arrival, Meeting, Run};
+pub use crate::waiters::{Visit, Waiters};
 
 use crate::divergence::Divergence;
 use crate::error::Error;
@@ -34,7 +36,7 @@ pub trait Tap: Send {
     fn start_block(&mut self, block_slot: usize, block: u64);
 
     /// The guard of the last instruction of `run` held in `taken`. `access` means something only
-    /// if that is a memory instruction or a named barrier.
+    /// if that is a memory instruction or a collective.
     fn note(&mut self, run: &Run, taken: LaneMask, access: &Access);
 }
 

@@ -2,7 +2,8 @@
 # Usage: run.sh WARPSIM CUDA_PREFIX [NAME...]
 # Builds the programs here, or those named, with the nvcc of a conda prefix, and runs them. Each
 # checks itself. Its first comments give more `flags:` for nvcc, `options:` for `exec`, the lines
-# that it `prints:` in order, and what warpsim `tells:` on standard error.
+# that it `prints:` in order, and what warpsim `tells:` on standard error. It also runs on `each:` of
+# some other presets.
 set -euo pipefail
 warpsim=$(realpath "$1")
 cuda=$(realpath "$2")
@@ -45,6 +46,7 @@ for name in "${names[@]}"; do
   grep --fixed-strings --line-regexp --file "$work/lines" "$work/out" | cmp --quiet - "$work/lines" ||
     fail "$name did not print its lines in order"
   while read -r text; do tells "$text"; done < <(comments tells "$name")
+  for preset in $(comments each "$name"); do expect 0 --config "$preset" -- "$work/$name"; done
 done
 if (($# > 0)); then exit; fi
 

@@ -15,8 +15,8 @@ pub struct Path {
     pub loops: bool,
     /// Whether it has a barrier, vote, shuffle or `activemask`.
     pub collective: bool,
-    /// Whether it has a fence, a volatile access, an atomic whose result is used, or a loop that reads
-    /// one address past L1D again and again: the means by which threads wait for each other, or count on their warp's order.
+    /// Whether it has a fence, a volatile access, an atomic whose result is used, a spin loop, or a loop
+    /// that reads one address past L1D again and again: the means by which threads wait for each other, or count on their warp's order.
     pub ordered: bool,
     /// Whether threads can return from the branch's own function before they reconverge.
     pub returns: bool,
@@ -178,7 +178,7 @@ impl<'a> ControlFlow<'a> {
         let op = &self.program.ops[pc as usize];
         path.length += 1;
         path.loops |= matches!(op.flow, Flow::Branch { target, .. } if target <= pc);
-        path.collective |= op.collective;
+        path.collective |= op.collective.is_some();
         path.ordered |= self.is_ordered.get_or_init(|| ordered_ops(self.program))[pc as usize];
         path.returns |= op.flow == Flow::Return && !in_callee;
     }
@@ -190,6 +190,7 @@ fn ordered_ops(program: &Program) -> Vec<bool> {
         is_read[name.id as usize] = true;
     }
     let ordered = program.ops.iter().map(|op| match op.class {
+        _ if matches!(op.flow, Flow::Poll(_)) => true,
         OpClass::Memory(memory) if memory.kind == AccessKind::Atomic => {
             op.writes.iter().any(|name| is_read[name.id as usize])
         }
@@ -214,7 +215,7 @@ fn ordered_ops(program: &Program) -> Vec<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::program::RegisterName;
+    use crate::program::{Members, RegisterName};
 
     fn program() -> Program {
         let plain = || OpInfo::simple(&[], &[]);
@@ -228,13 +229,13 @@ mod tests {
             branch(3, 5),                   // 0: if
             with(Flow::Call { target: 9 }), // 1
             with(Flow::Branch { target: 5, reconvergence: Some(5) }),
-            OpInfo::simple(&[0], &[]),              // 3: else, a loop
-            branch(3, 5),                           // 4
-            plain(),                                // 5
-            branch(8, 8),                           // 6: skips a vote
-            OpInfo { collective: true, ..plain() }, // 7
-            with(Flow::Exit),                       // 8
-            plain(),                                // 9: the function
+            OpInfo::simple(&[0], &[]),           // 3: else, a loop
+            branch(3, 5),                        // 4
+            plain(),                             // 5
+            branch(8, 8),                        // 6: skips a vote
+            OpInfo::collective(Members::Active), // 7
+            with(Flow::Exit),                    // 8
+            plain(),                             // 9: the function
             with(Flow::Return),
         ])
     }

@@ -75,9 +75,7 @@ impl Dwf {
                 from.call.map(|call| self.calls[call]).map(|(pc, call)| Place { pc, call, ..from })
             }
             Flow::Exit => None,
-            Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier | Flow::Rendezvous => {
-                return self.enter_pool(next, *event.threads, block);
-            }
+            _ => return self.enter_pool(next, *event.threads, block),
         };
         self.homes.note_exits(event);
         if let Some(taken) = taken {

@@ -104,6 +104,7 @@ impl HomeWarps {
     #[inline]
     pub fn resume(&mut self, block: &mut Block<'_>) {
         for warp in set_bits(self.restless) {
+            block.counters.yields += self.stacks[warp].take_yields();
             let borrowed = self.borrowed.lanes(warp);
             if let Some(top) = self.stacks[warp].top()
                 && (borrowed == 0 || top.threads & (borrowed | !self.scopes.lanes(warp)) == 0)

@@ -31,7 +31,8 @@ pub trait Divergence: Send {
         let _ = block;
     }
 
-    /// Where the lanes of a home warp will go on, for the message of a run that has to stop.
+    /// Where the lanes of a home warp will go on. A collective waits for any that are left out, and the
+    /// message of a run that has to stop lacks them.
     fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {
         let _ = warp;
         Vec::new()
@@ -76,8 +77,9 @@ pub enum Step {
     Unknown,
 }
 
-/// A group has issued the instruction at `pc`, which is a branch, call, return or exit, a
-/// [`Flow::Rendezvous`] at which it must wait, or the last before its `stop`.
+/// A group has issued the instruction at `pc`, which is a branch, call, return or exit, one at
+/// which other lanes of its warp matter ([`Flow::Wait`], [`Flow::Join`], [`Flow::Poll`]), or the last
+/// before its `stop`.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Event<'a> {

@@ -4,13 +4,15 @@ use super::decode::Kernel;
 use super::invocation::{Invocation, coordinates};
 use super::memory::Memory;
 use super::pending::Pending;
+use super::probe::Probe;
 use super::simd::Portable;
 use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
-use crate::barriers::BarrierSet;
+use crate::barriers::{BarrierSet, Barriers};
 use crate::error::Error;
 use crate::host::rarely;
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::source::{Access, Run, Source};
+use crate::watchdog::Finding;
 use std::ops::Range;
 
 /// Rows that are set aside for all block slots at once, rather than as they are used.
@@ -43,6 +45,37 @@ impl<'a> Executor<'a> {
         let (pool, predicates, pending) = Default::default();
         let blocks = (0..block_slots).map(empty).collect();
         Self { invocation, kernel, warps, pool, predicates, blocks, pending }
+    }
+
+    /// [`Source::advance`], while `probe` watches.
+    pub fn advance_watched(
+        &mut self,
+        probe: &mut Probe,
+        device: &Memory,
+        run: &Run,
+        access: &mut Access,
+    ) -> Result<LaneMask, Box<Error>> {
+        let lanes = probe.lanes(run);
+        if lanes == 0 {
+            return self.advance(device, run.clone(), access);
+        }
+        let starts = &self.kernel.stretch_starts;
+        let pcs = starts[*run.pcs.start() as usize]..starts[*run.pcs.end() as usize + 1];
+        probe.before(&self.warp(device, run, access), pcs, lanes);
+        let taken = self.advance(device, run.clone(), access)?;
+        probe.after(&self.warp(device, run, access), taken & lanes);
+        Ok(taken)
+    }
+
+    /// Whether the next commit changes memory.
+    pub fn changes(&self, device: &mut Memory) -> bool {
+        self.pending.stores_change(device)
+            || self.pending.atomics.iter().any(|it| it.changes(device))
+    }
+
+    /// See [`Source::review`].
+    pub fn finding(&self, probe: &Probe, blocks: &[(usize, &Barriers)], patience: u32) -> Finding {
+        probe.review(self.kernel, blocks, patience)
     }
 
     /// Makes room for the block slots up to this one.
@@ -114,6 +147,7 @@ impl Source for Executor<'_> {
         state.shared.clear();
         state.shared.resize(invocation.shared_bytes() as usize + BlockState::SHARED_PADDING, 0);
         state.stacks.clear();
+        state.waiters.0.clear();
         let place = coordinates(block, invocation.grid);
         state.values[BlockValue::Ctaid as usize..][..3].copy_from_slice(&place);
     }

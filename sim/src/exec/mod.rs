@@ -20,6 +20,7 @@ mod module;
 mod ops;
 mod pending;
 mod printf;
+mod probe;
 mod regions;
 mod simd;
 mod warp;
@@ -31,6 +32,7 @@ pub(crate) use invocation::{Invocation, Time};
 pub(crate) use journal::Messages;
 pub use memory::{Buffer, Memory};
 pub use module::LoadedModule;
+pub(crate) use probe::Probe;
 pub use simd::VectorPath;
 
 #[cfg(test)]

@@ -41,6 +41,17 @@ pub(super) struct Atomic {
 }
 
 impl Atomic {
+    /// Whether a lane would change memory if it were the next to take effect.
+    pub fn changes(&self, memory: &mut Memory) -> bool {
+        set_bits(self.lanes).any(|lane| {
+            let (old, mut new) = (memory.bytes_from(self.addresses[lane]), [0; 8]);
+            let length = old.len().min(new.len());
+            new[..length].copy_from_slice(&old[..length]);
+            (self.update)(&mut new, self.operands[lane].0, self.operands[lane].1);
+            new[..length] != old[..length]
+        })
+    }
+
     /// Takes effect, lowest lane first. `rows` are those of its warp.
     pub fn commit(&self, memory: &mut Memory, rows: &mut [Row]) {
         for lane in set_bits(self.lanes) {
@@ -153,6 +164,15 @@ impl Pending {
             lanes |= lanes_where!(S, |lane| numbers[lane] == line.number as u32);
         }
         lanes != 0
+    }
+
+    /// Whether a store has another value than memory.
+    pub fn stores_change(&self, memory: &mut Memory) -> bool {
+        self.lines.iter().any(|line| {
+            let old = &memory.bytes_from(line.region)[line.number as usize * LINE_BYTES..];
+            let is_written = |at: usize| line.written[at / 64] >> (at % 64) & 1 != 0;
+            (0..LINE_BYTES).any(|at| is_written(at) && old[at] != line.bytes[at])
+        })
     }
 
     /// Makes the stores take effect, and forgets them.

@@ -3,8 +3,8 @@
 use super::fault::{Cause, LaneFault};
 use super::invocation::Invocation;
 use super::memory::Memory;
+use super::ops::Ballot;
 use super::ops::stack::Stack;
-use super::ops::{Ballot, Waiter};
 use super::pending::Pending;
 use super::simd::{Handler, Simd};
 use crate::error::Error;
@@ -217,7 +217,7 @@ pub(super) struct BlockState {
     pub shared: Vec<u8>,
     pub values: [u32; BlockValue::Count as usize],
     pub ballots: Vec<Ballot>,
-    pub waiters: Vec<Waiter>,
+    pub waiters: crate::waiters::Waiters,
     /// By thread, as far as any has used its stack.
     pub stacks: Vec<Stack>,
     /// What goes with [`Cause::Stopped`](super::fault::Cause::Stopped).

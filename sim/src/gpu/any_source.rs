@@ -1,20 +1,32 @@
 //! Where the instructions of an SM come from: execution, perhaps with a listener, or a trace.
 
-use crate::barriers::BarrierSet;
+use crate::barriers::{BarrierSet, Barriers};
 use crate::error::Error;
-use crate::exec::{Executor, Memory};
+use crate::exec::{Executor, Memory, Probe};
 use crate::lanes::{LaneMask, WARP_SIZE};
 use crate::source::{Access, Run, Source};
 use crate::trace::{Feed, Tap};
+use crate::watchdog::{Finding, Scope};
 use std::ops::Range;
 
 /// Every kind of source as one type, since the SM is compiled again for each type.
 pub(super) enum AnySource<'a> {
-    Executed(Executor<'a>, Option<Box<dyn Tap>>),
+    Executed(Executor<'a>, Option<Box<Onlookers>>),
     Replayed(Box<dyn Feed + 'a>),
 }
 
-impl AnySource<'_> {
+/// Those who look on as instructions are computed.
+#[derive(Default)]
+pub(super) struct Onlookers {
+    tap: Option<Box<dyn Tap>>,
+    probe: Option<Probe>,
+}
+
+impl<'a> AnySource<'a> {
+    pub fn executed(executor: Executor<'a>, tap: Option<Box<dyn Tap>>) -> Self {
+        Self::Executed(executor, tap.map(|tap| Box::new(Onlookers { tap: Some(tap), probe: None })))
+    }
+
     /// Keeps all but plain execution out of the SM's code.
     #[inline(never)]
     fn advance_apart(
@@ -24,8 +36,13 @@ impl AnySource<'_> {
         access: &mut Access,
     ) -> Result<LaneMask, Box<Error>> {
         match self {
-            Self::Executed(executor, tap) => {
-                let taken = executor.advance(device, run.clone(), access)?;
+            Self::Executed(executor, onlookers) => {
+                let Onlookers { tap, probe } = &mut **onlookers.get_or_insert_default();
+                access.meeting.is_recorded = tap.is_some();
+                let taken = match probe {
+                    Some(probe) => executor.advance_watched(probe, device, run, access)?,
+                    None => executor.advance(device, run.clone(), access)?,
+                };
                 tap.iter_mut().for_each(|tap| tap.note(run, taken, access));
                 Ok(taken)
             }
@@ -40,10 +57,11 @@ impl Source for AnySource<'_> {
 
     fn start_block(&mut self, block_slot: usize, block: u64) {
         match self {
-            Self::Executed(executor, tap) => {
+            Self::Executed(executor, onlookers) => {
                 executor.start_block(block_slot, block);
-                if let Some(tap) = tap {
-                    tap.start_block(block_slot, block);
+                if let Some(Onlookers { tap, probe }) = onlookers.as_deref_mut() {
+                    tap.iter_mut().for_each(|tap| tap.start_block(block_slot, block));
+                    probe.iter_mut().for_each(|probe| probe.has_progressed = true);
                 }
             }
             Self::Replayed(feed) => feed.start_block(block_slot, block),
@@ -69,9 +87,25 @@ impl Source for AnySource<'_> {
     }
 
     fn commit(&mut self, device: &mut Memory) {
-        if let Self::Executed(executor, _) = self {
+        if let Self::Executed(executor, onlookers) = self {
+            if let Some(Onlookers { probe: Some(probe), .. }) = onlookers.as_deref_mut() {
+                probe.has_progressed = probe.has_progressed || executor.changes(device);
+            }
             executor.commit(device);
         }
+    }
+
+    fn watch(&mut self, scope: Option<Scope>) {
+        if let Self::Executed(_, onlookers) = self {
+            onlookers.get_or_insert_default().probe = scope.map(Probe::new);
+            onlookers.take_if(|it| it.tap.is_none() && it.probe.is_none());
+        }
+    }
+
+    fn review(&self, blocks: &[(usize, &Barriers)], patience: u32) -> Finding {
+        let Self::Executed(executor, Some(onlookers)) = self else { return Finding::Progress };
+        let probe = onlookers.probe.as_ref();
+        probe.map_or(Finding::Progress, |probe| executor.finding(probe, blocks, patience))
     }
 
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {

@@ -49,7 +49,7 @@ impl Gpu {
         };
         let source = |sm: u32, block_slots| {
             let tap = self.listener.as_ref().map(|it| it.tap(sm as usize));
-            AnySource::Executed(Executor::new(&invocation, sm, sm_count, block_slots), tap)
+            AnySource::executed(Executor::new(&invocation, sm, sm_count, block_slots), tap)
         };
         let (mut tally, ran) = run(&job, &source, &mut self.chip, &mut self.memory, progress);
         // Even a launch that fails has printed, and must give the heap back.

@@ -9,6 +9,7 @@ use crate::lanes::set_bits;
 use crate::source::Source;
 use crate::stats::{Stall, Tally};
 use crate::stuck::StuckBlock;
+use crate::watchdog::{Finding, Scope, Watched};
 
 /// The place of a block. It is made when first needed, and serves one block after another.
 pub(super) struct BlockSlot<const N: usize> {
@@ -30,6 +31,21 @@ impl<const N: usize> BlockSlot<N> {
     #[inline(always)]
     pub fn drain_until(&mut self, cycle: Cycle) {
         self.drained = self.drained.max(cycle);
+    }
+}
+
+impl<S: Source, const N: usize> Watched for Sm<'_, S, N> {
+    fn has_blocks(&self) -> bool {
+        !self.is_empty()
+    }
+
+    fn watch(&mut self, scope: Option<Scope>) {
+        self.source.watch(scope);
+    }
+
+    fn review(&self) -> Finding {
+        let blocks = set_bits(self.resident).map(|slot| (slot, &self.blocks[slot].barriers));
+        self.source.review(&Vec::from_iter(blocks), self.plan.job.patience())
     }
 }
 

@@ -98,6 +98,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.pass_fences(now);
             self.wake_mechanisms(now, outside.tally);
         }
+        if self.backoff.timer <= now {
+            self.end_backoff(now);
+        }
         if now >= self.interval_end {
             self.end_interval(now, outside.tally);
         }
@@ -164,10 +167,11 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
     /// The next cycle with a timer or an open fence, or after the end of a block.
     #[inline(always)]
     fn next_rare_event(&self) -> Cycle {
+        let timer = self.next_timer.min(self.backoff.timer);
         if self.exited == 0 && self.at_fence.is_empty() {
-            return self.next_timer;
+            return timer;
         }
-        self.next_timer.min(self.next_block_end().saturating_add(1)).min(self.next_fence())
+        timer.min(self.next_block_end().saturating_add(1)).min(self.next_fence())
     }
 
     /// Whether nothing more will happen here unless a reply or a block comes.

@@ -7,8 +7,8 @@ use crate::barriers::BarrierSet;
 use crate::cycle::{Cycle, NEVER};
 use crate::divergence::{Assignment, Block, Divergence, Event, Step, Threads};
 use crate::lanes::{LaneMask, set_bits};
-use crate::program::{Flow, Pc};
-use crate::source::{Arrival, Source};
+use crate::program::{Flow, GivesWayTo, Pc};
+use crate::source::{Arrival, Meeting, Source};
 use crate::stats::{Stall, Tally};
 
 impl<S: Source, const N: usize> Sm<'_, S, N> {
@@ -73,14 +73,27 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         (state.code_line, state.clear, state.stalls[1]) = (wrong_line, 0, Stall::Fetch as u8);
     }
 
-    /// Follows a barrier, an exit, a call or a return. Returns whether it is for the caller to let the
-    /// slot go on with its buffer.
+    /// Tells the source whom to wait for at the collective that a slot is about to compute.
+    #[inline]
+    pub(super) fn expect_members(&mut self, slot: usize, pc: Pc) {
+        let &Slot { home, lanes, block, .. } = self.slot(slot);
+        let block = &self.blocks[usize::from(block)];
+        let expected = home.map(usize::from).map_or(0, |warp| {
+            let live = block.barriers.live_lanes(warp);
+            self.plan.membership.expected(pc, lanes, live, || block.mechanism.positions(warp))
+        });
+        self.computed.access.meeting = Meeting { expected, ..Meeting::default() };
+    }
+
+    /// Follows a collective, a poll, an exit, a call or a return. Returns whether it is for the caller to
+    /// let the slot go on with its buffer.
     #[inline(always)]
     fn synchronise(&mut self, slot: usize, taken: LaneMask, now: Cycle, tally: &mut Tally) -> bool {
         let state = *self.slot(slot);
         let (pc, flow) = (state.pc - 1, self.details[state.pc as usize - 1].flow);
         let block_slot = usize::from(state.block);
         let block = &mut self.blocks[block_slot];
+        let live = state.home.map(|warp| block.barriers.live_lanes(warp.into()));
         let takers = state.home.map_or(self.computed.taken.warps(), |warp| 1 << warp);
         let opened = match (flow, state.home) {
             (Flow::Exit, Some(warp)) => block.barriers.exit([(warp.into(), taken)]),
@@ -100,11 +113,24 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.release(block_slot, opened);
         }
         self.update_held();
-        let has_met = flow == Flow::Rendezvous && taken != 0;
-        if (has_met || matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier))
-            && state.pc != state.stop
-        {
-            if !self.plan.moves_threads {
+        // What the mechanism must hear of, although the threads go straight on.
+        let mut event = None;
+        if flow == Flow::Rendezvous {
+            let meeting = self.computed.access.meeting;
+            tally.uncount(meeting.waiting);
+            self.issued -= u64::from(meeting.waiting.count_ones());
+            event = Some(meeting.outcome(taken)).filter(|it| it.0 != flow);
+        } else if let Flow::Poll(poll) = flow {
+            self.back_off(slot, poll, now);
+            let concerns_others = live != Some(state.lanes) || poll.to == GivesWayTo::LockHolders;
+            event = concerns_others.then_some((flow, taken));
+        }
+        if let Some((flow, taken)) = event {
+            apart!(self, tally, |sm, tally| sm.resolve(slot, pc, (&flow, taken), now, tally));
+            return false;
+        }
+        if flow.goes_straight() && state.pc != state.stop {
+            if !(self.plan.moves_threads && self.at_barrier_instruction(flow)) {
                 return true;
             }
             self.go_on(slot, now);
@@ -116,6 +142,15 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
             self.note_exit(block_slot);
         }
         false
+    }
+
+    /// Whether the instruction that was computed last, which has this flow, is a block's barrier.
+    #[inline]
+    fn at_barrier_instruction(&self, flow: Flow) -> bool {
+        match flow {
+            Flow::Rendezvous => self.computed.access.arrival != Arrival::NONE,
+            _ => matches!(flow, Flow::Barrier(_) | Flow::NamedBarrier),
+        }
     }
 
     /// Asks the mechanism where the threads of a slot go on after the instruction before its pc.
@@ -139,7 +174,7 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
                     sm.vacate(slot, pc);
                 }
                 Step::Unknown => {
-                    apart!(sm, tally, |sm, tally| sm.resolve(slot, pc, taken, now, tally))
+                    apart!(sm, tally, |sm, tally| sm.resolve(slot, pc, (flow, taken), now, tally))
                 }
             }
         })
@@ -147,8 +182,15 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
 
     /// Takes the threads out of a slot, and leaves it to their mechanism where they go on.
     #[inline(always)]
-    fn resolve(&mut self, slot: usize, pc: Pc, taken: LaneMask, now: Cycle, tally: &mut Tally) {
-        let (state, flow) = (*self.slot(slot), self.details[pc as usize].flow);
+    fn resolve(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        (&flow, taken): (&Flow, LaneMask),
+        now: Cycle,
+        tally: &mut Tally,
+    ) {
+        let state = *self.slot(slot);
         if let Some(warp) = state.home {
             self.computed.taken = Threads::default();
             self.computed.taken.set(warp.into(), taken);

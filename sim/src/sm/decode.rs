@@ -173,9 +173,10 @@ fn decode(
         more_hazards: hazards.len() > 0,
         path: match pipe {
             _ if results.len() > 0 || long_interval.is_some() => Path::General,
+            Pipe::Sp if info.flow == Flow::Rendezvous => Path::General,
             Pipe::Sp => Path::Plain,
             Pipe::Sfu => Path::General,
-            // In a trace, an access may be the last instruction of its warp.
+            // A poll, or in a trace an access that is the last instruction of its warp.
             Pipe::LoadStore if info.flow != Flow::Next => Path::General,
             Pipe::LoadStore => Path::Access,
         },

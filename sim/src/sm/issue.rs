@@ -9,7 +9,7 @@ use super::scheduler::{Candidates, Scheduler};
 use super::{Outcome, Outside, SlotSet, Sm};
 use crate::config::SmConfig;
 use crate::cycle::{Cycle, NEVER};
-use crate::program::Pc;
+use crate::program::{Flow, Pc};
 use crate::source::Source;
 use crate::stats::Stall;
 use std::hint::select_unpredictable;
@@ -191,6 +191,9 @@ impl<S: Source, const N: usize> Sm<'_, S, N> {
         }
         self.issue_arithmetic::<true>(slot, op, op.needs.pipe, now);
         if !op.silent || pc + 1 == self.slot(slot).stop {
+            if self.details[pc as usize].flow == Flow::Rendezvous {
+                self.expect_members(slot, pc);
+            }
             return apart!(self, outside, |sm, outside| sm.observe(slot, now, outside));
         }
         self.go_straight_on(slot, op, now);

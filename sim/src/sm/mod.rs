@@ -18,6 +18,7 @@ macro_rules! apart {
 }
 
 mod accesses;
+mod backoff;
 mod blocks;
 mod calendar;
 mod clock;
@@ -51,6 +52,7 @@ use crate::memory::{Port, Purpose};
 use crate::program::Pc;
 use crate::source::Source;
 use crate::stats::{Intervals, Stall, Tally};
+use backoff::Backoff;
 use blocks::BlockSlot;
 use calendar::Calendar;
 use compute::Computed;
@@ -213,7 +215,8 @@ pub(crate) struct Sm<'a, S, const N: usize> {
     at_barrier: SlotSet<N>,
     at_atomic: SlotSet<N>,
     at_fence: SlotSet<N>,
-    /// Those three together.
+    backoff: Backoff<N>,
+    /// Those four together.
     held: SlotSet<N>,
 
     fetch: Fetch<N>,
@@ -285,6 +288,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
             at_barrier: SlotSet::NONE,
             at_atomic: SlotSet::NONE,
             at_fence: SlotSet::NONE,
+            backoff: Backoff::new(),
             held: SlotSet::NONE,
             fetch: Fetch::new(config, caches.instructions),
             issue_ports: std::array::from_fn(|index| IssuePort::new(config, index)),
@@ -366,7 +370,7 @@ impl<'a, S: Source, const N: usize> Sm<'a, S, N> {
     /// Must follow each change to the sets of held slots.
     #[inline(always)]
     fn update_held(&mut self) {
-        self.held = self.at_barrier | self.at_atomic | self.at_fence;
+        self.held = self.at_barrier | self.at_atomic | self.at_fence | self.backoff.held;
     }
 
     /// Slots whose threads wait neither for memory nor at a barrier.

@@ -3,7 +3,7 @@
 use super::MAX_WORDS;
 use super::decode::Code;
 use super::load_store::goes_past_l1d;
-use crate::divergence::ControlFlow;
+use crate::divergence::{ControlFlow, Membership};
 use crate::job::Job;
 use crate::lanes::LaneMask;
 use crate::program::OpClass;
@@ -12,6 +12,7 @@ pub(crate) struct Plan<'a> {
     pub(super) job: &'a Job<'a>,
     pub(super) code: Code,
     pub(super) control_flow: ControlFlow<'a>,
+    pub(super) membership: Membership<'a>,
     pub(super) warp_lanes: Vec<LaneMask>,
     /// The block slots of an SM: what it can hold, or its share of a small grid.
     pub(super) block_slots: usize,
@@ -34,6 +35,7 @@ impl<'a> Plan<'a> {
             block_slots,
             code: Code::new(job.config, job.program),
             control_flow: ControlFlow::new(job.program),
+            membership: Membership::new(job.program),
             warp_lanes: job.warp_lanes(),
             moves_threads: mechanism.moves_threads(),
             needs_uniform_branches: mechanism.needs_uniform_branches(),

@@ -57,6 +57,12 @@ impl Tally {
         end.lanes = end.lanes.wrapping_sub(lanes);
     }
 
+    /// These lanes will issue their last instruction again, and it counts then.
+    #[inline]
+    pub fn uncount(&mut self, lanes: LaneMask) {
+        self.counters.thread_instructions -= u64::from(lanes.count_ones());
+    }
+
     #[inline(always)]
     pub fn branch(&mut self, pc: Pc, active: LaneMask, taken: LaneMask) {
         self.counters.branches += 1;

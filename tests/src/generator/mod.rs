@@ -25,6 +25,9 @@ macro_rules! emit {
 mod collective;
 mod control;
 mod data;
+mod synchronising;
+
+pub use synchronising::{synchronising, synchronising_cuda};
 
 use crate::{Case, HEADER, Random};
 
@@ -82,7 +85,8 @@ fn write(mut random: Random, grid: [u32; 3], block: [u32; 3], style: Style) -> C
     let sizes = [4 * INPUT_WORDS, threads * ROW_BYTES, 4 * COUNTERS.len()];
     let buffers = sizes.map(|bytes| random.bytes(bytes)).to_vec();
 
-    let text = HEADER.to_owned();
+    // From sm_70 a vote in divergent code would wait for the whole warp.
+    let text = HEADER.replace("sm_70", if style == Style::Unruly { "sm_52" } else { "sm_70" });
     let functions = Vec::new();
     let (is_unruly, is_movable) = (style == Style::Unruly, style == Style::Movable);
     let has_tallies = !is_movable || random.one_in(2);
@@ -122,7 +126,6 @@ struct Writer {
 #[derive(Clone, Copy)]
 struct Context {
     in_kernel: bool,
-    /// An exit within a branch can keep a warp apart for good, so none precedes a meeting point.
     may_exit: bool,
     depth: usize,
     /// The labels that `continue` and `break` go to.
@@ -209,7 +212,7 @@ impl Writer {
                 let may_exit = self.random.one_in(2);
                 self.statements(Context { may_exit, ..context });
             } else {
-                self.phase(context);
+                self.phase(Context { may_exit: !self.is_movable, ..context });
             }
         }
         self.statements(Context { may_exit: true, ..context });

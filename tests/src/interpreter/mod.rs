@@ -1,5 +1,5 @@
-//! A plain interpreter. Each thread runs alone until it ends or must meet others, at a barrier or
-//! at a warp's vote or shuffle. There is no SIMT stack, and any fault is a panic.
+//! A plain interpreter. Each thread runs alone until it ends, must meet others, or has read memory in a
+//! way that may be a wait. There is no SIMT stack, and any fault is a panic.
 //!
 //! Its addresses differ from the simulator's, so a program must not output one.
 
@@ -35,12 +35,16 @@ pub fn interpret(case: &Case) -> Interpreted {
             .map(|place| Thread::new(&layout, kernel, place, &addresses))
             .collect();
         loop {
+            let has_run = threads.iter().any(|it| it.waits_at.is_none() && !it.has_ended());
             threads.iter_mut().for_each(|thread| thread.run(&mut memories));
             if threads.iter().all(Thread::has_ended) {
                 break;
             }
-            let met = threads.chunks_mut(32).any(rendezvous::warp);
-            assert!(met || rendezvous::barrier(&mut threads), "block {ctaid:?} is deadlocked");
+            let mut met = rendezvous::barrier(&mut threads);
+            for warp in threads.chunks_mut(32) {
+                met |= rendezvous::warp(warp, module.has_independent_threads());
+            }
+            assert!(met || has_run, "block {ctaid:?} is deadlocked");
         }
         thread_instructions += threads.iter().map(|thread| thread.executed).sum::<u64>();
     }

@@ -1,57 +1,76 @@
 //! The instructions at which threads meet. Those that have ended are not waited for.
 
-use warpsim_isa::{Instruction, Op, ShuffleMode, Space, Type, VoteMode};
+use warpsim_isa::{BarrierOp, Instruction, Op, ShuffleMode, Space, Type, VoteMode};
 
 use super::thread::{Thread, updated};
 
 /// Releases the block if all of it waits at one barrier.
 pub(super) fn barrier(block: &mut [Thread]) -> bool {
-    let mut ids = block.iter().filter_map(|thread| match thread.waits_at?.op {
-        Op::Barrier { id, .. } => Some(Some(id)),
-        _ => Some(None),
+    let live = || block.iter().filter(|thread| !thread.has_ended());
+    let mut ids = live().map(|thread| match thread.waits_at? {
+        Instruction { op: Op::Barrier { id, .. }, .. } => Some(u64::from(*id)),
+        Instruction { op: Op::NamedBarrier { op: BarrierOp::Popc, .. }, sources, .. } => {
+            Some(thread.read(sources[0]))
+        }
+        _ => None,
     });
     let first = ids.next().flatten();
-    let has_met = first.is_some() && ids.all(|id| id == first);
-    if has_met {
-        block.iter_mut().for_each(|thread| thread.waits_at = None);
+    if first.is_none() || ids.any(|id| id != first) {
+        return false;
     }
-    has_met
-}
-
-/// Executes one vote or shuffle that all its members have reached, if there is one. Without a mask,
-/// the members are the whole warp.
-pub(super) fn warp(warp: &mut [Thread]) -> bool {
-    let group = warp.iter().find_map(|thread| {
-        let instruction = thread.waits_at?;
-        let mask = match instruction.op {
-            Op::Barrier { .. } => return None,
-            Op::WarpBarrier => instruction.sources.first(),
-            Op::Vote { .. } | Op::Match { .. } | Op::Redux { .. } => instruction.sources.get(1),
-            _ => instruction.sources.get(3),
-        };
-        let mask = mask.map_or(u64::MAX, |&mask| thread.read(mask));
-        let is_member = |&lane: &usize| mask >> lane & 1 == 1 && !warp[lane].has_ended();
-        let members: Vec<_> = (0..warp.len()).filter(is_member).collect();
-        let is_here =
-            |&lane: &usize| warp[lane].waits_at.is_some_and(|at| std::ptr::eq(at, instruction));
-        (!members.is_empty() && members.iter().all(is_here)).then_some((instruction, members))
-    });
-    let Some((instruction, members)) = group else { return false };
-
-    let results = members.iter().map(|&lane| results(instruction, warp, &members, lane));
-    for (&lane, results) in members.iter().zip(results.collect::<Vec<_>>()) {
-        for (&dest, value) in instruction.dests.iter().zip(results) {
-            warp[lane].write(dest, value, Type::B32);
+    let predicate = |thread: &Thread| Some(thread.read(*thread.waits_at?.sources.get(1)?));
+    let count = live().filter_map(predicate).sum();
+    for thread in block {
+        if let Some(&dest) = thread.waits_at.take().and_then(|it| it.dests.first()) {
+            thread.write(dest, count, Type::B32);
         }
-        warp[lane].waits_at = None;
     }
     true
 }
 
-fn results(instruction: &Instruction, warp: &[Thread], members: &[usize], lane: usize) -> [u64; 2] {
-    let source = |lane: usize, index: usize| warp[lane].read(instruction.sources[index]);
+/// The warp-wide instruction that a thread waits at, and its mask. Without one, that is the whole warp.
+fn meeting<'a>(thread: &Thread<'a>) -> Option<(&'a Instruction, u64)> {
+    let instruction = thread.waits_at?;
+    let mask = match instruction.op {
+        Op::Barrier { .. } | Op::NamedBarrier { .. } => return None,
+        Op::WarpBarrier => instruction.sources.first(),
+        Op::Vote { .. } | Op::Match { .. } | Op::Redux { .. } => instruction.sources.get(1),
+        _ => instruction.sources.get(3),
+    };
+    Some((instruction, mask.map_or(u32::MAX, |&mask| thread.read(mask) as u32).into()))
+}
+
+/// Executes one vote or shuffle that all its members have reached, if there is one. Threads that are
+/// `independent` may be at different copies of it.
+pub(super) fn warp(warp: &mut [Thread], independent: bool) -> bool {
+    let members = warp.iter().find_map(|thread| {
+        let (own, mask) = meeting(thread)?;
+        let is_member = |&lane: &usize| mask >> lane & 1 == 1 && !warp[lane].has_ended();
+        let members: Vec<_> = (0..warp.len()).filter(is_member).collect();
+        let meets = |(other, other_mask): (&Instruction, u64)| {
+            other_mask == mask
+                && if independent { other.op == own.op } else { std::ptr::eq(other, own) }
+        };
+        let is_here = |&lane: &usize| meeting(&warp[lane]).is_some_and(meets);
+        (!members.is_empty() && members.iter().all(is_here)).then_some(members)
+    });
+    let Some(members) = members else { return false };
+
+    let results = members.iter().map(|&lane| results(warp, &members, lane));
+    for (&lane, results) in members.iter().zip(results.collect::<Vec<_>>()) {
+        let instruction = warp[lane].waits_at.take().expect("it waits");
+        for (&dest, value) in instruction.dests.iter().zip(results) {
+            warp[lane].write(dest, value, Type::B32);
+        }
+    }
+    true
+}
+
+fn results(warp: &[Thread], members: &[usize], lane: usize) -> [u64; 2] {
+    let at = |lane: usize| warp[lane].waits_at.expect("it waits");
+    let source = |lane: usize, index: usize| warp[lane].read(at(lane).sources[index]);
     let all: u64 = members.iter().map(|lane| 1 << lane).sum();
-    match instruction.op {
+    match at(lane).op {
         Op::Vote { mode } => {
             let ballot: u64 = members.iter().map(|&lane| source(lane, 0) << lane).sum();
             let answer = match mode {

@@ -47,7 +47,7 @@ impl<'a> Thread<'a> {
         self.frames.is_empty()
     }
 
-    /// Runs until it ends or has to wait.
+    /// Runs until it ends, has to wait, or has polled.
     pub fn run(&mut self, memories: &mut Memories) {
         while let (None, Some(frame)) = (self.waits_at, self.frames.last_mut()) {
             let Some(instruction) = frame.function.body.get(frame.next) else {
@@ -59,6 +59,11 @@ impl<'a> Thread<'a> {
             if guard.is_none_or(|g| (frame.registers[g.register.index()] == 1) != g.negated) {
                 self.executed += 1;
                 self.execute(instruction, memories);
+                match instruction.op {
+                    Op::Atomic { .. } => return,
+                    Op::Load(access) if access.order.is_some() => return,
+                    _ => {}
+                }
             }
         }
     }

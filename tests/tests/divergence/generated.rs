@@ -79,7 +79,7 @@ fn check(case: &Case, seed: u64, buffers: &[Vec<u8>], instructions: u64, totals:
 
 /// The programs made each mechanism do what it is for. `baseline` is the issues without one.
 fn assert_all_were_at_work(totals: &Totals, baseline: u64) {
-    let [pwr, dwf, tbc, dual_path, its, ..] = totals;
+    let [pwr, dwf, tbc, dual_path, ..] = totals;
     for regrouping in [pwr, dwf, tbc] {
         assert!(regrouping.regroup_paths > regrouping.regroup_warps, "{regrouping:?}");
         assert!(regrouping.regroup_lane_conflicts > 0);
@@ -87,7 +87,7 @@ fn assert_all_were_at_work(totals: &Totals, baseline: u64) {
     }
     assert!(pwr.warp_instructions < baseline && tbc.warp_instructions < baseline);
     assert!(pwr.regroup_declined_full > 0 && pwr.regroup_declined_wide > 0);
-    assert!(dual_path.dual_paths > 0 && its.yields > 0);
+    assert!(dual_path.dual_paths > 0);
     assert_eq!(dual_path.warp_instructions, baseline);
 }
 

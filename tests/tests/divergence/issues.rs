@@ -106,8 +106,8 @@ fn a_loop_is_run_once_for_all_that_stay_in_it() {
 
 #[test]
 fn its_lets_a_lane_that_has_left_a_polling_loop_run_ahead() {
-    // Lane 0 leaves at once and sets the flag. Lane 1 yields after `yield_after` rounds, the first
-    // of which they ran together, and leaves in the next. Each issues the store and `ret` alone.
+    // Lane 0 leaves at once and sets the flag. Lane 1 yields after `yield_after` rounds
+    // alone, and leaves in the next. Each issues the store and `ret` alone.
     let body = "POLL:
         ld.volatile.global.u32 %r1, [%rd0];
         setp.lt.u32 %p0, %r1, %r0;
@@ -116,7 +116,7 @@ fn its_lets_a_lane_that_has_left_a_polling_loop_run_ahead() {
     for rounds in [1, 4, 9] {
         let setting = format!("divergence.its.yield_after={rounds}");
         let got = run(&Case::kernel(1, 2, body), "gtx480-its", &[&setting]);
-        assert_eq!((got.warp_instructions, got.yields), (PROLOGUE + 3 * (rounds + 1) + 2 * 2, 1));
+        assert_eq!((got.warp_instructions, got.yields), (PROLOGUE + 3 * (rounds + 2) + 2 * 2, 1));
     }
 }
 
@@ -186,7 +186,8 @@ fn a_region_that_needs_its_home_warp_is_not_regrouped() {
         "membar.gl;",
     ];
     for (need, preset) in needs.iter().flat_map(|need| REGROUPING.map(|preset| (need, preset))) {
-        let got = run(&skipping(QUARTERS, &(additions("%r5", PATH - 1) + need)), preset, &[]);
+        let case = skipping(QUARTERS, &(additions("%r5", PATH - 1) + need));
+        let got = run(&Case { ptx: case.ptx.replace("sm_70", "sm_52"), ..case }, preset, &[]);
         assert_eq!(got.warp_instructions, OUTSIDE + 4 * PATH, "{preset}: {need}");
         assert_eq!((got.regroup_declined_synchronising, got.regroup_warps), (4, 0), "{preset}");
     }

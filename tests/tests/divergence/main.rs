@@ -9,13 +9,22 @@ mod guide;
 mod issues;
 mod progress;
 mod replay;
+mod synchronising;
+mod watchdog;
 
-use warpsim_sim::Config;
-use warpsim_tests::config;
+use warpsim_sim::{Config, Options, VectorPath};
+use warpsim_tests::{config, functional};
 
 /// The preset of each mechanism but the baseline.
 const MECHANISMS: [&str; 5] =
     ["gtx480-pwr", "gtx480-dwf", "gtx480-tbc", "gtx480-dual-path", "gtx480-its"];
+
+/// Each mechanism and a run without timing, with a name for messages.
+fn every_way() -> Vec<(&'static str, Config, Options)> {
+    let presets = ["gtx480"].into_iter().chain(MECHANISMS);
+    let timed = presets.map(|it| (it, config(it, &[]), Options::default()));
+    timed.chain([("untimed", config("gtx480", &[]), functional(VectorPath::best()))]).collect()
+}
 
 /// A preset whose mechanism does not depend on the defaults, with `overrides` on top. Lanes are
 /// not permuted, and PWR takes every path of up to half a warp and waits long for company.

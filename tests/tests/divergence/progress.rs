@@ -1,11 +1,11 @@
 //! Threads that wait for each other: who gets on, and what is said when nobody can.
 
-use crate::{MECHANISMS, pinned};
+use crate::{MECHANISMS, every_way, pinned};
 use warpsim_sim::{Config, Error, Fault, FaultKind, Gpu, Options};
 use warpsim_tests::{Case, config};
 
 /// The lock is word 0 of the buffer, and guards the count in word 1.
-const ACQUIRE: &str = "SPIN:
+pub const ACQUIRE: &str = "SPIN:
     atom.global.cas.b32 %r1, [%rd0], 0, 1;
     setp.ne.u32 %p1, %r1, 0;
     @%p1 bra SPIN;";
@@ -46,7 +46,7 @@ fn options(functional: bool, max_cycles: u64) -> Options {
     options
 }
 
-fn fault(case: &Case, config: Config, options: Options) -> Fault {
+pub fn fault(case: &Case, config: Config, options: Options) -> Fault {
     match case.run_on(&mut Gpu::with_options(config, options).unwrap()) {
         Err(Error::Fault(fault)) => *fault,
         Err(error) => panic!("{error}"),
@@ -83,34 +83,16 @@ pub fn spin_locks() -> Vec<(&'static str, Case)> {
 }
 
 #[test]
-fn a_spin_lock_within_a_warp_ends_under_its() {
+fn a_spin_lock_within_a_warp_ends_under_every_mechanism() {
     for (name, case) in spin_locks() {
-        for setting in ["divergence.its.yield_after=1", "divergence.its.yield_after=4"] {
-            let got = case.simulate(&pinned("gtx480-its", &[setting]), Options::default());
+        for (what, config, options) in every_way() {
+            let got = case.simulate(&config, options);
             let words = got.words();
-            assert_eq!(words[..2], [0, 40], "{name}");
-            assert!(got.stats.counters.yields > 0, "{name}");
+            assert_eq!(words[..2], [0, 40], "{name} {what}");
+            assert!(got.stats.counters.yields > 0, "{name} {what}");
             if case.ptx.contains("bar.sync") {
-                assert_eq!(words[2..42], [&[4032; 32][..], &[4008; 8]].concat(), "{name}");
+                assert_eq!(words[2..42], [&[4032; 32][..], &[4008; 8]].concat(), "{name} {what}");
             }
-        }
-    }
-}
-
-#[test]
-fn under_a_stack_the_cycle_limit_shows_who_spins_and_who_waits() {
-    let case = Case::kernel(1, 32, &format!("{ACQUIRE}\n{COUNT}\n{RELEASE}"));
-    let (spin, after) = (case.line("atom.global.cas"), case.line("ld.volatile"));
-    let timed = ["gtx480", "gtx480-pwr", "gtx480-dwf", "gtx480-tbc", "gtx480-dual-path"];
-    for (preset, functional) in timed.map(|it| (it, false)).into_iter().chain([("gtx480", true)]) {
-        let Fault { kind, message, line, .. } =
-            fault(&case, config(preset, &[]), options(functional, 5000));
-        assert_eq!(kind, FaultKind::CycleLimit, "{message}");
-        assert!((spin..after).contains(&line), "{message}");
-        let waiting =
-            format!("warp 0 (lanes 0) waits for other lanes, at PTX line {after}: ld.vol");
-        for part in ["passed the limit of 5000 cycles", "warp 0 (lanes 1-31) runs", &waiting] {
-            assert!(message.contains(part), "{preset}: {message}");
         }
     }
 }
@@ -128,6 +110,24 @@ fn the_cycle_limit_shows_lanes_that_wait_for_a_path_without_end() {
     for preset in ["gtx480", "gtx480-tbc"] {
         let message = fault(&case, config(preset, &[]), options(false, 5000)).message;
         assert!(message.contains("(lanes 1) runs") && message.contains(&waiting), "{message}");
+    }
+}
+
+#[test]
+fn warps_that_spin_do_not_starve_the_one_that_they_wait_for() {
+    // The youngest warp has work to do first, and a scheduler may prefer any other.
+    let body = format!(
+        "mov.u64 %rd2, flag; setp.lt.u32 %p0, %r0, 992; @%p0 bra POLL;
+        {} st.volatile.shared.u32 [%rd2], 1;
+        POLL: ld.volatile.shared.u32 %r1, [%rd2]; setp.eq.u32 %p1, %r1, 0; @%p1 bra POLL;
+        red.global.add.u32 [%rd0+4], 1;",
+        crate::additions("%r5", 200)
+    );
+    let case = Case::kernel_after(".shared .u32 flag;", 1, 1024, &body);
+    for scheduler in ["Gto", "Lrr", "TwoLevel"] {
+        let setting = format!("sm.scheduler={scheduler}");
+        let config = config("gtx480", &[&setting, "sm.two_level_active=2"]);
+        assert_eq!(case.simulate(&config, options(false, 1_000_000)).words()[1], 1024);
     }
 }
 

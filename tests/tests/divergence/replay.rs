@@ -6,7 +6,7 @@ use crate::{MECHANISMS, pinned};
 use tempfile::NamedTempFile;
 use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Config, Gpu, Options};
-use warpsim_tests::generator::sized;
+use warpsim_tests::generator::{sized, synchronising};
 use warpsim_tests::{Case, config, seeds};
 use warpsim_traces::{Recorder, Trace};
 
@@ -46,6 +46,17 @@ fn assert_replays_as_it_runs(case: &Case, machines: impl Iterator<Item = Config>
             assert!(replay(file, &machine) == [live.clone()], "{what} under {mechanism:?}");
         }
         before = Some(file);
+    }
+}
+
+#[test]
+fn collectives_in_divergent_code_replay_under_every_mechanism() {
+    let cases = seeds(0, 60).map(|seed| (seed, synchronising(seed, [52, 70][seed as usize % 2])));
+    // How often a thread polls depends on the machine.
+    let polls = |case: &Case| case.ptx.contains("atom") || case.ptx.contains("bfind");
+    for (seed, case) in cases.filter(|(_, case)| !polls(case)) {
+        let machines = presets().map(|preset| config(preset, &settings(seed)));
+        assert_replays_as_it_runs(&case, machines, &format!("seed {seed}"));
     }
 }
 

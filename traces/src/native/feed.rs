@@ -11,11 +11,11 @@ use std::sync::{Arc, Mutex};
 
 use warpsim_sim::Error;
 use warpsim_sim::divergence::LaneMask;
-use warpsim_sim::trace::{Access, Feed, Run};
+use warpsim_sim::trace::{Access, Feed, Program, Run, Visit, Waiters};
 
 use super::frame::Damage;
 use super::pages::{Page, Pages};
-use super::site::{Effect, Site, arrival_of};
+use super::site::{Effect, Site, operands_of};
 use crate::addresses::lanes_of;
 use crate::bytes::{Bytes, lock};
 use crate::event::{History, set_spaces, spaces};
@@ -33,12 +33,14 @@ struct Cursor {
 }
 
 pub struct SmFeed<'a, 'file> {
+    program: &'a Program,
     sites: &'a [Option<Site>],
     pages: &'a Mutex<Pages<'file>>,
     block_threads: u32,
     block_warps: usize,
     /// The number of the block in each slot.
     blocks: Vec<Option<u64>>,
+    waiters: Vec<Waiters>,
     /// By block slot and warp: the cursor of all its threads, or a blank one while they are parted.
     joined: Vec<Cursor>,
     /// The same: its cursors while there are several.
@@ -51,13 +53,26 @@ pub struct SmFeed<'a, 'file> {
 
 impl<'a, 'file> SmFeed<'a, 'file> {
     pub fn new(
+        program: &'a Program,
         sites: &'a [Option<Site>],
         pages: &'a Mutex<Pages<'file>>,
         block_threads: u32,
     ) -> Self {
-        let (blocks, joined, parted, spare, part) = Default::default();
+        let (blocks, waiters, joined, parted, spare, part) = Default::default();
         let block_warps = block_threads.div_ceil(LaneMask::BITS) as usize;
-        Self { sites, pages, block_threads, block_warps, blocks, joined, parted, spare, part }
+        Self {
+            program,
+            sites,
+            pages,
+            block_threads,
+            block_warps,
+            blocks,
+            waiters,
+            joined,
+            parted,
+            spare,
+            part,
+        }
     }
 
     /// For all but the next event of a warp with one cursor.
@@ -75,15 +90,18 @@ impl<'a, 'file> SmFeed<'a, 'file> {
             cursors.push(take(&mut self.joined[warp]));
         }
         let gathered = self.gather(&mut cursors, run, site, access);
-        let taken =
-            gathered.map_err(|it| Error::Input(it.to_string()))? | run.lanes & site.unguarded;
+        let recorded = gathered.map_err(|it| Error::Input(it.to_string()))?;
+        let taken = recorded | run.lanes & site.unguarded;
         match site.effect {
-            Effect::None => {}
+            Effect::None | Effect::Meeting => {}
             Effect::Exit => {
                 cursors.iter_mut().for_each(|cursor| cursor.lanes &= !taken);
                 cursors.retain(|cursor| cursor.lanes != 0);
             }
-            Effect::Arrival => access.arrival = arrival_of(access),
+            Effect::Arrival => {
+                (access.arrival, access.meeting.waiting) =
+                    (operands_of(access).1, taken & !recorded);
+            }
         }
         if cursors.len() > 1 {
             self.parted[warp] = cursors;
@@ -92,6 +110,28 @@ impl<'a, 'file> SmFeed<'a, 'file> {
             self.spare = cursors;
         }
         Ok(taken)
+    }
+
+    /// Brings lanes together at a collective as execution would.
+    #[inline(never)]
+    fn meet(&mut self, run: &Run, site: &Site, access: &mut Access) -> Result<LaneMask, Error> {
+        let (warp, pc) = (run.warp, *run.pcs.end());
+        let again = run.lanes & self.waiters[run.block_slot].lanes(warp);
+        let new =
+            self.advance_slowly(&Run { lanes: run.lanes & !again, ..run.clone() }, site, access)?;
+        let ((masks, arrival), waiters) = (operands_of(access), &mut self.waiters[run.block_slot]);
+        access.arrival = arrival;
+        if again != 0 || !Waiters::need_nobody(new, &masks, access.meeting) {
+            let collective = self.program.ops[pc as usize].collective.expect("it is one");
+            waiters.enter(Visit { warp, pc, lanes: new }, collective, &masks, arrival);
+            let gathered =
+                waiters.gather(Visit { warp, pc, lanes: new | again }, &mut access.meeting, drop);
+            access.arrival = gathered.map_err(|_| {
+                let what = format_args!("the lanes of warp {warp} wait for each other");
+                Error::Input(Damage::corrupt(lock(self.pages).offset, what).to_string())
+            })?;
+        }
+        Ok(new | again)
     }
 
     /// Takes the next event of each lane of the run.
@@ -155,6 +195,7 @@ impl Feed for SmFeed<'_, '_> {
     fn start_block(&mut self, block_slot: usize, block: u64) {
         if block_slot >= self.blocks.len() {
             self.blocks.resize(block_slot + 1, None);
+            self.waiters.resize_with(block_slot + 1, Waiters::default);
             self.joined.resize_with(self.blocks.len() * self.block_warps, Cursor::default);
             self.parted.resize_with(self.joined.len(), Vec::new);
         }
@@ -181,6 +222,9 @@ impl Feed for SmFeed<'_, '_> {
         {
             cursor.at = cursor.page.len() - bytes.0.len();
             return Ok(taken | run.lanes & site.unguarded);
+        }
+        if site.effect == Effect::Meeting {
+            return self.meet(run, site, access);
         }
         self.advance_slowly(run, site, access)
     }

@@ -10,6 +10,7 @@ use warpsim_sim::trace::{Feed, Program, Recording};
 use warpsim_sim::{Gpu, LoadedModule};
 
 use super::feed::SmFeed;
+use super::format_1;
 use super::frame::{Damage, END_BYTES, FrameReader, HEADER_BYTES, Kind, MAGIC, VERSION};
 use super::launch;
 use super::pages::Pages;
@@ -42,6 +43,7 @@ pub struct TraceFile {
     path: PathBuf,
     file: Mutex<File>,
     length: u64,
+    version: u32,
     launches: u64,
     blocks: u64,
 }
@@ -56,19 +58,19 @@ impl TraceFile {
         if !MAGIC.starts_with(&header[..header.len().min(MAGIC.len())]) {
             return Err(refuse(0, "this is not a trace that `--record` wrote"));
         }
-        match header.get(MAGIC.len()..).and_then(|rest| Bytes(rest).u32()) {
+        let version = match header.get(MAGIC.len()..).and_then(|rest| Bytes(rest).u32()) {
             None => {
                 return Err(refuse(header.len() as u64, "the trace is cut short in its header"));
             }
-            Some(VERSION) => {}
+            Some(version @ 1..=VERSION) => version,
             Some(version) => {
                 let cause = format!(
-                    "the trace has format {version}, and this warpsim reads format {VERSION}: it is \
+                    "the trace has format {version}, and this warpsim reads formats 1 to {VERSION}: it is \
                      corrupt, or needs a newer warpsim"
                 );
                 return Err(refuse(MAGIC.len() as u64, &cause));
             }
-        }
+        };
         // Replay goes back and forth, which a pipe cannot.
         if !file.metadata().map_err(unreadable)?.is_file() {
             file = copy_to_disk(&header, file).map_err(TraceError::spooling)?;
@@ -83,7 +85,7 @@ impl TraceFile {
         });
         let cause = "the trace is cut short or corrupt: it lacks its closing frame";
         let (launches, blocks) = totals.ok_or_else(|| refuse(length, cause))?;
-        Ok(Self { path: path.to_owned(), file, length, launches, blocks })
+        Ok(Self { path: path.to_owned(), file, length, version, launches, blocks })
     }
 
     pub fn path(&self) -> &Path {
@@ -128,10 +130,13 @@ impl TraceFile {
                     let kernel = gpu.decode_launch(&modules[index], &launch).map_err(refused)?;
                     lock(&pages)
                         .start_launch(launch::blocks(&launch), launch::block_warps(&launch));
+                    let (module, program) = (modules[index].module(), kernel.program());
+                    let migrated = (self.version == 1).then(|| format_1::program(module, program));
+                    let program = migrated.as_ref().unwrap_or(program);
                     let recorded = Recorded {
-                        module: modules[index].module(),
-                        program: kernel.program(),
-                        sites: sites(kernel.program()),
+                        module,
+                        program,
+                        sites: sites(program, self.version),
                         block_threads: launch::block_threads(&launch),
                         pages: &pages,
                     };
@@ -186,6 +191,6 @@ impl Recording for Recorded<'_, '_> {
     }
 
     fn feed(&self, _sm: usize) -> Box<dyn Feed + '_> {
-        Box::new(SmFeed::new(&self.sites, self.pages, self.block_threads))
+        Box::new(SmFeed::new(self.program, &self.sites, self.pages, self.block_threads))
     }
 }

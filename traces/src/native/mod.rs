@@ -6,6 +6,7 @@
 
 mod feed;
 mod file;
+mod format_1;
 mod frame;
 mod launch;
 mod pages;

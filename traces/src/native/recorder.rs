@@ -143,7 +143,7 @@ impl Listener for Shared {
         state.current = Current {
             blocks: launch::blocks(launch),
             block_threads: launch::block_threads(launch),
-            sites: sites(program).into(),
+            sites: sites(program, super::frame::VERSION).into(),
             ..Current::default()
         };
         let known = state.modules.iter().position(|it| Arc::ptr_eq(it, module));

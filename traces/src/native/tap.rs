@@ -66,8 +66,12 @@ impl Tap for SmTap {
             lock(&self.outbox).push(Sealed::Page { block, warp, bytes });
             encoder.turn_page();
         }
-        if site.effect == Effect::Arrival {
-            encoder.push(site.id, run.lanes, taken, Some(&access_of(access.arrival, taken)));
+        if site.effect == Effect::Meeting {
+            // How often a lane has to issue it depends on the machine, so only the first time counts.
+            let [lanes, taken] = [run.lanes, taken].map(|it| it & !access.meeting.again);
+            if lanes != 0 {
+                encoder.push(site.id, lanes, taken, Some(&access_of(access, taken)));
+            }
         } else {
             encoder.push(site.id, run.lanes, taken, site.access.map(|_| access));
         }

@@ -167,7 +167,7 @@ fn plain() -> OpInfo {
         reads: Vec::new(),
         writes: Vec::new(),
         silent: false,
-        collective: false,
+        collective: None,
     }
 }
 

@@ -176,7 +176,8 @@ impl Terminating {
     /// run did `taken`.
     fn pass(&mut self, slot: usize, pc: Pc, flow: Flow, taken: &Threads, block: &mut Block<'_>) {
         let Assignment { threads, stop, .. } = self.groups[slot];
-        if matches!(flow, Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier) && pc + 1 != stop {
+        let concerns_others = matches!(flow, Flow::Wait { .. } | Flow::Join { .. } | Flow::Poll(_));
+        if flow.goes_straight() && !concerns_others && pc + 1 != stop {
             // The stop was ours.
             block.run(slot, threads, pc + 1, stop);
             if flow != Flow::Next {

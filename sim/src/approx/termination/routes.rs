@@ -71,7 +71,7 @@ impl Routes {
         let mut end = function.end - 1;
         for pc in function.clone().rev() {
             let step = &mut self.0[pc as usize];
-            if !matches!(step.flow, Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier) {
+            if !step.flow.goes_straight() {
                 end = pc;
             }
             (step.function, step.stretch_end) = (function.start, end);

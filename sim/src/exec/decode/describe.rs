@@ -3,9 +3,11 @@
 use super::calls::has_body;
 use super::jumps::{Link, Target};
 use super::listing::Listing;
+use super::polls::polls;
 use super::stretches::is_silent;
 use crate::program::{
-    AccessKind, Arithmetic, Caching, Flow, MemoryOp, Number, OpClass, OpInfo, Pc, RegisterName,
+    AccessKind, Arithmetic, Caching, Collective, Flow, Members, MemoryOp, Number, OpClass, OpInfo,
+    Pc, Poll, RegisterName,
 };
 use std::collections::BTreeMap;
 use warpsim_isa::{
@@ -20,6 +22,7 @@ pub(super) struct Describer<'a> {
     post_dominators: PostDominators<'a>,
     listing: &'a Listing,
     listings: &'a BTreeMap<FuncId, Listing>,
+    polls: BTreeMap<usize, Poll>,
 }
 
 impl<'a> Describer<'a> {
@@ -30,7 +33,15 @@ impl<'a> Describer<'a> {
         listings: &'a BTreeMap<FuncId, Listing>,
     ) -> Self {
         let (function, listing) = (&module[id], &listings[&id]);
-        Self { module, function, post_dominators: PostDominators::new(cfg), listing, listings }
+        let polls = polls(function, cfg, module.has_independent_threads());
+        Self {
+            module,
+            function,
+            post_dominators: PostDominators::new(cfg),
+            listing,
+            listings,
+            polls,
+        }
     }
 
     /// One link of the indirect jump `instruction`.
@@ -81,8 +92,20 @@ impl<'a> Describer<'a> {
             reads: self.names(instruction.reads()),
             writes: self.names(instruction.writes()),
             silent: is_silent(instruction),
-            collective: instruction.op.is_collective(),
+            collective: self.collective(instruction),
         }
+    }
+
+    fn collective(&self, Instruction { op, sources, .. }: &Instruction) -> Option<Collective> {
+        let is_barrier = matches!(op, Op::Barrier { .. } | Op::NamedBarrier { .. });
+        let members = match is_barrier || op.member_mask(sources.len()).is_some() {
+            true if self.module.has_independent_threads() => Members::Independent,
+            true => Members::Converged,
+            false => Members::Active,
+        };
+        // All barrier instructions meet each other, if they name the same barrier.
+        let form = if is_barrier { Op::Barrier { id: 0, aligned: false } } else { *op };
+        op.is_collective().then_some(Collective { members, form })
     }
 
     fn flow(&self, index: usize, op: Op) -> Flow {
@@ -95,9 +118,8 @@ impl<'a> Describer<'a> {
             Op::Call { callee, .. } => self.call(callee),
             Op::Return if !self.function.is_kernel => Flow::Return,
             Op::Return | Op::Exit => Flow::Exit,
-            Op::Barrier { id, .. } => Flow::Barrier(id),
-            Op::NamedBarrier { .. } => Flow::NamedBarrier,
-            _ => Flow::Next,
+            _ if op.is_collective() => Flow::Rendezvous,
+            _ => self.polls.get(&index).map_or(Flow::Next, |&poll| Flow::Poll(poll)),
         }
     }
 

@@ -8,7 +8,7 @@ mod jumps;
 mod layout;
 mod listing;
 mod passing;
-mod rendezvous;
+mod polls;
 mod slots;
 mod stretches;
 
@@ -18,7 +18,6 @@ pub(super) use fixed::LaunchWord;
 pub(super) use jumps::{Link, Ranks};
 pub(super) use layout::{MAX_SHARED_BYTES, Place, is_within};
 pub(super) use passing::Passed;
-pub(super) use rendezvous::Kind;
 
 use super::access::texture::TextureOp;
 use super::memory::Buffer;
@@ -26,7 +25,7 @@ use super::ops;
 use super::simd::VectorPath;
 use super::warp::{Op, Row, Slot};
 use crate::error::Error;
-use crate::program::{Flow, OpInfo, Pc, Program};
+use crate::program::{Pc, Program};
 use builder::Tables;
 use calls::{CallGraph, Externals};
 use describe::Describer;
@@ -37,7 +36,8 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Arc;
 use warpsim_isa::{
-    Cfg, FuncId, Function, Instruction, Module, Parameter, Type, VarId, Variable, Video, safety,
+    Cfg, FuncId, Function, Instruction, Module, Parameter, RegId, Type, VarId, Variable, Video,
+    safety,
 };
 
 /// What `ptxas` gives a thread at most on the GTX 480; it spills the rest.
@@ -49,6 +49,16 @@ pub(crate) enum Decoding {
     Exact,
     /// Loads can be run again from other addresses, and threads can skip to a reconvergence point.
     Approximate,
+}
+
+/// Where the value of a register is while it is live.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RegisterPlace {
+    pub slot: Slot,
+    /// 1 for a predicate.
+    pub bits: u8,
+    /// Its function returns it.
+    pub is_result: bool,
 }
 
 /// A decoded kernel.
@@ -80,6 +90,8 @@ pub(crate) struct Kernel {
     pub(super) constants: Vec<Row>,
     /// Those of them that each launch has to fill in.
     pub(super) launch_words: Vec<(usize, LaunchWord)>,
+    /// By [`RegisterName::id`](crate::program::RegisterName::id).
+    pub(super) registers: Vec<RegisterPlace>,
     /// Of a warp.
     pub(super) rows: usize,
     pub(super) predicates: usize,
@@ -120,7 +132,6 @@ impl Kernel {
             layout = lay_out(vec![allocation.with_shared(kernel, shared)])?;
         }
         let listings = Listing::of_all(module, &calls);
-        let meetings = rendezvous::sites(module, functions, &cfgs);
 
         let (mut ops, mut infos) = (Vec::new(), Vec::new());
         let (mut reloads, mut refusals, mut ranks) = (BTreeMap::new(), BTreeMap::new(), Vec::new());
@@ -150,15 +161,12 @@ impl Kernel {
                     ranks.push(jump.ranks.clone());
                     continue;
                 }
-                if let Some(&kind) = meetings.get(&(id, index)) {
-                    ops.push(build(ops.len(), &mut |builder| {
-                        ops::rendezvous::lower(builder, instruction.op, kind)
-                    })?);
-                    let info = describer.describe(index, instruction);
-                    infos.push(OpInfo { flow: Flow::Rendezvous, ..info });
-                    continue;
-                }
-                ops.push(build(ops.len(), &mut |builder| ops::lower(builder, instruction.op))?);
+                let lower = if instruction.op.is_collective() {
+                    ops::rendezvous::lower
+                } else {
+                    ops::lower
+                };
+                ops.push(build(ops.len(), &mut |builder| lower(builder, instruction.op))?);
                 if decoding == Decoding::Approximate
                     && matches!(instruction.op, warpsim_isa::Op::Load(_))
                 {
@@ -212,6 +220,10 @@ impl Kernel {
             texture_ops: tables.texture_ops,
             constants: tables.constants,
             launch_words: tables.launch_words,
+            registers: functions
+                .iter()
+                .flat_map(|&id| register_places(module, &layout, id))
+                .collect(),
             rows: layout.rows + tables.temporary_rows,
             predicates: layout.predicates,
             observable_rows: layout.observable_rows,
@@ -235,11 +247,15 @@ impl Kernel {
         Some(pcs[place.instruction])
     }
 
-    pub fn is_trap(&self, pc: Pc) -> bool {
+    /// `None` for the `ret` that a function's end implies.
+    pub(super) fn instruction(&self, pc: Pc) -> Option<&Instruction> {
         let (id, pcs) =
             &self.functions[self.functions.partition_point(|(_, pcs)| pcs[0] <= pc) - 1];
-        let instruction = self.module[*id].body.get(pcs.partition_point(|&first| first <= pc) - 1);
-        instruction.is_some_and(|instruction| instruction.op == warpsim_isa::Op::Trap)
+        self.module[*id].body.get(pcs.partition_point(|&first| first <= pc) - 1)
+    }
+
+    pub fn is_trap(&self, pc: Pc) -> bool {
+        self.instruction(pc).is_some_and(|instruction| instruction.op == warpsim_isa::Op::Trap)
     }
 
     /// Fails if a thread would that made each of its direct calls.
@@ -264,6 +280,19 @@ impl Kernel {
     pub(super) fn line_text(&self, line: u32) -> &str {
         self.module.line_text(line).trim()
     }
+}
+
+fn register_places<'a>(
+    module: &'a Module,
+    layout: &'a Layout,
+    id: FuncId,
+) -> impl Iterator<Item = RegisterPlace> + 'a {
+    let (function, slots) = (&module[id], &layout.frame(id).slots);
+    (0..).zip(&function.registers).zip(slots).map(|((index, register), &slot)| RegisterPlace {
+        slot,
+        bits: if register.ty == Type::Pred { 1 } else { register.ty.bits() as u8 },
+        is_result: function.results.contains(&Parameter::Reg(RegId(index))),
+    })
 }
 
 fn refusal(module: &Module, function: &Function, instruction: &Instruction) -> Error {

@@ -62,7 +62,7 @@ pub(super) fn lower(builder: &mut Builder<'_>, op: BarrierOp) -> Option<()> {
     Some(())
 }
 
-/// The arrival of an [`Op::Barrier`](warpsim_isa::Op), where the timing model has to ask for it.
+/// The arrival of an [`Op::Barrier`](warpsim_isa::Op).
 pub(super) fn of_block(builder: &mut Builder<'_>, barrier: u8) {
     let code = Code::scalar(|warp, op, _| warp.spaces.access.arrival = Arrival::of_block(op.size));
     builder.emit(code, &[], &[]).size = barrier;

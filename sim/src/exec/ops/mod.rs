@@ -27,7 +27,6 @@ mod video;
 pub(super) use barrier::Ballot;
 pub(super) use float::flush_f32;
 pub(super) use half::sum_of_halves;
-pub(super) use rendezvous::Waiter;
 
 use super::access;
 use super::decode::Builder;

@@ -1,31 +1,18 @@
-//! Lets the paths of a warp meet at copies of one `.sync` instruction or barrier.
+//! Gives a barrier or warp-wide instruction all its members, on whichever paths they are.
 //!
-//! A path that lacks some of its members leaves its operands in temporaries, which are the same
-//! rows for every copy, and gives way. It issues the instruction again once the other paths have
-//! had their turns. The last to come computes for all. If a whole round brings nobody, the missing
-//! lanes have exited or wait to reconverge, and the rest go on without them.
+//! Lanes that lack members leave their operands in temporaries, which are the same rows for every
+//! copy of the instruction, and become [`Waiters`]. The last members to come compute the results of all.
 
 use super::moves::copy_code;
-use crate::exec::decode::{Builder, Kind};
+use crate::error::FaultKind;
+use crate::exec::decode::Builder;
 use crate::exec::simd::Code;
 use crate::exec::warp::{Op, Slot, Warp};
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::lanes::LaneMask;
 use crate::source::Arrival;
+use crate::stuck::ranges;
+use crate::waiters::{Visit, Waiters};
 use warpsim_isa::{Op as Form, Type, VoteMode};
-
-/// A path that has given way.
-#[derive(Clone, Copy)]
-pub(in crate::exec) struct Waiter {
-    warp: usize,
-    lanes: LaneMask,
-    members: LaneMask,
-    kind: Kind,
-    arrival: Arrival,
-    /// How often it has looked for its members since anything happened in its warp.
-    tries: u8,
-    /// Another path has computed its results.
-    is_served: bool,
-}
 
 /// The steps that [`meet`] chooses from, in the order in which they are set aside.
 #[derive(Clone, Copy)]
@@ -37,12 +24,20 @@ enum Step {
     Leave,
 }
 
-pub(in crate::exec) fn lower(builder: &mut Builder<'_>, form: Form, kind: Kind) -> Option<()> {
+impl Step {
+    #[inline]
+    fn run(self, warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+        warp.run_steps(op.detail as usize + self as usize, 1, lanes);
+    }
+}
+
+pub(in crate::exec) fn lower(builder: &mut Builder<'_>, form: Form) -> Option<()> {
     use Type::{B32, Pred};
     let (results, operands): (&[Type], &[Type]) = match form {
+        Form::ActiveMask => (&[B32], &[]),
         Form::Vote { mode: VoteMode::Ballot } => (&[B32], &[Pred, B32]),
         Form::Vote { .. } => (&[Pred], &[Pred, B32]),
-        Form::Shuffle { .. } => (&[B32, Pred], &[B32; 4]),
+        Form::Shuffle { .. } => (&[B32, Pred], &[B32; 3]),
         Form::Match { ty: Type::B64, .. } => (&[B32, Pred], &[Type::B64, B32]),
         Form::Match { .. } => (&[B32, Pred], &[B32, B32]),
         Form::Redux { .. } => (&[B32], &[B32, B32]),
@@ -74,72 +69,67 @@ pub(in crate::exec) fn lower(builder: &mut Builder<'_>, form: Form, kind: Kind) 
         let enter = copies(operands, &sources, &alone.sources);
         [alone, enter, together, copies(results, &alone.dests, &dests)]
     };
-    let members = match form {
-        Form::Barrier { .. } | Form::NamedBarrier { .. } => builder.constant(u32::MAX.into(), B32),
-        _ => builder.source(builder.source_count() - 1, B32),
+    let masks = match form.member_mask(builder.source_count()) {
+        Some(index) => builder.source(index, B32),
+        None => builder.constant(u32::MAX.into(), B32),
     };
     let first = builder.set_aside(&steps);
-    let step = builder.emit(Code::scalar(meet), &[], &[members]);
-    (step.detail, step.size) = (first, kind);
+    builder.emit(Code::scalar(meet), &[], &[masks]).detail = first;
     Some(())
 }
 
 fn meet(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
-    let run = |warp: &mut Warp<'_>, step: Step, lanes| {
-        warp.run_steps(op.detail as usize + step as usize, 1, lanes);
-    };
-    let (index, kind) = (warp.index, op.size);
-    warp.spaces.access.arrival = Arrival::NONE;
-    let waiters = &mut warp.spaces.block.waiters;
-    let known = waiters.iter().position(|it| it.warp == index && it.lanes & lanes != 0);
-    let mut own = match known {
-        Some(position) => waiters.swap_remove(position),
-        None => {
-            let members = members(warp, op.sources[0], lanes);
-            if members & !lanes == 0 {
-                return run(warp, Step::Alone, lanes);
-            }
-            run(warp, Step::Enter, lanes);
-            if warp.fault.is_some() {
-                return;
-            }
-            let arrival = std::mem::replace(&mut warp.spaces.access.arrival, Arrival::NONE);
-            note_progress(warp);
-            Waiter { warp: index, lanes, members, kind, arrival, tries: 0, is_served: false }
-        }
-    };
-    if own.is_served {
-        return run(warp, Step::Leave, lanes);
+    let (access, masks) = (&mut *warp.spaces.access, &warp.registers.row(op.sources[0]).0);
+    let again = lanes & warp.spaces.block.waiters.lanes(warp.index);
+    (access.arrival, access.meeting.again) = (Arrival::NONE, again);
+    if access.meeting.is_recorded {
+        access.addresses = masks.map(u64::from);
     }
+    if again == 0 && Waiters::need_nobody(lanes, masks, access.meeting) {
+        Step::Alone.run(warp, op, lanes);
+        warp.spaces.access.meeting.operands = warp.spaces.access.arrival;
+    } else {
+        wait(warp, op, lanes);
+    }
+}
 
-    let waiters = &mut warp.spaces.block.waiters;
-    let is_waiting = |it: &Waiter| it.warp == index && !it.is_served;
-    let is_partner = |it: &Waiter| is_waiting(it) && (it.kind, it.members) == (kind, own.members);
-    let present = waiters.iter().filter(|it| is_partner(it)).fold(lanes, |all, it| all | it.lanes);
-    let missing = own.members & !present;
-    // Members that wait at another instruction may be about to give up there, and come.
-    let are_held_up = waiters.iter().any(|it| is_waiting(it) && it.lanes & missing != 0);
-    if missing != 0 && own.tries < if are_held_up { 3 } else { 1 } {
-        own.tries += 1;
-        waiters.push(own);
-        warp.takers = 0;
+#[cold]
+fn wait(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
+    let (visit, kernel) =
+        (Visit { warp: warp.index, pc: warp.last_pc, lanes }, warp.invocation.kernel);
+    let (mut waiters, mut meeting) =
+        (std::mem::take(&mut warp.spaces.block.waiters), warp.spaces.access.meeting);
+    let new = lanes & !meeting.again;
+    if new != 0 {
+        Step::Enter.run(warp, op, new);
+        meeting.operands = warp.spaces.access.arrival;
+        let collective = kernel.program().ops[visit.pc as usize].collective.expect("it is one");
+        let masks = &warp.registers.row(op.sources[0]).0;
+        waiters.enter(Visit { lanes: new, ..visit }, collective, masks, meeting.operands);
+    }
+    if warp.fault.is_some() {
         return;
     }
-    waiters.iter_mut().filter(|it| is_partner(it)).for_each(|it| it.is_served = true);
-    note_progress(warp);
-    run(warp, Step::Together, present);
-    run(warp, Step::Leave, lanes);
-    warp.spaces.access.arrival = own.arrival;
+    match waiters.gather(visit, &mut meeting, |lanes| Step::Together.run(warp, op, lanes)) {
+        Ok(arrival) => {
+            Step::Leave.run(warp, op, lanes & !meeting.waiting);
+            (warp.spaces.access.arrival, warp.spaces.access.meeting) = (arrival, meeting);
+        }
+        Err(stuck) => report_deadlock(warp, &waiters, lanes, stuck),
+    }
+    warp.spaces.block.waiters = waiters;
 }
 
-/// The lanes that any of `lanes` name, as far as the block has them.
-fn members(warp: &Warp<'_>, masks: Slot, lanes: LaneMask) -> LaneMask {
-    let threads = warp.invocation.block.iter().product::<u32>() - (warp.index * WARP_SIZE) as u32;
-    let masks = warp.registers.row(masks);
-    set_bits(lanes).fold(0, |all, lane| all | masks[lane]) & !LaneMask::MAX.unbounded_shl(threads)
-}
-
-fn note_progress(warp: &mut Warp<'_>) {
-    let waiters = warp.spaces.block.waiters.iter_mut();
-    waiters.filter(|it| it.warp == warp.index).for_each(|it| it.tries = 0);
+fn report_deadlock(warp: &mut Warp<'_>, Waiters(all): &Waiters, lanes: LaneMask, stuck: LaneMask) {
+    let kernel = warp.invocation.kernel;
+    let mut what = String::from(
+        "deadlock: the lanes of a warp wait for each other, at instructions or with masks that differ",
+    );
+    for waiter in all.iter().filter(|it| it.warp == warp.index && it.lanes & stuck != 0) {
+        let [lanes, missing] = [waiter.lanes, waiter.missing(all)].map(|it| ranges(it.into()));
+        let line = kernel.program().ops[waiter.pc as usize].line;
+        let text = kernel.line_text(line);
+        what += &format!("\n  lanes {lanes} wait for lanes {missing}, at PTX line {line}: {text}");
+    }
+    warp.blame((lanes & stuck).trailing_zeros() as usize, FaultKind::Deadlock, &what);
 }

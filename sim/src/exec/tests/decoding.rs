@@ -115,7 +115,7 @@ fn the_program_describes_classes_registers_and_flow() {
         })
     );
     assert!(!load.silent && !clock.silent && !barrier.silent);
-    assert_eq!((barrier.flow, exit.flow), (Flow::Barrier(2), Flow::Exit));
+    assert_eq!((barrier.flow, exit.flow), (Flow::Rendezvous, Flow::Exit));
 }
 
 #[test]

@@ -98,11 +98,11 @@ impl Bench {
 fn follow(stack: &mut Vec<Pc>, flow: Flow) {
     let next = stack.pop().unwrap() + 1;
     match flow {
-        Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier | Flow::Rendezvous => stack.push(next),
         Flow::Branch { target, .. } => stack.push(target),
         Flow::Call { target } => stack.extend([next, target]),
         Flow::Return => {}
         Flow::Exit => stack.clear(),
+        _ => stack.push(next),
     }
 }
 

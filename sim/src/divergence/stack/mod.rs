@@ -1,8 +1,11 @@
 //! The SIMT stack, for the lanes of one warp or for any threads of a block.
 
+mod waiting;
+
 use super::{NOWHERE, Threads};
 use crate::lanes::LaneMask;
 use crate::program::{Flow, Pc};
+use waiting::Turns;
 
 /// What a [`SimtStack`] can hold: a [`LaneMask`] or [`Threads`].
 pub trait ThreadSet: sealed::Set {}
@@ -17,6 +20,8 @@ mod sealed {
         fn is_none(&self) -> bool;
         fn meets(&self, other: &Self) -> bool;
         fn without(self, other: &Self) -> Self;
+        /// The lanes that it has in any warp.
+        fn all_lanes(&self) -> LaneMask;
     }
 
     impl Set for LaneMask {
@@ -33,6 +38,10 @@ mod sealed {
         #[inline]
         fn without(self, other: &Self) -> Self {
             self & !other
+        }
+
+        fn all_lanes(&self) -> LaneMask {
+            *self
         }
     }
 
@@ -51,6 +60,10 @@ mod sealed {
         fn without(self, other: &Self) -> Self {
             self - *other
         }
+
+        fn all_lanes(&self) -> LaneMask {
+            self.by_warp().fold(0, |all, (_, lanes)| all | lanes)
+        }
     }
 }
 
@@ -64,8 +77,18 @@ pub struct StackEntry<T> {
     pub stop: Pc,
     /// The threads.
     pub threads: T,
+    /// How often its threads have polled, while other lanes of the stack had to wait.
+    polls: u32,
+    state: State,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum State {
+    Plain,
     /// Those of its threads that are in later entries are in a function that it called.
-    calling: bool,
+    Calling,
+    /// It has issued the collective at its pc, and has to issue it again.
+    Waiting,
 }
 
 impl<T: ThreadSet> StackEntry<T> {
@@ -76,16 +99,19 @@ impl<T: ThreadSet> StackEntry<T> {
 }
 
 /// Runs one path at a time, the taken side first, and joins the paths at the immediate
-/// post-dominator of their branch.
+/// post-dominator of their branch. It departs from that order only for a path that has to wait for
+/// other lanes.
 #[derive(Clone, Debug, Default)]
 pub struct SimtStack<T = LaneMask> {
     entries: Vec<StackEntry<T>>,
+    turns: Turns<T>,
 }
 
 impl<T: ThreadSet> SimtStack<T> {
     /// Empties the stack, and starts `threads` on their way from `pc` to `stop`.
     pub fn reset(&mut self, threads: T, pc: Pc, stop: Pc) {
         self.entries.clear();
+        self.turns = Turns::default();
         self.push(threads, pc, stop);
     }
 
@@ -100,11 +126,13 @@ impl<T: ThreadSet> SimtStack<T> {
     pub fn apply(&mut self, pc: Pc, flow: Flow, taken: &T) {
         let Some(top) = self.entries.last_mut() else { return };
         top.pc = pc + 1;
-        top.calling = false;
+        top.state = State::Plain;
         match flow {
-            Flow::Rendezvous if taken.is_none() => self.give_way(pc),
+            Flow::Poll(poll) => self.poll(pc, poll),
             _ if taken.is_none() => {}
             Flow::Next | Flow::Barrier(_) | Flow::NamedBarrier | Flow::Rendezvous => {}
+            Flow::Wait { awaited } => self.wait(pc, taken, awaited),
+            Flow::Join { lanes } => self.join(pc, lanes),
             Flow::Branch { target, .. } if *taken == top.threads => top.pc = target,
             Flow::Branch { target, reconvergence } => {
                 let (stop, others) =
@@ -119,27 +147,18 @@ impl<T: ThreadSet> SimtStack<T> {
                 self.push(*taken, target, stop);
             }
             Flow::Call { target } => {
-                top.calling = true;
+                top.state = State::Calling;
                 self.push(*taken, target, NOWHERE);
             }
             Flow::Return => {
                 let holders =
                     self.entries.iter_mut().rev().filter(|entry| entry.threads.meets(taken));
-                let callee = holders.take_while(|entry| !entry.calling);
+                let callee = holders.take_while(|entry| entry.state != State::Calling);
                 callee.for_each(|entry| entry.threads = entry.threads.without(taken));
             }
             Flow::Exit => self.remove(taken),
         }
         self.settle();
-    }
-
-    /// The top path goes back to `pc`, and all that does not wait for it goes above it.
-    #[cold]
-    fn give_way(&mut self, pc: Pc) {
-        let Some(top) = self.entries.last_mut() else { return };
-        top.pc = pc;
-        let waiting = top.threads;
-        self.entries.sort_by_key(|entry| !entry.threads.meets(&waiting));
     }
 
     /// Takes threads out of every entry, as if they had exited.
@@ -152,7 +171,7 @@ impl<T: ThreadSet> SimtStack<T> {
     /// Puts the threads of the top path at `pc`: something else takes them there.
     pub(super) fn skip_to(&mut self, pc: Pc) {
         if let Some(top) = self.entries.last_mut() {
-            (top.pc, top.calling) = (pc, false);
+            (top.pc, top.state) = (pc, State::Plain);
         }
         self.settle();
     }
@@ -197,7 +216,11 @@ impl<T: ThreadSet> SimtStack<T> {
         let Some(index) = self.entries.iter().rposition(holds) else { return };
         let entry = self.entries[index];
         let rest = StackEntry { threads: entry.threads.without(threads), stop, ..entry };
-        let meeting = StackEntry { pc: stop, calling: false, ..entry };
+        let meeting = StackEntry { pc: stop, state: State::Plain, ..entry };
+        // Later entries that are over may still name them.
+        self.entries[index + 1..]
+            .iter_mut()
+            .for_each(|it| it.threads = it.threads.without(threads));
         self.entries
             .splice(index..=index, [meeting, rest].into_iter().filter(|entry| !entry.is_over()));
         self.push(*threads, entry.pc, stop);
@@ -206,7 +229,7 @@ impl<T: ThreadSet> SimtStack<T> {
     #[inline]
     fn push(&mut self, threads: T, pc: Pc, stop: Pc) {
         if pc != stop {
-            self.entries.push(StackEntry { pc, stop, threads, calling: false });
+            self.entries.push(StackEntry { pc, stop, threads, polls: 0, state: State::Plain });
         }
     }
 
@@ -228,19 +251,24 @@ impl SimtStack {
 mod tests {
     use super::*;
 
-    fn stack() -> SimtStack {
+    pub(super) fn stack() -> SimtStack {
         let mut stack = SimtStack::default();
         stack.reset(0xf, 0, NOWHERE);
         stack
     }
 
     /// Applies an event, and gives the pc and lanes that run next.
-    fn step(stack: &mut SimtStack, pc: Pc, flow: Flow, taken: LaneMask) -> Option<(Pc, LaneMask)> {
+    pub(super) fn step(
+        stack: &mut SimtStack,
+        pc: Pc,
+        flow: Flow,
+        taken: LaneMask,
+    ) -> Option<(Pc, LaneMask)> {
         stack.apply(pc, flow, &taken);
         stack.top().map(|top| (top.pc, top.threads))
     }
 
-    fn branch(target: Pc, reconvergence: impl Into<Option<Pc>>) -> Flow {
+    pub(super) fn branch(target: Pc, reconvergence: impl Into<Option<Pc>>) -> Flow {
         Flow::Branch { target, reconvergence: reconvergence.into() }
     }
 
