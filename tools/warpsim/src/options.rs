@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing_subscriber::filter::Targets;
+use warpsim_experiments::files::inputs;
+use warpsim_experiments::{Failure, Workers, within_cores};
 use warpsim_sim::{Config, HostThreads, Options, VectorPath};
 
-use crate::failure::Failure;
-use crate::guard::inputs;
 use crate::logging;
-use crate::workers::{Workers, within_cores};
+use crate::terminal::Terminal;
 
 /// Which machine.
 #[derive(clap::Args)]
@@ -100,9 +100,9 @@ impl SimulationOptions {
     /// Starts the log and the threads for many runs. Logged runs take turns, or their lines would mix.
     pub fn start_workers(&self) -> Result<Workers, Failure> {
         if self.start_log() {
-            Workers::new(Some(NonZeroU32::MIN), false)
+            Ok(Workers::new(Some(NonZeroU32::MIN))?.with_progress(Terminal::without_bars()))
         } else {
-            Workers::new(self.threads, true)
+            Ok(Workers::new(self.threads)?.with_progress(Terminal::with_bars()))
         }
     }
 }

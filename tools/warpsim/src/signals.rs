@@ -1,14 +1,17 @@
 //! Ctrl-C, and the other signals that ask the process to end.
 //!
-//! They end it at once, and leave no [draft](crate::drafts) behind. A command that has a result so
+//! They end it at once, and leave no [draft](drafts) behind. A command that has a result so
 //! far [defers](defer) the first of them until it has written that.
 #![allow(unsafe_code, reason = "signal handlers")]
 
-use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Once, OnceLock};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU64};
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
-use crate::drafts;
+use warpsim_experiments::files::drafts;
+
+pub use os::{catch_all, name};
 
 /// `timeout` sends its signal to the process and then to the whole group. The same signal within
 /// this time is therefore not a second one.
@@ -23,16 +26,9 @@ static FIRST_MILLISECONDS: AtomicU64 = AtomicU64::new(0);
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
 static HAS_KILLED: AtomicBool = AtomicBool::new(false);
 
-/// Sets the handlers. A command that neither simulates nor writes never does.
-pub fn catch() {
-    static HANDLERS: Once = Once::new();
-    HANDLERS.call_once(os::catch_interrupts);
-}
-
 /// From now on the first signal only sets `flag`, and it takes a second to end the process.
 pub fn defer(flag: Arc<AtomicBool>) {
     DEFERRED.get_or_init(|| (flag, Instant::now()));
-    catch();
 }
 
 /// The signal that was deferred, if one has come.
@@ -77,11 +73,9 @@ fn on_interrupt(signal: i32, is_from_terminal: bool) {
     }
 }
 
-pub use os::{die_of, name, survive_file_size_limit};
-
 #[cfg(unix)]
 mod os {
-    use rustix::process::{Pid, Signal, getpid, kill_process};
+    use rustix::process::{Pid, Signal, kill_process};
     pub use signal_hook::consts::SIGKILL;
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
     use signal_hook::low_level;
@@ -98,17 +92,14 @@ mod os {
         }
     }
 
-    pub fn catch_interrupts() {
+    /// Sets the handlers. It is called once, as the command starts.
+    pub fn catch_all() {
         for signal in [SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGXCPU] {
             // A code above zero means that the kernel sent it, and not a process.
             let is_key = [SIGINT, SIGQUIT].contains(&signal);
             catch(signal, move |info| super::on_interrupt(signal, is_key && info.si_code > 0));
         }
-    }
-
-    /// Makes a write past `ulimit -f` fail as on a full disk, where it would end the process. Unlike
-    /// an ignored signal, a caught one is not inherited.
-    pub fn survive_file_size_limit() {
+        // A write past `ulimit -f` then fails as on a full disk, and does not end the process.
         catch(SIGXFSZ, |_| {});
     }
 
@@ -118,15 +109,6 @@ mod os {
             // It may just have ended.
             let _ = kill_process(process, signal);
         }
-    }
-
-    /// Ends by the signal itself, which tells a shell to stop its script too.
-    pub fn die_of(signal: i32) -> ! {
-        // The first process of a container does not get signals that it has no handler for.
-        if !getpid().is_init() {
-            let _ = low_level::emulate_default_handler(signal);
-        }
-        low_level::exit(128 + signal)
     }
 
     /// `signal 2 (SIGINT)`.
@@ -139,13 +121,8 @@ mod os {
 #[cfg(not(unix))]
 mod os {
     pub const SIGKILL: i32 = 9;
-    pub fn catch_interrupts() {}
-    pub fn survive_file_size_limit() {}
+    pub fn catch_all() {}
     pub fn send(_: i32, _: i32) {}
-
-    pub fn die_of(signal: i32) -> ! {
-        std::process::exit(128 + signal)
-    }
 
     pub fn name(signal: i32) -> String {
         format!("signal {signal}")

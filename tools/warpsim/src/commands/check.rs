@@ -3,17 +3,18 @@
 use std::path::{Path, PathBuf};
 
 use warpsim_configs::PRESETS;
+use warpsim_experiments::sweep::{self, Request};
+use warpsim_experiments::text::counted;
+use warpsim_experiments::{Failure, Workers};
 use warpsim_isa::safety::Safety;
 use warpsim_sim::ron_file::{read_text, unknown_name};
 use warpsim_sim::{Config, Gpu};
 use warpsim_traces::Trace;
 use warpsim_workloads::{BUILTINS, Loaded, PtxFile};
 
-use crate::destination::{print, warn};
-use crate::failure::Failure;
 use crate::options::MachineOptions;
 use crate::show::safety::listing;
-use crate::show::text::counted;
+use crate::terminal::{Terminal, print, warn};
 
 /// Validate a PTX, workload, config, sweep or trace without running it, and list what is safe to approximate
 #[derive(clap::Args)]
@@ -64,7 +65,12 @@ impl Check {
                 Config::load_with(&self.file, self.machine.overrides())?;
                 "config\n".to_owned()
             }
-            Kind::Sweep => crate::sweep::check(&self.file, self.machine.overrides())?,
+            Kind::Sweep => {
+                let (file, set) = (self.file.clone(), self.machine.overrides().to_vec());
+                let workers = Workers::new(None)?.with_progress(Terminal::with_bars());
+                let points = sweep::check(&Request { file, set, ..Request::default() }, &workers)?;
+                format!("sweep of {}\n", counted(points as u64, "point"))
+            }
         };
         print(&format!("{}: valid {verdict}", self.file.display()))
     }

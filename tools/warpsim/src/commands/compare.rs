@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
-use crate::comparison::{Comparison, Machine};
-use crate::destination::{Destination, print};
-use crate::failure::Failure;
-use crate::guard::inputs;
+use warpsim_experiments::Failure;
+use warpsim_experiments::comparison::{Comparison, Machine};
+use warpsim_experiments::files::destination::Destination;
+use warpsim_experiments::files::inputs;
+
 use crate::options::SimulationOptions;
 use crate::show::comparison;
+use crate::terminal::print;
 
 /// Run workloads on several machines, and compare each machine with the first
 #[derive(clap::Args)]

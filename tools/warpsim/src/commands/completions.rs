@@ -2,12 +2,9 @@
 
 use std::io::Write;
 
-use clap::CommandFactory;
 use clap_complete::Shell;
-
-use crate::Cli;
-use crate::destination::Destination;
-use crate::failure::Failure;
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::destination::Destination;
 
 /// Print a script with which a shell completes warpsim's commands and options
 #[derive(clap::Args)]
@@ -18,9 +15,9 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn execute(self) -> Result<(), Failure> {
+    /// `all` describes the whole command line.
+    pub fn execute(self, all: &clap::Command) -> Result<(), Failure> {
         // The generators would offer hidden commands too.
-        let all = Cli::command();
         let shown = all.get_subcommands().filter(|command| !command.is_hide_set()).cloned();
         let mut command =
             clap::Command::new("warpsim").version(env!("CARGO_PKG_VERSION")).subcommands(shown);

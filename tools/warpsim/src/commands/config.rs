@@ -1,9 +1,10 @@
 //! `warpsim config`.
 
-use crate::destination::print;
-use crate::failure::Failure;
-use crate::guard::folder::config_text;
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::folder::config_text;
+
 use crate::options::MachineOptions;
+use crate::terminal::print;
 
 /// Print the resolved config, as RON that --config accepts
 #[derive(clap::Args)]

@@ -3,17 +3,19 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use warpsim_cuda::{Driver, Program, StartError};
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::claims::claim_input;
+use warpsim_experiments::files::destination::Destination;
+use warpsim_experiments::files::folder::WorkloadFolder;
+use warpsim_experiments::files::inputs;
 use warpsim_sim::Gpu;
 
-use crate::destination::Destination;
 use crate::exec::{Ending, Log, Plan, Runner, Selection, lock, say};
-use crate::failure::Failure;
-use crate::guard::folder::WorkloadFolder;
-use crate::guard::{claim_input, inputs};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::{self, Report};
 use crate::signals;
@@ -72,17 +74,15 @@ LAUNCHES is a list with commas of:
 
 The summary goes to standard error, and the exit status is the program's own.";
 
-impl From<StartError> for Failure {
-    fn from(error: StartError) -> Self {
-        match error {
-            StartError::Program(message) => Self::Input(message),
-            StartError::Host(message) => Self::Host(message),
-        }
+fn start_failure(error: StartError) -> Failure {
+    match error {
+        StartError::Program(message) => Failure::Input(message),
+        StartError::Host(message) => Failure::Host(message),
     }
 }
 
 impl Exec {
-    pub fn execute(self) -> Result<(), Failure> {
+    pub fn execute(self) -> Result<ExitCode, Failure> {
         let start = Instant::now();
         let mut options = self.simulation.options_for_one_run();
         (options.functional, options.lenient_reads) = (self.functional, !self.strict_reads);
@@ -91,7 +91,8 @@ impl Exec {
         let new_gpu = move || Gpu::with_options(config.clone(), options.clone());
         let (machine, mut first_gpu) = (new_gpu()?, new_gpu()?);
         machine.check_mode().map_err(|error| Failure::Input(error.to_string()))?;
-        let mut program = Program::new(&self.command[0], &self.command[1..])?;
+        let mut program =
+            Program::new(&self.command[0], &self.command[1..]).map_err(start_failure)?;
         claim_input(program.path())?;
         inputs::claim_arguments(&self.command[1..])?;
 
@@ -121,7 +122,8 @@ impl Exec {
         };
         // A signal is the program's to answer. Its launches go on until it ends, as on a card.
         signals::defer(Arc::default());
-        let ending = Ending::wait_for(program.start(attach, tell)?, &interrupt, &log)?;
+        let running = program.start(attach, tell).map_err(start_failure)?;
+        let ending = Ending::wait_for(running, &interrupt, &log)?;
 
         let mut log = lock(&log);
         log.close(&plan, &ending);

@@ -2,14 +2,14 @@
 
 use std::path::PathBuf;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::methods::herding::{HerdingSearch, herder};
+
 use super::improving::{Task, parse_loss};
-use crate::destination::print;
-use crate::failure::Failure;
-use crate::methods::has_image;
-use crate::methods::herding::{Shepherd, herder};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::herding::summary;
 use crate::show::tuning::files;
+use crate::terminal::print;
 
 /// Rewrite the PTX so that warps vote on their branches, as far as a limit on quality allows
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ impl Herd {
         let (workers, folder) = &task.start(&[])?;
 
         let Task { workload, config, options, .. } = &task;
-        let shepherd = Shepherd {
+        let search = HerdingSearch {
             workload,
             herder: &herder(workload, config),
             config,
@@ -50,20 +50,10 @@ impl Herd {
             budget: None,
             is_plain: self.plain,
         };
-        let herding = shepherd.herd()?;
-
-        let chosen = herding.confirmation.chosen.as_ref();
-        let herded = chosen.map(|(trial, _)| shepherd.rewritten(workload, &trial.choice));
-        let mut herded = herded.transpose()?;
-        if let Some(herded) = &mut herded {
-            herded.add_note("Its PTX is approximated: `warpsim herd` rewrote it.".to_owned());
-        }
-        let pictures = match herded.as_ref().filter(|_| has_image(workload)) {
-            Some(it) => it.measure(config, options)?.outputs.pictures(&herding.baseline.outputs),
-            None => Vec::new(),
-        };
-        folder.write(herded.as_ref().unwrap_or(workload), config, &pictures, &[])?;
-        let summary = summary(&task.title(), &shepherd, &herding);
+        let herding = search.herd()?;
+        let pictures = search.pictures(&herding)?;
+        folder.write(herding.workload.as_ref().unwrap_or(workload), config, &pictures, &[])?;
+        let summary = summary(&task.title(), &search, &herding);
         print(&format!("{summary}\n{}", files(&self.out, &pictures)))
     }
 }

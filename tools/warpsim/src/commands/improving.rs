@@ -1,17 +1,16 @@
 //! The first and last steps of `tune`, `herd`, `recombine` and `neuralize`, which each search for a
 //! faster form of one workload and write it to a folder.
 
-use std::fmt::Display;
 use std::path::Path;
 
+use warpsim_experiments::files::folder::WorkloadFolder;
+use warpsim_experiments::files::inputs;
+use warpsim_experiments::methods::{require_exact, require_output};
+use warpsim_experiments::{Failure, Workers};
 use warpsim_sim::{Config, Gpu, Options};
 use warpsim_workloads::Loaded;
 
-use crate::failure::Failure;
-use crate::guard::folder::WorkloadFolder;
-use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
-use crate::workers::Workers;
 
 /// A workload, the machine that it is to be faster on, and the folder for the result.
 pub struct Task<'a> {
@@ -48,14 +47,7 @@ impl<'a> Task<'a> {
     }
 
     pub fn require_exact_machine(&self, command: &str) -> Result<(), Failure> {
-        if self.config.approximates() {
-            return Err(Failure::Input(format!(
-                "{} approximates in hardware, and `{command}` needs an exact machine; use `tune` \
-                 for that config",
-                self.machine.describe()
-            )));
-        }
-        Ok(())
+        require_exact(self.machine.describe(), &self.config, command)
     }
 
     /// Finds what would otherwise fail only during or after the search, and starts its threads.
@@ -74,14 +66,4 @@ impl<'a> Task<'a> {
 pub fn parse_loss(text: &str) -> Result<f64, String> {
     let loss = text.parse().ok().filter(|loss| (0.0..=1.0).contains(loss));
     loss.ok_or("expected a share from 0 to 1, such as 0.05 for 5%".to_owned())
-}
-
-pub fn require_output(name: impl Display, workload: &Loaded) -> Result<(), Failure> {
-    if !workload.workload().buffers.iter().any(|buffer| buffer.output && buffer.len > 0) {
-        return Err(Failure::Input(format!(
-            "{name} has no output buffer, so its quality cannot be measured or tuned; give a \
-             buffer `output: true`"
-        )));
-    }
-    Ok(())
 }

@@ -1,11 +1,11 @@
 //! `warpsim list`.
 
 use warpsim_configs::PRESETS;
+use warpsim_experiments::Failure;
 use warpsim_workloads::BUILTINS;
 
-use crate::destination::print;
-use crate::failure::Failure;
 use crate::show::text::table;
+use crate::terminal::print;
 
 /// List the built-in workloads and presets
 #[derive(clap::Args)]

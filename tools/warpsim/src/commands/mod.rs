@@ -18,12 +18,31 @@ mod study;
 mod sweep;
 mod tune;
 
-use clap::{Args, FromArgMatches};
+use std::process::ExitCode;
 
-use crate::failure::Failure;
+use clap::CommandFactory;
+use warpsim_experiments::Failure;
+
+/// A cycle-level GPU simulator for research on branch divergence
+#[derive(clap::Parser)]
+#[command(name = "warpsim", version, after_help = AFTER_HELP)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+const AFTER_HELP: &str = "\
+Example:
+  warpsim run mandelbrot
+
+Exit status:
+  0  done
+  1  the host failed, as when a file cannot be written
+  2  bad input: usage, PTX, workload, config or trace
+  3  the simulated program failed: bad address, deadlock, trap or cycle limit";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+enum Command {
     Run(run::Run),
     Replay(replay::Replay),
     #[cfg(target_os = "linux")]
@@ -44,36 +63,27 @@ pub enum Command {
     Completions(completions::Completions),
 }
 
-impl Command {
-    /// The command line, if it is a valid `run`. That is often over in milliseconds, of which
-    /// describing all other commands to the parser would take a share.
-    pub fn plain_run() -> Option<Self> {
-        let arguments = || std::env::args_os().skip(1);
-        arguments().next().filter(|name| name == "run")?;
-        let parser = run::Run::augment_args(clap::Command::new("run"));
-        let mut matches = parser.try_get_matches_from(arguments()).ok()?;
-        run::Run::from_arg_matches_mut(&mut matches).ok().map(Self::Run)
-    }
-
-    pub fn execute(self) -> Result<(), Failure> {
-        match self {
-            Self::Run(command) => command.execute(),
-            Self::Replay(command) => command.execute(),
+impl Cli {
+    pub fn execute(self) -> Result<ExitCode, Failure> {
+        let done = match self.command {
+            Command::Run(command) => command.execute(),
+            Command::Replay(command) => command.execute(),
             #[cfg(target_os = "linux")]
-            Self::Exec(command) => command.execute(),
-            Self::Compare(command) => command.execute(),
-            Self::Sweep(command) => command.execute(),
-            Self::SweepTask(command) => command.execute(),
-            Self::Report(command) => command.execute(),
-            Self::Tune(command) => command.execute(),
-            Self::Herd(command) => command.execute(),
-            Self::Recombine(command) => command.execute(),
-            Self::Neuralize(command) => command.execute(),
-            Self::Study(command) => command.execute(),
-            Self::Check(command) => command.execute(),
-            Self::List(command) => command.execute(),
-            Self::Config(command) => command.execute(),
-            Self::Completions(command) => command.execute(),
-        }
+            Command::Exec(command) => return command.execute(),
+            Command::Compare(command) => command.execute(),
+            Command::Sweep(command) => command.execute(),
+            Command::SweepTask(command) => command.execute(),
+            Command::Report(command) => command.execute(),
+            Command::Tune(command) => command.execute(),
+            Command::Herd(command) => command.execute(),
+            Command::Recombine(command) => command.execute(),
+            Command::Neuralize(command) => command.execute(),
+            Command::Study(command) => command.execute(),
+            Command::Check(command) => command.execute(),
+            Command::List(command) => command.execute(),
+            Command::Config(command) => command.execute(),
+            Command::Completions(command) => command.execute(&Cli::command()),
+        };
+        done.map(|()| ExitCode::SUCCESS)
     }
 }

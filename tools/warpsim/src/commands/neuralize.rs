@@ -3,16 +3,16 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::folder::NETWORK_FILES;
+use warpsim_experiments::methods::neural::{self, Controls, NeuralSearch};
 use warpsim_train::Activation;
 
 use super::improving::{Task, parse_loss};
-use crate::destination::print;
-use crate::failure::Failure;
-use crate::guard::folder::NETWORK_FILES;
-use crate::methods::neural::{self, Controls, Flow};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::neural::summary;
 use crate::show::tuning::files;
+use crate::terminal::print;
 
 /// Replace divergent regions of the PTX by neural networks, as far as a limit on quality allows
 #[derive(clap::Args)]
@@ -83,18 +83,15 @@ impl Neuralize {
             prune: self.prune,
             fallback: self.fallback,
         };
-        let flow = Flow { workload, config, options, workers, limit: self.max_loss, controls };
-        let mut found = flow.neuralize()?;
-        if let Some(chosen) = &mut found.chosen {
-            let note = "Its PTX is approximated: `warpsim neuralize` rewrote it.";
-            chosen.workload.add_note(note.to_owned());
-        }
+        let settings =
+            NeuralSearch { workload, config, options, workers, limit: self.max_loss, controls };
+        let found = settings.neuralize()?;
 
         let (result, pictures) = match &found.chosen {
             Some(it) => (&it.workload, it.run.outputs.pictures(&found.baseline.outputs)),
             None => (workload, Vec::new()),
         };
-        folder.write(result, config, &pictures, &neural::files::all(&flow, &found))?;
+        folder.write(result, config, &pictures, &neural::files::all(&settings, &found))?;
         let summary = summary(&task.title(), self.max_loss, &found);
         print(&format!("{summary}\n{}", files(&self.out, &pictures)))
     }

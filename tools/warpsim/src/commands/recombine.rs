@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::methods::recombination::recombine;
 use warpsim_rewrite::recombine::{Layout, Settings};
 
 use super::improving::Task;
-use crate::destination::print;
-use crate::failure::Failure;
-use crate::methods::recombination::recombine;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::recombination::summary;
 use crate::show::tuning::files;
+use crate::terminal::print;
 
 /// Rewrite the PTX so that threads on the same arm of a branch share warps; outputs stay exact
 #[derive(clap::Args)]

@@ -3,20 +3,20 @@
 use std::path::PathBuf;
 use std::time::Instant;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::inputs;
+use warpsim_experiments::run::replay;
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
 use warpsim_traces::{Format, TraceError};
 
-use crate::destination::warn;
-use crate::failure::Failure;
-use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::Report;
 use crate::single_run::progress::ProgressDisplay;
-use crate::single_run::replaying::replay;
 use crate::single_run::results::Results;
 use crate::single_run::stopping::{Interrupt, conclude};
 use crate::single_run::timeline::TimelineOptions;
+use crate::terminal::warn;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,9 +56,11 @@ impl Replay {
         let sm_count = gpu.config().sm.count;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 
-        let display = ProgressDisplay::at_terminal().filter(|_| !logging);
+        let mut display = ProgressDisplay::at_terminal().filter(|_| !logging);
         interrupt.allow();
-        let (outcome, contents) = replay(&trace, &mut gpu, display);
+        let (outcome, contents) =
+            replay(&trace, &mut gpu, &mut |it| display.iter_mut().for_each(|on| on.update(it)));
+        drop(display);
         let (contents, stopped) = match contents {
             Ok(contents) => (contents, None),
             Err(ref error @ TraceError::Fault { ref contents, .. }) => {

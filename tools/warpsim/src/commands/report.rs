@@ -4,14 +4,12 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::claims::claim_input;
+use warpsim_experiments::files::destination::Destination;
+use warpsim_experiments::sweep::pareto::{self, Cost};
+use warpsim_experiments::sweep::{self, Table};
 use warpsim_report::sweep::{Axis, Design, Row, Sweep};
-
-use crate::destination::Destination;
-use crate::failure::Failure;
-use crate::guard::claim_input;
-use crate::sweep::folder::Folder;
-use crate::sweep::pareto::{self, Cost};
-use crate::sweep::table::Table;
 
 const MAX_JSON_BYTES: u64 = 512 << 20;
 
@@ -30,7 +28,7 @@ pub struct WriteReport {
 impl WriteReport {
     pub fn execute(self) -> Result<(), Failure> {
         let inputs = match &self.input {
-            folder if folder.is_dir() => Folder(folder.clone()).files(),
+            folder if folder.is_dir() => sweep::files(folder),
             piped if piped == Path::new("-") => vec!["/dev/stdin".into()],
             file => vec![file.clone()],
         };

@@ -4,13 +4,13 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Instant;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::destination::Destination;
+use warpsim_experiments::files::inputs;
+use warpsim_experiments::run::exact_outputs;
 use warpsim_sim::Gpu;
 use warpsim_workloads::Outputs;
 
-use crate::comparison::exact_outputs;
-use crate::destination::Destination;
-use crate::failure::Failure;
-use crate::guard::inputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::Report;
 use crate::single_run::dump::Dump;

@@ -3,19 +3,20 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use warpsim_experiments::files::destination::{Destination, create_folder};
+use warpsim_experiments::files::folder::{claim_file, starts_with};
+use warpsim_experiments::files::inputs;
+use warpsim_experiments::methods::require_output;
+use warpsim_experiments::text::counted;
+use warpsim_experiments::{Failure, study};
 use warpsim_sim::Config;
-use warpsim_sim::config::Mechanism;
 use warpsim_workloads::BUILTINS;
 
-use super::improving::{parse_loss, require_output};
-use crate::destination::{Destination, create_folder, print};
-use crate::failure::Failure;
-use crate::guard::folder::{claim_file, starts_with};
-use crate::guard::inputs;
+use super::improving::parse_loss;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::study as report;
-use crate::show::text::{counted, percent};
-use crate::study;
+use crate::show::text::percent;
+use crate::terminal::print;
 
 /// Run every mechanism and rewriter over the built-in suite, and compare them with their papers
 #[derive(clap::Args)]
@@ -43,12 +44,7 @@ pub struct Study {
 impl Study {
     pub fn execute(mut self) -> Result<(), Failure> {
         let (config, options) = (self.machine.load()?, self.simulation.options());
-        if config.approximates() || config.divergence.mechanism != Mechanism::Pdom {
-            return Err(Failure::Input(format!(
-                "{} is no baseline: `study` needs an exact machine with `divergence.mechanism=Pdom`",
-                self.machine.describe()
-            )));
-        }
+        study::require_baseline(self.machine.describe(), &config)?;
         let is_suite = self.workloads.is_empty() && config == Config::preset("gtx480")?;
         if self.workloads.is_empty() {
             self.workloads.extend(BUILTINS.iter().map(|builtin| builtin.name.into()));

@@ -1,23 +1,18 @@
 //! `warpsim sweep`.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::ffi::OsString;
+use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 
-use warpsim_sim::ron_file::RonFile;
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::claims::claim_input;
+use warpsim_experiments::sweep::slurm::{self, SlurmOptions};
+use warpsim_experiments::sweep::{self, Request, Stored, Summary, Tally};
+use warpsim_experiments::text::{counted, grouped};
 
-use crate::destination::{print, warn};
-use crate::failure::Failure;
-use crate::guard::claim_input;
 use crate::options::SimulationOptions;
 use crate::show::sweep::{status, summary};
-use crate::show::text::{counted, grouped};
-use crate::sweep::folder::Folder;
-use crate::sweep::plan::Plan;
-use crate::sweep::results::{Results, Tally};
-use crate::sweep::slurm::{self, Queue, SlurmOptions};
-use crate::sweep::table::Table;
-use crate::sweep::{Request, recorded, runner};
-use crate::workers::Workers;
+use crate::terminal::{Terminal, print};
 
 /// Run workloads on a grid or sample of machines, here or on a Slurm cluster
 #[derive(clap::Args)]
@@ -51,7 +46,7 @@ pub struct Sweep {
     #[command(flatten)]
     simulation: SimulationOptions,
     #[command(flatten)]
-    cluster: SlurmOptions,
+    cluster: ClusterOptions,
 }
 
 const AFTER_HELP: &str = r#"Example:
@@ -59,10 +54,33 @@ const AFTER_HELP: &str = r#"Example:
   warpsim sweep sweep.ron --out results
   warpsim sweep sweep.ron --out results --slurm --partition short --time 30"#;
 
+#[derive(clap::Args)]
+#[command(next_help_heading = "Slurm")]
+struct ClusterOptions {
+    /// Run the missing points as a job array, and wait for it. The nodes must share DIR, the inputs
+    /// and this executable
+    #[arg(long, conflicts_with_all = ["log", "vector_path"])]
+    slurm: bool,
+    /// Return once the job is submitted; its last task writes results.csv
+    #[arg(long, requires = "slurm")]
+    no_wait: bool,
+    /// The points that each task runs in turn [default: 10, or enough to need only 100 tasks]
+    #[arg(long, value_name = "N", requires = "slurm")]
+    points_per_task: Option<NonZeroUsize>,
+    /// The partition to submit to
+    #[arg(long, value_name = "NAME", requires = "slurm")]
+    partition: Option<String>,
+    /// The time limit of each task, as sbatch takes it: 30 (minutes), 2:00:00 or 1-12
+    #[arg(long, value_name = "TIME", requires = "slurm")]
+    time: Option<String>,
+    /// Any other option for sbatch, as in --sbatch=--mem=2G; repeatable
+    #[arg(long, value_name = "OPTION", requires = "slurm", allow_hyphen_values = true)]
+    sbatch: Vec<OsString>,
+}
+
 impl Sweep {
     pub fn execute(mut self) -> Result<(), Failure> {
         self.simulation.limit_threads(self.jobs);
-        self.cluster.most_running = self.jobs;
         let options = self.simulation.options();
         let request = Request {
             file: self.file,
@@ -73,104 +91,44 @@ impl Sweep {
             max_cycles: options.max_cycles,
         };
         claim_input(&request.file)?;
-        let (workers, folder) = (self.simulation.start_workers()?, Folder(self.out));
-        if self.status || self.collect {
-            let (mut results, is_planned) = meant_sweep(&request, &folder, &workers)?;
-            return match self.status {
-                true => print_status(results),
-                false => collect(&mut results, is_planned),
-            };
+        let workers = self.simulation.start_workers()?;
+        let sweep = sweep::Sweep::new(request, self.out, &workers);
+        if self.status {
+            return print(&status(&stored(&sweep)?.status()?));
+        } else if self.collect {
+            return conclude(&stored(&sweep)?.collect()?);
+        } else if !self.cluster.slurm {
+            return conclude(&sweep.run(&options)?);
         }
-        let file = RonFile::read(&request.file)?;
-        let plan = Plan::whole(&file, &request, &workers)?;
-        plan.check(&folder.listing(), &workers)?.iter().for_each(warn);
-
-        let lock = folder.lock()?;
-        let mut results = Results::read(&folder, plan.manifest());
-        results.adopt(&lock)?;
-        let before = results.tally();
-        let ran = match self.cluster.slurm {
-            true => slurm::run(&plan, &mut results, &self.cluster),
-            false => runner::run(&plan, &mut results, &options, &workers),
-        };
-        ran.and(results.write())?;
-        if self.cluster.no_wait && results.tally().missing > 0 {
-            drop(lock);
-            return print_status(results);
+        let ClusterOptions { no_wait, points_per_task, partition, time, sbatch, .. } = self.cluster;
+        let most_running = self.jobs;
+        let cluster =
+            SlurmOptions { no_wait, points_per_task, partition, time, sbatch, most_running };
+        match sweep.run_on_slurm(&cluster)? {
+            ran if no_wait && ran.after.missing > 0 => print(&status(&sweep.stored()?.status()?)),
+            ran => conclude(&ran),
         }
-        conclude(&folder, before, results.tally())
     }
 }
 
-/// What the folder has of the sweep that `--status` or `--collect` is about, and whether that is the
-/// one that the command describes. After a rebuild, without the first run's options, or once its
-/// inputs are gone, it is the one that the folder recorded.
-fn meant_sweep<'a>(
-    request: &Request,
-    folder: &'a Folder,
-    workers: &Workers,
-) -> Result<(Results<'a>, bool), Failure> {
-    let plan = || -> Result<_, Failure> {
-        let file = RonFile::read(&request.file)?;
-        Ok(Results::recorded(folder, Plan::whole(&file, request, workers)?.manifest()))
-    };
-    let (manifest, why) = match (folder.manifest()?, plan()) {
-        (None, planned) => return Ok((planned?, true)),
-        (Some(it), Ok(planned)) if recorded::is_meant(&planned, &it) => return Ok((planned, true)),
-        (Some(it), Ok(planned)) if planned.manifest.build != it.build => {
-            (it, "another build of warpsim ran it".to_owned())
-        }
-        (Some(it), Ok(_)) => (it, "this command gives other points".to_owned()),
-        (Some(it), Err(failure)) => (it, failure.message().lines().take(1).collect()),
-    };
-    let line = format!("The sweep that the folder recorded is {} ({why})\n", manifest.title());
-    match print(&line) {
-        Ok(()) | Err(Failure::ClosedPipe) => Ok((Results::recorded(folder, manifest), false)),
+/// Says so if the folder has another sweep than the command describes.
+fn stored<'a>(sweep: &'a sweep::Sweep<'_>) -> Result<Stored<'a>, Failure> {
+    let stored = sweep.stored()?;
+    let Some((title, why)) = &stored.other else { return Ok(stored) };
+    match print(&format!("The sweep that the folder recorded is {title} ({why})\n")) {
+        Ok(()) | Err(Failure::ClosedPipe) => Ok(stored),
         Err(failure) => Err(failure),
     }
 }
 
-/// Writes `results.csv` from the points that are done, but never in place of more rows.
-fn collect(results: &mut Results<'_>, is_planned: bool) -> Result<(), Failure> {
-    let folder = results.folder;
-    let seen = folder.manifest()?;
-    let lock = folder.lock()?;
-    if folder.manifest()? != seen {
-        let message = "another sweep took over the folder meanwhile; run the command again";
-        return Err(Failure::Host(message.to_owned()));
-    }
-    results.refresh();
-    let tally = results.tally();
-    if tally.missing > 0 && tally.ok + tally.failed < recorded::row_count(folder) {
-        return Err(Failure::Input(format!(
-            "{} is left as it is, since it has rows that are not among the folder's points; is {} \
-             missing or damaged?",
-            folder.results_path().display(),
-            folder.manifest_path().display(),
-        )));
-    }
-    if is_planned {
-        results.adopt(&lock)?;
-    }
-    results.write()?;
-    conclude(folder, tally, tally)
-}
-
-fn print_status(mut results: Results<'_>) -> Result<(), Failure> {
-    let queue = Queue::of(&results)?;
-    results.refresh();
-    print(&status(&results, &queue))
-}
-
 /// Prints the best points, and fails unless every point is there and ok.
-fn conclude(folder: &Folder, before: Tally, after: Tally) -> Result<(), Failure> {
-    let table = Table::read(&folder.0)?;
-    let (all, path) = (counted(table.planned as u64, "point"), folder.results_path());
+fn conclude(Summary { before, after, path, table }: &Summary) -> Result<(), Failure> {
+    let all = counted(table.planned as u64, "point");
     let (new, old) = (grouped(before.missing - after.missing), grouped(before.ok + before.failed));
     let (name, path) = (&table.sweep, path.display());
     let last_line = format!("{name}: {all}, {new} simulated, {old} already done; see {path}\n");
-    let printed = print(&(summary(&table) + &last_line));
-    let problem = match after {
+    let printed = print(&(summary(table) + &last_line));
+    let problem = match *after {
         Tally { missing: 0, failed: 0, .. } => return printed,
         Tally { missing: 0, failed, .. } => {
             format!("{} of {all} failed; {path} has each cause", grouped(failed))
@@ -196,6 +154,6 @@ pub struct SweepTask {
 
 impl SweepTask {
     pub fn execute(self) -> Result<(), Failure> {
-        slurm::run_task(&Folder(self.folder), self.batch, self.task)
+        slurm::run_task(&self.folder, self.batch, self.task, &Terminal::without_bars())
     }
 }

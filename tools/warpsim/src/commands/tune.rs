@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::methods::require_approximation;
+use warpsim_experiments::methods::tuning::Tuner;
+
 use super::improving::{Task, parse_loss};
-use crate::destination::print;
-use crate::failure::Failure;
-use crate::methods::tuning::Tuner;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::tuning::Summary;
+use crate::terminal::print;
 
 /// Find the fastest sites and settings of the approximating units within a limit on quality
 #[derive(clap::Args)]
@@ -36,13 +38,7 @@ impl Tune {
     pub fn execute(self) -> Result<(), Failure> {
         let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
         task.require_output()?;
-        if !task.config.approximates() {
-            return Err(Failure::Input(format!(
-                "{} approximates nothing, so there is nothing to tune; use --config with \
-                 gtx480-branch-herding, gtx480-data-herding or gtx480-termination",
-                self.machine.describe()
-            )));
-        }
+        require_approximation(self.machine.describe(), &task.config)?;
         let (workers, folder) = &task.start(&[])?;
 
         let Task { workload, config, options, .. } = &task;

@@ -7,10 +7,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use warpsim_cuda::Running;
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::claims::claim_input;
 
-use super::{Log, lock};
-use crate::failure::Failure;
-use crate::guard::claim_input;
+use super::Log;
+use super::log::lock;
+use super::plan::Plan;
 use crate::signals;
 
 /// How a program ended.
@@ -64,5 +66,36 @@ impl Ending {
             }
             None => format!("interrupted by {received}"),
         })
+    }
+}
+
+impl Log {
+    /// Notes how the program ended, and what was asked for but never came.
+    pub fn close(&mut self, plan: &Plan, ending: &Ending) {
+        (self.program.status, self.program.signal) = (ending.status.code(), ending.status.signal());
+        self.killed_for = ending.received.filter(|_| ending.is_killed);
+        let cut_off = ending.background.iter().map(|(id, name)| {
+            format!(
+                "the background process {id} (`{name}`) outlasted the program and is cut off, so any \
+                 later launch of it is lost; have the script `wait` for it"
+            )
+        });
+        let cut_off: Vec<_> = cut_off.chain(std::mem::take(&mut self.interrupted)).collect();
+        if !cut_off.is_empty() {
+            self.hidden_failure = Some("the program ended before its CUDA work did");
+        }
+        let reasons = self.stopped.take().into_iter().chain(ending.reason()).chain(cut_off.clone());
+        self.stopped = reasons.reduce(|all, reason| format!("{all}\n{reason}"));
+        cut_off.into_iter().for_each(|message| self.complain(message));
+        if !self.is_reached && self.stopped.is_none() {
+            self.warn("the program made no call to the CUDA runtime".to_owned());
+        }
+        if plan.timed.is_some() && self.launches == self.program.untimed_launches {
+            self.warn(format!("--time chose no launch; {}", self.kernels()));
+        }
+        if plan.capture.is_some() && self.capture.is_none() {
+            let message = format!("no launch was captured; {}", self.kernels());
+            self.capture = Some(Err(Failure::Input(message)));
+        }
     }
 }

@@ -1,18 +1,19 @@
 //! The results of a program so far, over all its processes.
 
 use std::collections::{BTreeMap, HashMap};
-use std::os::unix::process::ExitStatusExt;
-use std::sync::Arc;
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use warpsim_cuda::Bypass;
+use warpsim_experiments::Failure;
 use warpsim_isa::Module;
 use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Gpu, LoadedModule};
 use warpsim_workloads::Outcome;
 
-use super::{Ending, Plan, say};
-use crate::failure::Failure;
-use crate::show::program::ProgramRun;
+use crate::show::report::ProgramRun;
+use crate::terminal::report;
 
 /// The errors, and the warnings, that the result lists. All are printed.
 const MAX_MESSAGES: usize = 100;
@@ -44,8 +45,8 @@ pub struct Log {
     /// The same, if that is 0.
     pub(super) hidden_failure: Option<&'static str>,
     /// The signal after which a second one killed the program.
-    killed_for: Option<i32>,
-    launches: u64,
+    pub(super) killed_for: Option<i32>,
+    pub(super) launches: u64,
     launches_by_kernel: HashMap<String, u64>,
 }
 
@@ -129,36 +130,7 @@ impl Log {
         *self.program.untimed.get_or_insert_default() += &stats.counters;
     }
 
-    /// Notes how the program ended, and what was asked for but never came.
-    pub fn close(&mut self, plan: &Plan, ending: &Ending) {
-        (self.program.status, self.program.signal) = (ending.status.code(), ending.status.signal());
-        self.killed_for = ending.received.filter(|_| ending.is_killed);
-        let cut_off = ending.background.iter().map(|(id, name)| {
-            format!(
-                "the background process {id} (`{name}`) outlasted the program and is cut off, so any \
-                 later launch of it is lost; have the script `wait` for it"
-            )
-        });
-        let cut_off: Vec<_> = cut_off.chain(std::mem::take(&mut self.interrupted)).collect();
-        if !cut_off.is_empty() {
-            self.hidden_failure = Some("the program ended before its CUDA work did");
-        }
-        let reasons = self.stopped.take().into_iter().chain(ending.reason()).chain(cut_off.clone());
-        self.stopped = reasons.reduce(|all, reason| format!("{all}\n{reason}"));
-        cut_off.into_iter().for_each(|message| self.complain(message));
-        if !self.is_reached && self.stopped.is_none() {
-            self.warn("the program made no call to the CUDA runtime".to_owned());
-        }
-        if plan.timed.is_some() && self.launches == self.program.untimed_launches {
-            self.warn(format!("--time chose no launch; {}", self.kernels()));
-        }
-        if plan.capture.is_some() && self.capture.is_none() {
-            let message = format!("no launch was captured; {}", self.kernels());
-            self.capture = Some(Err(Failure::Input(message)));
-        }
-    }
-
-    fn kernels(&self) -> String {
+    pub(super) fn kernels(&self) -> String {
         let counts =
             self.launches_by_kernel.iter().map(|(name, count)| format!("{count} of `{name}`"));
         let mut counts: Vec<_> = counts.collect();
@@ -170,7 +142,7 @@ impl Log {
     }
 
     /// The program's own status, unless that would hide a failure.
-    pub fn verdict(&mut self) -> Result<(), Failure> {
+    pub fn verdict(&mut self) -> Result<ExitCode, Failure> {
         let signal = self.killed_for.or(self.program.signal);
         let status = signal.map(|signal| 128 + signal).or(self.program.status);
         let capture = self.capture.take().unwrap_or(Ok(()));
@@ -178,11 +150,14 @@ impl Log {
             (Some(failure), _) => Err(failure),
             (None, Some(status @ 1..)) => {
                 if let Err(failure) = capture {
-                    failure.report();
+                    report(failure);
                 }
-                Err(Failure::Status(status as u8))
+                Ok(ExitCode::from(status as u8))
             }
-            _ => self.hidden_failure.map_or(capture, |why| Err(Failure::Program(why.to_owned()))),
+            _ => match self.hidden_failure {
+                Some(why) => Err(Failure::Program(why.to_owned())),
+                None => capture.map(|()| ExitCode::SUCCESS),
+            },
         }
     }
 }
@@ -191,4 +166,13 @@ fn keep(messages: &mut Vec<String>, message: String) {
     if messages.len() < MAX_MESSAGES {
         messages.push(message);
     }
+}
+
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Writes a line to standard error in one piece, since the program writes there too.
+pub fn say(line: std::fmt::Arguments<'_>) {
+    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }

@@ -2,45 +2,27 @@
 
 mod ending;
 mod log;
+mod plan;
 mod recombine;
 mod selection;
 
 use std::collections::HashMap;
-use std::io::Write;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+pub use plan::Plan;
 use warpsim_cuda::{Driver, Event};
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::folder::WorkloadFolder;
 use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Error, FaultKind, Gpu, Launch, LoadedModule};
 use warpsim_workloads::Loaded;
 
-use crate::failure::Failure;
-use crate::guard::folder::WorkloadFolder;
 use crate::show::notes;
-use crate::workers::Workers;
 pub use ending::Ending;
-pub use log::Log;
+pub use log::{Log, lock, say};
 use recombine::Rewritten;
 use selection::Position;
 pub use selection::Selection;
-
-/// What the user asked for.
-pub struct Plan {
-    /// Without it, all launches count.
-    pub timed: Option<Selection>,
-    pub capture: Option<(Selection, WorkloadFolder)>,
-    /// For recombination, if that is wanted.
-    pub workers: Option<Workers>,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Writes a line to standard error in one piece, since the program writes there too.
-pub fn say(line: std::fmt::Arguments<'_>) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
-}
 
 /// Runs the launches of one process. It holds the log only for moments, so that the results can be
 /// written while a launch is running.

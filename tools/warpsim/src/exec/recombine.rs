@@ -3,6 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use warpsim_experiments::Workers;
+use warpsim_experiments::methods::recombination::search::{
+    Pace, Program, Rejection, Search, Timing,
+};
 use warpsim_isa::parse_lenient;
 use warpsim_rewrite::recombine::{Settings, Shape};
 use warpsim_sim::{
@@ -10,10 +14,9 @@ use warpsim_sim::{
 };
 use warpsim_workloads::{Outcome, exact_config};
 
-use super::{Log, lock};
-use crate::methods::recombination::search::{Pace, Program, Rejection, Search, Timing};
-use crate::show::program::Recombined;
-use crate::workers::Workers;
+use super::Log;
+use super::log::lock;
+use crate::show::report::Recombined;
 
 /// A kernel for one shape of block. It shares the variables of the original.
 pub struct Rewritten {
@@ -43,9 +46,10 @@ pub fn search(
     log: &Mutex<Log>,
 ) -> Option<Rewritten> {
     let (config, options) = (exact_config(gpu.config()), gpu.options().clone());
-    let bench = Bench { config: &config, options: &options, memory: gpu.memory(), module, launch };
+    let evaluator =
+        Evaluator { config: &config, options: &options, memory: gpu.memory(), module, launch };
     let (kernel, block) = (launch.kernel.clone(), launch.block);
-    let result = bench.search(workers).and_then(|(cycles_before, cycles, found)| {
+    let result = evaluator.search(workers).and_then(|(cycles_before, cycles, found)| {
         let rewritten = found.map(|(ptx, shape)| {
             let parsed = parse_lenient(&ptx).map_err(|error| error.message)?;
             let module = module.reload(gpu, parsed).map_err(|error| error.to_string())?;
@@ -64,7 +68,7 @@ pub fn search(
 }
 
 /// A launch, and the memory that it starts from.
-struct Bench<'a> {
+struct Evaluator<'a> {
     config: &'a Config,
     options: &'a Options,
     memory: &'a Memory,
@@ -78,7 +82,7 @@ type Contents = Vec<Vec<u8>>;
 /// The cycles before and after, and the new PTX with its shape.
 type Finding = (u64, u64, Option<(String, Shape)>);
 
-impl Bench<'_> {
+impl Evaluator<'_> {
     fn search(&self, workers: &Workers) -> Result<Finding, String> {
         let (module, launch) = (self.module.module(), self.launch);
         let shape = Shape::new(launch.block, launch.registers.unwrap_or(0), launch.shared_bytes);
@@ -87,7 +91,7 @@ impl Bench<'_> {
             Err(Rejection::Failed(why)) => return Err(why),
             Err(_) => return Err("it passes the limit on cycles".to_owned()),
         };
-        let bench = |ptx: &str, program: &Program, pace| {
+        let evaluator = |ptx: &str, program: &Program, pace| {
             let (functional, cycles) = match pace {
                 Pace::Functional => (true, baseline.cycles.saturating_mul(2)),
                 Pace::Within(cycles) => (false, cycles),
@@ -97,8 +101,12 @@ impl Bench<'_> {
             if functional || contents == expected { Ok(timing) } else { Err(Rejection::Differs) }
         };
         let shapes = BTreeMap::from([(launch.kernel.clone(), shape)]);
-        let search =
-            Search { config: self.config, settings: Settings::default(), workers, bench: &bench };
+        let search = Search {
+            config: self.config,
+            settings: Settings::default(),
+            workers,
+            evaluator: &evaluator,
+        };
         let found = search.run(Program { module: module.clone(), shapes }, baseline.cycles);
         let found = found.map_err(|failure| failure.message().to_owned())?;
         let shape = found.program.shapes[&launch.kernel];

@@ -1,8 +1,9 @@
 //! What the approximating units did, for the summary of a run.
 
+use warpsim_experiments::text::counted;
 use warpsim_sim::approx::{TargetOutcome, TerminationTarget};
 
-use super::Report;
+use super::report::Report;
 use super::text::*;
 
 pub fn lines(report: &Report<'_>) -> Vec<String> {

@@ -4,11 +4,12 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use serde::Serialize;
+use warpsim_experiments::comparison::{Machine, Mean, Results, Run};
+use warpsim_experiments::text::{as_text, counted};
 use warpsim_sim::stats::Counters;
 
 use super::json::FORMAT;
-use super::text::{counted, energy, loss, percent, table};
-use crate::comparison::{Machine, Mean, Results, Run};
+use super::text::{energy, loss, percent, table};
 
 const MEAN: &str = "geometric mean";
 
@@ -111,28 +112,4 @@ pub fn write_csv(out: &mut impl Write, results: &Results<'_>) -> io::Result<()> 
         csv.serialize((names, mean.speedup, mean.energy_ratio, mean.worst_loss, "", values))?;
     }
     out.write_all(&csv.into_inner().map_err(|error| error.into_error())?)
-}
-
-/// Marks a name that a spreadsheet would take for a formula, a number or a date.
-pub fn as_text(name: &str) -> String {
-    let is_formula =
-        name.trim_start().starts_with(['=', '+', '-', '@']) || name.starts_with(['\t', '\r']);
-    let is_figure = name.contains(|c: char| c.is_ascii_digit())
-        && name.chars().all(|c| c.is_ascii_digit() || "eE+-.,/:% ".contains(c));
-    if is_formula || is_figure { format!("'{name}") } else { name.to_owned() }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::as_text;
-
-    #[test]
-    fn only_names_that_would_not_stay_text_are_marked() {
-        for name in ["=1+1", " @x", "-a", "+a", "007", "1e5", "2024-01-02"] {
-            assert_eq!(as_text(name), format!("'{name}"));
-        }
-        for name in ["gtx480-pwr", ".", "./7.ron", "a=b", "3d"] {
-            assert_eq!(as_text(name), name);
-        }
-    }
 }

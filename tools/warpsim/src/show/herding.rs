@@ -2,27 +2,28 @@
 
 use std::collections::BTreeSet;
 
+use warpsim_experiments::methods::Score;
+use warpsim_experiments::methods::herding::{Branch, Herding, HerdingSearch, Trial};
+use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
 use warpsim_isa::safety::{Allocation, Safeguard};
 
 use super::safety::safeguards;
-use super::text::{clipped, counted, grouped, loss, squeezed, table};
+use super::text::{loss, table};
 use super::tuning::times;
-use crate::methods::Score;
-use crate::methods::herding::{Branch, Herding, Shepherd, Trial};
 
 const BRANCHES_SHOWN: usize = 12;
 
-pub fn summary(title: &str, shepherd: &Shepherd, herding: &Herding) -> String {
+pub fn summary(title: &str, search: &HerdingSearch, herding: &Herding) -> String {
     let cycles = counted(herding.baseline.outcome.total.cycles, "cycle");
-    let mut text = format!("{title}: {cycles} when exact, loss limit {}\n\n", loss(shepherd.limit));
-    text += &branches(shepherd, herding);
+    let mut text = format!("{title}: {cycles} when exact, loss limit {}\n\n", loss(search.limit));
+    text += &branches(search, herding);
     if herding.confirmation.rejected > 0 {
         let choices = counted(herding.confirmation.rejected as u64, "choice");
         text +=
             &format!("Rejected {choices} that lost too much or gained nothing on another seed.\n");
     }
     text + &match &herding.confirmation.chosen {
-        Some((trial, others)) => chosen(shepherd, trial) + &confirmation(others),
+        Some((trial, others)) => chosen(search, trial) + &confirmation(others),
         None => "Nothing helps within the limit, so the workload is unchanged.\n".to_owned(),
     }
 }
@@ -31,7 +32,7 @@ fn figures(score: Score) -> String {
     format!("{} at a loss of {}", times(score.speedup), loss(score.loss))
 }
 
-fn branches(shepherd: &Shepherd, herding: &Herding) -> String {
+fn branches(search: &HerdingSearch, herding: &Herding) -> String {
     if herding.branches.is_empty() {
         return "No branch diverged.\n".to_owned();
     }
@@ -43,7 +44,7 @@ fn branches(shepherd: &Shepherd, herding: &Herding) -> String {
             (_, Some(best)) => format!("{}: {}", best.choice[0].1, figures(best.score)),
             _ => "no gain found within the limit".to_owned(),
         };
-        let text = squeezed(shepherd.workload.ptx().module().line_text(branch.place.line));
+        let text = squeezed(search.workload.ptx().module().line_text(branch.place.line));
         vec![
             branch.place.line.to_string(),
             clipped(&text, 22),
@@ -60,12 +61,12 @@ fn branches(shepherd: &Shepherd, herding: &Herding) -> String {
     table(&rows.collect::<Vec<_>>(), |column| column % 2 == 1) + &rest + "\n"
 }
 
-fn chosen(shepherd: &Shepherd, Trial { choice, score }: &Trial) -> String {
+fn chosen(search: &HerdingSearch, Trial { choice, score }: &Trial) -> String {
     let mut text = format!("Chosen: {} ({}).\n", figures(*score), counted(score.cycles, "cycle"));
     let mut needed = BTreeSet::new();
     for &(branch, rule) in choice {
         text += &format!("  line {}: {rule}\n", branch.line);
-        needed.extend(shepherd.herder.safeguards(branch, rule).unwrap_or_default());
+        needed.extend(search.herder.safeguards(branch, rule).unwrap_or_default());
     }
     let needed = Vec::from_iter(needed);
     if !needed.is_empty() {

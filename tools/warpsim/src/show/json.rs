@@ -9,9 +9,8 @@ use warpsim_sim::approx::TerminationStats;
 use warpsim_sim::stats::{Counters, Series};
 use warpsim_workloads::{KernelStats, Quality};
 
-use super::Report;
 use super::listing::Listing;
-use super::program::ProgramRun;
+use super::report::{ProgramRun, Report};
 
 pub const FORMAT: u32 = 1;
 

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use super::Report;
 use super::profile::listed_lines;
+use super::report::Report;
 
 /// The text of one kernel and of the functions that it entered.
 #[derive(Serialize)]

@@ -1,10 +1,12 @@
 //! What `neuralize` found, for people.
 
+use warpsim_experiments::methods::neural::files::{activation, topology};
+use warpsim_experiments::methods::neural::{Candidate, Chosen, Neuralizing, Ranked};
+use warpsim_experiments::text::{counted, grouped};
+
 use super::safety::safeguards;
-use super::text::{counted, grouped, loss, percent, table};
+use super::text::{loss, percent, table};
 use super::tuning::times;
-use crate::methods::neural::files::{activation, topology};
-use crate::methods::neural::{Candidate, Chosen, Neuralizing, Ranked};
 
 const REGIONS_SHOWN: usize = 10;
 const CANDIDATES_SHOWN: usize = 16;

@@ -2,7 +2,7 @@
 
 use warpsim_sim::Config;
 
-use super::Report;
+use super::report::Report;
 
 /// All that a reader should know before trusting the figures.
 pub fn of(report: &Report<'_>) -> Vec<String> {

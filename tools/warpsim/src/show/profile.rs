@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
+use warpsim_experiments::text::{counted, grouped, squeezed};
 use warpsim_isa::Module;
 use warpsim_sim::stats::LineStats;
 use warpsim_workloads::KernelStats;
 
-use super::Report;
-use super::text::{counted, grouped, main_stall, percent, ratio, squeezed, stall_label};
+use super::report::Report;
+use super::text::{main_stall, percent, ratio, stall_label};
 
 /// The figures and the text of each row, the header first.
 type Table = Vec<(Vec<String>, String)>;

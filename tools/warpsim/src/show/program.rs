@@ -2,46 +2,10 @@
 
 use std::io::{self, Write};
 
-use serde::Serialize;
-use warpsim_sim::stats::{Counters, Series};
+use warpsim_experiments::text::{clipped, counted};
 
-use super::Report;
-use super::text::{clipped, counted};
+use super::report::{ProgramRun, Report};
 use crate::signals;
-
-/// The `program` of the JSON result.
-#[derive(Default, Serialize)]
-pub struct ProgramRun {
-    /// One of these says how it ended.
-    pub status: Option<i32>,
-    pub signal: Option<i32>,
-    /// For each of the result's `launches`, its number among all that the program made, from 1.
-    pub launch_numbers: Vec<u64>,
-    /// The launches that `--time` left out. They are in no other figure.
-    pub untimed_launches: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub untimed: Option<Counters>,
-    pub failed_launches: u64,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub recombined: Vec<Recombined>,
-    pub errors: Vec<String>,
-    pub warnings: Vec<String>,
-    /// The failed launches whose counters so far are in the figures.
-    #[serde(skip)]
-    pub stopped_launches: u64,
-    #[serde(skip)]
-    pub series: Option<Series>,
-}
-
-/// What recombination made of a kernel, at the launch on which it was tried.
-#[derive(Serialize)]
-pub struct Recombined {
-    pub kernel: String,
-    pub block: [u32; 3],
-    pub rewritten: bool,
-    pub cycles_before: u64,
-    pub cycles: u64,
-}
 
 pub fn write(out: &mut dyn Write, report: &Report<'_>, run: &ProgramRun) -> io::Result<()> {
     if let Some(untimed) = &run.untimed {

@@ -1,12 +1,13 @@
 //! What `recombine` found, for people.
 
+use warpsim_experiments::methods::recombination::Recombination;
+use warpsim_experiments::methods::recombination::search::{Rejection, Trial, Verdict, pays};
+use warpsim_experiments::ratios::factor;
+use warpsim_experiments::text::{counted, grouped};
 use warpsim_rewrite::recombine::{Arm, Decline, Layout, Plan};
 
-use super::text::{counted, grouped, percent, table};
+use super::text::{percent, table};
 use super::tuning::times;
-use crate::comparison::factor;
-use crate::methods::recombination::Recombination;
-use crate::methods::recombination::search::{Rejection, Trial, Verdict, pays};
 
 pub fn summary(title: &str, found: &Recombination) -> String {
     let before = found.baseline.outcome.total.cycles;

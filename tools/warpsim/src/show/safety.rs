@@ -1,9 +1,10 @@
 //! The verdicts of the safety analysis as text for people.
 
+use warpsim_experiments::text::{clipped, squeezed};
 use warpsim_isa::Module;
 use warpsim_isa::safety::{Place, Safeguard, Safety, Site, Technique, Verdict};
 
-use super::text::{COLUMNS, clipped, squeezed, table};
+use super::text::{COLUMNS, table};
 
 const TECHNIQUES: [(Technique, &str); 4] = [
     (Technique::BranchHerding, "branch herding"),

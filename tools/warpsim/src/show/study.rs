@@ -2,14 +2,13 @@
 
 use std::io::{self, Write};
 
+use warpsim_experiments::study::papers::{PAPERS, Paper};
+use warpsim_experiments::study::{Column, DIVERGENT, Family, Results, Summary};
+use warpsim_experiments::text::{as_text, clipped, counted};
 use warpsim_report::chart::{Axis, Bars, Chart, Front, Ink, Point, Scatter, Series};
 use warpsim_report::{Cell, Page, Table, Unit};
 
-use super::comparison::as_text;
-use super::text::{self, counted, percent};
-
-use crate::study::papers::{PAPERS, Paper};
-use crate::study::{Column, DIVERGENT, Family, Results, Summary};
+use super::text::{self, percent};
 
 const CHART_WIDTH: f64 = 760.0;
 
@@ -36,7 +35,7 @@ pub fn summary(title: &str, results: &Results) -> String {
             helped.count.to_string(),
             format!("{:.2}", helped.speedup),
             format!("{best:.2}"),
-            if helped.count > 0 { text::clipped(workload, 16) } else { String::new() },
+            if helped.count > 0 { clipped(workload, 16) } else { String::new() },
         ]
     };
     let rows =

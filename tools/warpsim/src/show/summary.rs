@@ -3,11 +3,12 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
 use warpsim_sim::config::Mechanism;
 use warpsim_sim::stats::{Counters, LineStats, Stall};
 use warpsim_workloads::KernelStats;
 
-use super::Report;
+use super::report::Report;
 use super::text::*;
 
 const ROWS: usize = 36;

@@ -1,14 +1,12 @@
 //! The best points of a sweep, and how far it has come, as text.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 
-use super::text::{clipped, counted, duration, energy, grouped, loss, table};
-use crate::sweep::pareto::{Cost, front};
-use crate::sweep::record::LOSS;
-use crate::sweep::results::Results;
-use crate::sweep::slurm::Queue;
-use crate::sweep::table::{Row, Table};
+use warpsim_experiments::sweep::pareto::{Cost, front};
+use warpsim_experiments::sweep::{LOSS, Row, Status, Table};
+use warpsim_experiments::text::{clipped, counted, grouped};
+
+use super::text::{duration, energy, loss, table};
 
 /// The index of a design's value on each axis, and what the design costs.
 type Design<'a> = (&'a [usize], Cost);
@@ -84,24 +82,21 @@ fn failures(results: &Table) -> String {
 }
 
 /// How many points are in each state, and what holds up the jobs.
-pub fn status(results: &Results<'_>, queue: &Queue) -> String {
-    let tally = results.tally();
-    let missing = || results.manifest.points.iter().filter(|point| !results.has(point));
-    let queued = missing().filter(|point| queue.holds(point)).count() as u64;
-    let running = missing().filter(|point| queue.is_running(point)).count() as u64;
+pub fn status(Status { tally, running, pending, jobs, obstacles }: &Status) -> String {
+    let queued = running + pending;
     let states = [
         (tally.ok, "ok"),
         (tally.failed, "failed"),
-        (running, "in running tasks"),
-        (queued - running, "queued"),
+        (*running, "in running tasks"),
+        (*pending, "queued"),
         (tally.missing - queued, "missing"),
     ];
     let states = states.map(|(count, state)| format!("{} {state}", grouped(count))).join(", ");
     let mut lines =
-        vec![format!("{}: {states}", counted(results.manifest.points.len() as u64, "point"))];
+        vec![format!("{}: {states}", counted(tally.ok + tally.failed + tally.missing, "point"))];
     if queued > 0 {
-        lines.push(format!("Slurm jobs: {}", Vec::from_iter(queue.job_ids()).join(" ")));
+        lines.push(format!("Slurm jobs: {}", jobs.join(" ")));
     }
-    lines.extend(BTreeSet::from_iter(queue.obstacles()));
+    lines.extend(obstacles.iter().cloned());
     lines.join("\n") + "\n"
 }

@@ -6,21 +6,6 @@ use warpsim_sim::stats::{LineStats, Stall};
 /// The width that the summary stays within.
 pub const COLUMNS: usize = 100;
 
-/// `1,234,567`.
-pub fn grouped(count: u64) -> String {
-    indicatif::HumanCount(count).to_string()
-}
-
-/// `1 launch`, `2 launches`.
-pub fn counted(count: u64, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{} {noun}{ending}", grouped(count))
-}
-
 /// `part / whole`, or 0 where there is no whole.
 pub fn ratio(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
@@ -72,14 +57,6 @@ pub fn bar(share: f64, width: usize) -> String {
     "█".repeat(eighths / 8) + EIGHTHS[eighths % 8]
 }
 
-/// `text`, cut to `width` characters with a mark.
-pub fn clipped(text: &str, width: usize) -> String {
-    if text.chars().count() <= width {
-        return text.to_owned();
-    }
-    text.chars().take(width.saturating_sub(1)).chain(['…']).collect()
-}
-
 /// `text` as lines of at most `width` characters, unless one word is longer.
 pub fn wrapped(text: &str, width: usize) -> Vec<String> {
     let mut lines: Vec<String> = Vec::new();
@@ -92,11 +69,6 @@ pub fn wrapped(text: &str, width: usize) -> Vec<String> {
         }
     }
     lines
-}
-
-/// A line of PTX with single spaces in place of the compiler's tabs.
-pub fn squeezed(line: &str) -> String {
-    line.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// The cause that lost the most slots at `line`, if that is more than its issues used.
@@ -115,11 +87,9 @@ mod tests {
 
     #[test]
     fn figures_read_well() {
-        assert_eq!([counted(1, "launch"), counted(1200, "launch")], ["1 launch", "1,200 launches"]);
         assert_eq!([duration(2.5), duration(0.0000243)], ["2.50 s", "24.30 µs"]);
         assert_eq!([0.0, 1e-9, 0.0123, 2e7].map(loss), ["0%", "<0.01%", "1.23%", "2.0e9%"]);
         assert_eq!([bar(0.0, 4), bar(0.375, 4), bar(1.0, 4)], ["", "█▌", "████"]);
         assert_eq!(wrapped("a bé c  long-word d", 4), ["a bé", "c", "long-word", "d"]);
-        assert_eq!([clipped("ééé", 3), clipped("éééé", 3)], ["ééé", "éé…"]);
     }
 }

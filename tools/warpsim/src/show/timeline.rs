@@ -6,10 +6,11 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::json;
+use warpsim_experiments::text::squeezed;
 use warpsim_sim::stats::timeline::{Activity, LaunchSpans, Span, Timeline};
 
-use super::Report;
-use super::text::{squeezed, stall_label};
+use super::report::Report;
+use super::text::stall_label;
 
 /// The version of what is warpsim's own: the names, categories and arguments of the events.
 const FORMAT: u32 = 1;

@@ -2,15 +2,13 @@
 
 use std::path::Path;
 
+use warpsim_experiments::methods::Score;
+use warpsim_experiments::methods::tuning::{Fidelity, Part, Profile, Tuning, Unit, front};
+use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
 use warpsim_isa::Module;
 use warpsim_workloads::Picture;
 
-use super::text::{clipped, counted, grouped, loss, squeezed, table};
-use crate::methods::Score;
-use crate::methods::tuning::Tuning;
-use crate::methods::tuning::bench::{Fidelity, front};
-use crate::methods::tuning::search::Profile;
-use crate::methods::tuning::space::{Part, Unit};
+use super::text::{loss, table};
 
 const SITES_SHOWN: usize = 8;
 /// Of the trade-off, the points shown up to the choice and after it.

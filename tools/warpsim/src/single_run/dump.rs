@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::claims::claim_output;
+use warpsim_experiments::files::destination::{Destination, create_folder};
 use warpsim_sim::Memory;
 use warpsim_workloads::{Outcome, Picture, Workload};
-
-use crate::destination::{Destination, create_folder};
-use crate::failure::Failure;
-use crate::guard::claim_output;
 
 /// Where the array and the pictures of each output go, by the name of the file.
 pub struct Dump(BTreeMap<String, Destination>);

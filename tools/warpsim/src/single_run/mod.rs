@@ -3,7 +3,6 @@
 pub mod dump;
 pub mod progress;
 pub mod recording;
-pub mod replaying;
 pub mod results;
 pub mod stopping;
 pub mod timeline;

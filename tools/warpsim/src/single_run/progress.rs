@@ -57,19 +57,6 @@ impl ProgressDisplay {
     }
 }
 
-/// A bar for a task of many runs. It draws only at a terminal, and clears itself when dropped.
-pub fn bar_of_runs(task: &str, steps: usize) -> ProgressBar {
-    let style = ProgressStyle::with_template("{bar:24} {percent:>3}%  {elapsed}  {wide_msg}");
-    let bar = ProgressBar::new(steps as u64)
-        .with_style(style.expect("the template is valid"))
-        .with_message(task.to_owned())
-        .with_finish(ProgressFinish::AndClear);
-    if !bar.is_hidden() {
-        bar.enable_steady_tick(DELAY);
-    }
-    bar
-}
-
 fn new_bar(blocks: Option<u64>) -> ProgressBar {
     let (bar, template) = match blocks {
         Some(blocks) => (ProgressBar::new(blocks), "{bar:24} {percent:>3}%  {wide_msg}"),

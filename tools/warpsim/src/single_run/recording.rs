@@ -2,11 +2,10 @@
 
 use std::path::Path;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::destination::{Destination, Draft};
 use warpsim_sim::Gpu;
 use warpsim_traces::Recorder;
-
-use crate::destination::{Destination, Draft};
-use crate::failure::Failure;
 
 /// A trace that is being written. Unless it is finished, it leaves no file.
 pub struct Recording {

@@ -3,11 +3,12 @@
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::destination::Destination;
-use crate::failure::Failure;
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::destination::Destination;
+
+use super::timeline::{TimelineFile, TimelineOptions};
 use crate::show::{self, Report};
 use crate::signals;
-use crate::single_run::timeline::{TimelineFile, TimelineOptions};
 
 /// Destinations that were found writable before the run.
 pub struct Results {

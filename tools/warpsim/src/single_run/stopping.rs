@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::drafts;
 use warpsim_sim::Options;
 
-use crate::failure::Failure;
 use crate::signals;
+use crate::terminal::report;
 
 /// Lets Ctrl-C stop a simulation, so that its result so far can be written.
 pub struct Interrupt(Arc<AtomicBool>);
@@ -29,13 +31,13 @@ pub fn conclude(stopped: Option<Failure>, written: Result<(), Failure>) -> Resul
         (None, written) => written,
         (Some(stop), Ok(()) | Err(Failure::ClosedPipe)) => Err(stop),
         (Some(stop), Err(unwritten)) => {
-            stop.report();
+            report(stop);
             Err(unwritten)
         }
     };
     let Some(signal) = signals::received() else { return ending };
     if let Err(failure) = ending {
-        failure.report();
+        report(failure);
     }
-    signals::die_of(signal)
+    drafts::die_of(signal)
 }

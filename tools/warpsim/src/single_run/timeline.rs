@@ -3,12 +3,13 @@
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
+use warpsim_experiments::Failure;
+use warpsim_experiments::files::destination::Destination;
+use warpsim_experiments::text::grouped;
 use warpsim_sim::stats::timeline::{Selection, Timeline};
 
-use crate::destination::{Destination, warn};
-use crate::failure::Failure;
-use crate::show::text::grouped;
 use crate::show::{self, Report};
+use crate::terminal::warn;
 
 /// Which warps and cycles to show, and where.
 #[derive(clap::Args)]

@@ -1,0 +1,106 @@
+//! Chooses the branches to herd in software: profile, search, confirm.
+
+mod search;
+mod trials;
+
+pub use trials::{Branch, Choice, Confirmation, Herding, HerdingSearch, Trial, herder};
+use warpsim_isa::safety::Place;
+use warpsim_rewrite::{Refusal, Rule};
+use warpsim_workloads::{Outcome, Picture};
+
+use super::common::{default_budget, has_image, other_inputs, require_exact, require_output};
+use crate::failure::Failure;
+use search::Search;
+
+/// The branches that are tried, from the one that diverged most often.
+const BRANCHES: usize = 20;
+/// The choices that are put to that test before the workload is left as it is.
+const ATTEMPTS: usize = 6;
+
+impl HerdingSearch<'_> {
+    /// Finds the fastest choice of branches that stays within the limit, on other inputs too.
+    pub fn herd(&self) -> Result<Herding, Failure> {
+        require_output("the workload", self.workload)?;
+        require_exact("the config", self.config, "herd")?;
+        let baseline = self.workload.measure(self.config, self.options)?;
+        let branches = self.branches(&baseline.outcome);
+        let usable = branches.iter().filter_map(|it| Some((it.place, it.rules.as_ref().ok()?)));
+        let moves =
+            usable.take(BRANCHES).flat_map(|(at, rules)| rules.iter().map(move |&rule| (at, rule)));
+        let budget =
+            self.budget.unwrap_or_else(|| default_budget(self.config, &baseline.outcome.total));
+        let trials = Search { search: self, baseline: &baseline, budget }.run(moves)?;
+        let confirmation = self.confirm(&trials)?;
+        let chosen = confirmation.chosen.as_ref();
+        let mut workload =
+            chosen.map(|it| self.rewritten(self.workload, &it.0.choice)).transpose()?;
+        if let Some(workload) = &mut workload {
+            workload.add_note("Its PTX is approximated: `warpsim herd` rewrote it.".to_owned());
+        }
+        Ok(Herding { baseline, branches, trials, confirmation, workload })
+    }
+
+    /// The exact, approximate and difference pictures of each image that the herded workload makes.
+    pub fn pictures(&self, herding: &Herding) -> Result<Vec<Picture>, Failure> {
+        let Some(herded) = herding.workload.as_ref().filter(|it| has_image(it)) else {
+            return Ok(Vec::new());
+        };
+        Ok(herded.measure(self.config, self.options)?.outputs.pictures(&herding.baseline.outputs))
+    }
+
+    fn branches(&self, baseline: &Outcome) -> Vec<Branch> {
+        let lines = || baseline.kernels.iter().flat_map(|kernel| &kernel.lines);
+        let diverged: Vec<_> = lines().filter(|stats| stats.divergent_branches > 0).collect();
+        let branch = |place: Place| {
+            let here = diverged.iter().filter(|stats| stats.line == place.line);
+            let divergences = here.map(|stats| stats.divergent_branches).sum();
+            (divergences > 0).then(|| Branch { place, divergences, rules: self.rules(place) })
+        };
+        let mut branches: Vec<_> = self.herder.branches().filter_map(branch).collect();
+        branches.sort_by_key(|branch| std::cmp::Reverse(branch.divergences));
+        branches
+    }
+
+    fn rules(&self, branch: Place) -> Result<Vec<Rule>, Refusal> {
+        let mut rules = vec![Rule::Majority];
+        if !self.is_plain {
+            rules.extend([2, 3, 7, 15].map(Rule::StrongMajority));
+            rules.extend([1, 2, 3, 4, 5, 6, 8, 10, 12, 16].map(Rule::Stragglers));
+        }
+        rules.retain(|&rule| self.herder.safeguards(branch, rule).is_ok());
+        if rules.is_empty() {
+            self.herder.safeguards(branch, Rule::Majority)?;
+        }
+        Ok(rules)
+    }
+
+    /// Finds the fastest trial that also holds on other inputs.
+    fn confirm(&self, trials: &[Trial]) -> Result<Confirmation, Failure> {
+        let inputs = if trials.is_empty() {
+            Vec::new()
+        } else {
+            other_inputs(self.workload, self.options.seed)
+        };
+        let baselines = self.workers.map("running other inputs", &inputs, |input| {
+            Ok(input.measure(self.config, self.options).ok())
+        })?;
+        // An input on which even the exact program fails says nothing.
+        let others: Vec<_> =
+            inputs.iter().zip(baselines).filter_map(|(input, run)| Some((input, run?))).collect();
+
+        let (mut rejected, mut most_loss) = (0, f64::INFINITY);
+        for trial in trials {
+            if trial.score.loss >= most_loss || rejected == ATTEMPTS {
+                continue;
+            }
+            let scores = self.workers.map("confirming", &others, |(input, baseline)| {
+                self.score(input, baseline, &trial.choice)
+            })?;
+            if let Some(scores) = scores.into_iter().collect() {
+                return Ok(Confirmation { rejected, chosen: Some((trial.clone(), scores)) });
+            }
+            (rejected, most_loss) = (rejected + 1, trial.score.loss);
+        }
+        Ok(Confirmation { rejected, chosen: None })
+    }
+}

@@ -1,0 +1,102 @@
+//! What `neuralize` writes beside the workload.
+
+use serde::Serialize;
+use warpsim_rewrite::neural::cuda;
+use warpsim_train::{Model, Network};
+
+use super::results::{Candidate, Choice, Neuralizing, Surrogate};
+use super::settings::NeuralSearch;
+
+/// The version of `weights.json`.
+const FORMAT: u32 = 1;
+
+/// Each file's name and text. All are always written, so that none is left from an earlier run.
+pub fn all(settings: &NeuralSearch, found: &Neuralizing) -> [(&'static str, String); 3] {
+    let choice = found.chosen.as_ref().map_or(Choice::new(), |it| it.choice.clone());
+    [
+        ("network.cu", source(settings, &choice)),
+        ("weights.json", weights(settings, &choice)),
+        ("candidates.csv", table(found)),
+    ]
+}
+
+/// `2-8-3`: the features, the hidden layers and the results.
+pub fn topology(network: &Network) -> String {
+    let widths = [network.features].into_iter().chain(network.widths()).chain([network.outputs()]);
+    widths.map(|width| width.to_string()).collect::<Vec<_>>().join("-")
+}
+
+/// The name of the activation of its hidden layers.
+pub fn activation(network: &Network) -> &'static str {
+    if network.widths().is_empty() { "none" } else { network.neurons[0].activation.name() }
+}
+
+fn function<'a>(settings: &NeuralSearch<'a>, surrogate: &Surrogate) -> &'a str {
+    &settings.workload.ptx().module()[surrogate.cut.function].name
+}
+
+fn source(settings: &NeuralSearch, choice: &Choice) -> String {
+    let mut text =
+        "// Networks by warpsim neuralize. Each stands in for some lines of the original PTX.\n"
+            .to_owned();
+    for (surrogate, replacement) in choice.iter().zip(settings.replacements(choice)) {
+        let (function, (first, last)) = (function(settings, surrogate), surrogate.cut.lines);
+        let name = format!(
+            "neural_{}_{first}",
+            function.replace(|it: char| !it.is_ascii_alphanumeric(), "_")
+        );
+        text +=
+            &format!("\n// Lines {first} to {last}, in {function}.\n{}", cuda(&name, &replacement));
+    }
+    text
+}
+
+fn weights(settings: &NeuralSearch, choice: &Choice) -> String {
+    #[derive(Serialize)]
+    struct File<'a> {
+        format: u32,
+        networks: Vec<Entry<'a>>,
+    }
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        function: &'a str,
+        lines: (u32, u32),
+        input_registers: Vec<&'a str>,
+        output_registers: Vec<&'a str>,
+        model: &'a Model,
+    }
+    let networks = choice.iter().map(|it| Entry {
+        function: function(settings, it),
+        lines: it.cut.lines,
+        input_registers: it.cut.inputs.iter().map(|it| &it.name[..]).collect(),
+        output_registers: it.cut.outputs.iter().map(|it| &it.name[..]).collect(),
+        model: &it.model,
+    });
+    let file = File { format: FORMAT, networks: networks.collect() };
+    serde_json::to_string(&file).expect("JSON can hold any network") + "\n"
+}
+
+/// Its cells are numbers and fixed words, which need no quoting.
+fn table(found: &Neuralizing) -> String {
+    let row = |candidate: &Candidate| {
+        let Surrogate { cut, model: Model { network, .. }, sample_loss, .. } = candidate.newest();
+        let timing = candidate.score.map_or(",,".to_owned(), |it| {
+            format!("{},{},{}", it.cycles, it.speedup, it.energy_gain())
+        });
+        let is_chosen = found.chosen.as_ref().is_some_and(|it| it.is(candidate));
+        format!(
+            "{},{},{},{},{},{},{},{sample_loss},{},{timing},{is_chosen}\n",
+            cut.lines.0,
+            cut.lines.1,
+            topology(network),
+            activation(network),
+            network.weights(),
+            network.instructions(),
+            candidate.choice.len(),
+            candidate.loss,
+        )
+    };
+    let header = "first_line,last_line,topology,activation,weights,instructions,networks,\
+                  sample_loss,loss,cycles,speedup,energy_gain,chosen\n";
+    header.to_owned() + &found.candidates.iter().map(row).collect::<String>()
+}

@@ -1,0 +1,150 @@
+//! The methods of the study, and what each makes of a workload.
+
+use warpsim_sim::Config;
+use warpsim_workloads::Loaded;
+
+use super::settings::Study;
+use crate::failure::Failure;
+use crate::methods::herding::{self, HerdingSearch};
+use crate::methods::neural::{Controls, NeuralSearch};
+use crate::methods::recombination::recombine;
+use crate::methods::tuning::Tuner;
+
+/// How a method is applied.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The divergence mechanism of this preset.
+    Mechanism(&'static str),
+    /// The approximating unit of this preset, tuned.
+    Unit(&'static str),
+    /// Software branch herding.
+    Herd,
+    /// Software thread recombination.
+    Recombine,
+    /// Neural networks in place of divergent regions.
+    Neuralize,
+}
+
+/// One answer to divergence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Method {
+    /// What reports call it.
+    pub name: &'static str,
+    /// How it is applied.
+    pub kind: Kind,
+}
+
+const fn method(name: &'static str, kind: Kind) -> Method {
+    Method { name, kind }
+}
+
+/// The mechanism that each method other than a mechanism is also combined with.
+pub const PWR: Method = method("PWR", Kind::Mechanism("gtx480-pwr"));
+pub(super) const BRANCH_HERDING: Method =
+    method("branch herding", Kind::Unit("gtx480-branch-herding"));
+pub(super) const DATA_HERDING: Method = method("data herding", Kind::Unit("gtx480-data-herding"));
+pub(super) const TERMINATION: Method = method("termination", Kind::Unit("gtx480-termination"));
+pub(super) const SOFTWARE_HERDING: Method = method("software herding", Kind::Herd);
+pub(super) const RECOMBINATION: Method = method("recombination", Kind::Recombine);
+pub(super) const NEURALIZER: Method = method("Neuralizer", Kind::Neuralize);
+
+/// A new mechanism joins the study with a line here.
+pub const METHODS: [Method; 11] = [
+    PWR,
+    method("DWF", Kind::Mechanism("gtx480-dwf")),
+    method("TBC", Kind::Mechanism("gtx480-tbc")),
+    method("dual-path", Kind::Mechanism("gtx480-dual-path")),
+    method("ITS", Kind::Mechanism("gtx480-its")),
+    BRANCH_HERDING,
+    DATA_HERDING,
+    TERMINATION,
+    SOFTWARE_HERDING,
+    RECOMBINATION,
+    NEURALIZER,
+];
+
+/// What a method runs in place of a workload on the baseline.
+pub(super) struct Setup {
+    /// `None` if the program is unchanged.
+    pub rewritten: Option<Loaded>,
+    pub config: Config,
+}
+
+impl Method {
+    /// Whether it leaves the outputs as they are.
+    pub fn is_exact(self) -> bool {
+        matches!(self.kind, Kind::Mechanism(_) | Kind::Recombine)
+    }
+
+    /// Whether it changes the machine, and not the program.
+    pub fn is_hardware(self) -> bool {
+        matches!(self.kind, Kind::Mechanism(_) | Kind::Unit(_))
+    }
+
+    /// `None` if its search finds nothing that helps.
+    pub(super) fn apply(
+        self,
+        study: &Study<'_>,
+        workload: &Loaded,
+    ) -> Result<Option<Setup>, Failure> {
+        let Study { config, options, limit, .. } = *study;
+        let (workers, budget) = (&study.workers.with_progress(()), Some(study.budget));
+        let in_hardware = |config| Setup { rewritten: None, config };
+        let in_software = |rewritten| Setup { rewritten: Some(rewritten), config: config.clone() };
+        Ok(match self.kind {
+            Kind::Mechanism(preset) => Some(in_hardware(with_mechanism(config, preset)?)),
+            Kind::Unit(preset) => {
+                let mut config = config.clone();
+                config.approx = Config::preset(preset)?.approx;
+
+                let tuning =
+                    Tuner { workload, config: &config, options, workers, limit, budget }.tune()?;
+                tuning.chosen.map(|_| in_hardware(tuning.config))
+            }
+            Kind::Herd => {
+                let herder = &herding::herder(workload, config);
+                let search = HerdingSearch {
+                    workload,
+                    herder,
+                    config,
+                    options,
+                    workers,
+                    limit,
+                    budget,
+                    is_plain: false,
+                };
+                search.herd()?.workload.map(in_software)
+            }
+            Kind::Recombine => recombine(workload, config, options, workers, Default::default())?
+                .workload
+                .map(in_software),
+            Kind::Neuralize => {
+                let settings = NeuralSearch {
+                    workload,
+                    config,
+                    options,
+                    workers,
+                    limit,
+                    controls: Controls::default(),
+                };
+                settings.neuralize()?.chosen.map(|chosen| in_software(chosen.workload))
+            }
+        })
+    }
+
+    /// `config` with this method's divergence mechanism, if it has one.
+    pub(super) fn under(self, config: &Config) -> Result<Config, Failure> {
+        match self.kind {
+            Kind::Mechanism(preset) => with_mechanism(config, preset),
+            _ => Ok(config.clone()),
+        }
+    }
+}
+
+/// The mechanisms' own settings stay those of `config`.
+fn with_mechanism(config: &Config, preset: &str) -> Result<Config, Failure> {
+    let (mut config, chosen) = (config.clone(), Config::preset(preset)?.divergence);
+    config.divergence.mechanism = chosen.mechanism;
+    config.divergence.lane_permutation = chosen.lane_permutation;
+    Ok(config)
+}

@@ -1,0 +1,107 @@
+//! Every answer to divergence on every workload, alone and together with PWR.
+
+pub mod method;
+pub mod papers;
+mod results;
+mod settings;
+
+use std::fmt::Display;
+
+pub use settings::Study;
+use warpsim_sim::config::Mechanism;
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::{Loaded, Measurement};
+
+use crate::failure::Failure;
+use crate::methods;
+use crate::methods::common::require_output;
+use method::{Kind, METHODS, Method, PWR, Setup};
+pub use results::{Column, DIVERGENT, Family, Results, Score, Subject, Summary};
+
+/// One method on one workload.
+struct Trial {
+    alone: Score,
+    /// `None` if it changed nothing, or lost too much together with PWR.
+    with_pwr: Option<Score>,
+}
+
+/// Fails unless `config`, which the user calls `name`, is exact and has a post-dominator stack.
+pub fn require_baseline(name: impl Display, config: &Config) -> Result<(), Failure> {
+    if config.approximates() || config.divergence.mechanism != Mechanism::Pdom {
+        return Err(Failure::Input(format!(
+            "{name} is no baseline: `study` needs an exact machine with `divergence.mechanism=Pdom`"
+        )));
+    }
+    Ok(())
+}
+
+impl Study<'_> {
+    /// Tries every method on every workload.
+    pub fn run(&self) -> Result<Results, Failure> {
+        require_baseline("the config", self.config)?;
+        if self.workloads.is_empty() {
+            return Err(Failure::Input("a study needs at least one workload".to_owned()));
+        }
+        self.workloads.iter().try_for_each(|(name, workload)| require_output(name, workload))?;
+        let baselines =
+            self.workers.map("running the baseline", self.workloads, |(name, it)| {
+                it.measure(self.config, self.options).map_err(|it| Failure::from(it).during(name))
+            })?;
+        // The searches take longest, so they start first.
+        let pairs =
+            METHODS.iter().rev().flat_map(|it| (0..baselines.len()).map(move |at| (*it, at)));
+        let trials =
+            self.workers.map("trying the methods", &Vec::from_iter(pairs), |&(method, at)| {
+                let (name, workload) = &self.workloads[at];
+                self.trial(method, workload, &baselines[at])
+                    .map_err(|it| it.during(format!("{} on {name}", method.name)))
+            })?;
+        let by_method = || METHODS.iter().zip(trials.chunks(baselines.len()).rev());
+
+        let alone = by_method().map(|(&method, trials)| Column {
+            name: method.name.to_owned(),
+            family: Family::of(method),
+            scores: trials.iter().map(|trial| trial.alone).collect(),
+        });
+        let mut columns: Vec<Column> = alone.collect();
+        let pwr = columns.iter().find(|it| it.name == PWR.name).expect("a method").scores.clone();
+        for (method, trials) in by_method().filter(|(it, _)| !matches!(it.kind, Kind::Mechanism(_)))
+        {
+            let scores = trials.iter().zip(&pwr).map(|(trial, &pwr)| trial.with_pwr.unwrap_or(pwr));
+            let name = format!("{} + {}", PWR.name, method.name);
+            columns.push(Column { name, family: Family::Combination, scores: scores.collect() });
+        }
+        let subjects = self.workloads.iter().zip(&baselines).map(|((name, _), run)| Subject {
+            name: name.clone(),
+            simd_efficiency: run.outcome.total.simd_efficiency(),
+        });
+        Ok(Results::new(subjects.collect(), columns, self.limit, self.budget))
+    }
+
+    fn trial(
+        &self,
+        method: Method,
+        workload: &Loaded,
+        baseline: &Measurement,
+    ) -> Result<Trial, Failure> {
+        let Some(Setup { rewritten, config }) = method.apply(self, workload)? else {
+            return Ok(Trial { alone: Score::unchanged(&baseline.outcome.total), with_pwr: None });
+        };
+        let score = |config: &Config| -> Result<Score, Failure> {
+            // A tuned unit was fitted with the default seed.
+            let mut options = self.options.clone();
+            options.seed = Options::default().seed;
+            let run = rewritten.as_ref().unwrap_or(workload).measure(config, &options)?;
+            let quality = || run.outputs.quality(&baseline.outputs);
+            let loss = if method.is_exact() { 0.0 } else { quality().loss };
+            let methods::Score { cycles, speedup, energy_ratio, loss } =
+                methods::Score::new(&run.outcome.total, &baseline.outcome.total, loss);
+            Ok(Score { is_applied: true, cycles, speedup, energy_ratio, loss })
+        };
+        let with_pwr = match method.kind {
+            Kind::Mechanism(_) => None,
+            _ => Some(score(&PWR.under(&config)?)?).filter(|score| score.loss <= self.limit),
+        };
+        Ok(Trial { alone: score(&config)?, with_pwr })
+    }
+}

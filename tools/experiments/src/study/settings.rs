@@ -1,0 +1,22 @@
+//! What a study is given.
+
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::Loaded;
+
+use crate::workers::Workers;
+
+/// Every method on every workload, measured against one baseline.
+pub struct Study<'a> {
+    /// Each with its name. All must have an output buffer.
+    pub workloads: &'a [(String, Loaded)],
+    /// The baseline. It must be exact, with a post-dominator stack.
+    pub config: &'a Config,
+    /// How each run is simulated.
+    pub options: &'a Options,
+    /// The threads that share the runs.
+    pub workers: &'a Workers,
+    /// The most quality that a method may lose.
+    pub limit: f64,
+    /// The timed runs that tuning or herding may take on a workload.
+    pub budget: usize,
+}

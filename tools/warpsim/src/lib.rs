@@ -1,0 +1,42 @@
+//! The `warpsim` command as a library: its arguments and its terminal text.
+//!
+//! A crate that has policies of its own registers them with the simulator and then calls [`main`].
+//! Its executable then has every subcommand. That includes `exec` and sweeps on Slurm, whose tasks
+//! run the same executable.
+//!
+//! ```no_run
+//! fn main() -> std::process::ExitCode {
+//!     // Register policies here.
+//!     warpsim::main()
+//! }
+//! ```
+//!
+//! This crate sets the global allocator. To run experiments from Rust without the command line, use
+//! [`warpsim_experiments`] instead.
+
+mod commands;
+#[cfg(target_os = "linux")]
+mod exec;
+mod heap;
+mod logging;
+mod options;
+#[cfg(unix)]
+mod out_of_memory;
+mod show;
+mod signals;
+mod single_run;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Does what the arguments of the process say, and gives its exit status.
+///
+/// Call it once, before any other thread starts. It sets the process's signal handlers.
+pub fn main() -> ExitCode {
+    heap::set_up();
+    signals::catch_all();
+    warpsim_experiments::files::claims::enforce();
+    commands::Cli::parse().execute().unwrap_or_else(terminal::report)
+}
