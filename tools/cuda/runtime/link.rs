@@ -13,7 +13,7 @@ use std::{env, process, ptr, slice};
 
 use crate::abi::calls::{Call, Kind};
 use crate::abi::status::Status;
-use crate::abi::wire::{ARENA_ADDRESS, DOOR, Order, read_words, write_words};
+use crate::abi::wire::{ARENA_ADDRESS, LISTENER, Order, read_words, write_words};
 use crate::abi::{blanks, descriptors};
 
 unsafe extern "C" {
@@ -85,7 +85,7 @@ pub fn call(number: u64, arguments: &[u64]) -> u32 {
                 _ if error.kind() == io::ErrorKind::BrokenPipe => "; warpsim has ended",
                 _ => "",
             };
-            die(&format!("cannot reach warpsim through ${DOOR}: {error}{hint}"), 1)
+            die(&format!("cannot reach warpsim through ${LISTENER}: {error}{hint}"), 1)
         })
     });
     let mut request = std::mem::take(&mut *lock(&PENDING));
@@ -119,9 +119,10 @@ struct Link {
 
 impl Link {
     fn open() -> io::Result<Self> {
-        let door = env::var(DOOR).map_err(io::Error::other)?.parse().map_err(io::Error::other)?;
+        let listener =
+            env::var(LISTENER).map_err(io::Error::other)?.parse().map_err(io::Error::other)?;
         // If it was closed, one of the files that are opened below would get its number.
-        if !Path::new(&format!("/proc/self/fd/{door}")).exists() {
+        if !Path::new(&format!("/proc/self/fd/{listener}")).exists() {
             return Err(io::Error::from_raw_os_error(EBADF));
         }
         // SAFETY: the name is a C string, and the new descriptor is nobody else's.
@@ -130,7 +131,7 @@ impl Link {
             file => unsafe { File::from_raw_fd(file) },
         };
         let (ours, theirs) = UnixStream::pair()?;
-        descriptors::send(door, [theirs.as_fd(), arena.as_fd()])?;
+        descriptors::send(listener, [theirs.as_fd(), arena.as_fd()])?;
         let mut output = BufWriter::new(ours.try_clone()?);
         // The compiler must not fold the blank: it has been filled in since.
         let major = std::hint::black_box(blanks::SONAME).rsplit('.').next().unwrap_or_default();

@@ -10,25 +10,27 @@ use warpsim_sim::Gpu;
 
 use crate::abi::calls::Call;
 use crate::abi::wire::{ARENA_ADDRESS, Address, FIRST_SPARE, Order, read_words, write_words};
-use crate::api::{Context, Process, Reply};
+use crate::api::Context;
 use crate::arena::Arena;
+use crate::cudart::Reply;
 use crate::driver::Driver;
+use crate::process::Process;
 
 const MAX_ARGUMENT_WORDS: u64 = 16;
 const MAX_TEXT_BYTES: u64 = 1 << 20;
 /// So few orders always fit the socket's buffer, so neither side waits for the other to read.
 const BATCH: usize = 128;
 
-/// Answers calls until the process ends. `presence` is dropped at once then, before the GPU is.
+/// Answers calls until the process ends. `guard` is dropped at once then, before the GPU is.
 pub(crate) fn serve(
     socket: UnixStream,
     arena: File,
     gpu: Gpu,
     driver: Box<dyn Driver>,
     missing: &[String],
-    presence: impl Sized,
+    guard: impl Sized,
 ) {
-    let talk = || -> io::Result<()> {
+    let session = || -> io::Result<()> {
         let output = BufWriter::new(socket.try_clone()?);
         let connection =
             Rc::new(RefCell::new(Connection { input: BufReader::new(socket), output }));
@@ -37,7 +39,7 @@ pub(crate) fn serve(
         arena.map_in_program =
             Box::new(move |offset, bytes| of_arena.borrow_mut().map(offset, bytes));
         let mut context = Context::new(Rc::clone(&connection), gpu, driver, arena, major);
-        let _presence = presence;
+        let _guard = guard;
         loop {
             let (number, thread, words) = connection.borrow_mut().request()?;
             let reply = match Call::ALL.get(number as usize) {
@@ -56,8 +58,8 @@ pub(crate) fn serve(
             output.flush()?;
         }
     };
-    // The talk ends only when the process has gone, and how it went is told by its status.
-    let _ = talk();
+    // The session ends only when the process has gone, and its exit status tells why.
+    let _ = session();
 }
 
 struct Connection {

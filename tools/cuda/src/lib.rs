@@ -12,14 +12,18 @@ mod abi;
 mod api;
 mod arena;
 mod connection;
+mod cudart;
 mod driver;
 mod executable;
 mod fatbin;
 mod library;
 mod loads;
+mod objects;
 mod os;
+mod process;
 mod program;
 mod record;
+mod refusal;
 mod running;
 #[cfg(test)]
 mod tests;

@@ -50,15 +50,15 @@ pub(crate) fn discard(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
     Ok(rustix::fs::fallocate(file, mode, offset, bytes)?)
 }
 
-/// Starts a program that inherits `door`.
-pub(crate) fn spawn(command: &mut Command, door: RawFd) -> io::Result<Child> {
-    // SAFETY: between fork and exec it only makes system calls, and `door` is open until it returns.
+/// Starts a program that inherits `listener`.
+pub(crate) fn spawn(command: &mut Command, listener: RawFd) -> io::Result<Child> {
+    // SAFETY: between fork and exec it only makes system calls, and `listener` is open until it returns.
     unsafe {
         command.pre_exec(move || {
             // Registered host memory keeps its address on the device, and so decides cache sets.
             // Where this is not allowed, only the cycles of such programs vary.
             libc::personality((libc::personality(0xFFFF_FFFF) | libc::ADDR_NO_RANDOMIZE) as _);
-            Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(door), FdFlags::empty())?)
+            Ok(rustix::io::fcntl_setfd(BorrowedFd::borrow_raw(listener), FdFlags::empty())?)
         });
     }
     command.spawn()

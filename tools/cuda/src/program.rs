@@ -14,7 +14,7 @@ use std::thread;
 use warpsim_sim::Gpu;
 
 use crate::abi::descriptors;
-use crate::abi::wire::{DOOR, LOADS, UNREACHED};
+use crate::abi::wire::{LISTENER, LOADS, UNREACHED};
 use crate::driver::Driver;
 use crate::executable::{Executable, is_driver_user, locate};
 use crate::library::{Library, MAJORS};
@@ -96,8 +96,8 @@ impl Program {
         for file in &files {
             preload.push(format!(" {}/fd/{}", ours.display(), file.as_raw_fd()));
         }
-        let (door, theirs) = UnixStream::pair().map_err(host)?;
-        self.command.env("LD_PRELOAD", preload).env(DOOR, theirs.as_raw_fd().to_string());
+        let (listener, theirs) = UnixStream::pair().map_err(host)?;
+        self.command.env("LD_PRELOAD", preload).env(LISTENER, theirs.as_raw_fd().to_string());
 
         let (told, tell_load) =
             (Vec::from_iter(self.executable.driver_users().cloned()), tell.clone());
@@ -110,7 +110,7 @@ impl Program {
 
         let (shared, (presence, users)) = (Arc::new((attach, library.missing)), mpsc::channel());
         let accept = move || {
-            while let Ok(Some([socket, arena])) = descriptors::receive(door.as_fd()) {
+            while let Ok(Some([socket, arena])) = descriptors::receive(listener.as_fd()) {
                 let (shared, presence) = (Arc::clone(&shared), presence.clone());
                 let serve = move || {
                     let (gpu, driver) = shared.0();

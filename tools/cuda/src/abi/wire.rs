@@ -9,7 +9,7 @@ use std::ffi::CStr;
 use std::io::{self, Read, Write};
 
 /// The environment variable with the number of the inherited socket on which a process calls in.
-pub const DOOR: &str = "WARPSIM_CUDA_FD";
+pub const LISTENER: &str = "WARPSIM_CUDA_FD";
 
 /// The environment variable with the path of the pipe to which a process names the files that it loads.
 pub const LOADS: &CStr = c"WARPSIM_CUDA_LOADS";

@@ -2,17 +2,18 @@
 
 use warpsim_sim::Memory;
 
-use super::properties::{MAX_PITCH, peak_bytes_per_second};
-use super::refusal::{Answer, ensure, invalid};
-use super::{Context, Process};
+use super::context::Context;
 use crate::abi::status::Status;
 use crate::abi::wire::{Address, Extent, Pitched};
-use crate::record::Record;
+use crate::objects::limits::peak_bytes_per_second;
+use crate::objects::rows::Rows;
+use crate::process::Process;
+use crate::refusal::{Answer, ensure, invalid};
 
 /// `cudaMemcpyKind`.
-pub(super) const HOST_TO_DEVICE: u32 = 1;
-pub(super) const DEVICE_TO_HOST: u32 = 2;
-pub(super) const DEVICE_TO_DEVICE: u32 = 3;
+pub const HOST_TO_DEVICE: u32 = 1;
+pub const DEVICE_TO_HOST: u32 = 2;
+pub const DEVICE_TO_DEVICE: u32 = 3;
 const DEFAULT: u32 = 4;
 
 /// What PCI Express 2.0 moves over 16 lanes. Copies are not simulated; this only lets events see
@@ -23,38 +24,11 @@ const DEVICE_START: Address = 0xC000_0000;
 /// The most that is held at once between two parts of the host's memory.
 const STEP: u64 = 1 << 20;
 
-/// One end of a copy.
-#[derive(Clone, Copy)]
-pub(super) struct Rows {
-    pub address: Address,
-    pub pitch: u64,
-    /// The rows from one slice to the next.
-    pub height: u64,
-}
-
-impl Rows {
-    /// Those of a pitched pointer that the program gave.
-    fn pitched(address: Address, pitch: u64, height: u64) -> Answer<Self> {
-        let why = format_args!("the pitch {pitch} is more than {MAX_PITCH}");
-        ensure(pitch <= MAX_PITCH, Status::InvalidPitchValue, why)?;
-        Ok(Self { address, pitch, height })
-    }
-
-    /// The same, of one slice.
-    pub fn flat(address: Address, pitch: u64) -> Answer<Self> {
-        Self::pitched(address, pitch, u64::MAX)
-    }
-
-    /// The address of a byte, a row and a slice. One that overflows is in no memory.
-    pub fn at(self, [x, y, z]: [u64; 3]) -> Address {
-        let row = z.saturating_mul(self.height).saturating_add(y);
-        row.saturating_mul(self.pitch).saturating_add(x).saturating_add(self.address)
-    }
-
-    /// The start of each row of a box.
-    fn starts(self, [_, height, depth]: [u64; 3]) -> impl Iterator<Item = Address> {
-        (0..depth).flat_map(move |z| (0..height).map(move |y| self.at([0, y, z])))
-    }
+/// The source or the target of a copy of three dimensions: an array, or else pitched memory.
+pub struct CopyEnd {
+    pub array: Address,
+    pub position: [u64; 3],
+    pub rows: Rows,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,7 +69,7 @@ impl<P: Process> Context<P> {
     }
 
     /// Copies a box whose width is in bytes.
-    pub(super) fn copy_box(&mut self, to: Rows, from: Rows, size: [u64; 3], kind: u32) -> Answer {
+    pub fn copy_box(&mut self, to: Rows, from: Rows, size: [u64; 3], kind: u32) -> Answer {
         ensure(kind <= DEFAULT, Status::InvalidMemcpyDirection, "there is no such direction")?;
         if size.contains(&0) {
             return Ok(());
@@ -123,7 +97,8 @@ impl<P: Process> Context<P> {
                 }
                 (Side::Process, Side::Process) => {
                     for done in (0..size[0]).step_by(STEP as usize) {
-                        let part = self.fetch(from + done, STEP.min(size[0] - done) as usize)?;
+                        let part =
+                            self.process.bytes(from + done, STEP.min(size[0] - done) as usize)?;
                         self.process.write(to + done, &part)?;
                     }
                 }
@@ -138,12 +113,12 @@ impl<P: Process> Context<P> {
         Ok(())
     }
 
-    pub(super) fn copy(&mut self, to: Address, from: Address, bytes: u64, kind: u32) -> Answer {
+    pub fn copy(&mut self, to: Address, from: Address, bytes: u64, kind: u32) -> Answer {
         let [to, from] = [to, from].map(|address| Rows { address, pitch: bytes, height: 1 });
         self.copy_box(to, from, [bytes, 1, 1], kind)
     }
 
-    pub(super) fn copy_peer(
+    pub fn copy_peer(
         &mut self,
         to: Address,
         to_device: i32,
@@ -157,7 +132,7 @@ impl<P: Process> Context<P> {
     }
 
     #[allow(clippy::too_many_arguments, reason = "they are CUDA's")]
-    pub(super) fn copy_2d(
+    pub fn copy_2d(
         &mut self,
         to: Address,
         to_pitch: u64,
@@ -171,14 +146,10 @@ impl<P: Process> Context<P> {
         self.copy_box(to, from, [width, height, 1], kind)
     }
 
-    /// `cudaMemcpy3DParms` has two ends of 64 bytes: an array, a position and a pitched pointer.
-    /// Widths count the elements of an array if there is one, and else bytes.
-    pub(super) fn copy_3d(&mut self, parameters: Address) -> Answer {
-        let parameters = self.fetch(parameters, 160)?;
-        let parameters = Record(&parameters);
-        let (mut size, kind) = (parameters.u64s::<3>(128), parameters.u32(152));
-        let ends: [[u64; 8]; 2] = [parameters.u64s(0), parameters.u64s(64)];
-        let arrays = ends.iter().map(|end| end[0]).filter(|&array| array != 0);
+    /// `ends` are the source and the target. Widths count the
+    /// elements of an array if either end is one, and else bytes.
+    pub fn copy_3d(&mut self, ends: [CopyEnd; 2], mut size: [u64; 3], kind: u32) -> Answer {
+        let arrays = ends.iter().map(|end| end.array).filter(|&array| array != 0);
         let element_bytes = arrays.map(|array| Ok(self.array(array)?.element_bytes()));
         match element_bytes.collect::<Answer<Vec<_>>>()?[..] {
             [from, to] if from != to => {
@@ -187,13 +158,14 @@ impl<P: Process> Context<P> {
             [bytes, ..] => size[0] = size[0].saturating_mul(bytes),
             [] => {}
         }
-        let [from, to] = ends.map(|[array, x, y, z, address, pitch, _, height]| {
+        let [from, to] = ends.map(|CopyEnd { array, position: [x, y, z], rows }| {
             let why = "each end needs either an array or a pointer";
-            ensure((array == 0) != (address == 0), Status::InvalidValue, why)?;
+            ensure((array == 0) != (rows.address == 0), Status::InvalidValue, why)?;
             if array != 0 {
                 let array = self.array(array)?;
                 return array.rows([x.saturating_mul(array.element_bytes()), y, z], size);
             }
+            let Rows { address, pitch, height } = rows;
             let rows = Rows::pitched(address, pitch, height)?;
             // A box at the origin that is too large is refused with the rest of its kind, later.
             let is_within = (x == 0 || x.saturating_add(size[0]) <= pitch)
@@ -213,7 +185,7 @@ impl<P: Process> Context<P> {
         Ok(variable.address() + offset)
     }
 
-    pub(super) fn copy_to_symbol(
+    pub fn copy_to_symbol(
         &mut self,
         symbol: Address,
         from: Address,
@@ -225,7 +197,7 @@ impl<P: Process> Context<P> {
         self.copy(to, from, bytes, direction(kind, HOST_TO_DEVICE)?)
     }
 
-    pub(super) fn copy_from_symbol(
+    pub fn copy_from_symbol(
         &mut self,
         to: Address,
         symbol: Address,
@@ -237,11 +209,11 @@ impl<P: Process> Context<P> {
         self.copy(to, from, bytes, direction(kind, DEVICE_TO_HOST)?)
     }
 
-    pub(super) fn fill(&mut self, to: Address, value: i32, bytes: u64) -> Answer {
+    pub fn fill(&mut self, to: Address, value: i32, bytes: u64) -> Answer {
         self.fill_2d(to, bytes, value, bytes, 1)
     }
 
-    pub(super) fn fill_2d(
+    pub fn fill_2d(
         &mut self,
         to: Address,
         pitch: u64,
@@ -252,7 +224,7 @@ impl<P: Process> Context<P> {
         self.fill_3d(Pitched([to, pitch, width, height]), value, Extent([width, height, 1]))
     }
 
-    pub(super) fn fill_3d(&mut self, to: Pitched, value: i32, Extent(size): Extent) -> Answer {
+    pub fn fill_3d(&mut self, to: Pitched, value: i32, Extent(size): Extent) -> Answer {
         if size.contains(&0) {
             return Ok(());
         }
@@ -275,7 +247,7 @@ impl<P: Process> Context<P> {
 }
 
 /// `kind`, if it suits a copy of which one end is on the device, as it is in `usual`.
-pub(super) fn direction(kind: u32, usual: u32) -> Answer<u32> {
+pub fn direction(kind: u32, usual: u32) -> Answer<u32> {
     let suits = [usual, DEVICE_TO_DEVICE, DEFAULT].contains(&kind);
     ensure(suits, Status::InvalidMemcpyDirection, "the direction is wrong").map(|()| kind)
 }

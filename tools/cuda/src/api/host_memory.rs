@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::memory::Origin;
-use super::refusal::{Answer, ensure, invalid, unsupported};
-use super::{Context, Process, check_flags, check_out};
+use super::context::Context;
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
+use crate::objects::allocations::Origin;
+use crate::process::Process;
+use crate::refusal::{Answer, check_flags, ensure, invalid, unsupported};
 
 /// A device buffer starts on a multiple of the widest access.
 const ALIGNMENT: u64 = 16;
@@ -14,24 +15,23 @@ const ALIGNMENT: u64 = 16;
 const CHUNK: usize = 4096;
 
 /// What each registered range held when a launch began.
-pub(super) struct Snapshot(Vec<(Address, Vec<u8>)>);
+pub struct Snapshot(Vec<(Address, Vec<u8>)>);
 
 impl<P: Process> Context<P> {
-    pub(super) fn malloc_host(&mut self, out: Address, bytes: u64) -> Answer {
-        self.host_alloc(out, bytes, 0)
+    pub fn malloc_host(&mut self, bytes: u64) -> Answer<Address> {
+        self.host_alloc(bytes, 0)
     }
 
-    pub(super) fn host_alloc(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
-        check_out(out).and(check_flags(flags, 7))?;
-        let address = self.allocate(bytes, Origin::Pinned(flags))?;
-        self.give_u64(out, address)
+    pub fn host_alloc(&mut self, bytes: u64, flags: u32) -> Answer<Address> {
+        check_flags(flags, 7)?;
+        self.allocate(bytes, Origin::Pinned(flags))
     }
 
-    pub(super) fn free_host(&mut self, address: Address) -> Answer {
+    pub fn free_host(&mut self, address: Address) -> Answer {
         self.release(address, |origin| matches!(origin, Origin::Pinned(_)))
     }
 
-    pub(super) fn host_register(&mut self, address: Address, bytes: u64, flags: u32) -> Answer {
+    pub fn host_register(&mut self, address: Address, bytes: u64, flags: u32) -> Answer {
         let end = address.checked_add(bytes).filter(|_| address != 0 && bytes != 0 && flags < 16);
         let end = end.ok_or_else(|| invalid("expected a range of host memory, and known flags"))?;
         let start = address - address % ALIGNMENT;
@@ -45,14 +45,14 @@ impl<P: Process> Context<P> {
         Ok(())
     }
 
-    pub(super) fn registered_range(&self, address: Address) -> Option<Range<Address>> {
+    pub fn registered_range(&self, address: Address) -> Option<Range<Address>> {
         match self.state.allocations.holding(address)? {
             (_, Origin::Registered(range, _)) => Some(range.clone()),
             _ => None,
         }
     }
 
-    pub(super) fn host_unregister(&mut self, address: Address) -> Answer {
+    pub fn host_unregister(&mut self, address: Address) -> Answer {
         let is_known = self.registered_range(address).is_some_and(|range| range.start == address);
         ensure(is_known, Status::HostMemoryNotRegistered, "no registered range starts there")?;
         let start = address - address % ALIGNMENT;
@@ -67,23 +67,18 @@ impl<P: Process> Context<P> {
         }
     }
 
-    pub(super) fn get_device_pointer(
-        &mut self,
-        out: Address,
-        address: Address,
-        flags: u32,
-    ) -> Answer {
+    pub fn get_device_pointer(&mut self, address: Address, flags: u32) -> Answer<Address> {
         check_flags(flags, 0)?;
         self.host_flags(address)?;
-        self.give_u64(out, address)
+        Ok(address)
     }
 
-    pub(super) fn get_host_flags(&mut self, out: Address, address: Address) -> Answer {
-        self.give_u32(out, self.host_flags(address)?)
+    pub fn get_host_flags(&mut self, address: Address) -> Answer<u32> {
+        self.host_flags(address)
     }
 
     /// Registered memory is the program's own and cannot be shared, so a launch works on a copy.
-    pub(super) fn copy_registered_in(&mut self) -> Answer<Snapshot> {
+    pub fn copy_registered_in(&mut self) -> Answer<Snapshot> {
         let mut snapshot = Vec::new();
         for &start in &self.state.allocations.registered {
             let Some(range) = self.registered_range(start) else { continue };
@@ -96,7 +91,7 @@ impl<P: Process> Context<P> {
     }
 
     /// Writes back only the bytes that the launch changed, since other threads may own the rest.
-    pub(super) fn copy_registered_out(&mut self, snapshot: Snapshot) -> Answer {
+    pub fn copy_registered_out(&mut self, snapshot: Snapshot) -> Answer {
         for (start, before) in snapshot.0 {
             let after = self.gpu.memory().slice(start, before.len()).map_err(invalid)?;
             let chunks =

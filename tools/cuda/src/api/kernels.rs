@@ -2,42 +2,57 @@
 
 use std::rc::Rc;
 
-use warpsim_isa::{Function, Lacks};
+use warpsim_isa::{Function, Lacks, Parameter};
 use warpsim_sim::{Config, Error, Launch, Resources};
 
-use super::modules::Module;
-use super::properties::{default_block_shared, max_block_threads};
-use super::refusal::{Answer, Refusal, ensure, invalid};
-use super::{Context, Process, check_flags};
+use super::context::Context;
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
+use crate::objects::limits::{default_block_shared, max_block_threads};
+use crate::objects::modules::Module;
+use crate::objects::settings::KernelSettings;
+use crate::process::Process;
+use crate::refusal::{Answer, Refusal, check_flags, ensure, invalid};
 
 const MAX_DYNAMIC_SHARED: u32 = 8;
 const PREFERRED_CARVEOUT: u32 = 9;
-const ATTRIBUTES_BYTES: usize = 144;
 /// What a block may use on every card that nvcc compiles for.
 const CARD_REGISTERS: u32 = 65_536;
 
 /// A kernel that has been decoded.
-pub(super) struct Kernel {
+pub struct Kernel {
     pub module: Rc<Module>,
     pub name: String,
     pub resources: Resources,
-    settings: Settings,
+    settings: KernelSettings,
 }
 
-/// The attributes of a kernel that the program has set.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Settings {
-    max_dynamic_shared: Option<u32>,
-    /// In percent. It is a hint, and the config fixes the size of shared memory.
-    carveout: Option<i32>,
+/// What `cudaFuncGetAttributes` tells of a kernel.
+pub struct KernelAttributes {
+    pub shared_bytes: u64,
+    pub constant_bytes: u64,
+    pub local_bytes: u64,
+    pub max_threads: u32,
+    pub registers: u32,
+    pub target: u32,
+    /// Whether it was compiled with `-Xptxas -dlcm=ca`.
+    pub caches_loads: bool,
+    pub max_dynamic_shared: u32,
+    pub carveout: Option<i32>,
 }
 
 impl Kernel {
     pub fn function(&self) -> &Function {
         let module = self.module.loaded.module();
         &module[module.function(&self.name).expect("it was decoded")]
+    }
+
+    pub fn parameter_sizes(&self) -> Vec<usize> {
+        let size = |parameter: &Parameter| match *parameter {
+            Parameter::Var(id) => Some(self.module.loaded.module()[id].bytes as usize),
+            Parameter::Reg(_) => None,
+        };
+        self.function().params.iter().filter_map(size).collect()
     }
 
     /// Of a thread: what `ptxas` gave it, or else an estimate.
@@ -63,7 +78,7 @@ impl Kernel {
 }
 
 /// The simulator cannot run the kernel `name`.
-pub(super) fn cannot_run(module: &Module, name: &str, error: &Error) -> Refusal {
+pub fn cannot_run(module: &Module, name: &str, error: &Error) -> Refusal {
     let Error::Unsupported { line, what } = error else {
         return Refusal::Lacking(Status::NotSupported, format!("{error}\n  in kernel `{name}`"));
     };
@@ -77,7 +92,7 @@ pub(super) fn cannot_run(module: &Module, name: &str, error: &Error) -> Refusal 
 }
 
 impl<P: Process> Context<P> {
-    pub(super) fn kernel(&mut self, kernel: Address) -> Answer<Kernel> {
+    pub fn kernel(&mut self, kernel: Address) -> Answer<Kernel> {
         let (module, name) = self.kernel_name(kernel)?;
         let name = self.process.read_text(name)?;
         let resources = self.gpu.resources(&module.loaded, &name);
@@ -87,23 +102,23 @@ impl<P: Process> Context<P> {
     }
 
     /// A kernel's handle is its host function, and is checked when it is used.
-    pub(super) fn get_kernel(&mut self, out: Address, kernel: Address) -> Answer {
-        self.give_u64(out, kernel)
+    pub fn get_kernel(&mut self, kernel: Address) -> Answer<Address> {
+        Ok(kernel)
     }
 
-    pub(super) fn get_checked_kernel(&mut self, out: Address, kernel: Address) -> Answer {
+    pub fn get_checked_kernel(&mut self, kernel: Address) -> Answer<Address> {
         self.kernel_name(kernel)?;
-        self.get_kernel(out, kernel)
+        self.get_kernel(kernel)
     }
 
-    pub(super) fn get_kernel_name(&mut self, out: Address, kernel: Address) -> Answer {
+    pub fn get_kernel_name(&mut self, kernel: Address) -> Answer<Address> {
         let (_, name) = self.kernel_name(kernel)?;
-        self.give_u64(out, name)
+        Ok(name)
     }
 
     /// The registers with which a block of `threads` runs. The kernel was compiled for a card whose
     /// SM may be larger than ours; compiled for ours, it would have been given fewer.
-    pub(super) fn registers_for(&self, kernel: &Kernel, threads: u32) -> u32 {
+    pub fn registers_for(&self, kernel: &Kernel, threads: u32) -> u32 {
         let sm = &self.gpu.config().sm;
         let most = sm.registers / threads.next_multiple_of(32);
         kernel.registers().min(most - most % sm.register_granule).max(1)
@@ -134,7 +149,7 @@ impl<P: Process> Context<P> {
     }
 
     /// Refuses more dynamic shared memory than a launch may ask for.
-    pub(super) fn check_dynamic_shared(&self, kernel: &Kernel, dynamic: u64) -> Answer {
+    pub fn check_dynamic_shared(&self, kernel: &Kernel, dynamic: u64) -> Answer {
         self.check_room_for_shared(kernel, dynamic)?;
         let (name, most) = (&kernel.name, self.max_dynamic_shared(kernel));
         let why = format_args!(
@@ -144,7 +159,7 @@ impl<P: Process> Context<P> {
         ensure(dynamic <= most.into(), Status::InvalidValue, why)
     }
 
-    pub(super) fn get_kernel_attributes(&mut self, out: Address, kernel: Address) -> Answer {
+    pub fn get_kernel_attributes(&mut self, kernel: Address) -> Answer<KernelAttributes> {
         let kernel = self.kernel(kernel)?;
         let (config, module) = (self.gpu.config(), &kernel.module);
         let Resources { shared_bytes, local_bytes, .. } = kernel.resources;
@@ -152,25 +167,20 @@ impl<P: Process> Context<P> {
         let by_registers = (config.sm.registers / registers / 32).max(1) * 32;
         let threads = max_block_threads(config).min(kernel.max_threads()).min(by_registers);
         let is_ca = module.options.loads().is_some_and(|loads| loads.operator == "ca");
-
-        let sizes = [shared_bytes.into(), module.constant_bytes, local_bytes.into()];
-        let sizes = sizes.map(u64::to_le_bytes);
-        let numbers = [
-            threads,
-            kernel.registers(),
-            module.target,
-            module.target,
-            is_ca.into(),
-            self.max_dynamic_shared(&kernel),
-            kernel.settings.carveout.unwrap_or(-1) as u32,
-        ];
-        let mut bytes =
-            [sizes.as_flattened(), numbers.map(u32::to_le_bytes).as_flattened()].concat();
-        bytes.resize(ATTRIBUTES_BYTES, 0);
-        self.give(out, bytes)
+        Ok(KernelAttributes {
+            shared_bytes: shared_bytes.into(),
+            constant_bytes: module.constant_bytes,
+            local_bytes: local_bytes.into(),
+            max_threads: threads,
+            registers: kernel.registers(),
+            target: module.target,
+            caches_loads: is_ca,
+            max_dynamic_shared: self.max_dynamic_shared(&kernel),
+            carveout: kernel.settings.carveout,
+        })
     }
 
-    pub(super) fn set_kernel_attribute(&mut self, handle: Address, which: u32, to: i32) -> Answer {
+    pub fn set_kernel_attribute(&mut self, handle: Address, which: u32, to: i32) -> Answer {
         let kernel = self.kernel(handle)?;
         let mut settings = kernel.settings;
         match (which, to) {
@@ -185,12 +195,12 @@ impl<P: Process> Context<P> {
         Ok(())
     }
 
-    pub(super) fn set_kernel_preference(&mut self, kernel: Address, preference: u32) -> Answer {
+    pub fn set_kernel_preference(&mut self, kernel: Address, preference: u32) -> Answer {
         self.kernel_name(kernel)?;
         self.set_preference(preference)
     }
 
-    pub(super) fn set_kernel_bank_size(&mut self, kernel: Address, size: u32) -> Answer {
+    pub fn set_kernel_bank_size(&mut self, kernel: Address, size: u32) -> Answer {
         self.kernel_name(kernel)?;
         self.set_bank_size(size)
     }
@@ -210,42 +220,34 @@ impl<P: Process> Context<P> {
         Ok(self.gpu.blocks_per_sm(&kernel.module.loaded, &launch).unwrap_or(0))
     }
 
-    pub(super) fn get_occupancy(
-        &mut self,
-        out: Address,
-        kernel: Address,
-        threads: i32,
-        shared: u64,
-    ) -> Answer {
+    pub fn get_occupancy(&mut self, kernel: Address, threads: i32, shared: u64) -> Answer<u32> {
         let kernel = self.kernel(kernel)?;
-        self.give_u32(out, self.blocks_per_sm(&kernel, threads, shared)?)
+        self.blocks_per_sm(&kernel, threads, shared)
     }
 
-    pub(super) fn get_occupancy_with(
+    pub fn get_occupancy_with(
         &mut self,
-        out: Address,
         kernel: Address,
         threads: i32,
         shared: u64,
         flags: u32,
-    ) -> Answer {
+    ) -> Answer<u32> {
         check_flags(flags, 1)?;
-        self.get_occupancy(out, kernel, threads, shared)
+        self.get_occupancy(kernel, threads, shared)
     }
 
-    pub(super) fn get_available_shared(
+    pub fn get_available_shared(
         &mut self,
-        out: Address,
         kernel: Address,
         blocks: i32,
         threads: i32,
-    ) -> Answer {
+    ) -> Answer<u64> {
         let kernel = self.kernel(kernel)?;
         let most = self.blocks_per_sm(&kernel, threads, 0)?;
         let why = format_args!("an SM holds at most {most} such blocks");
         ensure((1..=most as i32).contains(&blocks), Status::InvalidValue, why)?;
         let each = self.gpu.config().shared_memory.bytes / blocks as u32;
         let left = each.saturating_sub(kernel.resources.shared_bytes);
-        self.give_u64(out, left.min(self.max_dynamic_shared(&kernel)).into())
+        Ok(left.min(self.max_dynamic_shared(&kernel)).into())
     }
 }

@@ -1,36 +1,34 @@
 //! Kernel launches, and what becomes of their failures.
 
-use warpsim_isa::Parameter;
 use warpsim_sim::stats::Counters;
 use warpsim_sim::{Arg, Error, Fault, FaultKind, Launch};
 
+use super::context::Context;
 use super::kernels::{Kernel, cannot_run};
-use super::properties::{MAX_BLOCK, MAX_GRID, max_block_threads};
-use super::refusal::{Answer, Refusal, ensure, unsupported};
-use super::{Context, Process};
 use crate::abi::status::Status;
-use crate::abi::wire::{Address, Dim3};
+use crate::abi::wire::Address;
 use crate::driver::Event;
-use crate::record::Record;
+use crate::objects::limits::{MAX_BLOCK, MAX_GRID, max_block_threads};
+use crate::process::Process;
+use crate::refusal::{Answer, Refusal, ensure};
 
 /// Output past this is printed without waiting for the host.
 const MAX_HELD_OUTPUT: usize = 1 << 20;
-const ATTRIBUTE_BYTES: u64 = 72;
-const MAX_ATTRIBUTES: u32 = 64;
 
 impl<P: Process> Context<P> {
-    pub(super) fn launch(
+    /// `arguments` gives the bytes of each argument. It is told their sizes, which only the PTX has.
+    pub fn launch(
         &mut self,
         kernel: Address,
-        grid: Dim3,
-        block: Dim3,
-        args: Address,
+        grid: [u32; 3],
+        block: [u32; 3],
         shared: u64,
+        arguments: impl FnOnce(&mut P, Vec<usize>) -> Answer<Vec<Vec<u8>>>,
     ) -> Answer {
         let answer = self.kernel(kernel).and_then(|kernel| {
-            let launch = self.shape(&kernel, grid.0, block.0, shared)?;
-            let args = self.arguments(&kernel, args)?;
-            self.run(&kernel, &launch.args(args))
+            let launch = self.shape(&kernel, grid, block, shared)?;
+            let args = arguments(&mut self.process, kernel.parameter_sizes())?;
+            self.run(&kernel, &launch.args(args.into_iter().map(Arg::Bytes)))
         });
         if let Err(Refusal::Lacking(status, _)) = answer {
             self.state.unseen_refusal = Some(status);
@@ -40,32 +38,6 @@ impl<P: Process> Context<P> {
             self.wait()?;
         }
         Ok(())
-    }
-
-    pub(super) fn launch_extended(
-        &mut self,
-        config: Address,
-        kernel: Address,
-        args: Address,
-    ) -> Answer {
-        let config = self.fetch(config, 52)?;
-        let config = Record(&config);
-        let [shared, stream, attributes] = config.u64s(24);
-        self.check_stream(stream)?;
-        ensure(config.u32(48) <= MAX_ATTRIBUTES, Status::InvalidValue, "too many attributes")?;
-        for index in 0..u64::from(config.u32(48)) {
-            let attribute = self.fetch(attributes.wrapping_add(index * ATTRIBUTE_BYTES), 20)?;
-            match Record(&attribute).u32s::<5>(0) {
-                [2, _, is_on, ..] if is_on != 0 => return Err(unsupported("cooperative launches")),
-                [4, _, x, y, z] if x.max(y).max(z) > 1 => {
-                    return Err(unsupported("thread block clusters"));
-                }
-                [7 | 12, ..] => return Err(unsupported("events that a launch records")),
-                // The rest are hints, or let work overlap.
-                _ => {}
-            }
-        }
-        self.launch(kernel, Dim3(config.u32s(0)), Dim3(config.u32s(12)), args, shared)
     }
 
     /// The launch without its arguments, if a card would take it.
@@ -103,26 +75,6 @@ impl<P: Process> Context<P> {
             self.tell_once(Event::FewerRegisters { kernel, wanted: compiled, given: registers });
         }
         Ok(launch)
-    }
-
-    /// `args` points at a pointer to each, and only the PTX knows their sizes.
-    fn arguments(&mut self, kernel: &Kernel, args: Address) -> Answer<Vec<Arg>> {
-        let module = kernel.module.loaded.module();
-        let values = kernel.function().params.iter().filter_map(|parameter| match *parameter {
-            Parameter::Var(id) => Some(vec![0; module[id].bytes as usize]),
-            Parameter::Reg(_) => None,
-        });
-        let mut values: Vec<Vec<u8>> = values.collect();
-        if !values.is_empty() {
-            let pointers = self.fetch(args, 8 * values.len())?;
-            let pointers = pointers.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
-            let mut parts: Vec<_> =
-                pointers.zip(values.iter_mut().map(Vec::as_mut_slice)).collect();
-            let why = "the pointer to an argument is null";
-            ensure(parts.iter().all(|&(address, _)| address != 0), Status::InvalidValue, why)?;
-            self.process.read(&mut parts)?;
-        }
-        Ok(values.into_iter().map(Arg::Bytes).collect())
     }
 
     fn run(&mut self, kernel: &Kernel, launch: &Launch) -> Answer {

@@ -1,10 +1,11 @@
 //! Managed memory. It never moves, so advice on where to keep it is only checked.
 
-use super::memory::Origin;
-use super::refusal::{Answer, ensure, invalid};
-use super::{Context, Process, check_flags, check_out};
+use super::context::Context;
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
+use crate::objects::allocations::Origin;
+use crate::process::Process;
+use crate::refusal::{Answer, ensure, invalid};
 
 /// The flags that say who may reach an allocation.
 const ATTACH_GLOBAL: u32 = 1;
@@ -16,39 +17,26 @@ const PER_THREAD_STREAM: Address = 2;
 
 /// A `cudaMemLocation`.
 #[derive(Clone, Copy)]
-struct Location {
-    kind: u32,
-    id: i32,
+pub struct Location {
+    pub kind: u32,
+    pub id: i32,
 }
 
 impl Location {
-    const DEVICE: u32 = 1;
-    const HOST: u32 = 2;
+    pub const DEVICE: u32 = 1;
+    pub const HOST: u32 = 2;
     const LAST_KIND: u32 = 4;
-
-    /// As it is passed, in one word.
-    fn unpack(word: u64) -> Self {
-        Self { kind: word as u32, id: (word >> 32) as i32 }
-    }
-
-    /// CUDA 12 takes the number of a device, or -1 for the host.
-    fn of_device(word: u64) -> Self {
-        let id = word as i32;
-        Self { kind: if id == -1 { Self::HOST } else { Self::DEVICE }, id }
-    }
 }
 
 impl<P: Process> Context<P> {
-    pub(super) fn malloc_managed(&mut self, out: Address, bytes: u64, flags: u32) -> Answer {
-        check_out(out)?;
+    pub fn malloc_managed(&mut self, bytes: u64, flags: u32) -> Answer<Address> {
         let why = "expected cudaMemAttachGlobal or cudaMemAttachHost";
         ensure(matches!(flags, ATTACH_GLOBAL | ATTACH_HOST), Status::InvalidValue, why)?;
         ensure(bytes > 0, Status::InvalidValue, "its size is 0")?;
-        let address = self.allocate(bytes, Origin::Managed)?;
-        self.give_u64(out, address)
+        self.allocate(bytes, Origin::Managed)
     }
 
-    pub(super) fn is_managed(&self, address: Address) -> bool {
+    pub fn is_managed(&self, address: Address) -> bool {
         matches!(self.state.allocations.holding(address), Some((_, Origin::Managed)))
             || self.registry.managed_variable(address).is_some()
     }
@@ -67,34 +55,7 @@ impl<P: Process> Context<P> {
         }
     }
 
-    /// CUDA 13 gives this name to what 12 calls `_v2`.
-    pub(super) fn prefetch(
-        &mut self,
-        address: Address,
-        bytes: u64,
-        to: u64,
-        fourth: u64,
-        fifth: u64,
-    ) -> Answer {
-        if self.major > 12 {
-            return self.prefetch_v2(address, bytes, to, fourth as u32, fifth);
-        }
-        self.check_prefetch(address, bytes, Location::of_device(to), fourth)
-    }
-
-    pub(super) fn prefetch_v2(
-        &mut self,
-        address: Address,
-        bytes: u64,
-        to: u64,
-        flags: u32,
-        stream: Address,
-    ) -> Answer {
-        check_flags(flags, 0)?;
-        self.check_prefetch(address, bytes, Location::unpack(to), stream)
-    }
-
-    fn check_prefetch(
+    pub fn prefetch(
         &mut self,
         address: Address,
         bytes: u64,
@@ -106,23 +67,7 @@ impl<P: Process> Context<P> {
         self.check_managed(address, bytes)
     }
 
-    /// As for [`Self::prefetch`].
-    pub(super) fn advise(&mut self, address: Address, bytes: u64, advice: u32, at: u64) -> Answer {
-        let location = if self.major > 12 { Location::unpack(at) } else { Location::of_device(at) };
-        self.check_advice(address, bytes, advice, location)
-    }
-
-    pub(super) fn advise_v2(
-        &mut self,
-        address: Address,
-        bytes: u64,
-        advice: u32,
-        at: u64,
-    ) -> Answer {
-        self.check_advice(address, bytes, advice, Location::unpack(at))
-    }
-
-    fn check_advice(&mut self, address: Address, bytes: u64, advice: u32, at: Location) -> Answer {
+    pub fn advise(&mut self, address: Address, bytes: u64, advice: u32, at: Location) -> Answer {
         match advice {
             // Read-mostly, its end, and the end of a preferred location ignore the location.
             1 | 2 | 4 => {}
@@ -135,13 +80,7 @@ impl<P: Process> Context<P> {
         self.check_managed(address, bytes)
     }
 
-    pub(super) fn attach(
-        &mut self,
-        stream: Address,
-        address: Address,
-        bytes: u64,
-        flags: u32,
-    ) -> Answer {
+    pub fn attach(&mut self, stream: Address, address: Address, bytes: u64, flags: u32) -> Answer {
         self.check_stream(stream)?;
         let why = "expected cudaMemAttachGlobal, cudaMemAttachHost or cudaMemAttachSingle";
         ensure(
@@ -157,7 +96,7 @@ impl<P: Process> Context<P> {
         ensure(bytes == 0 || is_whole, Status::InvalidValue, why)
     }
 
-    pub(super) fn attach_per_thread(
+    pub fn attach_per_thread(
         &mut self,
         stream: Address,
         address: Address,

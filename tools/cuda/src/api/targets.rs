@@ -7,27 +7,17 @@
 use warpsim_isa::{Lacks, Module};
 use warpsim_sim::LoadedModule;
 
-use super::ptxas::PtxasOptions;
-use super::refusal::{Answer, Refusal, unreadable};
-use super::{Context, Process};
+use super::context::Context;
 use crate::abi::status::Status;
 use crate::driver::Event;
 use crate::fatbin::{FatBinary, NO_PTX};
-
-/// What is settled when the program first needs a module or its compute capability.
-#[derive(Clone, Copy)]
-pub(super) struct Targets {
-    /// The newest that may run.
-    limit: u32,
-    /// The target that runs of the first module with PTX. The last may be NVIDIA's device runtime,
-    /// which nvcc links unasked, and whose PTX is for its newest card.
-    capability: u32,
-    /// How many modules had been registered.
-    modules: u64,
-}
+use crate::objects::modules::Targets;
+use crate::objects::ptxas::PtxasOptions;
+use crate::process::Process;
+use crate::refusal::{Answer, Refusal, unreadable};
 
 /// The PTX of a module for one target.
-pub(super) struct Ptx {
+pub struct Ptx {
     pub module: Module,
     pub target: u32,
     pub options: PtxasOptions,
@@ -58,12 +48,12 @@ fn read(binaries: &[FatBinary<'_>], limit: u32) -> Answer<Ptx> {
 
 impl<P: Process> Context<P> {
     /// As in 75 for `sm_75`.
-    pub(super) fn compute_capability(&mut self) -> Answer<u32> {
+    pub fn compute_capability(&mut self) -> Answer<u32> {
         Ok(self.targets()?.capability)
     }
 
     /// The PTX that runs of the module that was registered as this `number`.
-    pub(super) fn choose_ptx(&mut self, number: u64, binaries: &[FatBinary<'_>]) -> Answer<Ptx> {
+    pub fn choose_ptx(&mut self, number: u64, binaries: &[FatBinary<'_>]) -> Answer<Ptx> {
         let Targets { limit, modules, .. } = self.targets()?;
         // A library that was opened later has had no say in the limit.
         read(binaries, if number < modules { limit } else { self.lower_limit(binaries, limit) })
@@ -76,7 +66,7 @@ impl<P: Process> Context<P> {
         let (mut limit, mut of_first) = (u32::MAX, Vec::new());
         for module in self.registry.in_order() {
             // A module that cannot be read is refused when it is used.
-            let files = match self.fat_binaries(module) {
+            let files = match self.process.fat_binaries(module) {
                 Err(lost @ Refusal::Lost(_)) => return Err(lost),
                 files => files.unwrap_or_default(),
             };

@@ -14,10 +14,12 @@ use warpsim_sim::{Config, Error, Gpu, Launch, LoadedModule, Options};
 
 use crate::abi::calls::Call;
 use crate::abi::wire::{ARENA_ADDRESS, Address};
-use crate::api::{Context, Process, Reply};
+use crate::api::Context;
 use crate::arena::Arena;
+use crate::cudart::Reply;
 use crate::driver::{Driver, Event};
 use crate::os;
+use crate::process::Process;
 
 const HOST: Address = 0x5500_0000_0000;
 

@@ -3,7 +3,7 @@
 use super::App;
 use super::fatbin::{Packing, fat_binary, with_options};
 use crate::abi::calls::Call::*;
-use crate::api::Reply;
+use crate::cudart::Reply;
 
 const KERNELS: &str = include_str!("kernels.ptx");
 

@@ -4,7 +4,7 @@
 use warpsim_isa::{CacheDefault, LaunchBounds, with_cache_defaults};
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct PtxasOptions {
+pub struct PtxasOptions {
     /// Each option, and each value, in order.
     words: Vec<String>,
 }

@@ -4,10 +4,10 @@ use std::io;
 
 use crate::abi::status::Status;
 
-pub(super) type Answer<T = ()> = Result<T, Refusal>;
+pub type Answer<T = ()> = Result<T, Refusal>;
 
 #[derive(Debug)]
-pub(super) enum Refusal {
+pub enum Refusal {
     /// A card would refuse it too. Benchmarks seldom look at a status, so the user is told why.
     Invalid(Status, String),
     /// It needs what the simulator lacks.
@@ -29,29 +29,29 @@ impl From<io::Error> for Refusal {
 }
 
 impl Status {
-    pub(super) fn because(self, why: impl ToString) -> Refusal {
+    pub fn because(self, why: impl ToString) -> Refusal {
         Refusal::Invalid(self, why.to_string())
     }
 }
 
-pub(super) fn ensure(holds: bool, status: Status, why: impl ToString) -> Answer {
+pub fn ensure(holds: bool, status: Status, why: impl ToString) -> Answer {
     if holds { Ok(()) } else { Err(status.because(why)) }
 }
 
-pub(super) fn invalid(why: impl ToString) -> Refusal {
+pub fn invalid(why: impl ToString) -> Refusal {
     Status::InvalidValue.because(why)
 }
 
-pub(super) fn unsupported(what: &str) -> Refusal {
+pub fn unsupported(what: &str) -> Refusal {
     Refusal::Lacking(Status::NotSupported, format!("warpsim does not support {what}"))
 }
 
-pub(super) fn unreadable(why: impl std::fmt::Display) -> Refusal {
+pub fn unreadable(why: impl std::fmt::Display) -> Refusal {
     Refusal::Lacking(Status::InvalidKernelImage, format!("a module cannot be loaded: {why}"))
 }
 
 /// For a call that the runtime lacks.
-pub(super) fn missing(call: &str) -> Refusal {
+pub fn missing(call: &str) -> Refusal {
     // Each feature, and parts of the names of its calls. The first that matches counts.
     const FEATURES: [(&str, &str); 14] = [
         ("cooperative launches", "Cooperative"),
@@ -71,4 +71,10 @@ pub(super) fn missing(call: &str) -> Refusal {
     ];
     let feature = FEATURES.iter().find(|(_, parts)| parts.split(' ').any(|it| call.contains(it)));
     unsupported(feature.map_or("this call", |&(feature, _)| feature))
+}
+
+/// Refuses flags outside those that are `known`.
+pub(crate) fn check_flags(flags: u32, known: u32) -> Answer {
+    let why = format_args!("it does not take the flags {:#x}", flags & !known);
+    ensure(flags & !known == 0, Status::InvalidValue, why)
 }

@@ -1,58 +1,23 @@
-//! What a program is told of the simulated GPU.
+//! What a program is told of the simulated GPU: `cudaDeviceProp`, its attributes, and the version.
 
 use warpsim_sim::{Config, Memory};
 
-use super::refusal::{Answer, ensure};
-use super::{Context, Process};
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
-
-pub(super) const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
-pub(super) const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
-pub(super) const PITCH_ALIGNMENT: u64 = 512;
-pub(super) const MAX_PITCH: u64 = i32::MAX as u64;
-/// What a block has without `cudaFuncSetAttribute`, on every card.
-const DEFAULT_BLOCK_SHARED: u32 = 48 << 10;
-
-pub(super) const TEXTURE_ALIGNMENT: u64 = 256;
-pub(super) const TEXTURE_PITCH_ALIGNMENT: u64 = 32;
-
-/// The largest extents of textures and surfaces, mostly as on cards from compute capability 6.0.
-pub(super) mod extents {
-    pub const LINEAR: u32 = 1 << 28;
-    /// Width, height and pitch.
-    pub const PITCHED: [u32; 3] = [131_072, 65_000, 1 << 20];
-    pub const TEXTURE_1D: u32 = 131_072;
-    pub const SURFACE_1D: u32 = 32_768;
-    pub const FLAT: [u32; 2] = [131_072, 65_536];
-    /// Of each axis, as are the next three.
-    pub const VOLUME: u32 = 16_384;
-    pub const GATHER: u32 = 32_768;
-    pub const LAYER: u32 = 32_768;
-    pub const CUBE: u32 = 32_768;
-    pub const LAYERS: u32 = 2048;
-    pub const CUBE_LAYERS: u32 = 2046;
-}
+use crate::api::Context;
+use crate::objects::limits::{
+    MAX_BLOCK, MAX_GRID, MAX_PITCH, TEXTURE_ALIGNMENT, TEXTURE_PITCH_ALIGNMENT,
+    default_block_shared, extents, max_block_threads,
+};
+use crate::process::Process;
+use crate::record::Record;
+use crate::refusal::{Answer, ensure};
 
 /// The highest `cudaDeviceAttr` of CUDA 13.0.
 const LAST_ATTRIBUTE: u32 = 147;
+
 /// Where the fields of `cudaDeviceProp` start, after its name and identifiers.
 const FIRST_FIELD: usize = 288;
-
-pub(super) fn max_block_threads(config: &Config) -> u32 {
-    (config.sm.warps * 32).min(1024)
-}
-
-pub(super) fn default_block_shared(config: &Config) -> u32 {
-    config.shared_memory.bytes.min(DEFAULT_BLOCK_SHARED)
-}
-
-/// What DRAM can move in a second.
-pub(super) fn peak_bytes_per_second(config: &Config) -> f64 {
-    let dram = &config.dram;
-    let factors = [dram.channels, dram.bus_bytes, dram.transfers_per_clock, dram.clock_mhz];
-    factors.map(f64::from).iter().product::<f64>() * 1e6
-}
 
 /// A field of `cudaDeviceProp`, with the `cudaDeviceAttr` that gives it too, or 0.
 #[derive(Clone, Copy)]
@@ -139,7 +104,7 @@ fn fields(config: &Config, target: u32) -> Vec<Field> {
 }
 
 impl<P: Process> Context<P> {
-    pub(super) fn get_properties(&mut self, out: Address, device: i32) -> Answer {
+    pub(super) fn c_get_properties(&mut self, device: i32) -> Answer<Vec<u8>> {
         self.check_device(device)?;
         let (target, is_old) = (self.compute_capability()?, self.major == 12);
         let mut bytes = b"warpsim".to_vec();
@@ -158,11 +123,11 @@ impl<P: Process> Context<P> {
             }
         }
         bytes.resize(if is_old { 1032 } else { 1008 }, 0);
-        self.give(out, bytes)
+        Ok(bytes)
     }
 
     /// An attribute that the table leaves out is of something that the device lacks.
-    pub(super) fn get_attribute(&mut self, out: Address, attribute: u32, device: i32) -> Answer {
+    pub(super) fn c_get_attribute(&mut self, attribute: u32, device: i32) -> Answer<u32> {
         self.check_device(device)?;
         let why = format_args!("there is no attribute {attribute}");
         ensure((1..=LAST_ATTRIBUTE).contains(&attribute), Status::InvalidValue, why)?;
@@ -172,6 +137,34 @@ impl<P: Process> Context<P> {
             Field::Size(it, value) if it == attribute => Some(value as u32),
             _ => None,
         });
-        self.give_u32(out, value.unwrap_or(0))
+        Ok(value.unwrap_or(0))
+    }
+
+    pub(super) fn c_get_version(&mut self) -> Answer<u32> {
+        // The last release of 12, so that a program finds its "driver" new enough.
+        let minor = if self.major == 12 { 9 } else { 0 };
+        Ok(self.major as u32 * 1000 + minor * 10)
+    }
+
+    pub(super) fn c_choose_device(&mut self, properties: Address) -> Answer<u32> {
+        ensure(properties != 0, Status::InvalidValue, "it was given no properties")?;
+        self.get_device()
+    }
+
+    pub(super) fn c_set_valid_devices(&mut self, devices: Address, count: i32) -> Answer {
+        ensure((0..=1).contains(&count), Status::InvalidValue, "there is only one device")?;
+        let device = if count == 0 { 0 } else { Record(&self.process.bytes(devices, 4)?).u32(0) };
+        self.check_device(device as i32)
+    }
+
+    pub(super) fn c_get_bus_id(&mut self, room: i32, device: i32) -> Answer<Vec<u8>> {
+        let id = self.get_bus_id(device)?;
+        ensure(room > 0, Status::InvalidValue, "there is no room for the name")?;
+        Ok(id.bytes().take(room as usize - 1).chain([0]).collect())
+    }
+
+    /// Every stream has priority 0.
+    pub(super) fn c_get_priority_range(&mut self, least: Address, greatest: Address) -> Answer {
+        [least, greatest].into_iter().try_for_each(|out| self.give_if_wanted(out, 0_u32))
     }
 }

@@ -1,0 +1,123 @@
+//! One process's view of the GPU, and the rules that all calls share.
+
+use std::collections::{HashMap, HashSet};
+
+use warpsim_sim::Gpu;
+
+use crate::abi::status::Status;
+use crate::abi::wire::Address;
+use crate::arena::Arena;
+use crate::driver::{Driver, Event};
+use crate::objects::allocations::Allocations;
+use crate::objects::array::Array;
+use crate::objects::modules::Registry;
+use crate::objects::settings::{Description, DeviceSettings, KernelSettings};
+use crate::objects::streams::Streams;
+use crate::process::Process;
+use crate::refusal::{Answer, Refusal};
+
+pub struct Context<P> {
+    pub process: P,
+    pub(crate) gpu: Gpu,
+    pub(super) driver: Box<dyn Driver>,
+    pub(super) arena: Arena,
+    /// The program's version of CUDA, which decides the layout of some structs.
+    pub(crate) major: u64,
+    pub(super) registry: Registry,
+    pub(crate) state: State,
+    /// The thread that is calling.
+    pub(crate) thread: u64,
+    /// By thread.
+    pub(crate) last_errors: HashMap<u64, Status>,
+    /// What the user has been told, so that a loop does not say it again.
+    told: HashSet<Event>,
+    /// Simulated time, which events record.
+    pub(super) seconds: f64,
+    /// How many launches have added an estimate to `seconds`.
+    pub(super) untimed_launches: u64,
+}
+
+/// What `cudaDeviceReset` clears.
+#[derive(Default)]
+pub(crate) struct State {
+    pub(super) allocations: Allocations,
+    pub(super) arrays: HashMap<Address, Array>,
+    pub(super) textures: HashMap<u64, Description>,
+    pub(super) streams: Streams,
+    /// What `cudaFuncSetAttribute` has set, by the host's function.
+    pub(super) kernel_settings: HashMap<Address, KernelSettings>,
+    /// Whether a kernel that can call `printf` has been launched.
+    pub(super) has_used_printf: bool,
+    pub(super) settings: DeviceSettings,
+    /// What kernels have printed since the host last waited.
+    pub(super) output: Vec<u8>,
+    /// The failure of a kernel, which all later calls return.
+    pub(crate) fault: Option<Status>,
+    pub(crate) is_fault_seen: bool,
+    /// A launch that only the simulator refused. A program written for a card need not ask for the
+    /// last error, so unless it does, it gets this when it next waits.
+    pub(crate) unseen_refusal: Option<Status>,
+}
+
+impl<P: Process> Context<P> {
+    pub fn new(process: P, gpu: Gpu, driver: Box<dyn Driver>, arena: Arena, major: u64) -> Self {
+        Self {
+            process,
+            gpu,
+            driver,
+            arena,
+            major,
+            registry: Registry::default(),
+            state: State::default(),
+            thread: 0,
+            last_errors: HashMap::new(),
+            told: HashSet::new(),
+            seconds: 0.0,
+            untimed_launches: 0,
+        }
+    }
+
+    pub(crate) fn tell_once(&mut self, event: Event) {
+        if self.told.insert(event.clone()) {
+            self.driver.tell(event);
+        }
+    }
+
+    pub(crate) fn warn_once(&mut self, topic: String, details: &str) {
+        if self.told.insert(Event::Warning(topic.clone())) {
+            self.driver.tell(Event::Warning(format!("{topic}: {details}")));
+        }
+    }
+
+    pub(super) fn print_output(&mut self) -> Answer {
+        let output = std::mem::take(&mut self.state.output);
+        if !output.is_empty() {
+            self.process.print(&output)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn check_fault(&mut self) -> Answer {
+        let Some(status) = self.state.fault else { return Ok(()) };
+        self.state.is_fault_seen = true;
+        Err(Refusal::Earlier(status))
+    }
+
+    pub(crate) fn wait(&mut self) -> Answer {
+        self.print_output()?;
+        self.check_fault()?;
+        self.state.unseen_refusal.take().map_or(Ok(()), |status| Err(Refusal::Earlier(status)))
+    }
+
+    pub(crate) fn nothing(&mut self) -> Answer {
+        Ok(())
+    }
+
+    /// The process is ending, or is closing a library.
+    pub(crate) fn leave(&mut self) -> Answer {
+        if self.state.fault.is_some() && !self.state.is_fault_seen {
+            self.driver.tell(Event::FaultUnseen);
+        }
+        self.print_output()
+    }
+}

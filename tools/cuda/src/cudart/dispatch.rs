@@ -1,0 +1,125 @@
+//! From the words of a call to its method, and from the method's answer to a status.
+
+use std::io;
+
+use super::pointers::check_out;
+use crate::abi::calls::{Call, Kind, for_all_calls};
+use crate::abi::status::{Status, describe};
+use crate::abi::wire::Argument;
+use crate::api::Context;
+use crate::driver::Event;
+use crate::process::Process;
+use crate::refusal::{self, Answer, Refusal};
+
+/// The status with which a process is ended when its kernel cannot finish.
+const STOPPED: u8 = 3;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Reply {
+    None,
+    Status(u32),
+    Exit(u8),
+}
+
+/// Reads the named arguments from `$words` one by one, and then calls the method. An argument named
+/// `out` is not passed: what the method returns is stored there. One after `;` is a stream to check.
+macro_rules! answer {
+    ($context:ident $words:ident $method:ident $passed:tt [] out $($rest:tt)*) => {{
+        let out = Argument::take($words);
+        answer!($context $words $method $passed [out] $($rest)*)
+    }};
+    ($context:ident $words:ident $method:ident [$($passed:ident)*] $out:tt $name:ident $($rest:tt)*) => {{
+        let $name = Argument::take($words);
+        answer!($context $words $method [$($passed)* $name] $out $($rest)*)
+    }};
+    ($context:ident $words:ident $method:ident $passed:tt $out:tt ; $stream:ident) => {{
+        $context.check_stream(Argument::take($words))?;
+        answer!($context $words $method $passed $out)
+    }};
+    ($context:ident $words:ident $method:ident [$($passed:ident)*] []) => {
+        $context.$method($($passed),*)
+    };
+    ($context:ident $words:ident $method:ident [$($passed:ident)*] [$out:ident]) => {{
+        check_out($out)?;
+        let value = $context.$method($($passed),*)?;
+        $context.give($out, value)
+    }};
+}
+
+macro_rules! dispatch {
+    ($($kind:ident { $(
+        $name:ident => $method:ident($($argument:ident: $type:ty),* $(; $stream:ident)?);
+    )* })*) => {
+        impl<P: Process> Context<P> {
+            fn dispatch(&mut self, call: Call, words: &mut impl Iterator<Item = u64>) -> Answer {
+                match call {$($(
+                    Call::$name => answer!(self words $method [] [] $($argument)* $(; $stream)?),
+                )*)*}
+            }
+        }
+    };
+}
+
+for_all_calls!(dispatch);
+
+impl<P: Process> Context<P> {
+    pub fn call(&mut self, call: Call, thread: u64, arguments: &[u64]) -> io::Result<Reply> {
+        self.thread = thread;
+        let ready = match call.kind() {
+            Kind::Registration | Kind::Always => Ok(()),
+            Kind::Queued => self.check_fault(),
+            Kind::Waits => self.wait(),
+        };
+        let answer = ready.and_then(|()| self.dispatch(call, &mut arguments.iter().copied()));
+        let reply = self.reply(&call, answer)?;
+        Ok(if call.kind() == Kind::Registration { Reply::None } else { reply })
+    }
+
+    /// Answers a call that the runtime lacks.
+    pub fn call_missing(&mut self, name: &str, thread: u64) -> io::Result<Reply> {
+        self.thread = thread;
+        let refusal = refusal::missing(name);
+        // As for any launch, a program written for a card need not ask whether it was refused.
+        if name.contains("Launch") {
+            self.state.unseen_refusal = Some(Status::NotSupported);
+        }
+        self.reply(&format_args!("{name}"), Err(refusal))
+    }
+
+    fn reply(&mut self, call: &dyn std::fmt::Debug, answer: Answer) -> io::Result<Reply> {
+        let failed = |status: Status| {
+            let name = describe(status as u32).0.to_string_lossy();
+            format!("{} returned {name}", format!("{call:?}").trim_start_matches('_'))
+        };
+        let status = match answer {
+            Ok(()) => return Ok(Reply::Status(0)),
+            Err(Refusal::Asked(status)) => return Ok(Reply::Status(status as u32)),
+            Err(Refusal::Lost(error)) => return Err(error),
+            Err(Refusal::Stop) => return Ok(Reply::Exit(STOPPED)),
+            Err(Refusal::Earlier(status)) => status,
+            Err(Refusal::Invalid(status, why)) => {
+                self.warn_once(failed(status), &why);
+                status
+            }
+            Err(Refusal::Lacking(status, why)) => {
+                self.tell_once(Event::Error(format!("{}: {why}", failed(status))));
+                status
+            }
+        };
+        self.last_errors.insert(self.thread, status);
+        Ok(Reply::Status(status as u32))
+    }
+
+    fn peek_at_last_error(&mut self) -> Answer {
+        let last = self.last_errors.get(&self.thread).copied();
+        self.state.unseen_refusal.take_if(|status| Some(*status) == last);
+        let sticky = self.state.fault.filter(|_| self.state.is_fault_seen);
+        sticky.or(last).map_or(Ok(()), |status| Err(Refusal::Asked(status)))
+    }
+
+    fn get_last_error(&mut self) -> Answer {
+        let answer = self.peek_at_last_error();
+        self.last_errors.remove(&self.thread);
+        answer
+    }
+}

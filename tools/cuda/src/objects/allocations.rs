@@ -1,0 +1,48 @@
+//! The record of all that the program has allocated.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use warpsim_sim::Buffer;
+
+use crate::abi::wire::Address;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Device,
+    Array,
+    Managed,
+    /// With its flags.
+    Pinned(u32),
+    /// The buffer is a copy of this part of the program's own memory, and a little around it.
+    Registered(Range<Address>, u32),
+}
+
+#[derive(Default)]
+pub struct Allocations {
+    pub(crate) by_address: BTreeMap<Address, (Buffer, Origin)>,
+    /// The addresses of those that are registered.
+    pub registered: BTreeSet<Address>,
+    count: u64,
+}
+
+impl Allocations {
+    /// What messages call the next one.
+    pub fn next_name(&mut self, kind: &str) -> String {
+        self.count += 1;
+        format!("{kind}_{}", self.count)
+    }
+
+    pub fn insert(&mut self, buffer: Buffer, origin: Origin) {
+        self.by_address.insert(buffer.address(), (buffer, origin));
+    }
+
+    pub fn holding(&self, address: Address) -> Option<&(Buffer, Origin)> {
+        let (start, found) = self.by_address.range(..=address).next_back()?;
+        (address - start < found.0.len() as u64).then_some(found)
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.by_address.keys().copied()
+    }
+}

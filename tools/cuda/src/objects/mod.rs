@@ -1,0 +1,10 @@
+//! What a program creates and sets, as plain data. The calls that act on it are in `api/`.
+
+pub mod allocations;
+pub mod array;
+pub mod limits;
+pub mod modules;
+pub mod ptxas;
+pub mod rows;
+pub mod settings;
+pub mod streams;
