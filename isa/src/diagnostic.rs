@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
+use crate::bom_len;
+
 /// Characters shown on either side of the place, since a line can be megabytes long.
 const CONTEXT: usize = 100;
 
@@ -71,7 +73,7 @@ impl Diagnostic {
 }
 
 fn without_bom(text: &str) -> &str {
-    text.strip_prefix('\u{feff}').unwrap_or(text)
+    &text[bom_len(text)..]
 }
 
 /// The candidate that `wrong` is most likely a misspelling of, or `None` if none is close. Case is
@@ -98,4 +100,41 @@ pub fn nearest_name<'a>(
         (distance <= length.div_ceil(3) || is_part).then_some((distance, candidate))
     });
     close.min_by_key(|&(distance, _)| distance).map(|(_, candidate)| candidate)
+}
+
+/// The first fault in a PTX text.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {message}")]
+#[non_exhaustive]
+pub struct ParseError {
+    /// From 1.
+    pub line: u32,
+    /// From 1, in characters.
+    pub column: u32,
+    /// What is wrong.
+    pub message: String,
+    /// The text may be valid PTX, but uses something that warpsim does not have.
+    pub unsupported: bool,
+    pub(crate) width: u32,
+}
+
+pub(crate) const NOT_SUPPORTED: &str = " is not supported";
+
+impl ParseError {
+    /// What was refused, as the subject of "is not supported".
+    // For the sim crate; not a stable interface.
+    #[doc(hidden)]
+    pub fn subject(&self) -> String {
+        match self.message.strip_suffix(NOT_SUPPORTED) {
+            Some(subject) => subject.to_owned(),
+            None => format!("this PTX ({})", self.message),
+        }
+    }
+
+    /// The message, its place, and the line of `text` with carets under the fault.
+    pub fn render(&self, file_name: &str, text: &str) -> String {
+        let mut diagnostic = Diagnostic::at(self.line, self.column, self.message.as_str());
+        diagnostic.width = self.width;
+        diagnostic.render(file_name, text)
+    }
 }

@@ -1,19 +1,8 @@
 //! Finds the parts of a module without a walk through all of it, which for each of many kernels
 //! would take time in the square of their number.
 
-use rustc_hash::FxHashMap;
-
+use crate::module::Lookup;
 use crate::{FuncId, Module, VarId, Variable};
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Index {
-    functions: FxHashMap<String, FuncId>,
-    /// Those outside all functions.
-    variables: FxHashMap<String, VarId>,
-    /// By function.
-    declared: Vec<Vec<VarId>>,
-    instructions_before: Vec<u32>,
-}
 
 // A rewriter may have changed the module since it was indexed, so the look-ups by name check what
 // they find.
@@ -39,7 +28,7 @@ impl Module {
 #[doc(hidden)]
 impl Module {
     pub fn build_index(&mut self) {
-        let mut index = Index::default();
+        let mut index = Lookup::default();
         let mut instructions = 0;
         for (id, function) in (0..).map(FuncId).zip(&self.functions) {
             index.functions.entry(function.name.clone()).or_insert(id);

@@ -31,8 +31,10 @@
 //! approximated. Nothing here runs PTX: that is the crate `warpsim-sim`.
 
 mod analysis;
+mod bom;
 mod diagnostic;
 mod edit;
+mod ids;
 mod index;
 mod indirect;
 mod instruction;
@@ -43,6 +45,7 @@ mod module;
 mod op;
 mod parser;
 mod printer;
+mod prototype;
 pub mod safety;
 mod source_map;
 mod texture;
@@ -50,8 +53,10 @@ mod types;
 mod video;
 
 pub use analysis::{Block, BlockId, Cfg, Liveness, PostDominators, RegisterSet};
-pub use diagnostic::{Diagnostic, nearest_name};
-pub use indirect::{FunctionInit, Passing, Prototype};
+#[doc(hidden)]
+pub use bom::bom_len;
+pub use diagnostic::{Diagnostic, ParseError, nearest_name};
+pub use ids::{FuncId, LabelId, RegId, VarId};
 pub use instruction::{Axis, Dest, Guard, Instruction, Operand, SourceLocation, Special};
 pub use lacks::Lacks;
 pub use modifiers::{
@@ -60,12 +65,13 @@ pub use modifiers::{
     VoteMode,
 };
 pub use module::{
-    AddressInit, FuncId, Function, Label, LabelId, LaunchBounds, Linkage, Module, Parameter, RegId,
-    Register, SourceFile, Unsupported, VarId, Variable,
+    AddressInit, Function, Label, LaunchBounds, Linkage, Module, Parameter, Register, SourceFile,
+    Unsupported, Variable,
 };
 pub use op::{Access, CarryOp, FloatOp, IntOp, Op};
-pub use parser::{CacheDefault, ParseError, parse, parse_lenient, with_cache_defaults};
+pub use parser::{CacheDefault, parse, parse_lenient, with_cache_defaults};
 pub use printer::print;
+pub use prototype::{FunctionInit, Passing, Prototype};
 pub use source_map::SourceLine;
 pub use texture::{Boundary, Geometry, Sampling, SurfaceAccess, TextureFetch, TextureProperty};
 pub use types::{Space, Type};

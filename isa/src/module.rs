@@ -2,22 +2,16 @@
 
 use std::ops::Index;
 
-use crate::source_map::SourceMap;
-use crate::{FunctionInit, Instruction, ParseError, Prototype, Space, Type};
+use rustc_hash::FxHashMap;
 
+use crate::{
+    FuncId, FunctionInit, Instruction, LabelId, ParseError, Prototype, RegId, SourceLocation,
+    Space, Type, VarId, bom_len,
+};
+
+/// Lets `module[id]` and `function[id]` give what an id stands for.
 macro_rules! index {
     ($name:ident into $owner:ident . $field:ident : $item:ty) => {
-        #[doc = concat!("An index into [`", stringify!($owner), "::", stringify!($field), "`].")]
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        pub struct $name(pub u32);
-
-        impl $name {
-            /// Its position in the array.
-            pub fn index(self) -> usize {
-                self.0 as usize
-            }
-        }
-
         impl Index<$name> for $owner {
             type Output = $item;
 
@@ -51,7 +45,7 @@ pub struct Module {
     pub functions: Vec<Function>,
     /// All that [`parse_lenient`](crate::parse_lenient) could not read, in order.
     pub refusals: Vec<ParseError>,
-    pub(crate) index: crate::index::Index,
+    pub(crate) index: Lookup,
     pub(crate) source_map: SourceMap,
     pub(crate) text: String,
     pub(crate) line_starts: Vec<u32>,
@@ -62,9 +56,8 @@ impl Module {
     /// It is for warpsim's own crates, and not a stable interface.
     #[doc(hidden)]
     pub fn of_text(text: &str) -> Self {
-        let first_line = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let later_lines = text.match_indices('\n').map(|(at, _)| at + 1);
-        let line_starts = std::iter::once(first_line).chain(later_lines);
+        let line_starts = std::iter::once(bom_len(text)).chain(later_lines);
         Self {
             version: (0, 0),
             target: Vec::new(),
@@ -274,4 +267,34 @@ pub struct AddressInit {
     pub first_byte: u8,
     /// How many bytes are stored.
     pub bytes: u8,
+}
+
+/// What `index.rs` fills in, so that a look-up need not walk through the whole module.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Lookup {
+    pub(crate) functions: FxHashMap<String, FuncId>,
+    /// Those outside all functions.
+    pub(crate) variables: FxHashMap<String, VarId>,
+    /// By function.
+    pub(crate) declared: Vec<Vec<VarId>>,
+    pub(crate) instructions_before: Vec<u32>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SourceMap {
+    /// Each location, with the earlier one at which its function was inlined.
+    pub(crate) places: Vec<(SourceLocation, Option<usize>)>,
+    /// From each of these PTX lines on, the code comes from that one of `places`.
+    pub(crate) spans: Vec<(u32, Option<usize>)>,
+}
+
+impl SourceMap {
+    pub fn add_place(&mut self, location: SourceLocation, inlined_at: Option<usize>) -> usize {
+        self.places.push((location, inlined_at));
+        self.places.len() - 1
+    }
+
+    pub fn start_span(&mut self, ptx_line: u32, place: Option<usize>) {
+        self.spans.push((ptx_line, place));
+    }
 }

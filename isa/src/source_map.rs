@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use crate::{Module, SourceLocation, limits};
+use crate::module::SourceMap;
+use crate::{Module, limits};
 
 /// A line of a source file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,25 +18,6 @@ pub struct SourceLine<'a> {
 impl fmt::Display for SourceLine<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct SourceMap {
-    /// Each location, with the earlier one at which its function was inlined.
-    places: Vec<(SourceLocation, Option<usize>)>,
-    /// From each of these PTX lines on, the code comes from that one of `places`.
-    spans: Vec<(u32, Option<usize>)>,
-}
-
-impl SourceMap {
-    pub fn add_place(&mut self, location: SourceLocation, inlined_at: Option<usize>) -> usize {
-        self.places.push((location, inlined_at));
-        self.places.len() - 1
-    }
-
-    pub fn start_span(&mut self, ptx_line: u32, place: Option<usize>) {
-        self.spans.push((ptx_line, place));
     }
 }
 

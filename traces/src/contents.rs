@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use warpsim_isa::Module;
+use warpsim_sim::trace::Recording;
+use warpsim_sim::{Error, Gpu, Launch};
 
 /// The kinds of trace.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,3 +39,6 @@ impl Contents {
         self.modules.get(*self.module_of_kernel.get(kernel)?)
     }
 }
+
+/// What is done with each launch of a trace.
+pub(crate) type Visit<'a> = dyn FnMut(&mut Gpu, &dyn Recording, &Launch) -> Result<(), Error> + 'a;

@@ -3,11 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use warpsim_isa::Module;
+use warpsim_sim::Gpu;
 use warpsim_sim::stats::LaunchStats;
-use warpsim_sim::trace::Recording;
-use warpsim_sim::{Error, Gpu, Launch};
 
-use crate::contents::{Contents, Format};
+use crate::contents::{Contents, Format, Visit};
 use crate::error::TraceError;
 use crate::{native, sass};
 
@@ -36,9 +35,6 @@ pub struct Progress<'a> {
     /// Cycles of all launches so far.
     pub cycles: u64,
 }
-
-/// What is done with each launch of a trace.
-pub(crate) type Visit<'a> = dyn FnMut(&mut Gpu, &dyn Recording, &Launch) -> Result<(), Error> + 'a;
 
 impl Trace {
     /// Whether `path` is meant as a trace, by its first bytes or its name. It may be corrupt.

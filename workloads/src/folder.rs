@@ -8,8 +8,6 @@ use std::sync::Arc;
 use warpsim_sim::FileError;
 use warpsim_sim::ron_file::{RonFile, read_text, unknown_name};
 
-use crate::loaded::Loaded;
-
 pub(crate) const MAIN_FILE: &str = "workload.ron";
 
 /// A workload that is compiled in.
@@ -98,16 +96,6 @@ impl Folder {
     }
 }
 
-fn main_file(name: &Path) -> PathBuf {
+pub(crate) fn main_file(name: &Path) -> PathBuf {
     if name.is_dir() { name.join(MAIN_FILE) } else { name.to_owned() }
-}
-
-impl Loaded {
-    /// Every file of the workload that was loaded from `name`. A built-in one has none.
-    // For warpsim's guard of its inputs; not a stable interface.
-    #[doc(hidden)]
-    pub fn files(&self, name: &Path) -> Vec<PathBuf> {
-        let Folder::Disk(folder) = &self.folder else { return Vec::new() };
-        [vec![main_file(name), folder.join(&self.workload().ptx)], self.data_files()].concat()
-    }
 }

@@ -5,8 +5,7 @@ use warpsim_sim::ron_file::dialect;
 
 use crate::field::Field;
 use crate::number::{DType, Number, finite_f32};
-use crate::quality::Metric;
-use crate::texture::TextureSpec;
+use crate::texture::{TextureSpec, one};
 
 /// The newest version of the workload format.
 pub(crate) const FORMAT: u32 = 1;
@@ -227,10 +226,25 @@ pub enum Argument {
     Bytes(Vec<u8>),
 }
 
-pub(crate) fn one<T: From<u8>>() -> T {
-    T::from(1)
-}
-
 fn counter_type() -> DType {
     DType::I32
+}
+
+/// A way to measure a buffer's loss of quality. Each gives 0 for equal buffers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Metric {
+    /// `sum |got - exact| / sum |exact|`.
+    #[default]
+    RelativeL1,
+    /// The mean of `|got - exact| / |exact|`, each at most 1.
+    MeanRelativeError,
+    /// The root of the mean squared error, over the span of the exact values.
+    NormalisedRmse,
+    /// That root over the peak value, which is `10^(-PSNR / 20)`: a loss of 0.01 is 40 dB.
+    Psnr,
+    /// The share of elements that differ.
+    MissRate,
+    /// The share of bytes that differ.
+    ByteMismatch,
 }

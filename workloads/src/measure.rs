@@ -1,14 +1,12 @@
 //! Runs whose outputs are kept, so that they can be compared with those of another run.
 
-use bitvec::vec::BitVec;
 use warpsim_sim::{Config, FileError, Gpu, Memory, Options};
 
-use crate::field::Field;
 use crate::format::Image;
 use crate::loaded::Loaded;
-use crate::outcome::{Outcome, Output};
+use crate::outcome::Outcome;
 use crate::picture;
-use crate::quality::{BufferQuality, Quality};
+use crate::quality::{BufferQuality, Contents, Quality};
 use crate::run::RunError;
 use crate::stores::{Watch, Written};
 
@@ -73,23 +71,6 @@ pub fn exact_config(config: &Config) -> Config {
 /// A copy of the output buffers of a run.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Outputs(Vec<Contents>);
-
-/// An output buffer after a run.
-#[derive(Clone, Debug)]
-pub(crate) struct Contents {
-    pub output: Output,
-    pub bytes: Vec<u8>,
-    pub fields: Vec<Field>,
-    /// A bit for each byte that a kernel wrote, if the run was watched.
-    pub written: Option<BitVec>,
-}
-
-/// Runs are alike if they leave the same bytes, however those got there.
-impl PartialEq for Contents {
-    fn eq(&self, other: &Self) -> bool {
-        (&self.output, &self.bytes) == (&other.output, &other.bytes)
-    }
-}
 
 /// A PNG file that shows an output buffer.
 #[derive(Clone, Debug)]

@@ -5,9 +5,8 @@ use std::io::{self, Write};
 use warpsim_sim::stats::{Counters, LaunchStats, LineStats};
 use warpsim_sim::{Buffer, Memory};
 
-use crate::format::Image;
+use crate::format::{Image, Metric};
 use crate::number::DType;
-use crate::quality::Metric;
 use crate::{npy, picture};
 
 /// The result of a run.

@@ -1,29 +1,12 @@
 //! How far the outputs of an approximated run are from the exact ones.
 
 use bitvec::prelude::*;
-use serde::{Deserialize, Serialize};
+use bitvec::vec::BitVec;
+use serde::Serialize;
 
 use crate::field::{Encoding, Field, FieldType, Reading, element};
-use crate::measure::Contents;
-
-/// A way to measure a buffer's loss of quality. Each gives 0 for equal buffers.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Metric {
-    /// `sum |got - exact| / sum |exact|`.
-    #[default]
-    RelativeL1,
-    /// The mean of `|got - exact| / |exact|`, each at most 1.
-    MeanRelativeError,
-    /// The root of the mean squared error, over the span of the exact values.
-    NormalisedRmse,
-    /// That root over the peak value, which is `10^(-PSNR / 20)`: a loss of 0.01 is 40 dB.
-    Psnr,
-    /// The share of elements that differ.
-    MissRate,
-    /// The share of bytes that differ.
-    ByteMismatch,
-}
+use crate::format::Metric;
+use crate::outcome::Output;
 
 /// The quality of all outputs of a run, which is that of the worst.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -252,6 +235,23 @@ impl Scale {
 /// `part / whole`, always finite. Any part of nothing is all of it.
 fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole).min(f64::MAX) } else { f64::from(part > 0.0) }
+}
+
+/// An output buffer after a run.
+#[derive(Clone, Debug)]
+pub(crate) struct Contents {
+    pub output: Output,
+    pub bytes: Vec<u8>,
+    pub fields: Vec<Field>,
+    /// A bit for each byte that a kernel wrote, if the run was watched.
+    pub written: Option<BitVec>,
+}
+
+/// Runs are alike if they leave the same bytes, however those got there.
+impl PartialEq for Contents {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.output, &self.bytes) == (&other.output, &other.bytes)
+    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,6 @@ use serde::{Deserialize, Serialize};
 use warpsim_sim::texture::{AddressMode, Filter, Texel, Texture};
 use warpsim_sim::{Buffer, Error, Memory};
 
-use crate::format::one;
 use crate::number::DType;
 
 /// A texture or surface object over a buffer. The fields are those of [`Texture`].
@@ -118,4 +117,8 @@ impl TextureSpec {
         it.normalized_reads = self.normalized_reads;
         memory.create_texture_as(self.handle_at(index), it)
     }
+}
+
+pub(crate) fn one<T: From<u8>>() -> T {
+    T::from(1)
 }

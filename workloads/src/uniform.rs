@@ -1,6 +1,8 @@
 //! `Uniform`: seeded random arrays that are the same on every host.
 
 use multiversion::multiversion;
+use rand_xoshiro::SplitMix64;
+use rand_xoshiro::rand_core::{Rng, SeedableRng};
 
 use crate::number::{DType, Number};
 
@@ -40,14 +42,12 @@ impl Uniform {
         fill(self, bytes);
     }
 
+    // Inlined into `fill`, so that it is compiled for each set of vector instructions.
     #[inline(always)]
     fn generate<const N: usize>(self, bytes: &mut [u8], element: impl Fn(f64) -> [u8; N]) {
-        let mut state = self.seed;
+        let mut random = SplitMix64::seed_from_u64(self.seed);
         for place in bytes.as_chunks_mut().0 {
-            state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-            let z = (state ^ (state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-            let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);
-            let unit = ((z ^ (z >> 31)) >> 11) as i64 as f64 / (1_u64 << 53) as f64;
+            let unit = (random.next_u64() >> 11) as i64 as f64 / (1_u64 << 53) as f64;
             *place = element(self.low + unit * self.width);
         }
     }

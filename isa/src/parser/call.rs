@@ -1,11 +1,10 @@
 //! `call` and `brx.idx`, and the directives that say where the indirect ones can lead.
 
-use super::Parser;
 use super::error::{Result, abridged, invalid};
-use super::function::PendingLabel;
 use super::lexer::{Kind, Token};
 use super::operand::Fit::{self, Exactly};
 use super::scope::Symbol;
+use super::state::{Parser, PendingLabel};
 use crate::Type::{Pred, U32};
 use crate::{
     Dest, FuncId, Instruction, LabelId, Op, Operand, Passing, Prototype, Space, VarId, limits,

@@ -1,19 +1,9 @@
 //! Literals and constant expressions.
 
 use super::error::{Result, Span, abridged, invalid};
-use super::expression;
+use super::expression::{self, Constant};
 use super::lexer::{Kind, Token, Tokens};
 use crate::{Type, limits};
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Constant {
-    Integer(u64),
-    /// An integer that operators take as unsigned.
-    Unsigned(u64),
-    /// `0f...`, kept as bits so that a NaN's payload survives.
-    Single(u32),
-    Double(f64),
-}
 
 impl Constant {
     /// Its bits as a value of `ty`.

@@ -1,10 +1,10 @@
 //! An instruction that warpsim lacks is kept as text, so that only the kernels that need it fail.
 
-use super::Parser;
 use super::error::Result;
 use super::lexer::{Kind, Token};
 use super::operand::Fit;
 use super::scope::Symbol;
+use super::state::Parser;
 use crate::{Instruction, Op, Operand, Unsupported};
 
 impl Parser<'_> {

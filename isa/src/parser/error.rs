@@ -2,44 +2,8 @@
 
 use std::ops::Range;
 
+use crate::diagnostic::{NOT_SUPPORTED, ParseError};
 use crate::{Diagnostic, Module, nearest_name};
-
-/// The first fault in a PTX text.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}, column {column}: {message}")]
-#[non_exhaustive]
-pub struct ParseError {
-    /// From 1.
-    pub line: u32,
-    /// From 1, in characters.
-    pub column: u32,
-    /// What is wrong.
-    pub message: String,
-    /// The text may be valid PTX, but uses something that warpsim does not have.
-    pub unsupported: bool,
-    width: u32,
-}
-
-const NOT_SUPPORTED: &str = " is not supported";
-
-impl ParseError {
-    /// What was refused, as the subject of "is not supported".
-    // For the sim crate; not a stable interface.
-    #[doc(hidden)]
-    pub fn subject(&self) -> String {
-        match self.message.strip_suffix(NOT_SUPPORTED) {
-            Some(subject) => subject.to_owned(),
-            None => format!("this PTX ({})", self.message),
-        }
-    }
-
-    /// The message, its place, and the line of `text` with carets under the fault.
-    pub fn render(&self, file_name: &str, text: &str) -> String {
-        let mut diagnostic = Diagnostic::at(self.line, self.column, self.message.as_str());
-        diagnostic.width = self.width;
-        diagnostic.render(file_name, text)
-    }
-}
 
 /// A range of the bytes of the text.
 pub(super) type Span = Range<usize>;

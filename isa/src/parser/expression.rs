@@ -1,6 +1,6 @@
 //! The operators of constant expressions. They are C's, on 64-bit integers and doubles.
 
-use super::constant::Constant::{self, Double, Integer, Unsigned};
+use Constant::{Double, Integer, Unsigned};
 
 /// How tightly a binary operator binds, if `text` is one.
 pub(super) fn precedence(text: &str) -> Option<u8> {
@@ -106,4 +106,14 @@ pub(super) fn choice(
         Integer(bits) if is_unsigned => Unsigned(bits),
         chosen => chosen,
     })
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Constant {
+    Integer(u64),
+    /// An integer that operators take as unsigned.
+    Unsigned(u64),
+    /// `0f...`, kept as bits so that a NaN's payload survives.
+    Single(u32),
+    Double(f64),
 }

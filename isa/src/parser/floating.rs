@@ -1,12 +1,12 @@
 //! The modifiers of floating-point arithmetic, and of `cvt`.
 
+use super::classes::{FLOATS, INTEGERS};
 use super::error::Result;
 use super::mnemonic::Mnemonic;
-use super::opcode::{FLOATS, INTEGERS};
-use crate::Rounding::{Approx, Down, Full, Nearest, NearestAway, Up, Zero};
-use crate::Type::{B32, BF16, BF16x2, F16, F16x2, F32, F64, S8, S32, TF32, U8};
+use crate::Rounding::{self, Approx, Down, Full, Nearest, NearestAway, Up, Zero};
+use crate::Type::{self, B32, BF16, BF16x2, F16, F16x2, F32, F64, S8, S32, TF32, U8};
 use crate::types::Keyword;
-use crate::{FloatMode, FloatOp, Op, Rounding, Type};
+use crate::{FloatMode, FloatOp, Op};
 
 const IEEE: &[Rounding] = &[Nearest, Zero, Down, Up];
 

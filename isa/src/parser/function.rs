@@ -1,60 +1,15 @@
 //! Functions: their signatures, directives, scopes and labels.
 
-use std::borrow::Cow;
-
-use rustc_hash::FxHashMap;
-
-use super::Parser;
 use super::error::{Result, abridged, invalid, unknown, unsupported};
 use super::lexer::{Kind, Token};
 use super::scope::{Declared, Symbol};
+use super::state::{Body, Parser, Signature};
 use super::variable::Shape;
 use super::vocabulary::is_unsupported_directive;
 use crate::{
     FuncId, Function, Label, LabelId, Linkage, Op, Operand, Parameter, Passing, Prototype, RegId,
-    Register, SourceLocation, Space, VarId, Variable, limits,
+    Register, Space, VarId, Variable, limits,
 };
-
-/// The function being read.
-#[derive(Default)]
-pub(super) struct Body<'a> {
-    pub id: Option<FuncId>,
-    pub function: Function,
-    pub location: Option<SourceLocation>,
-    /// Where the source map has each location that a `.loc` gave last.
-    pub places: FxHashMap<SourceLocation, usize>,
-    pub branches: Vec<PendingLabel<'a>>,
-    /// Its `.callprototype` and `.calltargets` directives.
-    pub prototypes: Vec<Prototype>,
-    /// Its `.branchtargets` directives, each label as in [`PendingLabel`].
-    pub tables: Vec<Vec<(Token<'a>, Option<u32>)>>,
-    /// By declaration and vector element.
-    registers: FxHashMap<(Declared, u8), RegId>,
-}
-
-/// A mention of a label that has not been found yet.
-pub(super) struct PendingLabel<'a> {
-    pub instruction: usize,
-    /// Its place among the sources of a `brx.idx`.
-    pub source: usize,
-    pub name: Token<'a>,
-    /// What ends its name, if it is one of a range such as `CASE<4>`.
-    pub number: Option<u32>,
-}
-
-impl<'a> PendingLabel<'a> {
-    fn text(&self) -> Cow<'a, str> {
-        let stem = self.name.text;
-        self.number.map_or(stem.into(), |number| format!("{stem}{number}").into())
-    }
-}
-
-/// What a call must supply.
-#[derive(Clone, Default)]
-pub(super) struct Signature {
-    pub is_kernel: bool,
-    pub prototype: Prototype,
-}
 
 /// A parameter that is not in scope yet.
 enum Formal<'a> {
@@ -72,12 +27,6 @@ impl Formal<'_> {
                 Passing { ty, bytes, align: Some(align) }
             }
         }
-    }
-}
-
-impl Signature {
-    pub fn agrees_with(&self, other: &Self) -> bool {
-        self.is_kernel == other.is_kernel && self.prototype.agrees_with(&other.prototype)
     }
 }
 

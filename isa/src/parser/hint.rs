@@ -1,21 +1,14 @@
 //! What only advises the caches. warpsim's take no advice, so a cache policy is read as 0, and is
 //! dropped from the accesses that name it.
 
-use super::Parser;
+use super::classes::space;
+use super::decoded::Policy;
 use super::error::{Result, invalid};
 use super::mnemonic::Mnemonic;
-use super::opcode::space;
 use super::operand::Fit::Exactly;
+use super::state::Parser;
 use crate::Type::{B8, B64, F32, U32};
 use crate::{Access, CacheHint, Instruction, Op, Operand, Space};
-
-/// The operands that follow the destination of `createpolicy`.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Policy {
-    Range,
-    Fractional,
-    Converted,
-}
 
 pub(super) fn decode(m: &mut Mnemonic) -> Result<Op> {
     let opcode = m.opcode;

@@ -1,10 +1,10 @@
 //! Goes on after a function or variable that cannot be read, so that only its users fail.
 
-use super::Parser;
-use super::error::{Fault, ParseError, Result};
-use super::function::{Body, Signature};
+use super::error::{Fault, Result};
 use super::lexer::{Kind, Token, Tokens};
 use super::scope::Symbol;
+use super::state::{Body, Parser, Signature};
+use crate::diagnostic::ParseError;
 use crate::{Function, Instruction, Linkage, Op, limits};
 
 impl<'a> Parser<'a> {

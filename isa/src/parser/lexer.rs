@@ -3,6 +3,7 @@
 use logos::{FilterResult, Lexer, Logos};
 
 use super::error::{Result, Span, abridged, invalid};
+use crate::bom_len;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
 #[logos(skip r"[ \t\r\n\f]+")]
@@ -93,9 +94,7 @@ pub(super) struct Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub fn new(text: &'a str) -> Self {
         let mut lexer = Kind::lexer(text);
-        if text.starts_with('\u{feff}') {
-            lexer.bump('\u{feff}'.len_utf8());
-        }
+        lexer.bump(bom_len(text));
         let next = Token { kind: Kind::End, text: "", start: 0 };
         let mut tokens = Self { lexer, next, previous_end: 0 };
         tokens.take();

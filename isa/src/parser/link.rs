@@ -2,22 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Parser;
 use super::error::{Result, invalid};
 use super::lexer::{Kind, Token};
 use super::scope::Symbol;
+use super::state::Parser;
 use crate::{FuncId, Linkage, Module, Op, Operand};
-
-#[derive(Default)]
-pub(super) struct Linker<'a> {
-    /// What earlier units declared for all to see.
-    exported: FxHashMap<&'a str, Symbol>,
-    /// Added to this unit's file numbers, which each unit counts from the start.
-    pub first_file: u32,
-    has_several_units: bool,
-    /// The function that each alias stands for.
-    aliases: FxHashMap<FuncId, FuncId>,
-}
 
 impl<'a> Parser<'a> {
     /// Ends a unit, and reads the header of the next.

@@ -1,8 +1,8 @@
 //! `.loc`, which says what source the instructions after it come from.
 
-use super::Parser;
 use super::error::Result;
 use super::lexer::Kind;
+use super::state::Parser;
 use crate::SourceLocation;
 
 impl Parser<'_> {

@@ -2,7 +2,9 @@
 
 mod cache_defaults;
 mod call;
+mod classes;
 mod constant;
+mod decoded;
 mod deferred;
 mod error;
 mod expression;
@@ -17,6 +19,7 @@ mod mnemonic;
 mod opcode;
 mod operand;
 mod scope;
+mod state;
 mod statement;
 mod synchronising;
 mod texture;
@@ -24,16 +27,11 @@ mod variable;
 mod video;
 pub(crate) mod vocabulary;
 
-use rustc_hash::FxHashMap;
-
+use crate::{Linkage, Module, ParseError, SourceFile, limits};
 pub use cache_defaults::{CacheDefault, with_cache_defaults};
-pub use error::ParseError;
 use error::{Result, invalid, unknown, unsupported};
-use function::{Body, Signature};
-use lexer::{Kind, Token, Tokens};
-use scope::Scopes;
-
-use crate::{Linkage, Module, SourceFile, limits};
+use lexer::{Kind, Token};
+use state::Parser;
 
 /// Parses and checks a PTX module. An instruction that warpsim lacks is no error: it becomes an
 /// [`Op::Unsupported`](crate::Op::Unsupported).
@@ -71,45 +69,7 @@ fn parse_module(text: &str, is_lenient: bool) -> Result<Module> {
     Ok(parser.module)
 }
 
-struct Parser<'a> {
-    tokens: Tokens<'a>,
-    module: Module,
-    scopes: Scopes<'a>,
-    /// One for each of `module.functions`.
-    signatures: Vec<Signature>,
-    /// The function being read.
-    body: Body<'a>,
-    /// The mnemonics met so far; a module repeats a few dozen.
-    decoded: FxHashMap<&'a str, opcode::Decoded>,
-    initialised_bytes: u64,
-    table_entries: usize,
-    linker: link::Linker<'a>,
-    is_lenient: bool,
-    /// The names whose declarations were refused, and why.
-    refused_names: FxHashMap<&'a str, ParseError>,
-}
-
 impl<'a> Parser<'a> {
-    fn new(text: &'a str, is_lenient: bool) -> Self {
-        Self {
-            tokens: Tokens::new(text),
-            module: Module::of_text(text),
-            scopes: Scopes::default(),
-            signatures: Vec::new(),
-            body: Body::default(),
-            decoded: FxHashMap::default(),
-            initialised_bytes: 0,
-            table_entries: 0,
-            linker: link::Linker::default(),
-            is_lenient,
-            refused_names: FxHashMap::default(),
-        }
-    }
-
-    fn line_of(&self, token: Token) -> u32 {
-        self.module.line_starts.partition_point(|&start| start as usize <= token.start) as u32
-    }
-
     fn header(&mut self) -> Result<()> {
         if !self.tokens.eat(".version") {
             return self.tokens.expected("`.version`, with which PTX starts");

@@ -1,40 +1,19 @@
 //! Which modifiers each opcode takes, and the [`Op`] that they make.
 
+use super::classes::{BITS, FLOATS, HALVES, INTEGERS, SPACES, VALUES, WORDS, named_space, space};
+use super::decoded::Decoded;
 use super::error::Result;
-use super::hint::{self, Policy};
 use super::lexer::Token;
 use super::mnemonic::Mnemonic;
-use super::{floating, synchronising, video};
+use super::{floating, hint, synchronising, video};
 use crate::Type::{
-    B8, B16, B32, B64, BF16, BF16x2, F16, F16x2, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32,
+    self, B8, B32, B64, BF16, BF16x2, F16, F16x2, F32, F64, Pred, S8, S16, S32, S64, U8, U16, U32,
     U64,
 };
-use crate::types::Keyword;
 use crate::{
     Access, AtomicOp, BoolOp, CacheOp, CarryOp, Compare, FuncId, IntOp, LabelId, MemoryOrder, Op,
-    Product, Scope, Space, Type, VoteMode,
+    Product, Scope, Space, VoteMode,
 };
-
-const BITS: &[Type] = &[B16, B32, B64];
-pub(super) const INTEGERS: &[Type] = &[U16, U32, U64, S16, S32, S64];
-const WORDS: &[Type] = &[U32, U64, S32, S64];
-pub(super) const FLOATS: &[Type] = &[F32, F64];
-const HALVES: &[Type] = &[F16, F16x2, BF16, BF16x2];
-const VALUES: &[&[Type]] = &[BITS, INTEGERS, FLOATS];
-
-/// What a mnemonic says. The parts of `op` that operands give (a target, an offset) are zero.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Decoded {
-    pub op: Op,
-    /// A `vote` or `shfl` with `.sync`, which ends in a mask of members.
-    pub has_members: bool,
-    /// `red`, as opposed to `atom`.
-    pub is_reduction: bool,
-    /// An access with `.L2::cache_hint`, which ends in a cache policy.
-    pub has_policy: bool,
-    /// `createpolicy`, which is read as a `mov`.
-    pub creates: Option<Policy>,
-}
 
 pub(super) fn decode(token: Token) -> Result<Decoded> {
     let mut m = Mnemonic::new(token);
@@ -255,23 +234,6 @@ fn compare(ty: Type, m: &mut Mnemonic) -> Result<Compare> {
     } else {
         m.required_of(&[Eq, Ne, Lt, Le, Gt, Ge])
     }
-}
-
-pub(super) fn space(allowed: &[Space], m: &mut Mnemonic) -> Option<Space> {
-    m.take_with(|word| {
-        let space = match word {
-            "shared::cta" => Space::Shared,
-            "param::entry" | "param::func" => Space::Param,
-            _ => Space::from_name(word)?,
-        };
-        allowed.contains(&space).then_some(space)
-    })
-}
-
-const SPACES: &[Space] = &[Space::Global, Space::Shared, Space::Local, Space::Const, Space::Param];
-
-fn named_space(m: &mut Mnemonic) -> Result<Space> {
-    space(SPACES, m).map_or_else(|| m.needs(Space::NAMES.iter().copied()), Ok)
 }
 
 fn vector_length(m: &mut Mnemonic) -> u8 {

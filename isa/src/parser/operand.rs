@@ -3,7 +3,8 @@
 use super::error::{Result, abridged, invalid, unknown, unsupported};
 use super::lexer::{Kind, Token};
 use super::scope::{Declared, Symbol};
-use super::{Parser, vocabulary};
+use super::state::Parser;
+use super::vocabulary;
 use crate::{Access, Dest, Operand, Parameter, RegId, Register, Space, Type, VarId};
 
 /// The registers that an operand accepts.

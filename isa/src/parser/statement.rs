@@ -1,15 +1,14 @@
 //! An instruction: its guard, and the operands that its operation takes.
 
-use super::Parser;
+use super::decoded::Decoded;
 use super::error::{Result, invalid};
-use super::function::PendingLabel;
 use super::lexer::{Kind, Token};
-use super::opcode::{self, Decoded};
+use super::opcode;
 use super::operand::Fit::{self, AtLeast, Exactly};
-use crate::Type::{B8, B16, B32, B64, Pred, S32, U32};
+use super::state::{Parser, PendingLabel};
+use crate::Type::{self, B8, B16, B32, B64, Pred, S32, U32};
 use crate::{
-    AtomicOp, CarryOp, Dest, FloatOp, Guard, Instruction, IntOp, Op, Operand, Product, Type,
-    VoteMode,
+    AtomicOp, CarryOp, Dest, FloatOp, Guard, Instruction, IntOp, Op, Operand, Product, VoteMode,
 };
 
 impl<'a> Parser<'a> {

@@ -1,10 +1,10 @@
 //! Barriers, and the instructions that combine the values of a warp.
 
-use super::Parser;
+use super::classes::space;
 use super::error::{Result, invalid};
 use super::mnemonic::Mnemonic;
-use super::opcode::space;
 use super::operand::Fit::Exactly;
+use super::state::Parser;
 use crate::Type::{B32, B64, F32, Pred, S32, U32};
 use crate::{
     Access, AtomicOp, BarrierOp, Instruction, MbarrierOp, MemoryOrder, Op, Operand, Scope, Space,

@@ -1,14 +1,13 @@
 //! The mnemonics and operands of the instructions on textures and surfaces.
 
-use super::Parser;
 use super::error::{Result, unsupported};
 use super::mnemonic::Mnemonic;
 use super::operand::Fit::{AtLeast, Exactly};
-use crate::Geometry::{Cube, LayeredCube, LayeredLine, LayeredPlane, Line, Plane, Volume};
-use crate::Type::{B8, B16, B32, B64, F32, S32, U32, U64};
+use super::state::Parser;
+use crate::Geometry::{self, Cube, LayeredCube, LayeredLine, LayeredPlane, Line, Plane, Volume};
+use crate::Type::{self, B8, B16, B32, B64, F32, S32, U32, U64};
 use crate::{
-    CacheOp, Dest, Geometry, Instruction, Op, Operand, Sampling, SurfaceAccess, TextureFetch,
-    TextureProperty, Type,
+    CacheOp, Dest, Instruction, Op, Operand, Sampling, SurfaceAccess, TextureFetch, TextureProperty,
 };
 
 pub(super) fn operation(m: &mut Mnemonic) -> Result<Op> {

@@ -1,9 +1,9 @@
 //! Declarations of variables and registers, and initialisers.
 
-use super::Parser;
 use super::error::{Result, abridged, invalid};
 use super::lexer::{Kind, Token};
 use super::scope::{Declared, Symbol};
+use super::state::Parser;
 use crate::types::Keyword;
 use crate::{AddressInit, FunctionInit, Linkage, Space, Type, VarId, Variable, limits};
 

@@ -1,10 +1,10 @@
 //! The video instructions, whose registers take selectors.
 
-use super::Parser;
 use super::error::{Result, abridged, invalid};
 use super::lexer::{Kind, Token};
 use super::mnemonic::Mnemonic;
 use super::operand::Fit::Exactly;
+use super::state::Parser;
 use crate::Compare::{Eq, Ge, Gt, Le, Lt, Ne};
 use crate::Type::{B32, S32, U32};
 use crate::{Dest, Instruction, Op, Operand, RegId, Secondary, Selector, Video, VideoOp};

@@ -1,7 +1,8 @@
 //! A function's signature, declarations and labels.
 
 use super::names::Names;
-use super::{statement, variable};
+use super::statement;
+use super::variable::{self, linkage};
 use crate::{
     FuncId, Function, LabelId, LaunchBounds, Module, Parameter, RegId, SourceLocation, VarId,
 };
@@ -56,7 +57,7 @@ fn signature(function: &Function, names: &Names) -> String {
     };
     let list =
         |formals: &[Parameter], gap| formals.iter().map(formal).collect::<Vec<_>>().join(gap);
-    let mut text = format!("\n{}", super::linkage(function.linkage));
+    let mut text = format!("\n{}", linkage(function.linkage));
     text += if function.is_kernel { ".entry " } else { ".func " };
     if !function.results.is_empty() {
         text += &format!("({}) ", list(&function.results, ", "));

@@ -9,7 +9,8 @@ mod texture;
 mod variable;
 mod video;
 
-use crate::{FuncId, Linkage, Module, Op, Operand, Parameter, VarId};
+use crate::{FuncId, Module, Operand, Parameter, VarId};
+use names::callees;
 
 /// The PTX text of a module, which [`parse`](crate::parse) reads back as the same module.
 ///
@@ -156,14 +157,6 @@ impl<'a> Printer<'a> {
     }
 }
 
-/// The functions that it calls, or takes the address of.
-fn callees(module: &Module, id: FuncId) -> impl Iterator<Item = FuncId> {
-    module[id].body.iter().filter_map(|instruction| match instruction.op {
-        Op::Call { callee, .. } => Some(callee),
-        _ => instruction.addressed_function(),
-    })
-}
-
 fn header(module: &Module) -> String {
     let ((major, minor), target) = (module.version, module.target.join(", "));
     let mut text = format!(".version {major}.{minor}\n.target {target}\n");
@@ -181,13 +174,4 @@ fn header(module: &Module) -> String {
         text += ".section .debug_info { }\n";
     }
     text
-}
-
-fn linkage(linkage: Linkage) -> &'static str {
-    match linkage {
-        Linkage::Internal => "",
-        Linkage::Visible => ".visible ",
-        Linkage::Weak => ".weak ",
-        Linkage::Extern => ".extern ",
-    }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::parser::vocabulary;
-use crate::{FuncId, Function, LabelId, Module, Parameter, RegId, VarId};
+use crate::{FuncId, Function, LabelId, Module, Op, Parameter, RegId, VarId};
 
 pub(super) struct Names<'a> {
     pub module: &'a Module,
@@ -77,4 +77,12 @@ fn unique<'a>(wanted: &[&'a str], mut taken: FxHashSet<&'a str>) -> Vec<String> 
     };
     let names = wanted.iter().zip(is_kept);
     names.map(|(&name, is_kept)| if is_kept { name.to_owned() } else { rename(name) }).collect()
+}
+
+/// The functions that it calls, or takes the address of.
+pub(super) fn callees(module: &Module, id: FuncId) -> impl Iterator<Item = FuncId> {
+    module[id].body.iter().filter_map(|instruction| match instruction.op {
+        Op::Call { callee, .. } => Some(callee),
+        _ => instruction.addressed_function(),
+    })
 }

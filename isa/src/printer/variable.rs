@@ -1,6 +1,6 @@
 //! Variables, their initialisers, and constants.
 
-use crate::{AddressInit, Module, Type, VarId, Variable};
+use crate::{AddressInit, Linkage, Module, Type, VarId, Variable};
 
 /// How many elements of an initialiser go on a line.
 const ROW: usize = 16;
@@ -29,8 +29,7 @@ pub(super) fn definition<'a>(
     name_of: &dyn Fn(VarId) -> &'a str,
 ) -> String {
     let variable = &module[id];
-    let declared =
-        super::linkage(variable.linkage).to_owned() + &declaration(variable, name_of(id));
+    let declared = linkage(variable.linkage).to_owned() + &declaration(variable, name_of(id));
     let width = variable.ty.bytes() as usize;
     let element = |bytes: &[u8]| {
         let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
@@ -82,5 +81,14 @@ pub(super) fn constant(bits: u64, ty: Type) -> String {
         _ if ty.is_signed() && signed != i64::MIN => signed.to_string(),
         _ if bits < 1 << 16 => bits.to_string(),
         _ => format!("{bits:#X}"),
+    }
+}
+
+pub(super) fn linkage(linkage: Linkage) -> &'static str {
+    match linkage {
+        Linkage::Internal => "",
+        Linkage::Visible => ".visible ",
+        Linkage::Weak => ".weak ",
+        Linkage::Extern => ".extern ",
     }
 }

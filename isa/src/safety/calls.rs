@@ -1,6 +1,6 @@
 //! The functions that can run, and the nodes by which they affect each other.
 
-use super::Binding;
+use super::binding::Binding;
 use super::graph::{Graph, Node};
 use crate::{FuncId, Function, Module, Op};
 

@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Binding;
+use super::binding::Binding;
 use super::graph::{Graph, Node};
 use super::site::Allocation;
 use crate::{FuncId, Linkage, Module, Space, VarId};

@@ -18,6 +18,7 @@
 //! the whole module, what else goes wrong when something does. A site is unsafe if it reaches a
 //! hazard there, and needs the safeguards that it reaches.
 
+mod binding;
 mod budget;
 mod calls;
 mod code;
@@ -32,33 +33,15 @@ mod shape;
 mod site;
 mod values;
 
-pub use site::{Allocation, Hazard, Place, Safeguard, Site, Technique, Verdict};
-
+use crate::{FuncId, Module, Op};
+pub use binding::Binding;
 use budget::{Budget, Exhausted};
 use calls::Calls;
 use code::Code;
 use graph::Graph;
 use memory::Memory;
-use rules::{Candidate, Context};
-
-use crate::{FuncId, Module, Op};
-
-/// The buffers that one launch passes to its kernel.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub struct Binding {
-    /// The kernel.
-    pub kernel: FuncId,
-    /// For each argument, any number that identifies the buffer it points into; `None` for others.
-    pub buffers: Vec<Option<u64>>,
-}
-
-impl Binding {
-    /// A launch of `kernel` with these arguments.
-    pub fn new(kernel: FuncId, buffers: Vec<Option<u64>>) -> Self {
-        Self { kernel, buffers }
-    }
-}
+use rules::builder::{Candidate, Context};
+pub use site::{Allocation, Hazard, Place, Safeguard, Site, Technique, Verdict};
 
 /// The verdicts on all sites of a module. A site in a device function has one for all its callers.
 #[derive(Clone, Debug)]

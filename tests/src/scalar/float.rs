@@ -7,10 +7,8 @@ use std::f64::consts::PI;
 use num_bigint::BigInt;
 use warpsim_isa::{FloatClass, FloatMode, FloatOp, Rounding, Type};
 
+use super::exact::{SCALE, extremum, scaled};
 use super::half;
-
-/// Every finite f64 is a whole multiple of 2 to the minus this.
-pub(super) const SCALE: u32 = 1074;
 
 /// The value of the bits of a float.
 pub fn to_f64(bits: u64, ty: Type) -> f64 {
@@ -44,15 +42,6 @@ fn output(value: f64, ty: Type, ftz: bool, saturate: bool) -> u64 {
     let value = input(from_f64(value, ty), ty, ftz);
     let saturated = if value > 0.0 { value.min(1.0) } else { 0.0 };
     from_f64(if saturate { saturated } else { value }, ty)
-}
-
-pub(super) fn scaled(value: f64) -> BigInt {
-    let (exponent, fraction) = (value.to_bits() >> 52 & 0x7ff, value.to_bits() & ((1 << 52) - 1));
-    let magnitude = match exponent {
-        0 => BigInt::from(fraction),
-        _ => BigInt::from(fraction | 1 << 52) << (exponent - 1),
-    };
-    if value < 0.0 { -magnitude } else { magnitude }
 }
 
 /// Rounds a finite true result, given the `nearest` value of `ty` and how the true one compares
@@ -142,20 +131,6 @@ pub(super) fn arithmetic(op: FloatOp, ty: Type, mode: FloatMode, bits: [u64; 3])
         _ => panic!("no model of {op:?}"),
     };
     Some(output(result, ty, mode.ftz, mode.saturate))
-}
-
-pub(super) fn extremum(op: FloatOp, mut mode: FloatMode, a: f64, b: f64) -> f64 {
-    if std::mem::take(&mut mode.xorsign_abs) {
-        let sign = 1f64.copysign(a) * 1f64.copysign(b);
-        return extremum(op, mode, a.abs(), b.abs()).copysign(sign);
-    }
-    match op {
-        _ if mode.keeps_nan && (a.is_nan() || b.is_nan()) => f64::NAN,
-        _ if a.is_nan() => b,
-        _ if b.is_nan() => a,
-        FloatOp::Min => std::cmp::min_by(a, b, f64::total_cmp),
-        _ => std::cmp::max_by(a, b, f64::total_cmp),
-    }
 }
 
 pub(super) fn is_in_class(class: FloatClass, ty: Type, bits: u64) -> bool {

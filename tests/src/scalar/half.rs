@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use warpsim_isa::{FloatMode, FloatOp, Rounding, Type};
 
-use super::float::{SCALE, scaled};
+use super::exact::{SCALE, extremum, scaled};
 
 /// The bits of the exponent and of the fraction.
 fn widths(ty: Type) -> (i32, i32) {
@@ -113,7 +113,7 @@ fn exact(op: FloatOp, mode: FloatMode, a: f64, b: f64) -> f64 {
         FloatOp::Mul => a * b,
         FloatOp::Abs => a.abs(),
         FloatOp::Neg => -a,
-        FloatOp::Min | FloatOp::Max => super::float::extremum(op, mode, a, b),
+        FloatOp::Min | FloatOp::Max => extremum(op, mode, a, b),
         FloatOp::Ex2 => a.exp2(),
         FloatOp::Tanh => a.tanh(),
         _ => panic!("no model of {op:?}"),

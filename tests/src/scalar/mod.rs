@@ -2,15 +2,16 @@
 //!
 //! A value is the low bits of a `u64`, with zeros above its type's width.
 
+mod compare;
+mod exact;
 mod float;
 mod half;
 mod integer;
 mod video;
 
-use std::cmp::Ordering;
-
 use warpsim_isa::{BoolOp, Compare, FloatMode, FloatOp, IntOp, Op, Rounding, Type};
 
+use compare::holds;
 pub use float::{from_f64, to_f64};
 pub use integer::{number, wrap};
 
@@ -112,33 +113,6 @@ pub fn is_acceptable(op: Op, got: u64, exact: u64) -> bool {
     };
     let least = to_f64(if ftz && ty == Type::F32 { 1 << 23 } else { 2 }, ty);
     (got - exact).abs() <= allowed.max(least)
-}
-
-fn holds(compare: Compare, ty: Type, ftz: bool, a: u64, b: u64) -> bool {
-    use Ordering::{Equal, Greater, Less};
-    let order = if ty.is_float() {
-        float::input(a, ty, ftz).partial_cmp(&float::input(b, ty, ftz))
-    } else {
-        Some(number(a, ty).cmp(&number(b, ty)))
-    };
-    let accepted: &[Option<Ordering>] = match compare {
-        Compare::Eq => &[Some(Equal)],
-        Compare::Ne => &[Some(Less), Some(Greater)],
-        Compare::Lt => &[Some(Less)],
-        Compare::Le => &[Some(Less), Some(Equal)],
-        Compare::Gt => &[Some(Greater)],
-        Compare::Ge => &[Some(Greater), Some(Equal)],
-        Compare::Equ => &[None, Some(Equal)],
-        Compare::Neu => &[None, Some(Less), Some(Greater)],
-        Compare::Ltu => &[None, Some(Less)],
-        Compare::Leu => &[None, Some(Less), Some(Equal)],
-        Compare::Gtu => &[None, Some(Greater)],
-        Compare::Geu => &[None, Some(Greater), Some(Equal)],
-        Compare::Num => &[Some(Less), Some(Equal), Some(Greater)],
-        Compare::Nan => &[None],
-        _ => panic!("no model of {compare:?}"),
-    };
-    accepted.contains(&order)
 }
 
 fn combined(combine: Option<BoolOp>, holds: bool, predicate: u64) -> bool {

@@ -37,7 +37,7 @@ const DECAY: [f32; 2] = [0.9, 0.99];
 impl Problem {
     /// Trains `network` on mini-batches that `seed` picks.
     pub fn fit(&self, network: &mut Network, schedule: Schedule, seed: u64) {
-        let (mut pass, mut random) = (Pass::new(network, &self.heads), Random(seed));
+        let (mut pass, mut random) = (Pass::new(network, &self.heads), Random::new(seed));
         let mut moments = [(); 2].map(|()| vec![0.0; pass.parameters.len()]);
         let mut unfilled = [1.0; 2];
         // The wider a layer, the more a step of all its weights changes a sum.

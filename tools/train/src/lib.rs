@@ -26,6 +26,7 @@ mod objective;
 mod problem;
 mod prune;
 mod random;
+mod row;
 #[cfg(test)]
 mod tests;
 

@@ -137,7 +137,7 @@ impl Network {
             Activation::Sigmoid => (4.0, 0.0),
             _ => (1.5, 0.0),
         };
-        let mut random = Random(seed);
+        let mut random = Random::new(seed);
         let mut neuron = |layer, activation, sources: Vec<usize>, gain: f32, centre: f32| {
             let scale = gain / (sources.len() as f32).sqrt();
             let links = sources.into_iter().map(|it| (it, scale * random.signed())).collect();

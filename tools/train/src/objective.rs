@@ -1,7 +1,7 @@
 //! What training makes small.
 
-use crate::batch::{BATCH, Row};
 use crate::network::{exp2, larger};
+use crate::row::{BATCH, Row};
 
 /// How the error of a real or whole output counts. Classes are trained by cross-entropy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

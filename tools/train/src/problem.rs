@@ -1,11 +1,12 @@
 //! Samples that are ready for training.
 
-use crate::batch::{BATCH, Batch, Pass, Row, run};
+use crate::batch::{Batch, Pass, run};
 use crate::coding::{Column, Scale};
 use crate::model::{Input, Model, Output};
 use crate::network::{Activation, Network};
 use crate::objective::{Head, Heads, Objective, combined};
 use crate::random::Random;
+use crate::row::{BATCH, Row};
 
 /// Why samples cannot be learned.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -83,7 +84,7 @@ impl Problem {
         }
 
         let mut order: Vec<_> = (0..count).collect();
-        Random(seed).shuffle(&mut order);
+        Random::new(seed).shuffle(&mut order);
         let batch = |samples: &[usize]| {
             let rows = |columns: &[Vec<f32>]| {
                 columns.iter().map(|column| Row::from_fn(|at| column[samples[at]])).collect()

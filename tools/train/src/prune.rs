@@ -1,8 +1,9 @@
 //! Drops the weights that matter least, as in Optimal Brain Damage (LeCun, Denker and Solla).
 
-use crate::batch::{BATCH, Pass, Row, run};
+use crate::batch::{Pass, run};
 use crate::network::{Network, Neuron};
 use crate::problem::Problem;
+use crate::row::{BATCH, Row};
 
 /// The batches from which the worth of a weight is estimated.
 const BATCHES: usize = 16;

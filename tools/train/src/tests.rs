@@ -1,6 +1,7 @@
-use crate::batch::{BATCH, Batch, Pass, run};
+use crate::batch::{Batch, Pass, run};
 use crate::objective::{CLASS_WEIGHT, Head, SMOOTH};
 use crate::random::Random;
+use crate::row::BATCH;
 use crate::*;
 
 const HIDDEN: [Activation; 4] =
@@ -14,7 +15,7 @@ fn exact([x, y, kind, _]: [f64; 4]) -> [f64; 3] {
 }
 
 fn inputs(count: usize, seed: u64) -> Vec<[f64; 4]> {
-    let mut random = Random(seed);
+    let mut random = Random::new(seed);
     let sample = |_| {
         let (x, y) = (random.signed(), 1000.0 + random.signed());
         [x.into(), y.into(), [2.0, 5.0, 7.0][random.below(3)], 0.5]

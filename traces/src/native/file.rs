@@ -10,16 +10,14 @@ use warpsim_sim::trace::{Feed, Program, Recording};
 use warpsim_sim::{Gpu, LoadedModule};
 
 use super::feed::SmFeed;
-use super::format_1;
 use super::frame::{Damage, END_BYTES, FrameReader, HEADER_BYTES, Kind, MAGIC, VERSION};
-use super::launch;
 use super::pages::Pages;
 use super::site::{Site, sites};
+use super::{format_1, launch};
 use crate::bytes::{Bytes, lock};
-use crate::contents::Contents;
+use crate::contents::{Contents, Visit};
 use crate::error::TraceError;
 use crate::event::MAX_PAGE_BYTES;
-use crate::trace::Visit;
 
 const SCAN_BYTES: usize = 1 << 16;
 /// A page and its frame.

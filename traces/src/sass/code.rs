@@ -10,7 +10,7 @@ use warpsim_sim::trace::{AccessKind, OpClass, OpCounts, OpInfo, Program, Registe
 
 use super::line::{Fields, Operation};
 use super::opcode::{Role, classify, family};
-use super::quoted;
+use super::refusal::quoted;
 
 const MAX_INSTRUCTIONS: usize = 1 << 20;
 const MAX_TEXT_BYTES: usize = 4096;

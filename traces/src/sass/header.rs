@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use warpsim_sim::divergence::WARP_SIZE;
 
-use super::quoted;
+use super::refusal::quoted;
 
 const NEWEST_VERSION: u32 = 6;
 const MAX_BLOCK_THREADS: u64 = 1024;

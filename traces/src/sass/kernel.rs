@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use warpsim_sim::divergence::{LaneMask, WARP_SIZE};
 use warpsim_sim::trace::Access;
 
-use super::Refusal;
 use super::active::{self, ActiveLanes};
 use super::code::{Code, LONGEST_STEP};
 use super::header::Header;
 use super::line::Fields;
 use super::opcode::{Role, Space};
+use super::refusal::Refusal;
 use super::spool::{Extent, SpoolWriter};
 use crate::addresses::lanes_of;
 

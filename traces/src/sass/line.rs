@@ -8,7 +8,7 @@
 
 use warpsim_sim::divergence::LaneMask;
 
-use super::quoted;
+use super::refusal::quoted;
 use crate::addresses::{Addresses, lanes_of};
 
 const MAX_OPERANDS: u32 = 256;

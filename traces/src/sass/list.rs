@@ -11,11 +11,11 @@ use warpsim_sim::ron_file::read_text;
 
 use super::code::Listing;
 use super::kernel::{Kernel, Oddities};
+use super::refusal::quoted;
 use super::replay::Replay;
-use super::{quoted, text, tracez};
-use crate::contents::Contents;
+use super::{text, tracez};
+use crate::contents::{Contents, Visit};
 use crate::error::TraceError;
-use crate::trace::Visit;
 
 const LIST: &str = "kernelslist.g";
 const MAX_LIST_BYTES: u64 = 256 << 20;

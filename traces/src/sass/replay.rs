@@ -5,17 +5,18 @@
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use warpsim_isa::Module;
 use warpsim_sim::divergence::{Block, Divergence, Event, Flow, LaneMask, NOWHERE, Pc, Threads};
 use warpsim_sim::trace::{Access, Counts, Feed, OpCounts, Program, Recording, Run};
 use warpsim_sim::{Error, Launch};
 
-use super::Refusal;
 use super::code::{Listing, Successors};
 use super::kernel::Kernel;
 use super::opcode::Role;
+use super::refusal::Refusal;
 use super::spool::{Extent, Spool};
 use crate::bytes::Bytes;
 use crate::event::{Bounds, History};

@@ -3,9 +3,11 @@
 use std::io::{BufRead, Read};
 use std::path::Path;
 
+use warpsim_isa::bom_len;
+
 use super::header::{Header, key_and_value, number, triple};
 use super::kernel::Kernel;
-use super::{Refusal, quoted};
+use super::refusal::{Refusal, quoted};
 use crate::error::TraceError;
 
 const MAX_LINE_BYTES: u64 = 1 << 20;
@@ -43,8 +45,7 @@ impl<'a> Lines<'a> {
     }
 
     pub fn line(&self) -> &[u8] {
-        let line = self.buffer.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.buffer);
-        line.trim_ascii()
+        self.buffer[bom_len(&self.buffer)..].trim_ascii()
     }
 
     /// Reads the header, and stops at the first line after it.

@@ -6,8 +6,8 @@ use std::path::Path;
 
 use ruzstd::decoding::{Dictionary, FrameDecoder, StreamingDecoder};
 
-use super::Refusal;
 use super::kernel::Kernel;
+use super::refusal::Refusal;
 use super::text::Lines;
 use crate::error::TraceError;
 

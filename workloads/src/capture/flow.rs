@@ -10,9 +10,9 @@ use warpsim_isa::{
     Access, Dest, Function, Instruction, Module, Op, Operand, Parameter, RegId, Space, Type, VarId,
 };
 
-use super::Capture;
 use super::operations::{combined, integer, operand_type, result, typed, unknown};
 use super::origins::{Origin, Origins};
+use super::reach::Capture;
 use super::value::{Kind, Value};
 
 /// For each PTX line and count of bytes that a lane writes there, the elements of that store.

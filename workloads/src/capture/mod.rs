@@ -6,15 +6,16 @@ mod layout;
 mod operations;
 mod origins;
 mod outputs;
+mod reach;
 mod value;
 mod writers;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use warpsim_isa::{Parameter, Type, Variable};
+use warpsim_isa::{Type, Variable};
 use warpsim_sim::ron_file::RonFile;
-use warpsim_sim::{Arg, Buffer, Config, Gpu, Launch, LoadedModule, Memory, Options};
+use warpsim_sim::{Buffer, Config, Gpu, Launch, LoadedModule, Options};
 
 use crate::folder::{Folder, MAIN_FILE};
 use crate::format::{Argument, BufferSpec, FORMAT, Init, Step, Symbol, Workload};
@@ -26,6 +27,7 @@ use crate::ptx::PtxFile;
 use crate::stores::Watch;
 use crate::texture::TextureSpec;
 use outputs::Contents;
+use reach::Capture;
 use writers::Writers;
 
 const PTX_FILE: &str = "kernel.ptx";
@@ -72,67 +74,7 @@ fn text(error: impl ToString) -> String {
     error.to_string()
 }
 
-struct Capture<'a> {
-    before: &'a Memory,
-    after: &'a Memory,
-    module: &'a LoadedModule,
-    launch: &'a Launch,
-    parameters: Vec<(&'a Variable, &'a [u8])>,
-    /// By address: all that anything which looks like a pointer leads to.
-    buffers: BTreeMap<u64, Buffer>,
-    /// Some pointer is not a whole argument, so the buffers have to stay where they are. Changing
-    /// what only looks like a pointer would damage the data.
-    keeps_addresses: bool,
-}
-
 impl<'a> Capture<'a> {
-    fn new(
-        before: &'a Memory,
-        after: &'a Memory,
-        module: &'a LoadedModule,
-        launch: &'a Launch,
-    ) -> Self {
-        let ptx = module.module();
-        let declared = ptx.function(&launch.kernel).map_or(&[][..], |id| &ptx[id].params);
-        let parameters = declared.iter().zip(&launch.args).filter_map(|pair| match pair {
-            (&Parameter::Var(id), Arg::Bytes(bytes)) => Some((&ptx[id], &bytes[..])),
-            _ => None,
-        });
-        let (parameters, buffers) = (parameters.collect(), BTreeMap::new());
-        let mut capture =
-            Self { before, after, module, launch, parameters, buffers, keeps_addresses: false };
-        capture.follow_pointers();
-        capture
-    }
-
-    fn follow_pointers(&mut self) {
-        let is_variable = |buffer| self.module.variables().any(|(_, it)| it == buffer);
-        let all = self.before.buffers().filter(|&buffer| !is_variable(buffer));
-        let all: BTreeMap<u64, Buffer> = all.map(|buffer| (buffer.address(), buffer)).collect();
-        // Each with whether it is an argument that can stand for a buffer.
-        let arguments = self.parameters.iter().map(|&(it, bytes)| (bytes, it.ty.bytes() == 8));
-        let variables = self.module.variables().map(|(_, it)| (self.before.bytes(it), false));
-        let mut pending: Vec<_> = arguments.chain(variables).collect();
-        // A handle looks like any small number, so every texture comes along.
-        for (_, buffer) in self.textures() {
-            if self.buffers.insert(buffer.address(), buffer).is_none() {
-                pending.push((self.before.bytes(buffer), false));
-            }
-        }
-        while let Some((bytes, is_argument)) = pending.pop() {
-            for word in bytes.as_chunks().0.iter().map(|&word| u64::from_le_bytes(word)) {
-                // A pointer may be just past the end.
-                let Some((&start, &buffer)) = all.range(..=word).next_back() else { continue };
-                if word - start <= buffer.len() as u64 {
-                    self.keeps_addresses |= !is_argument || bytes.len() != 8 || word != start;
-                    if self.buffers.insert(start, buffer).is_none() {
-                        pending.push((self.before.bytes(buffer), false));
-                    }
-                }
-            }
-        }
-    }
-
     /// Each texture that still has its texels, and their buffer.
     fn textures(&self) -> Vec<(TextureSpec, Buffer)> {
         let textures = self.before.textures().filter_map(|(handle, texture)| {

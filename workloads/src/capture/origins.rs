@@ -2,7 +2,7 @@
 
 use warpsim_isa::{Access, Function, Instruction, Op, Operand, Space, Type, VarId};
 
-use super::Capture;
+use super::reach::Capture;
 use crate::number::DType;
 
 /// What a pointer points into.

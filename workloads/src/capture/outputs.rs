@@ -5,10 +5,11 @@ use std::collections::{BTreeSet, HashSet};
 use warpsim_isa::{FuncId, Function, Module, Op, Space, Variable};
 use warpsim_sim::Buffer;
 
+use super::fields;
 use super::flow::{self, Stored};
 use super::origins::{Accessor, accessors, input_type};
+use super::reach::Capture;
 use super::writers::Writers;
-use super::{Capture, fields};
 use crate::field::{Encoding, Field, FieldType};
 use crate::format::BufferSpec;
 use crate::number::DType;

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Rules;
+use super::builder::Rules;
 use crate::safety::budget::Exhausted;
 use crate::safety::counted::Counter;
 use crate::safety::demands::Demand;

@@ -1,6 +1,6 @@
 //! What follows when one instruction gets a wrong operand, or runs in the wrong threads.
 
-use super::Rules;
+use super::builder::Rules;
 use crate::safety::budget::Exhausted;
 use crate::safety::graph::Node;
 use crate::safety::site::{Allocation, Hazard, Safeguard, Technique};

@@ -3,8 +3,6 @@
 
 use std::fmt::Display;
 
-use super::{MAX_DEPTH, OUTPUTS};
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Language {
     Ptx,
@@ -313,3 +311,7 @@ fn lock(word: Option<usize>) -> (&'static str, String, String) {
         None => (".shared", "lock".to_owned(), "&lock".to_owned()),
     }
 }
+
+pub(super) const MAX_DEPTH: usize = 4;
+
+pub(super) const OUTPUTS: usize = 8;

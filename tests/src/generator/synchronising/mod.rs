@@ -17,16 +17,13 @@ mod language;
 mod meetings;
 
 use crate::{Case, Random};
-use language::{Language, Test, Text};
-
-const MAX_DEPTH: usize = 4;
+use language::{Language, MAX_DEPTH, OUTPUTS, Test, Text};
 
 /// Words of the buffer. `ZERO` makes a way out that is never taken, though no compiler can tell.
 const ZERO: usize = 0;
 const LOCK: usize = 1;
 const SUM: usize = 2;
 const BLOCK_SUMS: usize = 3;
-const OUTPUTS: usize = 8;
 
 /// The program of a seed for `sm_TARGET`.
 pub fn synchronising(seed: u64, target: u32) -> Case {

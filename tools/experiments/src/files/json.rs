@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use warpsim_isa::bom_len;
 use warpsim_sim::ron_file::check_format;
 
 use super::destination::Destination;
@@ -27,7 +28,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Failure>
         }
         Err(error) => return Err(refuse(error.to_string())),
     };
-    let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
+    let json = &bytes[bom_len(&bytes)..];
     let Ok(Header { format }) = serde_json::from_slice(json) else { return Ok(None) };
     check_format(format, FORMAT).map_err(refuse)?;
     Ok(serde_json::from_slice(json).ok())

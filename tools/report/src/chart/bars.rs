@@ -1,9 +1,10 @@
 //! Bar charts: upright or lying, grouped or stacked.
 
+use super::Axis;
 use super::axis::{Scale, is_drawn};
 use super::canvas::{Anchor, FONT_SIZE, Place, text_width};
 use super::frame::{Frame, Key, Layout, reference_entry};
-use super::{Axis, Chart, HALF, Ink, Series};
+use super::style::{Chart, HALF, Ink, Series};
 use crate::unit::Unit;
 
 /// The share of a category's room that its bars fill.

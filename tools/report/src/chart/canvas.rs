@@ -1,6 +1,6 @@
 //! The SVG elements that charts are made of. They need no style sheet.
 
-use super::{Chart, Ink};
+use super::style::{Chart, Ink};
 use crate::markup::{Escaped, put};
 
 /// In pixels, from the top left.

@@ -2,7 +2,7 @@
 
 use super::axis::{Axis, NAME_LENGTH, Scale};
 use super::canvas::{AXIS, Anchor, Canvas, DASHED, FONT_SIZE, GRID, Place, text_width};
-use super::{Chart, Ink};
+use super::style::{Chart, Ink};
 use crate::markup::shortened;
 
 const LINE_HEIGHT: f64 = 1.5 * FONT_SIZE;

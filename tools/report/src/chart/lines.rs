@@ -1,8 +1,9 @@
 //! Line charts.
 
+use super::Axis;
 use super::axis::is_drawn;
 use super::frame::{Frame, Key, Layout, reference_entry};
-use super::{Axis, Chart, HALF, Ink};
+use super::style::{Chart, HALF, Ink};
 
 /// Lines with more points than this have no markers.
 const MAX_MARKERS: usize = 32;

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
+use super::Axis;
 use super::axis::is_drawn;
 use super::canvas::DASHED;
 use super::frame::{Frame, Key, Layout};
 use super::labels::Labels;
-use super::{Axis, Chart, HALF, Ink};
+use super::style::{Chart, HALF, Ink};
 
 /// Of the points of one colour in a square of this size, only one is drawn.
 const CELL: f64 = 3.0;

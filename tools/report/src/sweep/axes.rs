@@ -1,6 +1,6 @@
 //! The plots of each axis of a sweep.
 
-use super::Sweep;
+use super::data::Sweep;
 use super::effects::{ByValue, Effects, over_workloads};
 use crate::chart::{Axis, Bars, Chart, Ink, Line, Lines, Series};
 use crate::page::Page;

@@ -3,7 +3,7 @@
 //! A plain mean by value misleads where a sample or a failure leaves holes in the grid. So a figure
 //! is fitted as a sum of one term for each axis. On a full grid that gives the plain means.
 
-use super::{Design, Row, Sweep};
+use super::data::{Design, Row, Sweep};
 use crate::unit::mean;
 
 const MAX_ROUNDS: usize = 40;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use super::data::{Design, Row, Sweep, by_time};
 use super::effects::Effects;
-use super::{Design, Row, Sweep, by_time};
 use crate::chart::{Axis, Bars, HALF, Series};
 use crate::page::{Page, Tile};
 use crate::slots::{self, Split};

@@ -1,6 +1,7 @@
 //! The Pareto front of time, energy and loss.
 
-use super::{Design, Row, Sweep, by_time, tables};
+use super::data::{Design, Row, Sweep, by_time};
+use super::tables;
 use crate::chart::{Axis, Front, HALF, Ink, Point, Scatter, WIDE};
 use crate::page::Page;
 use crate::unit::Unit;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Design, Row, Sweep, by_time};
+use super::data::{Design, Row, Sweep, by_time};
 use crate::page::{Cell, Page, Table};
 use crate::slots::Split;
 use crate::unit::Unit;

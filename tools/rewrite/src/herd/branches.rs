@@ -1,9 +1,10 @@
 //! The code before a herded or capped branch. Each sequence gives the branch a new guard.
 
+use std::fmt;
+
 use warpsim_isa::safety::Site;
 use warpsim_isa::{BoolOp, Compare, Guard, IntOp, Op, Operand, Product, RegId, Type};
 
-use super::Rule;
 use crate::patch::{Patch, Point};
 
 const TIMES: IntOp = IntOp::Mul(Product::Low);
@@ -85,4 +86,27 @@ fn condition(patch: &Patch, branch: usize, is_taken: bool) -> Operand {
 /// Makes `register` the [`condition`] of that side.
 fn steer(patch: &mut Patch, branch: usize, is_taken: bool, register: RegId) {
     patch.function.body[branch].guard = Some(Guard { register, negated: !is_taken });
+}
+
+/// How a warp decides a herded branch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Rule {
+    /// All active lanes follow their majority. A tie leaves a loop, and otherwise is not taken.
+    Majority,
+    /// All active lanes follow a majority of more than this many to one. Without one they diverge.
+    StrongMajority(u8),
+    /// For the exit of a loop. The lanes that have left count as votes to leave, and none is kept
+    /// back: the rest leave too once they are at most this many 32nds of those that came to the loop.
+    Stragglers(u8),
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Majority => write!(f, "majority"),
+            Self::StrongMajority(ratio) => write!(f, "majority over {ratio}:1"),
+            Self::Stragglers(share) => write!(f, "last {share}/32 leave"),
+        }
+    }
 }

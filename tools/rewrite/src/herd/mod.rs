@@ -4,37 +4,14 @@ mod branches;
 mod clamps;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 
 use warpsim_isa::safety::{Binding, Hazard, Place, Safeguard, Safety, Site, Technique, Verdict};
 use warpsim_isa::{Cfg, FuncId, Module, Op, PostDominators};
 
 use crate::emit::needs_members;
 use crate::patch::Patch;
+pub use branches::Rule;
 use clamps::{Bases, Clamp};
-
-/// How a warp decides a herded branch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[non_exhaustive]
-pub enum Rule {
-    /// All active lanes follow their majority. A tie leaves a loop, and otherwise is not taken.
-    Majority,
-    /// All active lanes follow a majority of more than this many to one. Without one they diverge.
-    StrongMajority(u8),
-    /// For the exit of a loop. The lanes that have left count as votes to leave, and none is kept
-    /// back: the rest leave too once they are at most this many 32nds of those that came to the loop.
-    Stragglers(u8),
-}
-
-impl fmt::Display for Rule {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Majority => write!(f, "majority"),
-            Self::StrongMajority(ratio) => write!(f, "majority over {ratio}:1"),
-            Self::Stragglers(share) => write!(f, "last {share}/32 leave"),
-        }
-    }
-}
 
 /// Why a branch is not herded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -2,6 +2,7 @@
 
 use warpsim_isa::{BlockId, Cfg, Dest, Function, Liveness, Op, Operand, Parameter};
 
+use super::operands::uses;
 use super::purity::plain_load;
 
 pub fn tidy(function: &mut Function) {
@@ -72,7 +73,7 @@ fn fold_moves(function: &mut Function) -> Vec<bool> {
                 }
                 break;
             }
-            if super::cut::uses(it).chain(it.writes()).any(|register| register == to) {
+            if uses(it).chain(it.writes()).any(|register| register == to) {
                 break;
             }
         }

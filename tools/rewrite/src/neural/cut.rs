@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpsim_isa::{Dest, FuncId, Function, Instruction, Module, Op, Operand, RegId, Type};
+use warpsim_isa::{FuncId, Module, Op, Operand, RegId, Type};
 
-use super::lead;
+use super::lead::{self, Prefix};
 use super::numbers::{Value, describe};
+use super::operands::uses;
 use super::purity::{Obstacle, Purity};
 use super::span::{self, Inexact, Piece, Span};
 use crate::regions::Regions;
@@ -31,59 +32,6 @@ pub struct Cut {
     /// The instructions before `start` whose work the network does too.
     pub(super) lead: Vec<usize>,
     pub(super) prefix: Prefix,
-}
-
-/// Code to run at the start, for inputs that the program computes or reads only later. It writes
-/// new registers alone, which are numbered after the function's own.
-#[derive(Clone, Debug, Default)]
-pub struct Prefix {
-    pub code: Vec<Instruction>,
-    /// The register of which each new one is a copy.
-    pub originals: Vec<RegId>,
-}
-
-impl Prefix {
-    /// Appends a copy of an instruction. `copies` leads from registers to their latest copies.
-    fn copy(&mut self, function: &Function, index: usize, copies: &mut BTreeMap<RegId, RegId>) {
-        let mut copy = function.body[index].clone();
-        let latest = |it: RegId| *copies.get(&it).unwrap_or(&it);
-        rename_reads(&mut copy, latest);
-        let mut renamed = Vec::new();
-        for dest in &mut copy.dests {
-            let Dest::Reg(register) = dest else { continue };
-            let new = RegId((function.registers.len() + self.originals.len()) as u32);
-            if copy.guard.is_some() {
-                let (op, old) = (Op::Mov { ty: function[*register].ty }, latest(*register));
-                self.code.push(Instruction::new(op, vec![Dest::Reg(new)], vec![Operand::Reg(old)]));
-            }
-            self.originals.push(*register);
-            renamed.push((std::mem::replace(register, new), new));
-        }
-        copies.extend(renamed);
-        self.code.push(copy);
-    }
-
-    pub fn original(&self, function: &Function, register: RegId) -> RegId {
-        register
-            .index()
-            .checked_sub(function.registers.len())
-            .map_or(register, |it| self.originals[it])
-    }
-}
-
-pub fn rename_reads(instruction: &mut Instruction, new: impl Fn(RegId) -> RegId) {
-    for source in &mut instruction.sources {
-        if let Operand::Reg(register) | Operand::Not(register) = source {
-            *register = new(*register);
-        }
-    }
-    instruction.guard.iter_mut().for_each(|guard| guard.register = new(guard.register));
-}
-
-/// The registers on which what it leaves in its destinations depends.
-pub fn uses(instruction: &Instruction) -> impl Iterator<Item = RegId> {
-    let guarded = instruction.guard.into_iter();
-    instruction.reads().chain(guarded.flat_map(|it| instruction.writes().chain([it.register])))
 }
 
 impl Cut {

@@ -9,9 +9,10 @@ use warpsim_isa::{
 };
 use warpsim_train::Model;
 
-use super::cut::rename_reads;
+use super::neuralizer::Neuralizer;
 use super::numbers::Value;
-use super::{Cut, Neuralizer, Obstacle, cleanup, ptx};
+use super::operands::rename_reads;
+use super::{Cut, Obstacle, cleanup, ptx};
 use crate::Herder;
 use crate::emit::Emitter;
 

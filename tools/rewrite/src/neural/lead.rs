@@ -1,10 +1,10 @@
 //! Looks back from a region for fewer values that determine its inputs.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use warpsim_isa::{Instruction, Op, Operand, RegId, Special};
+use warpsim_isa::{Dest, Function, Instruction, Op, Operand, RegId, Special};
 
-use super::cut::Prefix;
+use super::operands::rename_reads;
 use super::purity::Purity;
 use crate::regions::Regions;
 
@@ -80,4 +80,47 @@ fn uniform(purity: &Purity) -> BTreeSet<RegId> {
         }
     }
     uniform
+}
+
+/// Code to run at the start, for inputs that the program computes or reads only later. It writes
+/// new registers alone, which are numbered after the function's own.
+#[derive(Clone, Debug, Default)]
+pub struct Prefix {
+    pub code: Vec<Instruction>,
+    /// The register of which each new one is a copy.
+    pub originals: Vec<RegId>,
+}
+
+impl Prefix {
+    /// Appends a copy of an instruction. `copies` leads from registers to their latest copies.
+    pub(super) fn copy(
+        &mut self,
+        function: &Function,
+        index: usize,
+        copies: &mut BTreeMap<RegId, RegId>,
+    ) {
+        let mut copy = function.body[index].clone();
+        let latest = |it: RegId| *copies.get(&it).unwrap_or(&it);
+        rename_reads(&mut copy, latest);
+        let mut renamed = Vec::new();
+        for dest in &mut copy.dests {
+            let Dest::Reg(register) = dest else { continue };
+            let new = RegId((function.registers.len() + self.originals.len()) as u32);
+            if copy.guard.is_some() {
+                let (op, old) = (Op::Mov { ty: function[*register].ty }, latest(*register));
+                self.code.push(Instruction::new(op, vec![Dest::Reg(new)], vec![Operand::Reg(old)]));
+            }
+            self.originals.push(*register);
+            renamed.push((std::mem::replace(register, new), new));
+        }
+        copies.extend(renamed);
+        self.code.push(copy);
+    }
+
+    pub fn original(&self, function: &Function, register: RegId) -> RegId {
+        register
+            .index()
+            .checked_sub(function.registers.len())
+            .map_or(register, |it| self.originals[it])
+    }
 }

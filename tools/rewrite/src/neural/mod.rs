@@ -9,7 +9,9 @@ mod cuda;
 mod cut;
 mod inject;
 mod lead;
+mod neuralizer;
 mod numbers;
+mod operands;
 mod ptx;
 mod purity;
 mod record;
@@ -18,40 +20,19 @@ mod steps;
 
 use std::collections::BTreeSet;
 
-use warpsim_isa::safety::Binding;
 use warpsim_isa::{Cfg, FuncId, Module};
-
-pub use cuda::cuda;
-pub use cut::Cut;
-pub use inject::Replacement;
-pub use numbers::Value;
-pub use purity::Obstacle;
-pub use record::Recorder;
-pub use span::Span;
 
 use crate::regions::Regions;
 use crate::registers::{most_live, reachable};
+pub use cuda::cuda;
+pub use cut::Cut;
+pub use inject::Replacement;
+pub use neuralizer::{BufferFacts, Neuralizer};
+pub use numbers::Value;
+pub use purity::Obstacle;
 use purity::Purity;
-
-/// What the rewriter must know of a buffer.
-#[derive(Clone, Copy, Debug)]
-pub struct BufferFacts {
-    pub bytes: u64,
-    /// Whether it holds the same in every run, so that a network may learn it by heart.
-    pub is_table: bool,
-}
-
-/// Finds, samples and replaces the regions of one module.
-pub struct Neuralizer<'a> {
-    pub module: &'a Module,
-    pub launches: Vec<Binding>,
-    /// By the numbers in `launches`.
-    pub buffers: Vec<BufferFacts>,
-    /// The PTX lines that ran in a profile.
-    pub ran: BTreeSet<u32>,
-    /// The rounds after which a loop that a network might keep from ending is left.
-    pub loop_cap: u32,
-}
+pub use record::Recorder;
+pub use span::Span;
 
 impl Neuralizer<'_> {
     /// The spans around the branches at these PTX lines, those with an obstacle too.

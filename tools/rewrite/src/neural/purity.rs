@@ -6,7 +6,7 @@ use warpsim_isa::{
     Access, CacheOp, FuncId, Function, Instruction, MemoryOrder, Op, Operand, Parameter, Space,
 };
 
-use super::Neuralizer;
+use super::neuralizer::Neuralizer;
 use crate::Refusal;
 
 /// Why no network can replace a span. The numbers are PTX lines.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use warpsim_isa::{FuncId, Module, Op, RegId, Space};
 
+use super::operands::uses;
 use super::purity::{Obstacle, Purity, plain_load};
 use crate::regions::{Region, Regions};
 use crate::registers::reachable;
@@ -159,7 +160,7 @@ impl Inexact {
     pub fn pass(&mut self, purity: &Purity, piece: &Piece) -> bool {
         let body = &purity.function.body;
         let is_exact = matches!(*piece, Piece::Straight(index, _)
-            if super::cut::uses(&body[index]).all(|it| !self.0.contains(&it)));
+            if uses(&body[index]).all(|it| !self.0.contains(&it)));
         for register in piece.instructions().iter().flat_map(|&index| body[index].writes()) {
             if is_exact {
                 self.0.remove(&register);

@@ -9,7 +9,7 @@ use warpsim_isa::{
 use super::kernel::Kernel;
 use super::key::Key;
 use super::limits::Shape;
-use super::luggage::{Item, Luggage, bits};
+use super::payload::{Item, Payload, bits};
 use super::route::Route;
 use crate::emit::Emitter;
 
@@ -17,7 +17,7 @@ use crate::emit::Emitter;
 pub struct Design<'a> {
     pub kernel: &'a Kernel<'a>,
     pub route: &'a Route,
-    pub luggage: &'a Luggage,
+    pub payload: &'a Payload,
     pub key: &'a Key,
     pub arms: usize,
     /// The warps of each arm, or `None` to put the arms end to end.
@@ -81,7 +81,7 @@ pub struct Assembler<'a> {
 
 impl<'a> Assembler<'a> {
     pub fn new(design: &'a Design<'a>) -> Self {
-        let Design { kernel, route, luggage, key, .. } = design;
+        let Design { kernel, route, payload, key, .. } = design;
         let mut function = kernel.function.clone();
         function.labels.clear();
         // The exchange holds the number of threads as a constant.
@@ -90,11 +90,11 @@ impl<'a> Assembler<'a> {
         for (number, &ty) in (function.registers.len()..).zip(&key.registers) {
             function.add_register(&format!("%key{number}"), ty);
         }
-        let run_by_worker = route.moved.iter().chain(luggage.recomputed.iter().copied());
+        let run_by_worker = route.moved.iter().chain(payload.recomputed.iter().copied());
         let mut private: BTreeSet<_> =
             run_by_worker.flat_map(|index| kernel.body[index].writes()).collect();
         let mut other_stand_ins = vec![(Item::End, function.add_register("%end", Type::B32))];
-        for item in luggage.sent() {
+        for item in payload.sent() {
             match item {
                 Item::Register(register) => drop(private.insert(register)),
                 _ => other_stand_ins.push((item, function.add_register("%w_id", Type::B32))),
@@ -198,13 +198,13 @@ impl<'a> Assembler<'a> {
 
     /// Copies those of the thread's own instructions that `is_wanted` picks.
     pub fn copy_own(&mut self, is_wanted: impl Fn(usize) -> bool) {
-        let Design { route, luggage, .. } = *self.design;
+        let Design { route, payload, .. } = *self.design;
         let mut indices: Vec<_> = route.graph.instructions().collect();
         indices.retain(|&index| is_wanted(index) && index != route.start);
         indices.sort_unstable();
         for index in indices {
             self.mark(Place::Own(index));
-            let copy = (!luggage.hoisted.contains(&index)).then(|| self.for_thread(index));
+            let copy = (!payload.hoisted.contains(&index)).then(|| self.for_thread(index));
             self.connect(index, copy, |this, to| this.own_way(Some(index), to));
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use warpsim_isa::{
-    Access, AtomicOp, FuncId, Function, Instruction, MemoryOrder, Module, Op, Operand, Space,
-    Special,
+    Access, AtomicOp, FuncId, Function, Instruction, MemoryOrder, Module, Op, Operand, Parameter,
+    Space, Special, VarId,
 };
 
 use super::Decline;
@@ -138,4 +138,21 @@ fn own(function: &Function, instruction: &Instruction) -> Result<Effects, Declin
         _ => return Err(Decline::Unknown(line)),
     }
     Ok(effects)
+}
+
+/// The variables that an instruction names.
+pub fn variables(instruction: &Instruction) -> impl Iterator<Item = VarId> + '_ {
+    let read = instruction.sources.iter().filter_map(|source| match *source {
+        Operand::Var(id, _) => Some(id),
+        _ => None,
+    });
+    read.chain(instruction.dests.iter().filter_map(|dest| match *dest {
+        warpsim_isa::Dest::Param(id) => Some(id),
+        _ => None,
+    }))
+}
+
+/// Whether `id` is one of the kernel's arguments.
+pub fn is_argument(function: &Function, id: VarId) -> bool {
+    function.params.contains(&Parameter::Var(id))
 }

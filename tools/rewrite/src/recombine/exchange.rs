@@ -16,14 +16,14 @@ use std::collections::BTreeSet;
 use warpsim_isa::{BoolOp, Compare, Function, Guard, Op, Operand, RegId, Type};
 
 use super::assembler::{Assembler, Design, Place};
-use super::luggage::{Item, bits};
+use super::payload::{Item, bits};
 use super::slots::Ticket;
 use Operand::{Imm, Reg};
 
 impl Design<'_> {
     pub fn shared_bytes(&self) -> u64 {
         u64::from(self.counter_bytes())
-            + u64::from(self.luggage.slot_bytes()) * u64::from(self.after.threads())
+            + u64::from(self.payload.slot_bytes()) * u64::from(self.after.threads())
     }
 
     /// The kernel, and the instructions that one exchange adds for a warp.
@@ -56,9 +56,9 @@ fn unless(register: RegId) -> Option<Guard> {
 
 impl Assembler<'_> {
     fn prologue(&mut self) {
-        let Design { luggage, route, before, after, .. } = *self.design;
+        let Design { payload, route, before, after, .. } = *self.design;
         self.clear_counters();
-        luggage.hoisted.iter().for_each(|&index| self.append(self.for_thread(index)));
+        payload.hoisted.iter().for_each(|&index| self.append(self.for_thread(index)));
         self.barrier();
         if before.block != after.block {
             let thread = self.thread_number();
@@ -93,7 +93,7 @@ impl Assembler<'_> {
     /// A thread on a detour sends nothing, but a register allocator cannot know that. Without this
     /// it would keep every input alive all along the detour.
     fn drop_inputs(&mut self, kept: &BTreeSet<RegId>) {
-        for item in self.design.luggage.sent() {
+        for item in self.design.payload.sent() {
             if let Item::Register(register) = item
                 && !kept.contains(&register)
             {
@@ -119,7 +119,7 @@ impl Assembler<'_> {
     }
 
     fn exchange(&mut self, fate: RegId) {
-        let Design { route, luggage, .. } = *self.design;
+        let Design { route, payload, .. } = *self.design;
         let ticket = self.take_ticket(fate);
         let from_ends = self.design.fills_from_ends();
         let (mut counts, mut sizes) = (Vec::new(), Vec::new());
@@ -132,8 +132,8 @@ impl Assembler<'_> {
             sizes = self.sizes(&counts);
         }
         let slot = self.slot(ticket, &sizes);
-        let slot = self.mad(slot, luggage.piece_bytes, ticket.memory);
-        self.send(&luggage.inputs, slot, false, ticket.has_arm);
+        let slot = self.mad(slot, payload.piece_bytes, ticket.memory);
+        self.send(&payload.inputs, slot, false, ticket.has_arm);
         self.barrier();
         if counts.is_empty() {
             counts = self.read_counts();
@@ -153,20 +153,20 @@ impl Assembler<'_> {
         if route.returns {
             self.mark(Place::Collect);
             self.barrier();
-            self.receive(&luggage.results, slot, false, ticket.has_arm);
+            self.receive(&payload.results, slot, false, ticket.has_arm);
             self.disperse(ticket);
         }
     }
 
     fn work(&mut self, ticket: Ticket) {
-        let Design { kernel, route, luggage, .. } = *self.design;
-        let slot = self.mad(ticket.worker, luggage.piece_bytes, ticket.memory);
-        self.receive(&luggage.inputs, slot, true, None);
-        luggage.recomputed.iter().for_each(|&index| self.append(self.for_worker(index)));
+        let Design { kernel, route, payload, .. } = *self.design;
+        let slot = self.mad(ticket.worker, payload.piece_bytes, ticket.memory);
+        self.receive(&payload.inputs, slot, true, None);
+        payload.recomputed.iter().for_each(|&index| self.append(self.for_worker(index)));
         if !route.other_ends.is_empty() {
             // Not every result is written on the way to every end.
             let live = kernel.regions.live_before(route.start);
-            for &item in luggage.results.iter().flat_map(|parcel| &parcel.items) {
+            for &item in payload.results.iter().flat_map(|packet| &packet.items) {
                 if !matches!(item, Item::Register(register) if live.contains(&register)) {
                     self.set(self.stand_in(item).expect("the worker writes its results"), 0);
                 }
@@ -180,7 +180,7 @@ impl Assembler<'_> {
         }
         if route.returns {
             self.mark(Place::Deliver);
-            self.send(&luggage.results, slot, true, None);
+            self.send(&payload.results, slot, true, None);
         }
     }
 

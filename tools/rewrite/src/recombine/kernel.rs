@@ -1,9 +1,10 @@
 //! A kernel, with what is known of it whichever branch is recombined.
 
-use warpsim_isa::{Cfg, FuncId, Function, Instruction, Module, Operand, Parameter, VarId};
+use warpsim_isa::{Cfg, FuncId, Function, Instruction, Module, Op, RegId, Space};
 
+use super::effects::{is_per_thread, specials};
 use super::graph::Graph;
-use super::values::Values;
+use super::values::{Values, loads_argument};
 use crate::regions::Regions;
 
 pub struct Kernel<'a> {
@@ -31,19 +32,50 @@ impl<'a> Kernel<'a> {
     }
 }
 
-/// The variables that an instruction names.
-pub fn variables(instruction: &Instruction) -> impl Iterator<Item = VarId> + '_ {
-    let read = instruction.sources.iter().filter_map(|source| match *source {
-        Operand::Var(id, _) => Some(id),
-        _ => None,
-    });
-    read.chain(instruction.dests.iter().filter_map(|dest| match *dest {
-        warpsim_isa::Dest::Param(id) => Some(id),
-        _ => None,
-    }))
+/// The branches at which the threads of a block may go different ways. `is_race_free` takes it that
+/// threads which load from one address at one place get one value.
+pub fn varying_branches(kernel: &Kernel, is_race_free: bool) -> Vec<usize> {
+    let graph = &kernel.graph;
+    let mut varies = vec![false; kernel.function.registers.len()];
+    kernel.regions.live_before(0).into_iter().for_each(|unset| varies[unset.index()] = true);
+    let mut is_found = vec![false; kernel.body.len()];
+    let mut has_grown = true;
+    while std::mem::take(&mut has_grown) {
+        for index in graph.instructions() {
+            let instruction = &kernel.body[index];
+            let guard = instruction.guard.map(|guard| guard.register);
+            let reads_varying = instruction.reads().chain(guard).any(|it| varies[it.index()]);
+            let mut tainted = Vec::new();
+            if graph.successors[index].len() > 1 {
+                if reads_varying && !std::mem::replace(&mut is_found[index], true) {
+                    tainted = merged_after(kernel, index);
+                }
+            } else if reads_varying || !keeps_uniform(kernel.function, instruction, is_race_free) {
+                tainted.extend(instruction.writes());
+            }
+            for register in tainted {
+                has_grown |= !std::mem::replace(&mut varies[register.index()], true);
+            }
+        }
+    }
+    graph.branches().filter(|&index| is_found[index]).collect()
 }
 
-/// Whether `id` is one of the kernel's arguments.
-pub fn is_argument(function: &Function, id: VarId) -> bool {
-    function.params.contains(&Parameter::Var(id))
+fn keeps_uniform(function: &Function, instruction: &Instruction, is_race_free: bool) -> bool {
+    match instruction.op {
+        Op::Load(access) => match access.space {
+            Some(Space::Const) => true,
+            Some(Space::Global | Space::Shared) => is_race_free || access.read_only,
+            _ => loads_argument(function, instruction),
+        },
+        _ => instruction.is_pure() && !specials(instruction).any(is_per_thread),
+    }
+}
+
+/// The registers that depend on the way from `branch`, where its ways meet.
+fn merged_after(kernel: &Kernel, branch: usize) -> Vec<RegId> {
+    let live = kernel.regions.live_before(kernel.graph.meeting[branch]);
+    let sides = kernel.graph.sides(branch);
+    let written = sides.iter().flat_map(|index| kernel.body[index].writes());
+    written.filter(|register| live.binary_search(register).is_ok()).collect()
 }

@@ -1,7 +1,7 @@
 //! Thread recombination: threads that take the same arm of a branch have it run in the same warps.
 //!
 //! `planner` drives the rest. `tree` finds a branch's arms, `site` the places for an exchange and
-//! what each would save, and `route` whether it is exact there. `luggage` decides what is sent, and
+//! what each would save, and `route` whether it is exact there. `payload` decides what is sent, and
 //! `exchange` writes the code, with `key`, `slots`, `transfer` and `assembler`.
 
 mod assembler;
@@ -12,7 +12,8 @@ mod graph;
 mod kernel;
 mod key;
 mod limits;
-mod luggage;
+mod payload;
+mod plan;
 mod planner;
 mod profile;
 mod route;
@@ -22,163 +23,8 @@ mod transfer;
 mod tree;
 mod values;
 
-use std::fmt;
-
-use warpsim_isa::{Cfg, FuncId, Function, Module};
-
 pub use decline::Decline;
 pub use limits::{Limits, Shape};
+pub use plan::{Arm, Branch, Layout, Model, Plan, Settings};
+pub use planner::Recombiner;
 pub use profile::{Counts, Profile};
-
-/// Plans the recombination of one kernel's branches.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub struct Recombiner<'a> {
-    /// The module.
-    pub module: &'a Module,
-    /// The kernel in it.
-    pub kernel: FuncId,
-    /// How the kernel is launched. A plan holds for this block alone, with any grid and input.
-    pub shape: Shape,
-    /// A run of the kernel. It decides how fast a plan is, and never what it computes.
-    pub profile: &'a Profile,
-    /// The machine's.
-    pub limits: Limits,
-    /// The user's choices.
-    pub settings: Settings,
-}
-
-impl<'a> Recombiner<'a> {
-    /// With the default limits and settings.
-    pub fn new(module: &'a Module, kernel: FuncId, shape: Shape, profile: &'a Profile) -> Self {
-        let (limits, settings) = Default::default();
-        Self { module, kernel, shape, profile, limits, settings }
-    }
-
-    /// Every branch of the kernel that ran, by line.
-    pub fn branches(&self) -> Vec<Branch> {
-        let cfg = Cfg::new(&self.module[self.kernel]);
-        let kernel = kernel::Kernel::new(self.module, self.kernel, &cfg);
-        planner::Planner::new(self, &kernel).branches()
-    }
-}
-
-/// What the user can choose.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Settings {
-    /// The standard deviations of an arm's threads for which its warps have room.
-    pub margin: f64,
-    /// The only layout to plan for.
-    pub layout: Option<Layout>,
-    /// Whether to plan also where the cost model sees no gain.
-    pub is_forced: bool,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self { margin: 1.0, layout: None, is_forced: false }
-    }
-}
-
-/// Which warps an arm's threads go to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Layout {
-    /// The arms lie end to end in the block's own warps.
-    Packed,
-    /// Each arm has [`Arm::warps`], for which the block may get redundant ones. When an arm has more
-    /// threads than that, the arms lie end to end.
-    Reserved,
-}
-
-/// By the number of arms that have work to do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Model {
-    /// An `if`.
-    Single,
-    /// An `if` and an `else`.
-    Binary,
-    /// A `switch`, or a chain of `else if`.
-    Multiple,
-}
-
-impl fmt::Display for Model {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(match self {
-            Self::Single => "single",
-            Self::Binary => "binary",
-            Self::Multiple => "multiple",
-        })
-    }
-}
-
-/// A branch, with the tests that follow it at once.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Branch {
-    /// The PTX line of its first test.
-    pub line: u32,
-    /// How often a warp was split at its tests.
-    pub divergences: u64,
-    /// Which model it falls under.
-    pub model: Model,
-    /// Those that ran.
-    pub arms: Vec<Arm>,
-    /// The ways to recombine it, from the most promising, or why there are none.
-    pub plans: Result<Vec<Plan>, Decline>,
-}
-
-/// One way through a [`Branch`].
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Arm {
-    /// Its first PTX line; `None` for the ways that have next to nothing to do.
-    pub line: Option<u32>,
-    /// The share of the threads at the branch that took it.
-    pub probability: f64,
-    /// The warps that hold its threads with the margin, if it is to have any.
-    pub warps: Option<u32>,
-}
-
-/// A kernel with one branch recombined.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Plan {
-    /// Which warps the arms get.
-    pub layout: Layout,
-    /// The line of the loop before which the threads move once, if not at the branch.
-    pub before_loop: Option<u32>,
-    /// The line at which the results come back. `None` if a worker finishes the thread.
-    pub returns_at: Option<u32>,
-    /// How the kernel must now be launched.
-    pub shape: Shape,
-    /// The warps that the block has gained.
-    pub redundant_warps: u32,
-    /// The static shared memory that it has gained.
-    pub shared_bytes: u64,
-    /// The blocks that an SM now holds.
-    pub resident_blocks: u32,
-    /// The instructions of one exchange.
-    pub added_instructions: usize,
-    /// The share of the kernel's work that the cost model expects it to save.
-    pub gain: f64,
-    kernel: FuncId,
-    function: Function,
-}
-
-impl Plan {
-    /// `module`, for which it was made, with the new kernel. Copied instructions keep their lines,
-    /// and new ones are on line 0, so the result can be recombined again.
-    pub fn apply(&self, module: &Module) -> Module {
-        let declaration =
-            format!(".version 7.0 .target sm_52 .shared .align 16 .b8 x[{}];", self.shared_bytes);
-        let declared = warpsim_isa::parse(&declaration).expect("its size is within the limits");
-        let (mut memory, mut module) = (declared.variables[0].clone(), module.clone());
-        (memory.name, memory.owner) = ("recombination".to_owned(), Some(self.kernel));
-        module.variables.push(memory);
-        module.functions[self.kernel.index()] = self.function.clone();
-        module
-    }
-}

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeSet;
 
-use warpsim_isa::{Op, Space, VarId};
+use warpsim_isa::{Cfg, FuncId, Module, Op, Space, VarId};
 
+use super::Decline;
 use super::assembler::Design;
-use super::effects::called;
-use super::kernel::{Kernel, variables};
-use super::limits::{Shape, WARP, warps_for};
-use super::luggage::Luggage;
+use super::effects::{called, variables};
+use super::kernel::{self, Kernel};
+use super::limits::{Limits, Shape, WARP, warps_for};
+use super::payload::Payload;
+use super::plan::{Arm, Branch, Layout, Model, Plan, Settings};
+use super::profile::Profile;
 use super::route::{Route, Rules};
 use super::site::{Site, Surveyor};
 use super::tree::Tree;
-use super::{Arm, Branch, Decline, Layout, Model, Plan, Recombiner};
 use crate::registers::most_live;
 
 /// The analyses take time in proportion to instructions times branches.
@@ -171,10 +173,10 @@ impl<'a> Planner<'a> {
         recomputes: bool,
     ) -> Result<Plan, Decline> {
         let (kernel, before) = (self.kernel, self.request.shape);
-        let luggage = &Luggage::new(kernel, route, recomputes);
+        let payload = &Payload::new(kernel, route, recomputes);
         let (key, arms) = (&site.key, site.shares.len());
         let memory = VarId(kernel.module.variables.len() as u32);
-        let design = Design { kernel, route, luggage, key, arms, reserved, before, after, memory };
+        let design = Design { kernel, route, payload, key, arms, reserved, before, after, memory };
         let ((function, added_instructions), shared_bytes) =
             (design.assemble(), design.shared_bytes());
         after.registers += most_live(&function).saturating_sub(self.most_live);
@@ -192,5 +194,38 @@ impl<'a> Planner<'a> {
             kernel: kernel.id,
             function,
         })
+    }
+}
+
+/// Plans the recombination of one kernel's branches.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Recombiner<'a> {
+    /// The module.
+    pub module: &'a Module,
+    /// The kernel in it.
+    pub kernel: FuncId,
+    /// How the kernel is launched. A plan holds for this block alone, with any grid and input.
+    pub shape: Shape,
+    /// A run of the kernel. It decides how fast a plan is, and never what it computes.
+    pub profile: &'a Profile,
+    /// The machine's.
+    pub limits: Limits,
+    /// The user's choices.
+    pub settings: Settings,
+}
+
+impl<'a> Recombiner<'a> {
+    /// With the default limits and settings.
+    pub fn new(module: &'a Module, kernel: FuncId, shape: Shape, profile: &'a Profile) -> Self {
+        let (limits, settings) = Default::default();
+        Self { module, kernel, shape, profile, limits, settings }
+    }
+
+    /// Every branch of the kernel that ran, by line.
+    pub fn branches(&self) -> Vec<Branch> {
+        let cfg = Cfg::new(&self.module[self.kernel]);
+        let kernel = kernel::Kernel::new(self.module, self.kernel, &cfg);
+        Planner::new(self, &kernel).branches()
     }
 }

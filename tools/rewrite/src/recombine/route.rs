@@ -8,11 +8,10 @@ use std::collections::BTreeSet;
 use warpsim_isa::{RegId, Space};
 
 use super::Decline;
-use super::effects::{self, Effects};
+use super::effects::{self, Effects, is_argument, variables};
 use super::graph::{Graph, Set};
-use super::kernel::{Kernel, is_argument, variables};
+use super::kernel::{Kernel, varying_branches};
 use super::profile::Profile;
-use super::values::varying_branches;
 
 /// What is checked once for a kernel.
 pub struct Rules<'a> {

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use warpsim_experiments::Workers;
 use warpsim_experiments::methods::recombination::search::{
-    Pace, Program, Rejection, Search, Timing,
+    Program, Rejection, RunMode, Search, Timing,
 };
 use warpsim_isa::parse_lenient;
 use warpsim_rewrite::recombine::{Settings, Shape};
@@ -91,10 +91,10 @@ impl Evaluator<'_> {
             Err(Rejection::Failed(why)) => return Err(why),
             Err(_) => return Err("it passes the limit on cycles".to_owned()),
         };
-        let evaluator = |ptx: &str, program: &Program, pace| {
-            let (functional, cycles) = match pace {
-                Pace::Functional => (true, baseline.cycles.saturating_mul(2)),
-                Pace::Within(cycles) => (false, cycles),
+        let evaluator = |ptx: &str, program: &Program, mode| {
+            let (functional, cycles) = match mode {
+                RunMode::Functional => (true, baseline.cycles.saturating_mul(2)),
+                RunMode::Timed(cycles) => (false, cycles),
             };
             let (timing, contents) =
                 self.run(ptx, program.shapes[&launch.kernel], functional, cycles)?;

@@ -14,7 +14,7 @@ use search::Search;
 
 /// The branches that are tried, from the one that diverged most often.
 const BRANCHES: usize = 20;
-/// The choices that are put to that test before the workload is left as it is.
+/// How many choices may fail on other inputs before the workload is left as it is.
 const ATTEMPTS: usize = 6;
 
 impl HerdingSearch<'_> {

@@ -15,7 +15,7 @@ const DEPTH: usize = 4;
 /// How many trials are kept for their speed, and as many for their gain over their loss.
 const MOVES: usize = 4;
 const BEAM: usize = 2;
-/// Timing is chaotic in the small, so a lesser speed-up counts as none.
+/// Any change moves the cycles a little by chance, so a smaller speed-up counts as none.
 const LEAST_STEP: f64 = 1.003;
 
 pub struct Search<'a> {
@@ -108,11 +108,11 @@ fn in_turns(mut probed: Vec<(u64, &Choice)>) -> Vec<&Choice> {
 
 /// The `count` fastest, and the `count` that gain most for their loss, which leave room for more.
 fn promising(trials: &[Trial], count: usize) -> Vec<Trial> {
-    let thrift = |score: Score| (score.speedup - 1.0) / (score.loss + 1e-3);
+    let gain_per_loss = |score: Score| (score.speedup - 1.0) / (score.loss + 1e-3);
     let mut rest = trials.to_vec();
     rest.sort_by_key(|trial| trial.score.cycles);
     let mut kept: Vec<_> = rest.drain(..count.min(rest.len())).collect();
-    rest.sort_by(|a, b| thrift(b.score).total_cmp(&thrift(a.score)));
+    rest.sort_by(|a, b| gain_per_loss(b.score).total_cmp(&gain_per_loss(a.score)));
     kept.extend(rest.into_iter().take(count));
     kept
 }

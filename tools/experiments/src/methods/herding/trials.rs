@@ -121,7 +121,8 @@ impl HerdingSearch<'_> {
                 let loss = run.outputs.quality(&baseline.outputs).loss;
                 Ok((loss <= self.limit).then_some((run.outcome.total, loss)))
             }
-            // With more registers a block may no longer fit, and wrong values may keep a flag set.
+            // With more registers a block may no longer fit, and approximated values can keep a
+            // `RepeatUntilClear` loop from ending.
             Err(RunError::Input(_) | RunError::LoopLimit(_)) => Ok(None),
             Err(RunError::Fault { fault, .. }) if fault.kind == FaultKind::CycleLimit => Ok(None),
             Err(error) => Err(Failure::from(error).during("with branches herded")),

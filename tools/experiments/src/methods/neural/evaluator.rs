@@ -14,9 +14,9 @@ use crate::methods::common::MOST_REGISTERS;
 use crate::methods::score::Score;
 
 /// A run that takes this many times the exact one's cycles is given up.
-const PATIENCE: u64 = 4;
+const MAX_SLOWDOWN: u64 = 4;
 /// The same without timing, since a trial's network may be far larger than the one that is kept.
-const UNTIMED_PATIENCE: u64 = 16;
+const MAX_UNTIMED_SLOWDOWN: u64 = 16;
 
 /// The reseedings of the workload. Its own inputs are kept for the reported run.
 #[derive(Clone, Copy)]
@@ -142,12 +142,12 @@ impl<'a> Evaluator<'a> {
     ) -> Result<Measurement, Flaw> {
         let mut options = self.settings.options.clone();
         options.functional = !is_timed;
-        let patience = if is_timed { PATIENCE } else { UNTIMED_PATIENCE };
-        options.max_cycles = Some(exact.outcome.total.cycles.saturating_mul(patience));
+        let slowdown = if is_timed { MAX_SLOWDOWN } else { MAX_UNTIMED_SLOWDOWN };
+        options.max_cycles = Some(exact.outcome.total.cycles.saturating_mul(slowdown));
         self.rewritten(input, choice)?.0.measure(self.settings.config, &options).map_err(|error| {
             match error {
                 RunError::Fault { fault, .. } if fault.kind == FaultKind::CycleLimit => "too slow",
-                // Wrong values may keep a flag set.
+                // Approximated values can keep a `RepeatUntilClear` loop from ending.
                 RunError::LoopLimit(_) => "too slow",
                 RunError::Input(_) => "a block no longer fits",
                 _ => "the program faults",

@@ -16,7 +16,7 @@ use super::common::{require_exact, require_output};
 use super::score::Score;
 use crate::failure::Failure;
 use evaluator::Evaluator;
-use search::Prospect;
+use search::ScreenedCut;
 
 /// A smaller speed-up is not worth a loss.
 const LEAST_GAIN: f64 = 1.02;
@@ -32,19 +32,19 @@ impl NeuralSearch<'_> {
         require_exact("the config", self.config, "neuralize")?;
         let evaluator = Evaluator::new(self)?;
         let mut regions = ranking::rank(&evaluator)?;
-        let (mut prospects, mut candidates) = search::screen(&evaluator, &mut regions)?;
+        let (mut screened_cuts, mut candidates) = search::screen(&evaluator, &mut regions)?;
 
         // A later network joins the best choice so far, less any network whose place it takes.
         let mut best: Option<Candidate> = None;
         for _ in 0..SEARCHES {
-            let beside = |prospect: &Prospect| -> Choice {
+            let beside = |screened: &ScreenedCut| -> Choice {
                 let chosen = best.iter().flat_map(|it| &it.choice);
-                chosen.filter(|it| !it.cut.overlaps(&prospect.cut)).cloned().collect()
+                chosen.filter(|it| !it.cut.overlaps(&screened.cut)).cloned().collect()
             };
             let to_beat = best.as_ref().map_or(LEAST_GAIN, |it| it.speedup() * LEAST_GAIN);
-            prospects.retain(|it| it.best_speedup(&evaluator, &beside(it)) > to_beat);
-            let Some(prospect) = prospects.pop() else { break };
-            candidates.extend(search::search(&evaluator, &prospect, beside(&prospect))?);
+            screened_cuts.retain(|it| it.best_speedup(&evaluator, &beside(it)) > to_beat);
+            let Some(screened) = screened_cuts.pop() else { break };
+            candidates.extend(search::search(&evaluator, &screened, beside(&screened))?);
             best = self.usable(&candidates).first().copied().cloned();
         }
 

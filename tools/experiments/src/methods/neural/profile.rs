@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use warpsim_sim::stats::{LineStats, Stall};
 use warpsim_workloads::Outcome;
 
-/// What each PTX line cost in the exact run.
 pub struct Profile {
     lines: BTreeMap<u32, LineStats>,
     /// All issue slots that were used or lost.

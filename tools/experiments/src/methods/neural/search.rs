@@ -17,7 +17,8 @@ const TRIED: (usize, usize) = (6, 24);
 /// The hidden layers that are searched.
 const TOPOLOGIES: [&[usize]; 10] =
     [&[2], &[4], &[4, 4], &[8], &[16], &[8, 8], &[12, 12], &[16, 16], &[24, 24], &[32, 32]];
-/// Those that cost nothing, or next to it. A sigmoid takes two turns of the special function unit.
+/// The activations that are searched. They are all cheap, unlike a sigmoid, which takes two
+/// instructions of the special function unit.
 const ACTIVATIONS: [Activation; 3] = [Activation::Relu, Activation::Relu2, Activation::Clamp];
 const TRIAL_TOPOLOGY: &[usize] = &[16, 16];
 /// Mini-batches for a trial, for a topology, for a step of pruning, and for a last effort.
@@ -36,7 +37,7 @@ const KEPT: f64 = 0.86;
 const SHRINKAGE: f64 = 3.0;
 
 /// A cut that has had its trial.
-pub struct Prospect {
+pub struct ScreenedCut {
     pub cut: Cut,
     samples: Samples,
     /// The issue slots of the code that it replaces.
@@ -45,7 +46,7 @@ pub struct Prospect {
     needs: f64,
 }
 
-impl Prospect {
+impl ScreenedCut {
     fn warps(&self) -> f64 {
         self.samples.passes_in_a_run as f64 / 32.0
     }
@@ -74,7 +75,7 @@ impl Prospect {
 pub fn screen(
     evaluator: &Evaluator,
     regions: &mut [Ranked],
-) -> Result<(Vec<Prospect>, Vec<Candidate>), Failure> {
+) -> Result<(Vec<ScreenedCut>, Vec<Candidate>), Failure> {
     let (mut cuts, mut tried) = (Vec::new(), 0);
     for (index, region) in regions.iter_mut().enumerate().filter(|(_, it)| it.declined.is_none()) {
         if tried == TRIED.0 || cuts.len() >= TRIED.1 {
@@ -91,7 +92,7 @@ pub fn screen(
         evaluator.settings.workers.map("sampling", &cuts, |(_, cut)| Ok(trial(evaluator, cut)))?;
     let mut trials = cuts.iter().map(|cut| cut.0).zip(trials).peekable();
 
-    let (mut prospects, mut candidates) = (Vec::new(), Vec::new());
+    let (mut screened_cuts, mut candidates) = (Vec::new(), Vec::new());
     while let Some(&(index, _)) = trials.peek() {
         let (mut ran, mut reason) = (Vec::new(), None);
         while let Some((_, trial)) = trials.next_if(|it| it.0 == index) {
@@ -108,27 +109,27 @@ pub fn screen(
                 || evaluator.settings.controls.topology.is_some()
         });
         ran.sort_by(|a, b| b.0.promise().total_cmp(&a.0.promise()));
-        prospects.extend(ran.into_iter().map(|it| it.0).take(2));
+        screened_cuts.extend(ran.into_iter().map(|it| it.0).take(2));
     }
-    prospects.sort_by(|a, b| a.promise().total_cmp(&b.promise()));
+    screened_cuts.sort_by(|a, b| a.promise().total_cmp(&b.promise()));
     // A trial is no candidate where the user wants another network, unless nothing else is tried.
     let controls = &evaluator.settings.controls;
-    if !prospects.is_empty() && (controls.topology.is_some() || controls.prune.is_some()) {
+    if !screened_cuts.is_empty() && (controls.topology.is_some() || controls.prune.is_some()) {
         candidates.clear();
     }
-    Ok((prospects, candidates))
+    Ok((screened_cuts, candidates))
 }
 
-fn trial(evaluator: &Evaluator, cut: &Cut) -> Result<(Prospect, Candidate), String> {
+fn trial(evaluator: &Evaluator, cut: &Cut) -> Result<(ScreenedCut, Candidate), String> {
     let slots = evaluator.profile.cost(&cut.replaced_lines(evaluator.neuralizer.module));
-    let mut prospect = Prospect {
+    let mut screened = ScreenedCut {
         cut: cut.clone(),
         samples: samples::collect(evaluator, cut)?,
         slots,
         needs: 0.0,
     };
     let (search, controls) = (
-        Search { evaluator, prospect: &prospect, beside: Vec::new() },
+        Search { evaluator, screened: &screened, beside: Vec::new() },
         &evaluator.settings.controls,
     );
     let widths = controls.topology.as_deref().unwrap_or(TRIAL_TOPOLOGY);
@@ -136,18 +137,18 @@ fn trial(evaluator: &Evaluator, cut: &Cut) -> Result<(Prospect, Candidate), Stri
         search.train(widths, controls.activation.unwrap_or(Activation::Relu), TRIAL_STEPS);
     let candidate = search.judge(&trained);
     // The loss falls about as fast as a network grows.
-    prospect.needs = trained.network.instructions() as f64 * candidate.loss
+    screened.needs = trained.network.instructions() as f64 * candidate.loss
         / evaluator.settings.target().max(1e-9);
-    Ok((prospect, candidate))
+    Ok((screened, candidate))
 }
 
 /// The networks that were tried for a cut, each `beside` those chosen for others.
 pub fn search(
     evaluator: &Evaluator,
-    prospect: &Prospect,
+    screened: &ScreenedCut,
     beside: Choice,
 ) -> Result<Vec<Candidate>, Failure> {
-    let (search, settings) = (Search { evaluator, prospect, beside }, evaluator.settings);
+    let (search, settings) = (Search { evaluator, screened, beside }, evaluator.settings);
     let mut rungs = search.climb()?;
     let is_within = |candidate: &Candidate| candidate.loss <= settings.target();
     if !rungs.iter().any(|rung| is_within(&rung.1)) {
@@ -168,10 +169,10 @@ pub fn search(
 
     let rungs = rungs.into_iter().map(|rung| rung.1);
     let candidates: Vec<_> = rungs.chain(pruned.into_iter().flatten()).collect();
-    // One that is far dearer than another that suffices has no chance, and is slow to simulate.
+    // A network far larger than one that meets the limit cannot win, and is slow to simulate.
     let cost = |it: &Candidate| it.newest().model.network.instructions();
     let cheapest = candidates.iter().filter(|it| is_within(it)).map(cost).min();
-    let most = cheapest.map_or(prospect.budget() as usize, |cheapest| 2 * cheapest + 16);
+    let most = cheapest.map_or(screened.budget() as usize, |cheapest| 2 * cheapest + 16);
     settings.workers.map("timing", &candidates, |candidate| {
         let is_timed = cost(candidate) <= most || cheapest == Some(cost(candidate));
         let score = is_timed.then(|| evaluator.score(&candidate.choice)).transpose();
@@ -189,21 +190,21 @@ struct Trained {
 
 struct Search<'a> {
     evaluator: &'a Evaluator<'a>,
-    prospect: &'a Prospect,
+    screened: &'a ScreenedCut,
     beside: Choice,
 }
 
 impl Search<'_> {
     /// The best activation for each topology, from the cheapest until enough suffice.
     fn climb(&self) -> Result<Vec<(Trained, Candidate)>, Failure> {
-        let (settings, problem) = (self.evaluator.settings, &self.prospect.samples.problem);
+        let (settings, problem) = (self.evaluator.settings, &self.screened.samples.problem);
         let controls = &settings.controls;
         let mut topologies =
             controls.topology.as_deref().map_or(TOPOLOGIES.to_vec(), |it| vec![it]);
         let cost = |widths: &[usize]| problem.network(widths, Activation::Relu, 0).instructions();
         topologies.sort_by_key(|widths| cost(widths));
         let affordable =
-            topologies.partition_point(|it| cost(it) as f64 <= SHRINKAGE * self.prospect.budget());
+            topologies.partition_point(|it| cost(it) as f64 <= SHRINKAGE * self.screened.budget());
         topologies.truncate(affordable.max(1));
         let activations = controls.activation.map_or(ACTIVATIONS.to_vec(), |it| vec![it]);
         let wanted = if controls.prune.is_some() { 1 } else { PRUNED };
@@ -235,7 +236,7 @@ impl Search<'_> {
 
     fn train(&self, widths: &[usize], activation: Activation, steps: usize) -> Trained {
         let (problem, seed) =
-            (&self.prospect.samples.problem, self.evaluator.settings.options.seed);
+            (&self.screened.samples.problem, self.evaluator.settings.options.seed);
         let mut network = problem.network(widths, activation, seed);
         problem.fit(&mut network, Schedule::fresh(steps), seed);
         Trained { loss: problem.loss(&network), network }
@@ -243,7 +244,7 @@ impl Search<'_> {
 
     /// Prunes `network` to so many weights, if any are given, and trains it further.
     fn refine(&self, mut network: Network, weights: Option<usize>, steps: usize) -> Trained {
-        let problem = &self.prospect.samples.problem;
+        let problem = &self.screened.samples.problem;
         weights.into_iter().for_each(|weights| problem.prune(&mut network, weights));
         let seed = self.evaluator.settings.options.seed.wrapping_add(network.weights() as u64);
         problem.fit(&mut network, Schedule::further(steps), seed);
@@ -294,7 +295,7 @@ impl Search<'_> {
 
     /// Runs the workload with it.
     fn judge(&self, trained: &Trained) -> Candidate {
-        let Prospect { cut, samples, .. } = self.prospect;
+        let ScreenedCut { cut, samples, .. } = self.screened;
         let surrogate = Surrogate {
             cut: cut.clone(),
             model: samples.problem.model(&trained.network),

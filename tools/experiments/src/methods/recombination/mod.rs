@@ -11,7 +11,7 @@ use warpsim_workloads::{Loaded, Measurement, RunError, Step};
 use super::common::require_exact;
 use crate::failure::Failure;
 use crate::workers::Workers;
-use search::{Found, Pace, Program, Rejection, Search, Timing, Verdict};
+use search::{Found, Program, Rejection, RunMode, Search, Timing, Verdict};
 
 /// All that was found.
 pub struct Recombination {
@@ -40,11 +40,13 @@ pub fn recombine(
     let baseline = workload.measure(config, options)?;
     let (shapes, mixed) = shapes(workload, &baseline);
     let original = Program { module: workload.ptx().module().clone(), shapes };
-    let evaluator = |ptx: &str, program: &Program, pace| {
+    let evaluator = |ptx: &str, program: &Program, mode| {
         let mut options = options.clone();
-        (options.functional, options.max_cycles) = match pace {
-            Pace::Functional => (true, Some(baseline.outcome.total.cycles.saturating_mul(2))),
-            Pace::Within(cycles) => (false, Some(cycles.min(options.max_cycles.unwrap_or(cycles)))),
+        (options.functional, options.max_cycles) = match mode {
+            RunMode::Functional => (true, Some(baseline.outcome.total.cycles.saturating_mul(2))),
+            RunMode::Timed(cycles) => {
+                (false, Some(cycles.min(options.max_cycles.unwrap_or(cycles))))
+            }
         };
         let rewritten = rewritten(workload, ptx, program).map_err(RunError::from);
         match rewritten.and_then(|it| it.measure(config, &options)) {

@@ -30,11 +30,11 @@ pub struct Program {
 
 /// How to run a program.
 #[derive(Clone, Copy)]
-pub enum Pace {
+pub enum RunMode {
     /// Without timing.
     Functional,
     /// Timed, and given up after so many cycles.
-    Within(u64),
+    Timed(u64),
 }
 
 /// A run that gave the original's outputs.
@@ -57,7 +57,7 @@ pub enum Rejection {
 }
 
 /// Runs PTX text as the program says.
-pub type Evaluator<'a> = dyn Fn(&str, &Program, Pace) -> Result<Timing, Rejection> + Sync + 'a;
+pub type Evaluator<'a> = dyn Fn(&str, &Program, RunMode) -> Result<Timing, Rejection> + Sync + 'a;
 
 /// The search for branches to recombine, for any program that `evaluator` can run.
 pub struct Search<'a> {
@@ -112,10 +112,10 @@ impl Search<'_> {
         let mut found = Found { program, ptx: None, cycles, verdicts: Vec::new() };
         // Printed PTX has one instruction a line, so its lines tell instructions apart.
         let printed = print(&found.program.module);
-        let run = |pace| (self.evaluator)(&printed, &found.program, pace);
+        let run = |mode| (self.evaluator)(&printed, &found.program, mode);
         // Threads that wait for each other may need the timed machine to get through.
         let profiled =
-            run(Pace::Functional).or_else(|_| run(Pace::Within(cycles.saturating_mul(2))));
+            run(RunMode::Functional).or_else(|_| run(RunMode::Timed(cycles.saturating_mul(2))));
         let mut profile = match profiled {
             Ok(timing) => (reprinted(&found.program.module)?, timing.kernels),
             Err(Rejection::Failed(why)) => return Err(Failure::Program(why).during("profiling")),
@@ -170,10 +170,10 @@ impl Search<'_> {
         plans.truncate(TRIALS);
         // Forcing is for one branch of each kernel.
         let is_forced = self.settings.is_forced && is_first;
-        let patience = found.cycles.saturating_mul(if is_forced { 1000 } else { 2 });
+        let most_cycles = found.cycles.saturating_mul(if is_forced { 1000 } else { 2 });
         let runs = self.workers.map("timing rewrites", &plans, |(_, plan)| {
             let program = found.program.with(kernel, plan);
-            Ok((self.evaluator)(&print(&program.module), &program, Pace::Within(patience)))
+            Ok((self.evaluator)(&print(&program.module), &program, RunMode::Timed(most_cycles)))
         })?;
 
         let mut best: Option<(usize, usize, Timing)> = None;

@@ -2,11 +2,11 @@
 
 use super::space::{Choice, Part, Setting};
 
-/// Closes in on the strongest rung of a ladder that keeps some lines within the limit.
+/// Closes in on the strongest level of a ladder that keeps some lines within the limit.
 pub struct Bracket<'a> {
     pub lines: Vec<u32>,
     pub ladder: &'a [Setting],
-    /// Rungs below `within` keep the limit, and those from `over` on do not.
+    /// Levels below `within` keep the limit, and those from `over` on do not.
     pub within: usize,
     over: usize,
     pub next: usize,
@@ -17,15 +17,15 @@ pub struct Bracket<'a> {
 impl<'a> Bracket<'a> {
     pub fn new(lines: Vec<u32>, ladder: &'a [Setting], likely: Option<usize>) -> Self {
         let over = ladder.len();
-        let (next, stride) = likely.map_or((over - 1, over), |rung| (rung, 1));
+        let (next, stride) = likely.map_or((over - 1, over), |level| (level, 1));
         Self { lines, ladder, within: 0, over, next, stride }
     }
 
-    pub fn choice(&self, rung: usize) -> Choice {
-        vec![Part { lines: self.lines.clone(), setting: self.ladder[rung] }]
+    pub fn choice(&self, level: usize) -> Choice {
+        vec![Part { lines: self.lines.clone(), setting: self.ladder[level] }]
     }
 
-    /// Takes in how the rung `next` did, and says whether there is another to try.
+    /// Takes in how the level `next` did, and says whether there is another to try.
     pub fn step(&mut self, is_within: bool) -> bool {
         if is_within {
             self.within = self.next + 1;

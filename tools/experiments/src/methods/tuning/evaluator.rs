@@ -30,10 +30,10 @@ pub struct Trial {
 }
 
 /// Runs a choice. An error ends the search, whereas `None` only rules the choice out.
-pub type Judge<'a> = dyn Fn(&Choice, Fidelity) -> Result<Option<Score>, Failure> + Sync + 'a;
+pub type RunChoice<'a> = dyn Fn(&Choice, Fidelity) -> Result<Option<Score>, Failure> + Sync + 'a;
 
 pub struct Evaluator<'a> {
-    judge: &'a Judge<'a>,
+    run_choice: &'a RunChoice<'a>,
     workers: &'a Workers,
     stage: Box<dyn Stage>,
     budget: usize,
@@ -49,10 +49,10 @@ impl Fidelity {
 }
 
 impl<'a> Evaluator<'a> {
-    pub fn new(judge: &'a Judge<'a>, workers: &'a Workers, timed_runs: usize) -> Self {
+    pub fn new(run_choice: &'a RunChoice<'a>, workers: &'a Workers, timed_runs: usize) -> Self {
         let budget = timed_runs * TIMED_COST;
         let stage = workers.progress().start("searching", budget);
-        Self { judge, workers, stage, budget, reserve: 0, trials: Vec::new() }
+        Self { run_choice, workers, stage, budget, reserve: 0, trials: Vec::new() }
     }
 
     /// Ends the search, and with it its stage of the progress.
@@ -95,7 +95,7 @@ impl<'a> Evaluator<'a> {
             }
         }
         let scores = self.workers.map_quietly(&new, |choice| {
-            let score = (self.judge)(choice, fidelity);
+            let score = (self.run_choice)(choice, fidelity);
             self.stage.advance(fidelity.cost() as u64);
             score
         })?;
@@ -108,7 +108,7 @@ impl<'a> Evaluator<'a> {
 /// The timed trials that beat the baseline and that no other beats in both speed and loss, from the
 /// gentlest to the fastest.
 pub fn front<'a>(trials: impl IntoIterator<Item = &'a Trial>) -> Vec<(&'a Choice, Score)> {
-    /// Timing is chaotic in the small, so a lesser step is not worth more loss.
+    /// Any change moves the cycles a little by chance, so a smaller gain is not worth more loss.
     const LEAST_STEP: f64 = 1.003;
     let timed = trials.into_iter().filter(|trial| trial.fidelity == Fidelity::Timed);
     let mut front: Vec<_> = timed.filter_map(|it| Some((&it.choice, it.score?))).collect();

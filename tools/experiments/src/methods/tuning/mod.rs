@@ -26,7 +26,7 @@ use search::search;
 use space::configure;
 pub use space::{Choice, Part, Setting, Unit};
 
-/// The choices that are put to that test before the workload is left as it is.
+/// How many choices may fail on other seeds before the workload is left as it is.
 const ATTEMPTS: usize = 4;
 
 /// All that was found.
@@ -125,11 +125,11 @@ impl Tuner<'_> {
 
         // The default seed, so that running the result needs no option to give the same figures.
         let seed = Options::default().seed;
-        let judge = |choice: &Choice, fidelity| {
+        let run_choice = |choice: &Choice, fidelity| {
             input.score(&configure(self.config, choice), fidelity, seed)
         };
         let budget = self.budget.unwrap_or_else(|| default_budget(self.config, &baseline.total));
-        let mut evaluator = Evaluator::new(&judge, self.workers, budget);
+        let mut evaluator = Evaluator::new(&run_choice, self.workers, budget);
         let profiles = search(&mut evaluator, &probed, self.limit)?;
         let trials = evaluator.into_trials();
 

@@ -97,13 +97,16 @@ impl<'a> Search<'a> {
         Ok(profiles)
     }
 
-    /// Times the other rungs of the ladder of `part`. Speed is not quite monotonic along it.
+    /// Times the other levels of the ladder of `part`. Speed is not quite monotonic along it.
     fn survey(&self, evaluator: &mut Evaluator<'_>, part: &Part) -> Result<(), Failure> {
-        let (ladder, rung) = self.place(part.setting);
-        let first = [rung.saturating_sub(1), rung / 2, rung + 1, ladder.len() - 1];
-        let rungs =
-            first.into_iter().chain((0..rung).rev().take(8)).chain([rung / 4, rung + 2, rung + 4]);
-        let settings = rungs.filter_map(|rung| ladder.get(rung));
+        let (ladder, level) = self.place(part.setting);
+        let first = [level.saturating_sub(1), level / 2, level + 1, ladder.len() - 1];
+        let levels = first.into_iter().chain((0..level).rev().take(8)).chain([
+            level / 4,
+            level + 2,
+            level + 4,
+        ]);
+        let settings = levels.filter_map(|level| ladder.get(level));
         evaluator
             .run(settings.map(|&setting| vec![Part { setting, ..part.clone() }]), Fidelity::Timed)
     }
@@ -119,10 +122,10 @@ impl<'a> Search<'a> {
         if is_cheap {
             self.narrow(evaluator, &mut brackets)?;
         }
-        let rung = |it: &Bracket<'_>| {
+        let level = |it: &Bracket<'_>| {
             if is_cheap { it.within.saturating_sub(1) } else { ladder.len() - 1 }
         };
-        let choices: Vec<_> = brackets.iter().map(|it| it.choice(rung(it))).collect();
+        let choices: Vec<_> = brackets.iter().map(|it| it.choice(level(it))).collect();
         evaluator.run(choices.clone(), Fidelity::Timed)?;
         let profile = |choice: Choice| {
             let score = evaluator.find(&choice, Fidelity::Timed)?.score;
@@ -155,14 +158,14 @@ impl<'a> Search<'a> {
         loop {
             // While nothing gains within the limit, another ladder may make the fastest site do so.
             let part = self.best(evaluator).map_or(fastest.part.clone(), |(part, _)| part);
-            let (ladder, rung) = self.place(part.setting);
+            let (ladder, level) = self.place(part.setting);
             let sets = [&part.lines, &fastest.part.lines].into_iter();
             let other_ladders = sets.flat_map(|lines| {
                 self.unit.ladders.iter().map(|it| Bracket::new(lines.clone(), it, None))
             });
             let toggles = ranked.iter().map(|it| toggled(&part.lines, &it.part.lines));
             let mut moves = Vec::new();
-            for next in other_ladders.chain(toggles.map(|it| Bracket::new(it, ladder, Some(rung))))
+            for next in other_ladders.chain(toggles.map(|it| Bracket::new(it, ladder, Some(level))))
             {
                 let key = (next.lines.clone(), next.ladder);
                 if moves.len() < WAVE && !next.lines.is_empty() && !tried.contains(&key) {
@@ -226,7 +229,7 @@ impl<'a> Search<'a> {
         Some((choice[0].clone(), score))
     }
 
-    /// The first ladder that has `setting`, and its rung there.
+    /// The first ladder that has `setting`, and its level there.
     fn place(&self, setting: Setting) -> (&'a [Setting], usize) {
         let place = |ladder: &'a Vec<Setting>| {
             Some((&ladder[..], ladder.iter().position(|it| *it == setting)?))
@@ -252,8 +255,8 @@ fn promising_sets(profiles: &[Profile]) -> Vec<Vec<u32>> {
     };
     let all: Vec<_> = profiles.iter().collect();
     let mut useful: Vec<_> = profiles.iter().filter(|it| gain(it) > 0.0).collect();
-    let thrift = |it: &Profile| gain(it) / it.score.map_or(1.0, |it| it.loss).max(1e-6);
-    useful.sort_by(|a, b| thrift(b).total_cmp(&thrift(a)));
+    let gain_per_loss = |it: &Profile| gain(it) / it.score.map_or(1.0, |it| it.loss).max(1e-6);
+    useful.sort_by(|a, b| gain_per_loss(b).total_cmp(&gain_per_loss(a)));
     let count = useful.len();
     let lengths = [count, count / 2, count * 3 / 4, count / 4];
     let mut sets = lengths.map(|length| union(&useful[..length])).to_vec();

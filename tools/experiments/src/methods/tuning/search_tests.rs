@@ -37,8 +37,8 @@ fn unit() -> Unit {
 /// The best choice within the limit, and what the search spent.
 fn tuned(units: &[(&Unit, Fidelity)], limit: f64, timed_runs: usize) -> (Choice, usize) {
     let workers = Workers::new(NonZeroU32::new(2)).unwrap();
-    let judge = |choice: &Choice, _| Ok(Some(model(choice)));
-    let mut evaluator = Evaluator::new(&judge, &workers, timed_runs);
+    let run_choice = |choice: &Choice, _| Ok(Some(model(choice)));
+    let mut evaluator = Evaluator::new(&run_choice, &workers, timed_runs);
     search(&mut evaluator, units, limit).unwrap();
     let best = front(&evaluator.trials).into_iter().rfind(|(_, score)| score.loss <= limit);
     let spent = evaluator.trials.iter().map(|trial| trial.fidelity.cost()).sum();

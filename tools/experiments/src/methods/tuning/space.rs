@@ -41,7 +41,7 @@ pub struct Unit {
     pub sites: BTreeMap<u32, u64>,
     /// How many more such lines are unsafe.
     pub unsafe_sites: usize,
-    /// Each is a series of settings, from gentle to strong.
+    /// The settings to try. Each ladder is a series from gentle to strong, which the search bisects.
     pub ladders: Vec<Vec<Setting>>,
 }
 

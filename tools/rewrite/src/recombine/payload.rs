@@ -23,17 +23,18 @@ pub enum Item {
 }
 
 /// Items of one width that one instruction moves.
-pub struct Parcel {
+pub struct Packet {
     pub items: Vec<Item>,
     pub ty: Type,
     /// In the slot.
     pub offset: u32,
 }
 
-pub struct Luggage {
-    pub inputs: Vec<Parcel>,
+/// The registers that go to the worker and come back.
+pub struct Payload {
+    pub inputs: Vec<Packet>,
     /// They take the place of the inputs.
-    pub results: Vec<Parcel>,
+    pub results: Vec<Packet>,
     /// Instructions whose results are the same in the whole block. They move to the kernel's start,
     /// so that every worker has them.
     pub hoisted: Vec<usize>,
@@ -45,7 +46,7 @@ pub struct Luggage {
     pub planes: u32,
 }
 
-impl Luggage {
+impl Payload {
     /// With `recomputes`, the worker derives from `%tid` what it can, such as addresses.
     pub fn new(kernel: &Kernel, route: &Route, recomputes: bool) -> Self {
         let (inputs, results) = interface(kernel, route);
@@ -96,7 +97,7 @@ impl Luggage {
     }
 
     pub fn sent(&self) -> impl Iterator<Item = Item> + '_ {
-        self.inputs.iter().flat_map(|parcel| &parcel.items).copied()
+        self.inputs.iter().flat_map(|packet| &packet.items).copied()
     }
 }
 
@@ -156,27 +157,27 @@ pub fn bits(ty: Type) -> Type {
     }
 }
 
-/// The parcels and their bytes. The widest come first, which keeps each aligned.
-fn pack(kernel: &Kernel, items: Vec<Item>) -> (Vec<Parcel>, u32) {
+/// The packets and their bytes. The widest come first, which keeps each aligned.
+fn pack(kernel: &Kernel, items: Vec<Item>) -> (Vec<Packet>, u32) {
     let carrier = |item: &Item| match item {
         Item::Special(_) | Item::End => Type::B32,
         Item::Register(register) => bits(kernel.function[*register].ty),
     };
-    let mut parcels = Vec::new();
+    let mut packets = Vec::new();
     for ty in [Type::B64, Type::B32, Type::B16, Type::B8] {
         let mut rest: Vec<_> = items.iter().copied().filter(|item| carrier(item) == ty).collect();
         let widest = if ty.bytes() < 4 { 1 } else { (VECTOR_BYTES / ty.bytes()) as usize };
         while !rest.is_empty() {
             let count = 1 << rest.len().min(widest).ilog2();
-            parcels.push(Parcel { items: rest.drain(..count).collect(), ty, offset: 0 });
+            packets.push(Packet { items: rest.drain(..count).collect(), ty, offset: 0 });
         }
     }
-    let bytes = |parcel: &Parcel| parcel.items.len() as u32 * parcel.ty.bytes();
-    parcels.sort_by_key(|parcel| std::cmp::Reverse(bytes(parcel)));
+    let bytes = |packet: &Packet| packet.items.len() as u32 * packet.ty.bytes();
+    packets.sort_by_key(|packet| std::cmp::Reverse(bytes(packet)));
     let mut end = 0;
-    for parcel in &mut parcels {
-        parcel.offset = end;
-        end += bytes(parcel);
+    for packet in &mut packets {
+        packet.offset = end;
+        end += bytes(packet);
     }
-    (parcels, end)
+    (packets, end)
 }
