@@ -19,9 +19,9 @@
 //! use warpsim_sim::{Config, Options};
 //! use warpsim_workloads::Loaded;
 //!
-//! let workloads = vec![("newton".to_owned(), Loaded::load("newton")?)];
+//! let workloads = vec![("particles".to_owned(), Loaded::load("particles")?)];
 //! let mut machines = Vec::new();
-//! for name in ["gtx480", "gtx480-ideal"] {
+//! for name in ["gtx480", "gtx480-pwr"] {
 //!     machines.push(Machine { name: name.to_owned(), config: Config::preset(name)? });
 //! }
 //! let workers = Workers::new(None)?;

@@ -157,7 +157,8 @@ impl Table {
 mod tests {
     use super::*;
 
-    const STORED: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cli/sweep/format-1");
+    const STORED: &str =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../warpsim/tests/cli/sweep/format-1");
 
     #[test]
     fn a_stored_folder_still_opens() {
