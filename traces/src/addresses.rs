@@ -10,7 +10,7 @@ pub type Addresses = [u64; WARP_SIZE];
 pub const MAX_TABLE_BYTES: usize = 1 + size_of::<Addresses>();
 
 /// The lanes of a mask, lowest first.
-#[inline]
+#[inline(always)]
 pub fn lanes_of(mut mask: LaneMask) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lane = (mask != 0).then_some(mask.trailing_zeros() as usize % WARP_SIZE);
@@ -38,7 +38,7 @@ pub fn as_stride(lanes: LaneMask, addresses: &Addresses) -> Option<(u64, u64)> {
 }
 
 /// Only the bits `keep` of each address are kept.
-#[inline]
+#[inline(always)]
 pub fn fill_stride(base: u64, stride: u64, keep: u64, addresses: &mut Addresses) {
     let mut next = base;
     for address in addresses {
@@ -85,7 +85,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn read(bytes: &mut Bytes<'a>, lanes: LaneMask) -> Option<Self> {
         let form = bytes.u8()?;
         let count = if lanes == LaneMask::MAX { WARP_SIZE } else { lanes.count_ones() as usize };
@@ -103,7 +103,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn spread<const N: usize>(
         self,
         lanes: LaneMask,

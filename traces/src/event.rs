@@ -94,12 +94,12 @@ impl Default for History {
 }
 
 impl History {
-    #[inline]
+    #[inline(always)]
     fn base(&mut self, space: u8, site: u8) -> &mut u64 {
         &mut self.bases[usize::from(site) % BASES + if space == 0 { 0 } else { BASES }]
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn head(&self, bytes: &mut Bytes<'_>) -> Option<Head> {
         let [tag, site] = bytes.array()?;
         let known = [self.lanes, self.taken, self.lanes & !self.taken];
@@ -109,7 +109,7 @@ impl History {
 
     /// Takes the rest of an event of `page`, and returns the lanes whose guard held. Its access
     /// goes to `out`, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn body(
         &mut self,
         head: Head,

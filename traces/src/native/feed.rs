@@ -232,7 +232,7 @@ impl Feed for SmFeed<'_, '_> {
 
 impl Cursor {
     /// Passes the events that have none of its lanes. Returns whether the page has one that does.
-    #[inline]
+    #[inline(always)]
     fn skip_others(&mut self) -> Option<bool> {
         let mut bytes = Bytes(&self.page[self.at..]);
         while !bytes.0.is_empty() {
