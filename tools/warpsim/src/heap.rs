@@ -2,7 +2,7 @@
 //!
 //! A short run touches a few megabytes once, and with small pages spends a tenth of its time in page
 //! faults. An allocator that brings huge pages itself costs as much to start, and much more memory.
-#![allow(unsafe_code)]
+#![allow(unsafe_code, reason = "tunes the C library's heap")]
 
 /// Must come before other threads start. Where the host has no huge pages, it changes nothing.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
