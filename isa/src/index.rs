@@ -54,4 +54,11 @@ impl Module {
     pub fn instructions_before(&self, function: FuncId) -> u32 {
         self.index.instructions_before[function.index()]
     }
+
+    /// The instruction that so many precede in the whole module.
+    pub fn instruction_at(&self, index: u32) -> Option<&crate::Instruction> {
+        let before = &self.index.instructions_before;
+        let function = before.partition_point(|&count| count <= index).checked_sub(1)?;
+        self.functions[function].body.get((index - before[function]) as usize)
+    }
 }

@@ -32,6 +32,7 @@
 
 mod analysis;
 mod bom;
+mod class;
 mod diagnostic;
 mod edit;
 mod ids;
@@ -55,6 +56,7 @@ mod video;
 pub use analysis::{Block, BlockId, Cfg, Liveness, PostDominators, RegisterSet};
 #[doc(hidden)]
 pub use bom::bom_len;
+pub use class::{Arithmetic, Class, Number};
 pub use diagnostic::{Diagnostic, ParseError, nearest_name};
 pub use ids::{FuncId, LabelId, RegId, VarId};
 pub use instruction::{Axis, Dest, Guard, Instruction, Operand, SourceLocation, Special};
@@ -69,8 +71,8 @@ pub use module::{
     Unsupported, Variable,
 };
 pub use op::{Access, CarryOp, FloatOp, IntOp, Op};
-pub use parser::{CacheDefault, parse, parse_lenient, with_cache_defaults};
-pub use printer::print;
+pub use parser::{CacheDefault, is_mnemonic, parse, parse_lenient, with_cache_defaults};
+pub use printer::{mnemonic, print};
 pub use prototype::{FunctionInit, Passing, Prototype};
 pub use source_map::SourceLine;
 pub use texture::{Boundary, Geometry, Sampling, SurfaceAccess, TextureFetch, TextureProperty};

@@ -38,57 +38,70 @@
 //! | describe a machine | [`config`] |
 //! | run without timing, limit the cycles, or choose the seed | [`Options`] |
 //! | read the results | [`stats::Counters`], and the rest of [`stats`] |
-//! | write a divergence mechanism | [`divergence`], and [`Gpu::set_divergence`] |
+//! | queue launches on streams, and step through time | [`Gpu::enqueue`] |
+//! | write a scheduler, a cache policy or an observer | [`policy`] |
+//! | write a divergence mechanism | [`divergence`] |
 //! | trade exact results for speed | [`approx`] |
 //! | run a workload file or a built-in workload | the crate `warpsim-workloads` |
 //!
-//! The library prints nothing and has no global state. The same input and seed give the same result
-//! on any host.
+//! The library prints nothing. Its only global state is the list of registered policies. The same input and
+//! seed give the same result on any host.
 
-pub mod approx;
-mod barriers;
-mod chip;
-pub mod config;
-mod containers;
-mod crew;
-mod cycle;
-pub mod divergence;
-mod energy;
-mod error;
+// For `settings!`, which names this crate as others do.
+extern crate self as warpsim_sim;
+
+// The layers. Each uses only those above it.
+mod base;
+
+pub mod policy;
+
 mod exec;
-mod functional;
-mod gpu;
-mod host;
-mod host_threads;
-mod job;
-mod lanes;
-mod launch;
-mod log;
+
 mod memory;
-mod occupancy;
-mod program;
-// Shared with warpsim's own crates; not a stable interface.
-#[doc(hidden)]
-pub mod ron_file;
-mod round;
+
 mod sm;
-mod source;
-pub mod stats;
-mod stuck;
+
+mod policies;
+
+mod gpu;
+
 #[cfg(test)]
 mod testing;
-pub mod texture;
-// For the traces crate; not a stable interface.
-#[doc(hidden)]
-pub mod trace;
-mod waiters;
-mod watchdog;
 
-pub use config::{Config, ConfigError};
-pub use error::{Error, Fault, FaultKind, Warning};
-pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath};
-pub use gpu::{Gpu, Options, Resources};
-pub use host_threads::HostThreads;
-pub use job::Progress;
-pub use launch::{Arg, Launch};
-pub use ron_file::FileError;
+/// Approximating hardware: branch herding, data herding and the termination unit.
+///
+/// [`LoadedModule::safety`] lists the sites at which they can act.
+pub mod approx {
+    pub use crate::gpu::config::ApproxConfig;
+    pub use crate::policies::approx::branch_herding::BranchHerdingConfig;
+    pub use crate::policies::approx::data_herding::DataHerdingConfig;
+    pub use crate::policies::approx::termination::{
+        TargetOutcome, TerminationAction, TerminationConfig, TerminationSample, TerminationStats,
+        TerminationTarget,
+    };
+    pub use crate::policy::Sites;
+}
+
+/// What a divergence mechanism is written with: all of [`policy::divergence`], and the settings of the built-in ones.
+pub mod divergence {
+    pub use crate::gpu::config::{DwfConfig, ItsConfig, Mechanism, PwrConfig};
+    pub use crate::policy::divergence::*;
+}
+
+/// What a run measured.
+pub mod stats {
+    pub use crate::base::stats::{
+        Counter, Counters, LineStats, Series, SourcePlace, Stall, Value, timeline,
+    };
+    pub use crate::gpu::LaunchStats;
+}
+
+pub use base::error::{Error, Fault, FaultKind, Warning};
+pub use base::ron_file::FileError;
+pub use exec::launch::{Arg, Launch};
+pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath, texture};
+pub use gpu::config::{self, Config, ConfigError};
+pub use gpu::{Gpu, HostThreads, Options, Progress, Resources};
+// Shared with warpsim's own crates; not stable interfaces.
+#[doc(hidden)]
+pub use {base::ron_file, gpu::trace};

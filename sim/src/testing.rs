@@ -1,7 +1,8 @@
 //! What the unit tests of several parts share.
 
-use crate::config::Config;
-use crate::program::{Flow, OpClass, OpInfo, Program, RegisterName};
+use crate::Config;
+use crate::base::program::{Flow, OpClass, OpInfo, Program, RegisterName};
+use crate::policy::registry::Policies;
 use proptest::test_runner::{Config as ProptestConfig, RngSeed};
 
 pub(crate) fn seeded() -> ProptestConfig {
@@ -15,6 +16,10 @@ pub(crate) fn seeded() -> ProptestConfig {
 impl Config {
     pub(crate) fn gtx480() -> Self {
         ron::from_str(warpsim_configs::PRESETS[0].text).unwrap()
+    }
+
+    pub(crate) fn test_policies(&self) -> Policies {
+        self.policies_in_use(0, false)
     }
 }
 
@@ -38,9 +43,9 @@ impl Program {
 }
 
 impl OpInfo {
-    pub(crate) fn collective(members: crate::program::Members) -> Self {
+    pub(crate) fn collective(members: crate::base::program::Members) -> Self {
         let collective =
-            Some(crate::program::Collective { members, form: warpsim_isa::Op::WarpBarrier });
+            Some(crate::base::program::Collective { members, form: warpsim_isa::Op::WarpBarrier });
         Self { collective, flow: Flow::Rendezvous, silent: false, ..Self::simple(&[], &[]) }
     }
 

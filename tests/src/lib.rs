@@ -1,8 +1,10 @@
 //! Independent models that the simulator is tested against, and the programs that it is tested on.
 //!
-//! The models follow the PTX ISA and share only the parser with the simulator.
+//! The models follow the PTX ISA and share only the parser with the simulator. The [`checker`] of the timing
+//! sees only the config and the events.
 
 mod case;
+pub mod checker;
 mod checks;
 pub mod forms;
 pub mod fuzz;

@@ -13,9 +13,6 @@ use proc_macro2::{TokenStream, TokenTree};
 use syn::visit::{self, Visit};
 use syn::{Attribute, ImplItem, Item, UseTree};
 
-/// While this is true, `sim` is not checked.
-const SKIP_SIM: bool = true;
-
 /// The top folders of `sim/src`. Each may import only those before it.
 const SIM_LAYERS: [&str; 7] = ["base", "policy", "exec", "memory", "sm", "policies", "gpu"];
 
@@ -324,9 +321,8 @@ fn crate_roots() -> Vec<PathBuf> {
 
 #[test]
 fn no_files_import_each_other_in_a_cycle() {
-    let mut roots = crate_roots();
+    let roots = crate_roots();
     assert!(roots.contains(&workspace().join("isa/src/lib.rs")));
-    roots.retain(|root| !(SKIP_SIM && root.starts_with(workspace().join("sim"))));
     let mut found = String::new();
     for root in roots {
         for cycle in cycles(&imports_of(&root)) {
@@ -338,9 +334,6 @@ fn no_files_import_each_other_in_a_cycle() {
 
 #[test]
 fn the_folders_of_sim_import_only_earlier_ones() {
-    if SKIP_SIM {
-        return;
-    }
     let wrong = against_layers(&imports_of(&workspace().join("sim/src/lib.rs")), &SIM_LAYERS);
     assert!(wrong.is_empty(), "these imports go against {SIM_LAYERS:?}:\n{}", wrong.join("\n"));
 }

@@ -32,6 +32,7 @@ pub use cache_defaults::{CacheDefault, with_cache_defaults};
 use error::{Result, invalid, unknown, unsupported};
 use lexer::{Kind, Token};
 use state::Parser;
+pub use vocabulary::is_mnemonic;
 
 /// Parses and checks a PTX module. An instruction that warpsim lacks is no error: it becomes an
 /// [`Op::Unsupported`](crate::Op::Unsupported).

@@ -112,6 +112,13 @@ pub(super) fn modifiers<'a>() -> impl Iterator<Item = &'a str> {
     enums.into_iter().flatten().copied().chain(FLAGS.split(' '))
 }
 
+/// Whether a text such as `cvt.f64` is an opcode, with any of PTX's modifiers.
+pub fn is_mnemonic(text: &str) -> bool {
+    let mut words = text.split('.');
+    words.next().is_some_and(|opcode| has(OPCODES, opcode))
+        && words.all(|word| modifiers().any(|it| it.trim_start_matches('.') == word))
+}
+
 pub(super) fn directives<'a>() -> impl Iterator<Item = &'a str> {
     DIRECTIVES.split(' ').chain(Type::NAMES.iter().chain(Space::NAMES).copied())
 }

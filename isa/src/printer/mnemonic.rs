@@ -54,7 +54,8 @@ impl Words {
     }
 }
 
-pub(super) fn mnemonic(instruction: &Instruction) -> String {
+/// The opcode of an instruction with its modifiers, as in `add.rn.f32`.
+pub fn mnemonic(instruction: &Instruction) -> String {
     let sources = instruction.sources.len();
     let words = match instruction.op {
         Op::Int { op: IntOp::Prmt(mode), ty } => opcode("prmt").key(ty).maybe(mode),

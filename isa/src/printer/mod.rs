@@ -10,6 +10,7 @@ mod variable;
 mod video;
 
 use crate::{FuncId, Module, Operand, Parameter, VarId};
+pub use mnemonic::mnemonic;
 use names::callees;
 
 /// The PTX text of a module, which [`parse`](crate::parse) reads back as the same module.

@@ -1,38 +1,48 @@
 //! The blocks that are resident on one SM.
 
-use super::decode::Kernel;
-use super::invocation::{Invocation, coordinates};
+use super::invocation::coordinates;
 use super::memory::Memory;
 use super::pending::Pending;
 use super::probe::Probe;
-use super::simd::Portable;
-use super::warp::{BlockState, BlockValue, Registers, Row, Slot, Spaces, Warp};
-use crate::barriers::{BarrierSet, Barriers};
-use crate::error::Error;
-use crate::host::rarely;
-use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::source::{Access, Run, Source};
-use crate::watchdog::Finding;
+use super::warp::{Spaces, Warp};
+use crate::base::barriers::{BarrierSet, Barriers};
+use crate::base::error::Error;
+use crate::base::findings::Finding;
+use crate::base::host::rarely;
+use crate::base::lanes::{LaneMask, WARP_SIZE};
+use crate::base::source::{Access, Run, Source};
+use crate::exec::block::{BlockState, BlockValue};
+use crate::exec::registers::{PhysicalRegister, Registers};
+use crate::exec::row::Row;
+use crate::exec::simd::steps::Portable;
+use crate::exec::warp::Invocation;
+use crate::exec::warp::Kernel;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Rows that are set aside for all block slots at once, rather than as they are used.
 const EAGER_ROWS: usize = 1 << 12;
 
 /// Computes the instructions of one SM.
-pub(crate) struct Executor<'a> {
-    invocation: &'a Invocation<'a>,
-    kernel: &'a Kernel,
+pub(crate) struct Executor {
+    invocation: Arc<Invocation>,
+    kernel: Arc<Kernel>,
+    blocks: Blocks,
+}
+
+/// The registers and memories of the resident blocks.
+struct Blocks {
     /// The warps of a block.
     warps: usize,
     /// See [`Registers`]. It and the predicates grow as block slots are first used.
     pool: Vec<Row>,
     predicates: Vec<LaneMask>,
-    blocks: Vec<BlockState>,
+    states: Vec<BlockState>,
     pending: Pending,
 }
 
-impl<'a> Executor<'a> {
-    pub fn new(invocation: &'a Invocation<'a>, sm: u32, sm_count: u32, block_slots: usize) -> Self {
+impl Executor {
+    pub fn new(invocation: &Arc<Invocation>, sm: u32, sm_count: u32, block_slots: usize) -> Self {
         let mut values = [0; BlockValue::Count as usize];
         values[BlockValue::Ntid as usize..][..3].copy_from_slice(&invocation.block);
         values[BlockValue::Nctaid as usize..][..3].copy_from_slice(&invocation.grid);
@@ -40,11 +50,12 @@ impl<'a> Executor<'a> {
         values[BlockValue::SmCount as usize] = sm_count;
         values[BlockValue::DynamicSharedBytes as usize] = invocation.dynamic_shared_bytes;
         values[BlockValue::TotalSharedBytes as usize] = invocation.shared_bytes();
-        let (kernel, warps) = (invocation.kernel, invocation.thread_ids.len());
+        let (kernel, warps) = (Arc::clone(&invocation.kernel), invocation.thread_ids.len());
         let empty = |slot| BlockState { slot, values, ..BlockState::default() };
         let (pool, predicates, pending) = Default::default();
-        let blocks = (0..block_slots).map(empty).collect();
-        Self { invocation, kernel, warps, pool, predicates, blocks, pending }
+        let states = (0..block_slots).map(empty).collect();
+        let blocks = Blocks { warps, pool, predicates, states, pending };
+        Self { invocation: Arc::clone(invocation), kernel, blocks }
     }
 
     /// [`Source::advance`], while `probe` watches.
@@ -61,61 +72,78 @@ impl<'a> Executor<'a> {
         }
         let starts = &self.kernel.stretch_starts;
         let pcs = starts[*run.pcs.start() as usize]..starts[*run.pcs.end() as usize + 1];
-        probe.before(&self.warp(device, run, access), pcs, lanes);
+        probe.before(
+            &self.blocks.warp(&self.invocation, &self.kernel, device, run, access),
+            pcs,
+            lanes,
+        );
         let taken = self.advance(device, run.clone(), access)?;
-        probe.after(&self.warp(device, run, access), taken & lanes);
+        probe.after(
+            &self.blocks.warp(&self.invocation, &self.kernel, device, run, access),
+            taken & lanes,
+        );
         Ok(taken)
     }
 
     /// Whether the next commit changes memory.
     pub fn changes(&self, device: &mut Memory) -> bool {
-        self.pending.stores_change(device)
-            || self.pending.atomics.iter().any(|it| it.changes(device))
+        self.blocks.pending.stores_change(device)
+            || self.blocks.pending.atomics.iter().any(|it| it.changes(device))
     }
 
     /// See [`Source::review`].
     pub fn finding(&self, probe: &Probe, blocks: &[(usize, &Barriers)], patience: u32) -> Finding {
-        probe.review(self.kernel, blocks, patience)
+        probe.review(&self.kernel, blocks, patience)
     }
 
     /// Makes room for the block slots up to this one.
     #[cold]
     fn grow(&mut self, block_slot: usize) {
-        let (kernel, warps) = (self.kernel, (block_slot + 1) * self.warps);
-        if self.pool.is_empty() {
+        let (kernel, warps) = (&*self.kernel, (block_slot + 1) * self.blocks.warps);
+        if self.blocks.pool.is_empty() {
             let grid = self
                 .invocation
                 .grid
                 .iter()
                 .map(|&size| size as usize)
                 .fold(1, usize::saturating_mul);
-            let sms = self.blocks[0].values[BlockValue::SmCount as usize] as usize;
-            let rows = self.blocks.len().min(grid.div_ceil(sms)) * self.warps * kernel.rows;
-            self.pool.reserve_exact(kernel.constants.len() + rows.min(EAGER_ROWS));
-            self.pool.extend_from_slice(&kernel.constants);
+            let sms = self.blocks.states[0].values[BlockValue::SmCount as usize] as usize;
+            let rows =
+                self.blocks.states.len().min(grid.div_ceil(sms)) * self.blocks.warps * kernel.rows;
+            self.blocks.pool.reserve_exact(kernel.constants.len() + rows.min(EAGER_ROWS));
+            self.blocks.pool.extend_from_slice(&kernel.constants);
             for &(row, word) in &kernel.launch_words {
-                self.pool[row] = Row::splat(self.invocation.word(word));
+                self.blocks.pool[row] = Row::splat(self.invocation.word(word));
             }
         }
-        self.pool.resize(kernel.constants.len() + warps * kernel.rows, Row::ZERO);
-        self.predicates.resize(warps * kernel.predicates, 0);
+        self.blocks.pool.resize(kernel.constants.len() + warps * kernel.rows, Row::ZERO);
+        self.blocks.predicates.resize(warps * kernel.predicates, 0);
     }
+}
 
+impl Blocks {
     /// Where the rows and the predicates of a warp start.
     #[inline(always)]
-    fn places(&self, block_slot: usize, warp: usize) -> (usize, usize) {
-        let (kernel, warp) = (self.kernel, block_slot * self.warps + warp);
+    fn places(&self, kernel: &Kernel, block_slot: usize, warp: usize) -> (usize, usize) {
+        let warp = block_slot * self.warps + warp;
         (kernel.constants.len() + warp * kernel.rows, warp * kernel.predicates)
     }
 
     #[inline(always)]
-    fn warp<'w>(&'w mut self, device: &'w Memory, run: &Run, access: &'w mut Access) -> Warp<'w> {
-        let (row, predicate) = self.places(run.block_slot, run.warp);
-        let block = &mut self.blocks[run.block_slot];
+    fn warp<'w>(
+        &'w mut self,
+        invocation: &'w Invocation,
+        kernel: &Kernel,
+        device: &'w Memory,
+        run: &Run,
+        access: &'w mut Access,
+    ) -> Warp<'w> {
+        let (row, predicate) = self.places(kernel, run.block_slot, run.warp);
+        let block = &mut self.states[run.block_slot];
         Warp {
             registers: Registers::new(&mut self.pool, row, &mut self.predicates[predicate..]),
             spaces: Spaces { device, pending: &mut self.pending, block, access },
-            invocation: self.invocation,
+            invocation,
             index: run.warp,
             clock: run.clock,
             last_pc: *run.pcs.end(),
@@ -125,25 +153,27 @@ impl<'a> Executor<'a> {
     }
 }
 
-impl Source for Executor<'_> {
+impl Source for Executor {
     type Device = Memory;
-    type Fault = Error;
 
     fn start_block(&mut self, block_slot: usize, block: u64) {
-        let (invocation, kernel) = (self.invocation, self.kernel);
-        if self.predicates.len() < self.places(block_slot + 1, 0).1 {
+        if self.blocks.predicates.len() < self.blocks.places(&self.kernel, block_slot + 1, 0).1 {
             self.grow(block_slot);
         }
-        let ((first_row, first), (_, end)) =
-            (self.places(block_slot, 0), self.places(block_slot + 1, 0));
-        self.predicates[first..end].fill(0);
-        for warp in 0..self.warps {
+        let (invocation, kernel) = (&*self.invocation, &*self.kernel);
+        let ((first_row, first), (_, end)) = (
+            self.blocks.places(&self.kernel, block_slot, 0),
+            self.blocks.places(&self.kernel, block_slot + 1, 0),
+        );
+        self.blocks.predicates[first..end].fill(0);
+        for warp in 0..self.blocks.warps {
             for row in &kernel.observable_rows {
-                self.pool[first_row + warp * kernel.rows + row] = Row::ZERO;
+                self.blocks.pool[first_row + warp * kernel.rows + row] = Row::ZERO;
             }
-            self.predicates[first + warp * kernel.predicates + Slot::TRUE.index()] = LaneMask::MAX;
+            self.blocks.predicates
+                [first + warp * kernel.predicates + PhysicalRegister::TRUE.index()] = LaneMask::MAX;
         }
-        let state = &mut self.blocks[block_slot];
+        let state = &mut self.blocks.states[block_slot];
         state.shared.clear();
         state.shared.resize(invocation.shared_bytes() as usize + BlockState::SHARED_PADDING, 0);
         state.stacks.clear();
@@ -163,7 +193,8 @@ impl Source for Executor<'_> {
         let (starts, last) = (&self.kernel.stretch_starts[..], *run.pcs.end() as usize);
         let (first, end) = (starts[*run.pcs.start() as usize] as usize, starts[last + 1] as usize);
         let (ops, mask) = (&self.kernel.ops[..], run.lanes);
-        let (op, mut warp) = (&ops[last], self.warp(device, &run, access));
+        let (op, mut warp) =
+            (&ops[last], self.blocks.warp(&self.invocation, &self.kernel, device, &run, access));
         for silent in &ops[first..last.min(end)] {
             silent.handler.call(&mut warp, silent, mask);
         }
@@ -183,29 +214,33 @@ impl Source for Executor<'_> {
 
     #[inline]
     fn has_writes(&self) -> bool {
-        !self.pending.is_empty()
+        !self.blocks.pending.is_empty()
     }
 
     fn commit(&mut self, device: &mut Memory) {
         // A thread is held after an atomic, so none of its stores can have come later.
-        self.pending.commit_stores(device);
-        for atomic in &self.pending.atomics {
-            let (row, _) = self.places(atomic.block_slot, atomic.warp);
-            atomic.commit(device, &mut self.pool[row..]);
+        self.blocks.pending.commit_stores(device);
+        for atomic in &self.blocks.pending.atomics {
+            let (row, _) = self.blocks.places(&self.kernel, atomic.block_slot, atomic.warp);
+            atomic.commit(device, &mut self.blocks.pool[row..]);
         }
-        self.pending.atomics.clear();
+        self.blocks.pending.atomics.clear();
     }
 
     fn open_barriers(&mut self, block_slot: usize, barriers: BarrierSet) {
-        let ballots = &self.blocks[block_slot].ballots;
+        let ballots = &self.blocks.states[block_slot].ballots;
         for ballot in ballots.iter().filter(|ballot| ballot.is_at(barriers)) {
-            let (row, predicate) = self.places(block_slot, ballot.warp);
+            let (row, predicate) = self.blocks.places(&self.kernel, block_slot, ballot.warp);
             ballot.settle(
                 ballots,
-                &mut Registers::new(&mut self.pool, row, &mut self.predicates[predicate..]),
+                &mut Registers::new(
+                    &mut self.blocks.pool,
+                    row,
+                    &mut self.blocks.predicates[predicate..],
+                ),
             );
         }
-        self.blocks[block_slot].ballots.retain(|ballot| !ballot.is_at(barriers));
+        self.blocks.states[block_slot].ballots.retain(|ballot| !ballot.is_at(barriers));
     }
 
     fn allocation(&self, device: &Memory, address: u64) -> Range<u64> {
@@ -221,7 +256,7 @@ impl Source for Executor<'_> {
     ) -> Result<(), Error> {
         let (pc, mut access) = (*run.pcs.end(), Access::default());
         let (op, rows) = self.invocation.kernel.reloads[&pc];
-        let mut warp = self.warp(device, &run, &mut access);
+        let mut warp = self.blocks.warp(&self.invocation, &self.kernel, device, &run, &mut access);
         for word in 0..2 {
             let row = Row(addresses.map(|address| (address >> (32 * word)) as u32));
             warp.registers.set_row::<Portable>(rows.plus(word), run.lanes, &row);

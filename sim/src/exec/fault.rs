@@ -1,45 +1,14 @@
 //! Turns the failure of a lane into a message.
 
-use super::decode::Kernel;
 use super::invocation::{coordinates, show};
-use super::warp::{BlockValue, Target, Warp};
-use crate::error::{Error, FaultKind};
-use crate::lanes::WARP_SIZE;
-use crate::program::{AccessKind, OpClass, Pc};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    OutOfBounds,
-    Misaligned,
-    /// A write to constant memory or a kernel parameter.
-    ReadOnly,
-    /// `ld.const` of other device memory.
-    NotConstant,
-    Trap,
-    /// With the rule that it breaks.
-    BadOperand(&'static str),
-    /// One of the kernel's refusals was reached.
-    Unsupported,
-    /// See [`Warp::stop`].
-    Stopped,
-}
-
-/// The failure of one lane. A trap has no meaningful address.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct LaneFault {
-    pub cause: Cause,
-    pub lane: usize,
-    pub target: Target,
-    pub address: u64,
-}
-
-/// A thread at a PTX line.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Culprit {
-    pub line: u32,
-    pub block: [u32; 3],
-    pub thread: [u32; 3],
-}
+use super::warp::Warp;
+use crate::base::error::{Error, FaultKind};
+use crate::base::lanes::WARP_SIZE;
+use crate::base::program::{AccessKind, OpClass, Pc};
+use crate::exec::block::BlockValue;
+use crate::exec::lane_fault::Target;
+use crate::exec::lane_fault::{Cause, Culprit, LaneFault};
+use crate::exec::warp::Kernel;
 
 impl Culprit {
     /// A lane of the warp, at the instruction that is running.
@@ -84,7 +53,7 @@ impl Warp<'_> {
     /// [`Self::stop`], for `what` a lane did.
     #[cold]
     pub(super) fn blame(&mut self, lane: usize, kind: FaultKind, what: &str) {
-        self.stop(Culprit::new(self, lane).fault(self.invocation.kernel, kind, what));
+        self.stop(Culprit::new(self, lane).fault(&*self.invocation.kernel, kind, what));
     }
 }
 
@@ -95,7 +64,7 @@ impl LaneFault {
         if let Some(error) = warp.spaces.block.failure.take() {
             return error;
         }
-        let kernel = warp.invocation.kernel;
+        let kernel = &*warp.invocation.kernel;
         let what = match (self.cause, kernel.program().ops[pc as usize].class) {
             (Cause::Unsupported, _) => return kernel.refusals[&pc].clone(),
             (Cause::BadOperand(rule), _) => format!("bad operand: {rule}"),

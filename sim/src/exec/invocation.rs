@@ -1,14 +1,15 @@
 //! A launch that has been checked against its kernel.
 
-use super::decode::{Kernel, LaunchWord, MAX_SHARED_BYTES};
+use super::decode::{LaunchWord, MAX_SHARED_BYTES};
 use super::journal::Journal;
-use super::warp::Row;
-use crate::error::Error;
-use crate::lanes::WARP_SIZE;
-use crate::launch::{Arg, Launch};
-use crate::program::Pc;
-use std::sync::Mutex;
+use crate::base::error::Error;
+use crate::base::lanes::WARP_SIZE;
+use crate::base::program::Pc;
+use crate::exec::kernel::Kernel;
+use crate::exec::launch::{Arg, Launch};
+use crate::exec::row::Row;
 use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex};
 use warpsim_isa::{Type, Variable};
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -16,8 +17,8 @@ const MAX_BLOCK: [u32; 3] = [1024, 1024, 64];
 const MAX_BLOCK_THREADS: u64 = 1024;
 
 /// What all blocks of a launch have in common.
-pub(crate) struct Invocation<'a> {
-    pub(super) kernel: &'a Kernel,
+pub(crate) struct Invocation<Op> {
+    pub kernel: Arc<Kernel<Op>>,
     pub(super) grid: [u32; 3],
     pub(super) block: [u32; 3],
     pub(super) dynamic_shared_bytes: u32,
@@ -27,7 +28,7 @@ pub(crate) struct Invocation<'a> {
     pub(super) thread_ids: Vec<[Row; 3]>,
     /// The loads that read the nearest valid address rather than fault, in order, and how many
     /// lanes did.
-    pub clamped: &'a [Pc],
+    pub clamped: Vec<Pc>,
     pub clamped_lanes: AtomicU64,
     /// See [`Options::lenient_reads`](crate::Options::lenient_reads).
     pub lenient_reads: bool,
@@ -46,8 +47,8 @@ pub(crate) struct Time {
     pub mhz: u32,
 }
 
-impl<'a> Invocation<'a> {
-    pub fn new(kernel: &'a Kernel, launch: &Launch) -> Result<Self, Error> {
+impl<Op> Invocation<Op> {
+    pub fn new(kernel: &Arc<Kernel<Op>>, launch: &Launch) -> Result<Self, Error> {
         Self::check_shape(kernel, launch)?;
         let parameters = pack_arguments(kernel, &launch.args).map_err(|it| refusal(kernel, it))?;
         let threads = volume(launch.block) as usize;
@@ -57,13 +58,13 @@ impl<'a> Invocation<'a> {
             [0, 1, 2].map(|axis| Row(ids.map(|id| id[axis])))
         });
         Ok(Self {
-            kernel,
+            kernel: Arc::clone(kernel),
             grid: launch.grid,
             block: launch.block,
             dynamic_shared_bytes: launch.shared_bytes,
             parameters,
             thread_ids: thread_ids.collect(),
-            clamped: &[],
+            clamped: Vec::new(),
             clamped_lanes: AtomicU64::new(0),
             time: Time { launch: 1, before: 0, mhz: 1000 },
             lenient_reads: false,
@@ -72,7 +73,7 @@ impl<'a> Invocation<'a> {
     }
 
     /// Checks all of a launch but its arguments.
-    pub fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), Error> {
+    pub fn check_shape(kernel: &Kernel<Op>, launch: &Launch) -> Result<(), Error> {
         check_shape(kernel, launch).map_err(|why| refusal(kernel, why))
     }
 
@@ -92,7 +93,7 @@ impl<'a> Invocation<'a> {
     }
 }
 
-fn refusal(kernel: &Kernel, why: String) -> Error {
+fn refusal<Op>(kernel: &Kernel<Op>, why: String) -> Error {
     Error::Input(format!("cannot launch `{}`: {why}", kernel.program().name))
 }
 
@@ -111,7 +112,7 @@ fn volume(shape: [u32; 3]) -> u64 {
     shape.into_iter().map(u64::from).fold(1, u64::saturating_mul)
 }
 
-fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
+fn check_shape<Op>(kernel: &Kernel<Op>, launch: &Launch) -> Result<(), String> {
     for (name, shape, limit) in
         [("grid", launch.grid, MAX_GRID), ("block", launch.block, MAX_BLOCK)]
     {
@@ -142,7 +143,7 @@ fn check_shape(kernel: &Kernel, launch: &Launch) -> Result<(), String> {
     Ok(())
 }
 
-fn pack_arguments(kernel: &Kernel, args: &[Arg]) -> Result<Vec<u8>, String> {
+fn pack_arguments<Op>(kernel: &Kernel<Op>, args: &[Arg]) -> Result<Vec<u8>, String> {
     let expected: Vec<_> = kernel.parameters().collect();
     if args.len() != expected.len() {
         let types: Vec<_> = expected.iter().map(|(parameter, _)| type_of(parameter)).collect();

@@ -4,16 +4,18 @@
 //! and its result is written. It computes every lane and keeps the active ones, so the expression
 //! must not panic on any input. `scalar!` visits the active lanes only and is compiled once.
 
-use super::simd::Simd;
-use super::warp::{Registers, Row, Slot};
-use crate::lanes::{LaneMask, set_bits};
+use crate::base::lanes::{LaneMask, set_bits};
+use crate::exec::registers::{PhysicalRegister, Registers};
+use crate::exec::row::Row;
+use crate::exec::row::Words;
+use crate::exec::simd::steps::Simd;
 use std::marker::PhantomData;
 
 /// A row of `|lane| word`. Unlike a closure, it takes on the target features of its caller.
 macro_rules! row {
     (|$lane:ident| $word:expr) => {{
-        let mut row = $crate::exec::warp::Row::ZERO;
-        for $lane in 0..$crate::lanes::WARP_SIZE {
+        let mut row = $crate::exec::row::Row::ZERO;
+        for $lane in 0..$crate::base::lanes::WARP_SIZE {
             row[$lane] = $word;
         }
         row
@@ -47,9 +49,9 @@ macro_rules! body {
     (|$warp:ident, $op:ident, $lanes:ident| $block:expr) => {{
         use $crate::exec::{simd, warp};
         struct This;
-        impl simd::Body for This {
+        impl warp::Body for This {
             #[inline(always)]
-            fn run<S: simd::Simd>($warp: &mut warp::Warp<'_>, $op: &warp::Op, $lanes: u32) {
+            fn run<S: simd::steps::Simd>($warp: &mut warp::Warp<'_>, $op: &warp::Op, $lanes: u32) {
                 $block
             }
         }
@@ -60,7 +62,7 @@ macro_rules! body {
 macro_rules! vector {
     (|$($name:ident: $ty:ty),+| $value:expr) => {
         body!(|warp, op, lanes| {
-            compute_lanes!(S, warp, op, lanes, 0..$crate::lanes::WARP_SIZE, $($name: $ty),+ => $value)
+            compute_lanes!(S, warp, op, lanes, 0..$crate::base::lanes::WARP_SIZE, $($name: $ty),+ => $value)
         })
     };
 }
@@ -68,7 +70,7 @@ macro_rules! vector {
 macro_rules! scalar {
     (|$($name:ident: $ty:ty),+| $value:expr) => {
         $crate::exec::simd::Code::scalar(|warp, op, lanes| {
-            use $crate::{exec::simd::Portable, lanes::set_bits};
+            use $crate::{exec::simd::steps::Portable, base::lanes::set_bits};
             compute_lanes!(Portable, warp, op, lanes, set_bits(lanes), $($name: $ty),+ => $value)
         })
     };
@@ -129,13 +131,6 @@ pub(super) trait Value: Copy {
     fn as_quiet_nan(self) -> Option<u64> {
         None
     }
-}
-
-/// A 64-bit value as it is kept. Working on the words spares the shuffles that join them.
-#[derive(Clone, Copy)]
-pub(super) struct Words {
-    pub low: u32,
-    pub high: u32,
 }
 
 macro_rules! value {
@@ -210,11 +205,11 @@ pub(super) struct Input<'a, T> {
 
 impl<'a, T: Value> Input<'a, T> {
     #[inline(always)]
-    pub fn new(registers: &'a Registers<'_>, slot: Slot) -> Self {
+    pub fn new(registers: &'a Registers<'_>, reg: PhysicalRegister) -> Self {
         const { assert!(!matches!(T::STORAGE, Storage::Predicate)) };
-        let low = registers.row(slot);
+        let low = registers.row(reg);
         let wide = matches!(T::STORAGE, Storage::TwoRows);
-        Self { low, high: if wide { registers.row(slot.plus(1)) } else { low }, value: PhantomData }
+        Self { low, high: if wide { registers.row(reg.plus(1)) } else { low }, value: PhantomData }
     }
 
     #[inline(always)]
@@ -272,14 +267,25 @@ impl<T: Value> Output<T> {
     }
 
     #[inline(always)]
-    pub fn write<S: Simd>(&self, registers: &mut Registers<'_>, slot: Slot, lanes: LaneMask) {
+    pub fn write<S: Simd>(
+        &self,
+        registers: &mut Registers<'_>,
+        reg: PhysicalRegister,
+        lanes: LaneMask,
+    ) {
         match T::STORAGE {
-            Storage::Predicate => registers.set_predicate(slot, lanes, S::mask(&self.low)),
-            Storage::Row => registers.set_row::<S>(slot, lanes, &self.low),
+            Storage::Predicate => registers.set_predicate(reg, lanes, S::mask(&self.low)),
+            Storage::Row => registers.set_row::<S>(reg, lanes, &self.low),
             Storage::TwoRows => {
-                registers.set_row::<S>(slot, lanes, &self.low);
-                registers.set_row::<S>(slot.plus(1), lanes, &self.high);
+                registers.set_row::<S>(reg, lanes, &self.low);
+                registers.set_row::<S>(reg.plus(1), lanes, &self.high);
             }
         }
     }
+}
+
+/// The low 32 bits of a whole number below 2^51, in two's complement. Unlike `as`, it vectorises.
+#[inline(always)]
+pub(super) fn low_word_of_whole(whole: f64) -> u32 {
+    (whole + (3_u64 << 51) as f64).to_bits() as u32
 }

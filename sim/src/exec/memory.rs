@@ -1,11 +1,11 @@
 //! Device memory: the buffers of the host, and the variables of modules.
 
-use super::access::WINDOWS;
 use super::element::Element;
 use super::heap::{self, Arena};
 use super::regions::{BUFFERS, Bytes, Position, Region, Regions};
-use crate::error::Error;
-use crate::texture::Textures;
+use crate::base::error::Error;
+use crate::exec::regions::WINDOWS;
+use crate::exec::texture::object::Textures;
 
 /// Variables lie above a kernel's parameters, which share the constant cache with them.
 const VARIABLES_START: u64 = 0x1_0000;
@@ -62,7 +62,7 @@ pub struct Memory {
 
 impl Memory {
     /// The most bytes that all buffers together can take: 4 GiB.
-    pub const MAX_BYTES: u64 = 4 << 30;
+    pub const MAX_BYTES: u64 = super::regions::MAX_BYTES;
 
     /// A memory without buffers.
     pub fn new() -> Self {
@@ -91,10 +91,10 @@ impl Memory {
         &mut self,
         name: &str,
         address: u64,
-        bytes: &'static mut [u8],
+        bytes: impl std::ops::DerefMut<Target = [u8]> + Send + Sync + 'static,
     ) -> Result<Buffer, Error> {
         self.check_place(name, address, bytes.len())?;
-        Ok(add(&mut self.buffers, name, address, Bytes::Lent(bytes), false))
+        Ok(add(&mut self.buffers, name, address, Bytes::Lent(Box::new(bytes)), false))
     }
 
     fn add_own(&mut self, name: &str, address: u64, len: usize) -> Result<Buffer, Error> {
@@ -343,8 +343,9 @@ impl Memory {
     }
 }
 
-// Lent bytes are a `&mut`, but a static one that only this memory holds, as if it were a `Box`.
+// Lent bytes are behind a `dyn`, but only this memory holds them, like the bytes that it owns.
 impl std::panic::UnwindSafe for Memory {}
+impl std::panic::RefUnwindSafe for Memory {}
 
 impl std::fmt::Debug for Memory {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

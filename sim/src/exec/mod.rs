@@ -8,6 +8,8 @@
 mod lanewise;
 
 mod access;
+mod block;
+mod builtins;
 mod decode;
 mod element;
 mod executor;
@@ -15,25 +17,33 @@ mod fault;
 mod heap;
 mod invocation;
 mod journal;
+mod kernel;
+mod lane_fault;
+pub mod launch;
 mod memory;
+mod messages;
 mod module;
 mod ops;
 mod pending;
 mod printf;
 mod probe;
 mod regions;
+mod registers;
+mod row;
 mod simd;
+pub mod texture;
 mod warp;
 
-pub(crate) use decode::{Decoding, Kernel};
+pub(crate) use crate::exec::messages::{Messages, WarnedLines};
 pub use element::Element;
 pub(crate) use executor::Executor;
-pub(crate) use invocation::{Invocation, Time};
-pub(crate) use journal::Messages;
+pub(crate) use invocation::Time;
+pub(crate) use kernel::Decoding;
 pub use memory::{Buffer, Memory};
 pub use module::LoadedModule;
 pub(crate) use probe::Probe;
 pub use simd::VectorPath;
+pub(crate) use warp::{Invocation, Kernel};
 
 #[cfg(test)]
 mod tests;

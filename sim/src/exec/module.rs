@@ -1,11 +1,13 @@
 //! A module whose variables are in device memory.
 
-use super::decode::{Decoding, Kernel, function_address, has_body};
+use super::decode::{function_address, has_body};
 use super::memory::{Buffer, Memory};
-use super::ops::external::{Builtin, unavailable};
 use super::simd::VectorPath;
-use crate::error::Error;
-use std::collections::HashSet;
+use crate::base::error::Error;
+use crate::exec::builtins::{Builtin, unavailable};
+use crate::exec::kernel::Decoding;
+use crate::exec::messages::WarnedLines;
+use crate::exec::warp::Kernel;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use warpsim_isa::safety::{Binding, Safety};
@@ -19,7 +21,7 @@ pub struct LoadedModule {
     /// By `VarId`: the `.global` and `.const` variables that it defines.
     symbols: Vec<Option<Buffer>>,
     kernels: Mutex<HashMap<KernelKey, Arc<Kernel>>>,
-    warned_lines: Mutex<HashSet<u32>>,
+    pub(crate) warned_lines: WarnedLines,
     launches: Option<Vec<Binding>>,
     safety: OnceLock<Safety>,
     defers_refusals: bool,
@@ -67,7 +69,7 @@ impl LoadedModule {
             module: Arc::new(module),
             symbols,
             kernels: Mutex::default(),
-            warned_lines: Mutex::default(),
+            warned_lines: WarnedLines::default(),
             launches: None,
             defers_refusals: false,
             safety: OnceLock::new(),
@@ -183,11 +185,11 @@ impl LoadedModule {
         &self.module
     }
 
-    /// Loads another form of this module, which uses its variables as they are. The memory of `gpu`
+    /// Loads another form of this module, which uses its variables as they are. `memory`
     /// is the one that this was loaded into, or a copy.
     // For warpsim's own crates; not a stable interface.
     #[doc(hidden)]
-    pub fn reload(&self, gpu: &mut crate::Gpu, module: Module) -> Result<Self, Error> {
+    pub fn reload(&self, memory: &mut Memory, module: Module) -> Result<Self, Error> {
         let mut placed = Vec::new();
         for (variable, buffer) in self.variables().filter(|(_, buffer)| !buffer.is_empty()) {
             if variable.owner.is_none() {
@@ -197,12 +199,10 @@ impl LoadedModule {
                 return Err(Error::Unsupported { line: variable.line, what });
             }
         }
-        Ok(Self { defers_refusals: self.defers_refusals, ..gpu.load_with(module, &placed, false)? })
-    }
-
-    /// Whether there has been no warning about a PTX line yet. From now on there has.
-    pub(super) fn is_first_warning(&self, line: u32) -> bool {
-        self.warned_lines.lock().unwrap_or_else(PoisonError::into_inner).insert(line)
+        Ok(Self {
+            defers_refusals: self.defers_refusals,
+            ..Self::with_buffers(module, memory, &placed, false)?
+        })
     }
 
     /// The kernel of this name, which is decoded when it is first asked for.

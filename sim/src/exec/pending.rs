@@ -3,11 +3,12 @@
 //! SMs only read device memory while they run, so they can run on any threads and in any order.
 //! Their stores and atomics take effect together, in SM order, when the chip commits them.
 
-use super::lanewise::Words;
 use super::memory::Memory;
-use super::simd::Simd;
-use super::warp::{Row, Slot};
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Row;
+use crate::exec::row::Words;
+use crate::exec::simd::steps::Simd;
 
 pub(super) const LINE_BYTES: usize = size_of::<Row>();
 const CHAINS: usize = 256;
@@ -33,7 +34,7 @@ pub(super) struct Atomic {
     pub block_slot: usize,
     pub warp: usize,
     pub lanes: LaneMask,
-    pub dest: Slot,
+    pub dest: PhysicalRegister,
     pub is_wide: bool,
     pub addresses: [u64; WARP_SIZE],
     pub operands: [(Words, Words); WARP_SIZE],

@@ -1,18 +1,19 @@
 //! The allocations of device memory in order of address, and the gaps that freeing has left.
 
-use crate::error::Error;
+use crate::base::error::Error;
 use std::collections::BTreeSet;
 use std::iter::successors;
 use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 
 /// Where [`Regions::place`] puts buffers.
-pub(super) const BUFFERS: Range<u64> = 0xC000_0000..0xC000_0000 + super::Memory::MAX_BYTES;
+pub(super) const BUFFERS: Range<u64> = 0xC000_0000..0xC000_0000 + MAX_BYTES;
+pub(super) const MAX_BYTES: u64 = 4 << 30;
 pub(super) const BUFFER_ALIGNMENT: u64 = 256;
 
 /// The contents of a region.
 pub(super) enum Bytes {
     Owned(Box<[u8]>),
-    Lent(&'static mut [u8]),
+    Lent(Box<dyn DerefMut<Target = [u8]> + Send + Sync>),
 }
 
 impl Bytes {
@@ -275,3 +276,15 @@ mod tests {
         }
     }
 }
+
+/// A generic address with one of these high words is an offset in that space. Any other is a device
+/// address.
+pub(super) const SHARED_WINDOW: u32 = 0x7000;
+
+pub(super) const LOCAL_WINDOW: u32 = 0x7001;
+
+pub(super) const PARAMETER_WINDOW: u32 = 0x7002;
+
+/// The addresses of all those windows.
+pub(super) const WINDOWS: std::ops::Range<u64> =
+    (SHARED_WINDOW as u64) << 32..(PARAMETER_WINDOW as u64 + 1) << 32;

@@ -1,17 +1,17 @@
 //! Where the instructions of an SM come from: execution, perhaps with a listener, or a trace.
 
-use crate::barriers::{BarrierSet, Barriers};
-use crate::error::Error;
+use crate::base::barriers::{BarrierSet, Barriers};
+use crate::base::error::Error;
+use crate::base::findings::{Finding, Scope};
+use crate::base::lanes::{LaneMask, WARP_SIZE};
+use crate::base::source::{Access, Run, Source};
 use crate::exec::{Executor, Memory, Probe};
-use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::source::{Access, Run, Source};
-use crate::trace::{Feed, Tap};
-use crate::watchdog::{Finding, Scope};
+use crate::gpu::trace::{Feed, Tap};
 use std::ops::Range;
 
 /// Every kind of source as one type, since the SM is compiled again for each type.
 pub(super) enum AnySource<'a> {
-    Executed(Executor<'a>, Option<Box<Onlookers>>),
+    Executed(Executor, Option<Box<Onlookers>>),
     Replayed(Box<dyn Feed + 'a>),
 }
 
@@ -23,7 +23,7 @@ pub(super) struct Onlookers {
 }
 
 impl<'a> AnySource<'a> {
-    pub fn executed(executor: Executor<'a>, tap: Option<Box<dyn Tap>>) -> Self {
+    pub fn executed(executor: Executor, tap: Option<Box<dyn Tap>>) -> Self {
         Self::Executed(executor, tap.map(|tap| Box::new(Onlookers { tap: Some(tap), probe: None })))
     }
 
@@ -53,7 +53,6 @@ impl<'a> AnySource<'a> {
 
 impl Source for AnySource<'_> {
     type Device = Memory;
-    type Fault = Error;
 
     fn start_block(&mut self, block_slot: usize, block: u64) {
         match self {

@@ -1,8 +1,8 @@
 //! The choices that belong to a simulation rather than to the machine.
 
+use crate::base::stats::timeline::Selection;
 use crate::exec::VectorPath;
-use crate::host_threads::HostThreads;
-use crate::stats::timeline::Selection;
+use crate::gpu::host_threads::HostThreads;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 

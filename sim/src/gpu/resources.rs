@@ -1,10 +1,10 @@
 //! What a kernel needs of an SM, as a CUDA runtime has to report it.
 
-use super::Gpu;
-use crate::error::Error;
+use super::device::Gpu;
+use super::occupancy::Occupancy;
+use crate::base::error::Error;
 use crate::exec::LoadedModule;
-use crate::launch::Launch;
-use crate::occupancy::Occupancy;
+use crate::exec::launch::Launch;
 
 /// The needs of a kernel and of the functions that it calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

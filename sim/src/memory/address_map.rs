@@ -1,6 +1,6 @@
 //! Where an address lies: channel, slice, bank and row.
 
-use crate::config::Config;
+use crate::memory::config::MemorySpec;
 
 /// Gathers chosen bits of an address into a number.
 #[derive(Clone, Debug)]
@@ -57,7 +57,7 @@ pub(crate) struct AddressMap {
 }
 
 impl AddressMap {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &MemorySpec) -> Self {
         let dram = &config.dram;
         let slice_bits = &dram.bank_bits[..config.l2.slices_per_channel.ilog2() as usize];
         let other_bits: Vec<u32> = (0..64).filter(|bit| !slice_bits.contains(bit)).collect();
@@ -81,6 +81,12 @@ impl AddressMap {
         let in_channel = (chunk / self.channels) << self.interleave_shift | offset;
         let channel = (chunk % self.channels) as usize;
         (channel * self.slices_per_channel + self.slice.of(in_channel) as usize, in_channel)
+    }
+
+    /// The reverse: the device address of one within a channel.
+    pub fn device_address(&self, channel: usize, in_channel: u64) -> u64 {
+        let chunk = (in_channel >> self.interleave_shift) * self.channels + channel as u64;
+        (chunk << self.interleave_shift) | (in_channel % (1 << self.interleave_shift))
     }
 
     /// A channel's address without the bits that choose the slice. L2's set comes from it.
@@ -107,7 +113,7 @@ mod tests {
 
     #[test]
     fn the_gtx480_map_is_as_documented() {
-        let map = AddressMap::new(&Config::gtx480());
+        let map = AddressMap::new(&crate::Config::gtx480().memory_spec());
         let in_channel = 0x123 << 16 | 0b101 << 13 | 1 << 8 | 0x44;
         let address = ((in_channel >> 8) * 6 + 4) << 8 | 0x44;
         assert_eq!(map.route(address), (4 * 2 + 1, in_channel));
@@ -118,7 +124,7 @@ mod tests {
     #[test]
     fn any_number_of_channels_shares_the_lines_evenly_and_without_overlap() {
         for channels in 1..=7 {
-            let mut config = Config::gtx480();
+            let mut config = crate::Config::gtx480().memory_spec();
             config.dram.channels = channels;
             let (map, slices) = (AddressMap::new(&config), 2 * u64::from(channels));
             let places: HashSet<_> = (0..slices * 100)

@@ -1,8 +1,9 @@
 //! A stand-in for the memory system, for tests of the parts of an SM.
 
-use super::{Footprint, MemorySystem, Port, Purpose};
-use crate::config::Config;
-use crate::cycle::Cycle;
+use super::{MemorySystem, Port, SectorMask};
+use crate::Config;
+use crate::base::cycle::Cycle;
+use crate::policy::RequestType;
 use std::collections::VecDeque;
 
 /// Answers the requests of SM 0 after a fixed time, over the real crossbars.
@@ -11,7 +12,7 @@ pub(crate) struct MockMemory {
     latency: Cycle,
     answers: VecDeque<(Cycle, super::Reply)>,
     /// Each request that has arrived.
-    pub seen: Vec<(Purpose, Footprint)>,
+    pub seen: Vec<(RequestType, SectorMask)>,
 }
 
 impl MockMemory {
@@ -20,7 +21,7 @@ impl MockMemory {
         // One slice leaves addresses as they are.
         (config.dram.channels, config.l2.slices_per_channel) = (1, 1);
         Self {
-            system: MemorySystem::new(&config),
+            system: MemorySystem::new(&config.memory_spec(), &config.test_policies()),
             latency,
             answers: VecDeque::new(),
             seen: Vec::new(),
@@ -36,9 +37,9 @@ impl MockMemory {
         let MemorySystem { requests, replies, request_clock, .. } = &mut self.system;
         if let Some(request) = requests.fabric.receivers[0].peek(now) {
             requests.fabric.receivers[0].pop();
-            self.seen.push((request.reply.purpose(), request.footprint));
-            if request.reply.purpose() != Purpose::WriteBack {
-                let sectors = request.footprint.sector_count() as usize;
+            self.seen.push((request.reply.request_type(), request.sector_mask));
+            if request.reply.request_type() != RequestType::WriteBack {
+                let sectors = request.sector_mask.sector_count() as usize;
                 self.answers
                     .extend(std::iter::repeat_n((now + self.latency, request.reply), sectors));
             }

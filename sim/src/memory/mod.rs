@@ -5,6 +5,7 @@
 //! first; the SMs and the request crossbar follow.
 
 mod address_map;
+pub(crate) mod config;
 mod crossbar;
 mod dram;
 mod l2;
@@ -18,22 +19,21 @@ mod tags;
 #[cfg(test)]
 mod tests;
 
-use crate::config::Config;
-use crate::crew::{Crew, shares};
-use crate::cycle::{Cycle, NEVER};
-use crate::host::Host;
-use crate::stats::{Counters, Intervals};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::host::{Host, stage};
+use crate::base::stats::{Counters, Intervals};
+use crate::base::thread_pool::{ThreadPool, shares};
+use crate::memory::config::MemorySpec;
+use crate::policy::Event;
+use crate::policy::registry::Policies;
 pub(crate) use address_map::{AddressMap, BitField};
-use crossbar::{Crossbar, Sender};
+use crossbar::{Crossbar, Sender, Traffic};
 use dram::ClockRatio;
-pub use dram::DramPolicy;
 pub(crate) use mshrs::Mshrs;
 pub(crate) use packet::*;
 use partition::{Partition, Surroundings};
-use port::PacketSizes;
-pub(crate) use port::{Port, Ports, flits};
-use std::ops::Range;
-pub use tags::Replacement;
+use port::{Fairness, PacketSizes};
+pub(crate) use port::{Port, Ports};
 pub(crate) use tags::{Set, Tags};
 
 pub(crate) struct MemorySystem {
@@ -41,6 +41,8 @@ pub(crate) struct MemorySystem {
     sizes: PacketSizes,
     requests: Crossbar<Request>,
     replies: Crossbar<Reply>,
+    /// By SM.
+    fairness: Vec<Fairness>,
     partitions: Vec<Partition>,
     l2_latency: u64,
     ratio: ClockRatio,
@@ -50,20 +52,26 @@ pub(crate) struct MemorySystem {
     reply_clock: Cycle,
     host: Host,
     tick_idle: bool,
-    /// What the partitions have counted on the other threads of a crew.
+    /// What the partitions have counted on the other threads of a pool.
     helpers_counters: Vec<Counters>,
+    /// What [`Self::count_traffic`] has counted of each crossbar, and up to which cycle.
+    counted: [Traffic; 2],
+    counted_until: Cycle,
 }
 
 impl MemorySystem {
-    pub fn new(config: &Config) -> Self {
-        let (sms, channels) = (config.sm.count as usize, config.dram.channels as usize);
+    pub fn new(config: &MemorySpec, policies: &Policies) -> Self {
+        let (sms, channels) = (config.sms, config.dram.channels as usize);
         let slices = channels * config.l2.slices_per_channel as usize;
         Self {
             map: AddressMap::new(config),
             sizes: PacketSizes::new(&config.crossbar),
             requests: Crossbar::new(&config.crossbar, sms, slices, MAX_REQUEST_BYTES),
             replies: Crossbar::new(&config.crossbar, slices, sms, SECTOR_BYTES),
-            partitions: (0..channels).map(|_| Partition::new(config)).collect(),
+            partitions: (0..channels)
+                .map(|index| Partition::new(config, policies, index))
+                .collect(),
+            fairness: vec![Fairness::new(); sms],
             l2_latency: config.l2.latency.into(),
             ratio: ClockRatio::new(config),
             request_clock: 0,
@@ -71,6 +79,8 @@ impl MemorySystem {
             host: Host::default(),
             tick_idle: false,
             helpers_counters: Vec::new(),
+            counted: Default::default(),
+            counted_until: 0,
         }
     }
 
@@ -80,9 +90,22 @@ impl MemorySystem {
         // Replies of one flit then leave a port as fast as they can come, and never fill it.
         let taken_after = (is_prompt && self.sizes.0[1] == 1).then_some(port::EJECTION);
         let is_prompt = self.replies.expect_taken_after(taken_after) && !tick_idle;
-        self.host = host;
+        (self.host, self.counted_until) = (host, now.saturating_sub(1));
         self.partitions.iter_mut().for_each(|partition| partition.start(now, is_prompt));
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
+    }
+
+    pub fn turn_events_on(&mut self) {
+        self.requests.fabric.senders.iter_mut().for_each(|sender| sender.events.turn_on());
+        self.partitions.iter_mut().for_each(Partition::turn_events_on);
+    }
+
+    /// Moves the events since the last call to `all`.
+    pub fn take_events(&mut self, all: &mut Vec<Event>) {
+        all.extend(self.requests.fabric.senders.iter_mut().flat_map(|sender| sender.events.take()));
+        for (index, partition) in self.partitions.iter_mut().enumerate() {
+            partition.take_events(index, &self.map, all);
+        }
     }
 
     /// The port of each SM.
@@ -92,13 +115,14 @@ impl MemorySystem {
             first_sm: 0,
             senders: &mut self.requests.fabric.senders,
             receivers: &mut self.replies.fabric.receivers,
+            fairness: &mut self.fairness,
             map: &self.map,
             sizes: self.sizes,
             crossbar_clock: self.request_clock,
         }
     }
 
-    /// The packets of this launch so far.
+    /// The packets so far.
     pub fn packets(&self) -> u64 {
         self.requests.packets() + self.replies.packets()
     }
@@ -108,14 +132,14 @@ impl MemorySystem {
     pub fn run_replies(
         &mut self,
         limit: Cycle,
-        mut crew: Option<&mut Crew>,
+        mut pool: Option<&mut ThreadPool>,
         counters: &mut Counters,
     ) -> Cycle {
         // Nor may the window be so long that an SM which took no replies would push back.
         let room = self.replies.least_room() / u64::from(self.sizes.0[1]);
         let length = if self.tick_idle { 1 } else { room.clamp(1, self.l2_latency) };
         let (start, end) = (self.reply_clock, limit.min(self.reply_clock + length));
-        let is_brisk = room > 0 && self.replies.has_short_packets() && !self.tick_idle;
+        let is_short = room > 0 && self.replies.has_short_packets() && !self.tick_idle;
         let mut is_done = true;
         for partition in &mut self.partitions {
             partition.slices.iter_mut().for_each(|slice| slice.begin_window(start));
@@ -128,7 +152,7 @@ impl MemorySystem {
         loop {
             let mut settled = end;
             if !is_done {
-                self.run_partitions(end, crew.as_deref_mut(), counters);
+                self.run_partitions(end, pool.as_deref_mut(), counters);
                 is_done = self.partitions.iter().all(|partition| partition.clock == end);
             }
             if !is_done {
@@ -138,7 +162,7 @@ impl MemorySystem {
                 }
             }
             let (host, from, no_room) = (self.host, self.reply_clock, &mut |_, _: &mut _, _| NEVER);
-            if is_brisk {
+            if is_short {
                 self.replies.run::<true>(host, from, settled, no_room);
             } else {
                 self.replies.run::<false>(host, from, settled, no_room);
@@ -151,7 +175,12 @@ impl MemorySystem {
     }
 
     /// Lets each partition run as far towards `end` as it can.
-    fn run_partitions(&mut self, end: Cycle, crew: Option<&mut Crew>, counters: &mut Counters) {
+    fn run_partitions(
+        &mut self,
+        end: Cycle,
+        pool: Option<&mut ThreadPool>,
+        counters: &mut Counters,
+    ) {
         let Self { ref map, host, reply_clock: crossbar_clock, .. } = *self;
         let slices = self.partitions[0].slices.len();
         let run = move |partitions: &mut [Partition],
@@ -168,15 +197,15 @@ impl MemorySystem {
         };
         let (partitions, senders) =
             (&mut self.partitions[..], &mut self.replies.fabric.senders[..]);
-        match crew {
+        match pool {
             None => run(partitions, senders, counters),
-            Some(crew) => {
-                let threads = crew.threads().min(partitions.len());
+            Some(pool) => {
+                let threads = pool.threads().min(partitions.len());
                 self.helpers_counters.resize_with(threads - 1, Counters::default);
                 let counters = [counters].into_iter().chain(&mut self.helpers_counters);
                 let parts = shares(partitions, 1, threads).zip(shares(senders, slices, threads));
                 let mut jobs = Vec::from_iter(parts.zip(counters).map(Some));
-                crew.run(&mut jobs, move |((partitions, senders), counters)| {
+                pool.run(&mut jobs, move |((partitions, senders), counters)| {
                     run(partitions, senders, counters)
                 });
             }
@@ -218,12 +247,9 @@ impl MemorySystem {
         for partition in partitions {
             for (slice, port) in partition.slices.iter_mut().zip(&mut ports) {
                 if port.next_arrival() < end {
-                    host.run(
-                        slice,
-                        port,
-                        #[inline(always)]
-                        |slice, port| slice.take_from(port, end, known, map),
-                    );
+                    let map = &*map;
+                    stage!(l2_intake, host, slice, port, |slice, port| slice
+                        .take_from(port, end, known, map));
                 }
             }
         }
@@ -250,7 +276,7 @@ impl MemorySystem {
             && self.replies.fabric.receivers.iter().all(|receiver| receiver.next_arrival() == NEVER)
     }
 
-    /// Ends a launch whose last block ended at `end`: lets the last write-backs reach DRAM, which
+    /// The last block has ended at `end`: lets the last write-backs reach DRAM, which
     /// they do while the host prepares the next launch. Returns when that one can start.
     pub fn drain(&mut self, end: Cycle, counters: &mut Counters) -> Cycle {
         self.requests.fabric.sent_until.fill(NEVER);
@@ -262,17 +288,23 @@ impl MemorySystem {
         self.partitions.iter().map(|partition| partition.last_busy() + 1).fold(end, Cycle::max)
     }
 
-    /// Completes the counters of a launch that had the memory system for these `cycles`.
-    pub fn count_traffic(&mut self, cycles: Range<Cycle>, counters: &mut Counters) {
+    /// Adds to `counters` what they lack of the cycles from the last call up to `end`.
+    pub fn count_traffic(&mut self, end: Cycle, counters: &mut Counters) {
         self.helpers_counters.drain(..).for_each(|other| *counters += &other);
-        let requests = self.requests.take_traffic();
-        let replies = self.replies.take_traffic();
-        counters.crossbar_request_flits = requests.flits;
-        counters.crossbar_reply_flits = replies.flits;
-        counters.crossbar_packets = requests.packets + replies.packets;
-        counters.crossbar_packet_cycles = requests.packet_cycles + replies.packet_cycles;
-        counters.dram_clocks = (self.ratio.first_clock(cycles.end)
-            - self.ratio.first_clock(cycles.start))
-            * self.partitions.len() as u64;
+        let crossbars = [
+            (self.requests.traffic(), &mut counters.crossbar_request_flits),
+            (self.replies.traffic(), &mut counters.crossbar_reply_flits),
+        ];
+        for ((all, flits), counted) in crossbars.into_iter().zip(&mut self.counted) {
+            // The last figure may have been too high, as it had estimates for packets on their way.
+            let packet_cycles = all.packet_cycles.max(counted.packet_cycles);
+            *flits += all.flits - counted.flits;
+            counters.crossbar_packets += all.packets - counted.packets;
+            counters.crossbar_packet_cycles += packet_cycles - counted.packet_cycles;
+            *counted = Traffic { packet_cycles, ..all };
+        }
+        let start = std::mem::replace(&mut self.counted_until, end);
+        let clocks = self.ratio.first_clock(end).saturating_sub(self.ratio.first_clock(start));
+        counters.dram_clocks += clocks * self.partitions.len() as u64;
     }
 }

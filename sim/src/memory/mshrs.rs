@@ -1,7 +1,7 @@
 //! Miss status holding registers: who waits for each pending miss.
 
-use crate::config::CacheConfig;
-use crate::containers::Ring;
+use crate::base::containers::Ring;
+use crate::memory::config::CacheConfig;
 
 #[derive(Clone, Copy, Debug)]
 struct Entry<W> {
@@ -132,7 +132,7 @@ impl<W: Copy> Mshrs<W> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
 
     #[test]
     fn an_entry_is_held_until_its_last_waiter_is_served() {

@@ -1,6 +1,7 @@
 //! What travels between the SMs and L2.
 
-use super::crossbar::Packet;
+use crate::base::cause::Cause;
+use crate::policy::RequestType;
 
 /// The unit of L2's fills and replies.
 pub(crate) const SECTOR_BYTES: u32 = 32;
@@ -8,45 +9,22 @@ pub(crate) const SECTOR_BYTES: u32 = 32;
 pub(crate) const MAX_REQUEST_BYTES: u32 = 128;
 pub(crate) const SEGMENT_SECTORS: usize = (MAX_REQUEST_BYTES / SECTOR_BYTES) as usize;
 
-/// Why a request was sent. It decides what L2 does, and who gets the reply.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    #[default]
-    InstructionFill,
-    ConstantFill,
-    TextureFill,
-    LocalFill,
-    GlobalFill,
-    /// A load that bypasses L1D.
-    UncachedLoad,
-    Atomic,
-    Store,
-    /// A dirty line from L1D. It alone gets no reply.
-    WriteBack,
-}
+/// What a crossbar has to know of that which it carries.
+pub(crate) trait Packet: Copy + Default {
+    fn receiver(&self) -> usize;
+    fn flits(&self) -> u64;
 
-impl Purpose {
+    /// False if it only takes its turn at the switch.
     #[inline(always)]
-    pub fn is_write(self) -> bool {
-        matches!(self, Self::Store | Self::WriteBack)
-    }
-
-    /// Whether the request carries data, and so makes its sectors dirty.
-    #[inline(always)]
-    pub fn has_data(self) -> bool {
-        self.is_write() || self == Self::Atomic
-    }
-
-    #[inline(always)]
-    pub fn is_global_read(self) -> bool {
-        matches!(self, Self::GlobalFill | Self::UncachedLoad | Self::Atomic)
+    fn is_delivered(&self) -> bool {
+        true
     }
 }
 
 /// Some sectors of one segment.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub(crate) struct Footprint {
+pub(crate) struct SectorMask {
     /// The bytes of each half of the segment that a write covers. As plain words they stay in the
     /// host's registers.
     low_bytes: u64,
@@ -55,7 +33,7 @@ pub(crate) struct Footprint {
     place: u64,
 }
 
-impl Footprint {
+impl SectorMask {
     /// Bit `i` of `sectors` stands for sector `i` of the segment that holds `address`.
     #[inline(always)]
     pub fn new(address: u64, sectors: u8, bytes: u128) -> Self {
@@ -109,7 +87,7 @@ impl Footprint {
     }
 }
 
-/// The answer for one sector of a request. From the lowest bit up it holds its purpose, flits,
+/// The answer for one sector of a request. From the lowest bit up it holds its type, flits,
 /// [sectors](Self::sectors), SM and tag. One word is much quicker to pass on than those fields.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Reply(u64);
@@ -119,8 +97,8 @@ impl Reply {
     const SECTORS: u32 = 12;
 
     #[inline(always)]
-    pub fn new(sm: u16, purpose: Purpose, tag: u32) -> Self {
-        Self(u64::from(tag) << 32 | u64::from(sm) << 16 | 1 << Self::SECTORS | purpose as u64)
+    pub fn new(sm: u16, request_type: RequestType, tag: u32) -> Self {
+        Self(u64::from(tag) << 32 | u64::from(sm) << 16 | 1 << Self::SECTORS | request_type as u64)
     }
 
     #[inline(always)]
@@ -134,17 +112,18 @@ impl Reply {
     }
 
     #[inline(always)]
-    pub fn purpose(self) -> Purpose {
+    pub fn request_type(self) -> RequestType {
         match self.0 % (1 << Self::FLITS) {
-            0 => Purpose::InstructionFill,
-            1 => Purpose::ConstantFill,
-            2 => Purpose::TextureFill,
-            3 => Purpose::LocalFill,
-            4 => Purpose::GlobalFill,
-            5 => Purpose::UncachedLoad,
-            6 => Purpose::Atomic,
-            7 => Purpose::Store,
-            _ => Purpose::WriteBack,
+            0 => RequestType::Instruction,
+            1 => RequestType::Constant,
+            2 => RequestType::Texture,
+            3 => RequestType::LocalLoad,
+            4 => RequestType::GlobalLoad,
+            5 => RequestType::UncachedLoad,
+            6 => RequestType::Atomic,
+            7 => RequestType::Store,
+            8 => RequestType::WriteBack,
+            _ => RequestType::Prefetch,
         }
     }
 
@@ -164,10 +143,10 @@ impl Reply {
 
 impl std::fmt::Debug for Reply {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (sm, purpose, tag) = (self.receiver(), self.purpose(), self.tag());
+        let (sm, request_type, tag) = (self.receiver(), self.request_type(), self.tag());
         f.debug_struct("Reply")
             .field("sm", &sm)
-            .field("purpose", &purpose)
+            .field("request_type", &request_type)
             .field("tag", &tag)
             .finish()
     }
@@ -176,9 +155,10 @@ impl std::fmt::Debug for Reply {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
 pub(crate) struct Request {
-    pub footprint: Footprint,
+    pub sector_mask: SectorMask,
     /// What comes back, once for each sector.
     pub reply: Reply,
+    pub cause: Cause,
     pub slice: u32,
     pub flits: u32,
 }

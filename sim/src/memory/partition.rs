@@ -7,10 +7,12 @@ use super::crossbar::Sender;
 use super::dram::Channel;
 use super::l2::{Horizon, Slice};
 use super::{AddressMap, Reply};
-use crate::config::Config;
-use crate::cycle::{Cycle, NEVER};
-use crate::host::Host;
-use crate::stats::Counters;
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::host::{Host, stage};
+use crate::base::stats::Counters;
+use crate::memory::config::MemorySpec;
+use crate::policy::Event;
+use crate::policy::registry::Policies;
 
 /// What a partition works with while it runs, and does not own.
 pub(super) struct Surroundings<'a> {
@@ -22,7 +24,6 @@ pub(super) struct Surroundings<'a> {
     pub counters: &'a mut Counters,
 }
 
-#[derive(Clone, Debug)]
 #[repr(align(128))]
 pub(super) struct Partition {
     /// All its slices have come to this cycle.
@@ -32,9 +33,29 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    pub fn new(config: &Config) -> Self {
-        let slices = (0..config.l2.slices_per_channel).map(|_| Slice::new(config)).collect();
-        Self { clock: 0, slices, channel: Channel::new(config) }
+    pub fn new(config: &MemorySpec, policies: &Policies, index: usize) -> Self {
+        let count = config.l2.slices_per_channel as usize;
+        let slices = (index * count..).take(count).map(|slice| Slice::new(config, policies, slice));
+        Self { clock: 0, slices: slices.collect(), channel: Channel::new(config, policies, index) }
+    }
+
+    pub fn turn_events_on(&mut self) {
+        self.channel.events().turn_on();
+        self.slices.iter_mut().for_each(|slice| slice.events.turn_on());
+    }
+
+    /// Moves the events of the partition with this number to `all`.
+    pub fn take_events(&mut self, index: usize, map: &AddressMap, all: &mut Vec<Event>) {
+        for (unit, slice) in (index * self.slices.len()..).zip(&mut self.slices) {
+            all.extend(slice.events.take().map(|mut event| {
+                if let Event::Cache(access) = &mut event {
+                    (access.unit, access.address) =
+                        (unit, map.device_address(index, access.address));
+                }
+                event
+            }));
+        }
+        all.extend(self.channel.take_events(index));
     }
 
     /// Goes on at `now`, which is after all that has happened. See [`Slice::is_prompt`].
@@ -73,31 +94,20 @@ impl Partition {
         let (channel, slices) = (&mut self.channel, &mut self.slices[..]);
         loop {
             let (start, admitted) = (self.clock, channel.admitted_until());
-            host.run(
-                channel,
-                around.counters,
-                #[inline(always)]
-                |channel, counters| channel.serve(slices, map, counters),
-            );
+            let served = &mut *slices;
+            stage!(dram_controller, host, channel, around.counters, |channel, counters| channel
+                .serve(served, map, counters));
             let known =
                 Horizon { end: end.min(channel.filled_until()), channel: admitted, crossbar };
             self.clock = end;
             for (slice, port) in slices.iter_mut().zip(&mut *around.senders) {
                 let counters = &mut *around.counters;
-                host.run(
-                    slice,
-                    port,
-                    #[inline(always)]
-                    move |slice, port| slice.run(known, port, counters),
-                );
+                stage!(l2_slice, host, slice, port, |slice, port| slice.run(known, port, counters));
                 self.clock = self.clock.min(slice.clock);
             }
-            let has_admitted = host.run(
-                channel,
-                slices,
-                #[inline(always)]
-                |channel, slices| channel.admit(slices),
-            );
+            let has_admitted =
+                stage!(dram_admission, host, channel, slices, |channel, slices| channel
+                    .admit(slices));
 
             if self.clock == end || self.clock == start && !has_admitted {
                 return;

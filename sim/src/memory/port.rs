@@ -1,17 +1,14 @@
 //! An SM's connection to the memory system.
 
 use super::crossbar::{Receiver, Sender};
-use super::{AddressMap, Footprint, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS};
-use crate::config::CrossbarConfig;
-use crate::cycle::{Cycle, NEVER};
+use super::{AddressMap, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, SectorMask};
+use crate::base::cause::Cause;
+use crate::base::cycle::{Cycle, NEVER};
+use crate::memory::config::CrossbarConfig;
+use crate::policy::{Event, RequestType};
 
 /// Cycles from the crossbar into an SM: the port's boundary buffer, and two queues of the SM.
 pub(super) const EJECTION: Cycle = 3;
-
-/// The flits of a packet with so many bytes of data.
-pub(crate) fn flits(config: &CrossbarConfig, data_bytes: u32) -> u32 {
-    (config.header_bytes + data_bytes).div_ceil(config.flit_bytes)
-}
 
 /// The flits of a packet, by the sectors of data that it carries.
 #[derive(Clone, Copy, Debug)]
@@ -19,7 +16,7 @@ pub(super) struct PacketSizes(pub [u32; SEGMENT_SECTORS + 1]);
 
 impl PacketSizes {
     pub fn new(config: &CrossbarConfig) -> Self {
-        Self(std::array::from_fn(|sectors| flits(config, sectors as u32 * SECTOR_BYTES)))
+        Self(std::array::from_fn(|sectors| config.flits(sectors as u32 * SECTOR_BYTES)))
     }
 
     /// The flits that an SM can send in a cycle: three fills of read-only caches, one request from
@@ -29,11 +26,49 @@ impl PacketSizes {
     }
 }
 
+/// Keeps the parts of an SM from starving each other. They send in a fixed order, so warps that spin on an
+/// atomic could take all room for ever, while the holder of their lock waits for an instruction.
+#[derive(Clone, Debug)]
+pub(super) struct Fairness {
+    /// By part: since when it has been refused.
+    refused_since: [Cycle; 5],
+    /// No part starves before this.
+    next_look: Cycle,
+}
+
+impl Fairness {
+    /// After so many cycles of refusals, a part has the port to itself until it has sent.
+    const STARVATION: Cycle = 1 << 14;
+
+    pub fn new() -> Self {
+        Self { refused_since: [NEVER; 5], next_look: 0 }
+    }
+
+    #[inline]
+    fn part(request_type: RequestType) -> usize {
+        match request_type {
+            RequestType::Instruction => 0,
+            RequestType::Constant => 1,
+            RequestType::Texture => 2,
+            RequestType::UncachedLoad | RequestType::Atomic => 3,
+            _ => 4,
+        }
+    }
+
+    #[cold]
+    fn lets_send(&mut self, part: usize, now: Cycle) -> bool {
+        let oldest = self.refused_since.into_iter().fold(now, Cycle::min);
+        self.next_look = oldest + Self::STARVATION;
+        now < self.next_look || self.refused_since[part] == oldest
+    }
+}
+
 /// The ports of consecutive SMs.
 pub(crate) struct Ports<'a> {
     pub(super) first_sm: usize,
     pub(super) senders: &'a mut [Sender<Request>],
     pub(super) receivers: &'a mut [Receiver<Reply>],
+    pub(super) fairness: &'a mut [Fairness],
     pub(super) map: &'a AddressMap,
     pub(super) sizes: PacketSizes,
     pub(super) crossbar_clock: Cycle,
@@ -42,11 +77,12 @@ pub(crate) struct Ports<'a> {
 impl<'a> Ports<'a> {
     /// Gives up the first so many.
     pub fn split_off_first(&mut self, count: usize) -> Self {
-        let (senders, receivers);
+        let (senders, receivers, fairness);
+        (fairness, self.fairness) = std::mem::take(&mut self.fairness).split_at_mut(count);
         (senders, self.senders) = std::mem::take(&mut self.senders).split_at_mut(count);
         (receivers, self.receivers) = std::mem::take(&mut self.receivers).split_at_mut(count);
         self.first_sm += count;
-        Self { first_sm: self.first_sm - count, senders, receivers, ..*self }
+        Self { first_sm: self.first_sm - count, senders, receivers, fairness, ..*self }
     }
 
     /// Whether an SM at `clock` had better let the crossbar go first: it cannot run until then or,
@@ -62,7 +98,8 @@ impl<'a> Ports<'a> {
 
     #[inline]
     pub fn port(&mut self, index: usize) -> Port<'_> {
-        Ports { senders: self.senders, receivers: self.receivers, ..*self }.into_port(index)
+        Ports { senders: self.senders, receivers: self.receivers, fairness: self.fairness, ..*self }
+            .into_port(index)
     }
 
     #[inline]
@@ -75,6 +112,7 @@ impl<'a> Ports<'a> {
             most_in_a_cycle: self.sizes.most_in_a_cycle().into(),
             crossbar_clock: self.crossbar_clock,
             known_until: NEVER,
+            fairness: &mut self.fairness[index],
             replies: &mut self.receivers[index],
         }
     }
@@ -90,6 +128,7 @@ pub(crate) struct Port<'a> {
     /// The cycle that the request crossbar simulates next.
     pub(super) crossbar_clock: Cycle,
     known_until: Cycle,
+    fairness: &'a mut Fairness,
     pub(super) replies: &'a mut Receiver<Reply>,
 }
 
@@ -124,8 +163,8 @@ impl Port<'_> {
 
     /// When a request that could not be sent `now` is worth trying again.
     #[inline(always)]
-    pub fn retry(&self, now: Cycle, purpose: Purpose, footprint: &Footprint) -> Cycle {
-        let flits = self.flits(purpose, footprint).into();
+    pub fn retry(&self, now: Cycle, request_type: RequestType, sector_mask: &SectorMask) -> Cycle {
+        let flits = self.flits(request_type, sector_mask).into();
         if self.sender.has_credit(flits) {
             return self.sender.link_room_from(flits).max(now + 1);
         }
@@ -133,8 +172,8 @@ impl Port<'_> {
     }
 
     #[inline(always)]
-    fn flits(&self, purpose: Purpose, footprint: &Footprint) -> u32 {
-        self.sizes.0[if purpose.has_data() { footprint.sector_count() as usize } else { 0 }]
+    fn flits(&self, request_type: RequestType, sector_mask: &SectorMask) -> u32 {
+        self.sizes.0[if request_type.has_data() { sector_mask.sector_count() as usize } else { 0 }]
     }
 
     /// From when the next reply can be taken, as far as the memory system has been simulated.
@@ -156,20 +195,39 @@ impl Port<'_> {
 
     /// Sends a request, unless the injection queue is too full for it.
     #[inline(always)]
-    pub fn send(&mut self, now: Cycle, purpose: Purpose, tag: u32, footprint: &Footprint) -> bool {
-        let flits = self.flits(purpose, footprint);
+    pub fn send(
+        &mut self,
+        now: Cycle,
+        request_type: RequestType,
+        tag: u32,
+        sector_mask: &SectorMask,
+        cause: Cause,
+    ) -> bool {
+        let flits = self.flits(request_type, sector_mask);
         if self.is_crowded() {
             self.resume(now);
         }
-        if !self.sender.can_send(now, flits.into()) {
+        let (fairness, part) = (&mut *self.fairness, Fairness::part(request_type));
+        if !self.sender.can_send(now, flits.into())
+            || now >= fairness.next_look && !fairness.lets_send(part, now)
+        {
+            fairness.refused_since[part] = fairness.refused_since[part].min(now);
             return false;
         }
-        let (sm, address) = (self.sm, footprint.address());
-        let (slice, segment) = self.map.route(footprint.segment());
-        crate::log::trace!(target: "warpsim::crossbar", now, self.sm = sm, slice, flits, ?purpose, address);
-        let footprint = Footprint::new(segment, footprint.sectors(), footprint.byte_mask());
-        let reply = Reply::new(sm, purpose, tag);
-        self.sender.send(now, Request { footprint, reply, slice: slice as u32, flits });
+        fairness.refused_since[part] = NEVER;
+        let (sm, address) = (self.sm, sector_mask.address());
+        let (slice, segment) = self.map.route(sector_mask.segment());
+        self.sender.events.add(move || Event::Packet {
+            cycle: now,
+            cause,
+            request_type,
+            address,
+            slice,
+            flits,
+        });
+        let sector_mask = SectorMask::new(segment, sector_mask.sectors(), sector_mask.byte_mask());
+        let reply = Reply::new(sm, request_type, tag);
+        self.sender.send(now, Request { sector_mask, reply, cause, slice: slice as u32, flits });
         if self.is_crowded() {
             self.known_until = self.crossbar_clock + 1;
         }

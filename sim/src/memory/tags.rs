@@ -1,32 +1,25 @@
 //! The tag array that every cache is built on.
 
-use crate::config::CacheConfig;
+use crate::memory::config::CacheConfig;
 
-use crate::host::prefetch;
-use serde::{Deserialize, Serialize};
+use crate::base::cause::Cause;
+use crate::base::host::prefetch;
+use crate::policy::names::Replacement;
+use crate::policy::registry::Policies;
+use crate::policy::{LineUse, ReplacementPolicy};
 use std::hint::select_unpredictable;
-
-/// Which line of a full set makes room.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Replacement {
-    /// The one that was used longest ago.
-    Lru,
-    /// The one that was allocated longest ago.
-    Fifo,
-}
 
 const INVALID: u64 = u64::MAX;
 /// So many ways are compared at once.
 const WIDE: usize = 8;
 
 /// Which lines a cache holds. A cache keeps what else it knows of a line by the line's index here.
-#[derive(Clone, Debug)]
 pub(crate) struct Tags {
     ways: usize,
     set_mask: u64,
     line_shift: u32,
-    replacement: Replacement,
+    /// `None` stands for LRU, which needs no call.
+    policy: Option<Box<dyn ReplacementPolicy>>,
     /// Addresses over the line size, with [`WIDE`] to spare at the end.
     lines: Box<[u64]>,
     /// The lowest of a set goes first.
@@ -39,13 +32,15 @@ pub(crate) struct Tags {
 pub(crate) struct Set(usize);
 
 impl Tags {
-    pub fn new(config: &CacheConfig) -> Self {
+    /// For the SM or slice of this number.
+    pub fn new(config: &CacheConfig, policies: &Policies, index: usize) -> Self {
+        let name = config.replacement;
         let lines = (config.sets * config.ways) as usize;
         Self {
             ways: config.ways as usize,
             set_mask: u64::from(config.sets - 1),
             line_shift: config.line_bytes.ilog2(),
-            replacement: config.replacement,
+            policy: policies.build_unless(name == Replacement::Lru, name, index),
             lines: vec![INVALID; lines + WIDE].into(),
             ranks: vec![0; lines].into(),
             last_rank: 0,
@@ -144,30 +139,59 @@ impl Tags {
         (best.0 != u64::MAX).then_some(best.1)
     }
 
+    /// A line is used again.
     #[inline(always)]
-    pub fn touch(&mut self, index: usize) {
-        self.last_rank += 1;
-        self.touch_at(index, self.last_rank);
-    }
-
-    #[inline(always)]
-    pub fn install(&mut self, index: usize, line: u64) {
-        self.last_rank += 1;
-        self.install_at(index, line, self.last_rank);
-    }
-
-    /// This and [`Self::install_at`] are for a cache that counts its uses by itself, from 1.
-    #[inline(always)]
-    pub fn touch_at(&mut self, index: usize, rank: u64) {
-        match self.replacement {
-            Replacement::Lru => self.ranks[index] = rank,
-            Replacement::Fifo => {}
+    pub fn touch(&mut self, index: usize, cause: Cause) {
+        if self.policy.is_some() {
+            return self.ask_policy(index, cause, false);
         }
+        self.last_rank += 1;
+        self.ranks[index] = self.last_rank;
     }
 
     #[inline(always)]
-    pub fn install_at(&mut self, index: usize, line: u64, rank: u64) {
-        (self.lines[index], self.ranks[index]) = (line, rank);
+    pub fn install(&mut self, index: usize, line: u64, cause: Cause) {
+        self.lines[index] = line;
+        if self.policy.is_some() {
+            return self.ask_policy(index, cause, true);
+        }
+        self.last_rank += 1;
+        self.ranks[index] = self.last_rank;
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_policy(&mut self, index: usize, cause: Cause, is_new: bool) {
+        let (set, way, address) = (index / self.ways, index % self.ways, self.address(index));
+        let Some(policy) = &mut self.policy else { return };
+        let line = &mut LineUse {
+            ranks: &mut self.ranks[index - way..][..self.ways],
+            way,
+            set,
+            address,
+            cause,
+        };
+        if is_new {
+            policy.insert(line)
+        } else {
+            policy.hit(line)
+        }
+        // The highest rank stands for a way that cannot be taken.
+        line.ranks.iter_mut().for_each(|rank| *rank = (u64::MAX - 1).min(*rank));
+    }
+
+    pub fn is_lru(&self) -> bool {
+        self.policy.is_none()
+    }
+
+    /// For an LRU cache that counts its uses by itself, from 1.
+    pub fn set_rank(&mut self, index: usize, rank: u64) {
+        self.ranks[index] = rank;
+    }
+
+    /// The address of the line at an index, unless its way is empty.
+    pub fn held(&self, index: usize) -> Option<u64> {
+        (self.lines[index] != INVALID).then(|| self.address(index))
     }
 
     /// The address of a valid line.
@@ -185,18 +209,19 @@ impl Tags {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
 
     /// The lines that hit, when `lines` are read in order from one set of two ways.
     fn hits(replacement: Replacement, lines: &[u64]) -> Vec<u64> {
-        let config = CacheConfig { sets: 1, ways: 2, replacement, ..Config::gtx480().l1d.cache };
-        let mut tags = Tags::new(&config);
+        let mut config = Config::gtx480();
+        config.l1d.cache = CacheConfig { sets: 1, ways: 2, replacement, ..config.l1d.cache };
+        let mut tags = Tags::new(&config.l1d.cache, &config.test_policies(), 0);
         let mut read = |line: u64| {
             let set = tags.set(line);
             let found = tags.find(set, line);
             match found {
-                Some(index) => tags.touch(index),
-                None => tags.install(tags.oldest(set), line),
+                Some(index) => tags.touch(index, Cause::default()),
+                None => tags.install(tags.oldest(set), line, Cause::default()),
             }
             found.is_some()
         };
@@ -210,8 +235,15 @@ mod tests {
     }
 
     #[test]
+    fn srrip_keeps_a_line_in_use_through_a_stream() {
+        let lines = [1, 1, 2, 3, 1];
+        assert_eq!(hits(Replacement::Lru, &lines), [1]);
+        assert_eq!(hits(ron::from_str("Srrip").unwrap(), &lines), [1, 1]);
+    }
+
+    #[test]
     fn a_reserved_line_is_never_the_victim() {
-        let tags = Tags::new(&Config::gtx480().l1d.cache);
+        let tags = Tags::new(&Config::gtx480().l1d.cache, &Policies::default(), 0);
         assert_eq!(tags.victim(tags.set(1), |index| index != 6), Some(6));
         assert_eq!(tags.victim(tags.set(1), |_| true), None);
     }

@@ -1,149 +1,93 @@
 //! Decoding, done once a launch: each instruction's pipeline, latency, hazards and banks.
 
-use super::fetch::code_line;
+use super::classes::Classes;
+use super::config::{SmSpec, UnitTiming};
+use super::fetch_unit::code_line;
 use super::load_store::AccessOp;
+use super::op::*;
 use super::pipeline::{Pipeline, SHORT_INTERVAL, WRITE_BACK};
-use crate::config::{Config, SmConfig, UnitTiming};
-use crate::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Pc, Program, RegisterName};
-use crate::stats::Stall;
+use crate::base::program::{AccessKind, Flow, OpClass, OpInfo, Pc, Program, RegisterName};
+use crate::base::stats::Stall;
 use std::iter::Peekable;
+use std::sync::Arc;
 
-/// The pipelines that an instruction can issue to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Pipe {
-    Sp,
-    Sfu,
-    LoadStore,
+/// The instructions of all running kernels, each from a pc of its own. All SMs share them.
+#[derive(Clone, Default)]
+pub struct Code {
+    pub(super) ops: Arc<[Op]>,
+    pub(super) details: Arc<[Detail]>,
 }
 
-/// The code that issues an instruction. Of an instruction's and a slot's, the `|` is taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Path {
-    /// For an SP.
-    Plain = 0,
-    /// For the load/store unit, and followed by the next instruction.
-    Access = 1,
-    /// For any pipeline, with [`Detail::results`] and [`Detail::long_interval`].
-    General = 3,
-}
-
-/// A set of register banks.
-pub(super) type Banks = u32;
-/// Such a set, repeated to fill the word. A shift then turns it to the banks of any warp.
-pub(super) type BankPattern = u64;
-
-pub(super) fn bank_pattern(banks: Banks, count: u32) -> BankPattern {
-    let starts = (0..BankPattern::BITS).step_by(count as usize);
-    starts.fold(0, |pattern, start| pattern | BankPattern::from(banks) << start)
-}
-
-/// Scoreboard entries that fill unused places: nothing writes the first, or reads the second.
-const NEVER_WRITTEN: u32 = 0;
-const NEVER_READ: u32 = 1;
-pub(super) const FIRST_REGISTER: u32 = 2;
-
-/// What an instruction needs before it can issue.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Needs {
-    /// Scoreboard entries that must have no pending write.
-    pub hazards: [u8; 4],
-    /// Its line of the instruction cache.
-    pub code_line: u32,
-    pub pipe: Pipe,
-    /// Why it waits once it has its operands.
-    pub when_ready: Stall,
-    pub path: Path,
-    /// [`Detail::hazards`] is not empty.
-    pub more_hazards: bool,
-}
-
-/// What the issue stage needs of every instruction. It fills one line of the host's cache.
-#[derive(Clone, Copy, Debug)]
-#[repr(align(64))]
-pub(super) struct Op {
-    pub pc: Pc,
-    /// Its own, and those of the instruction after it.
-    pub needs: Needs,
-    pub next: Needs,
-    /// The scoreboard entry that it writes.
-    pub result: u8,
-    /// The banks of warp 0's sources, and of its results.
-    pub read_banks: BankPattern,
-    pub write_banks: BankPattern,
-    /// A byte of 1 for each cycle of its interval, as far as they fit.
-    pub busy: u64,
-    /// Cycles from its start on a unit until it writes its results.
-    pub delay: u32,
-    /// Cycles in a collector without conflicts.
-    pub collecting: u8,
-    /// [`Detail::read_banks`] is not empty.
-    pub shares_bank: bool,
-    /// See [`OpInfo::silent`].
-    pub silent: bool,
-}
-
-/// What does not fit an [`Op`], and only some instructions need.
-#[derive(Clone, Debug)]
-#[repr(align(128))]
-pub(super) struct Detail {
-    pub flow: Flow,
-    /// Of an instruction for the load/store unit.
-    pub access: AccessOp,
-    pub is_fence: bool,
-    /// The line of the instruction cache that fetch goes on with, even after a jump.
-    pub next_code_line: u32,
-    /// Its interval, if its pipeline has any in this kernel that is not short.
-    pub long_interval: Option<u32>,
-    pub hazards: Vec<u32>,
-    pub results: Vec<u32>,
-    /// Banks with a second source, a third, and so on.
-    pub read_banks: Vec<BankPattern>,
-}
-
-/// A kernel, decoded for a machine. All its SMs share it.
-pub(super) struct Code {
-    pub ops: Vec<Op>,
-    pub details: Vec<Detail>,
+/// What an SM has to make room for before it runs a kernel.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Demands {
     /// Entries of one slot's scoreboard.
     pub entries: usize,
-    /// How far an instruction can book past all that is booked before it.
-    pub booking_margin: u64,
-    /// The longest [`Op::delay`] of each pipeline.
-    pub longest_delays: [u32; 3],
+    /// How far an instruction can reserve past all that is reserved before it.
+    pub reservation_margin: u64,
+    /// The longest [`Op::delay`] of the SP pipeline.
+    pub longest_sp_delay: u32,
+    /// A bit for each pipeline that gets an interval which is not short.
+    pub long_intervals: u32,
 }
 
 impl Code {
-    pub fn new(config: &Config, program: &Program) -> Self {
-        let (entry_of, entries) = scoreboard_entries(program);
-        let (mut intervals, mut latency, mut reads) = ([0; 3], 0, 0);
-        for info in &program.ops {
-            let (pipe, timing) = pipe_and_timing(&config.sm, info.class);
-            intervals[pipe as usize] = timing.interval.max(intervals[pipe as usize]);
-            (latency, reads) = (timing.latency.max(latency), reads.max(info.reads.len() as u32));
-        }
-        let has_long = intervals.map(|interval| interval > SHORT_INTERVAL);
-        let decode = |(pc, info)| decode(config, pc, info, &entry_of, has_long);
-        let (mut ops, details): (Vec<Op>, _) = (0..).zip(&program.ops).map(decode).unzip();
-        (1..ops.len()).for_each(|pc| ops[pc - 1].next = ops[pc].needs);
-        let mut longest_delays = [0; 3];
-        for op in &ops {
-            let longest = &mut longest_delays[op.needs.pipe as usize];
-            *longest = op.delay.max(*longest);
+    /// Decodes a kernel to the pcs from `base` on. `mnemonic` spells an instruction for the config's classes.
+    pub(super) fn add(
+        &mut self,
+        config: &SmSpec,
+        program: &Program,
+        base: Pc,
+        mnemonic: &dyn Fn(&OpInfo) -> String,
+    ) -> Demands {
+        let ((entry_of, entries), classes) =
+            (scoreboard_entries(program), Classes::new(&config.sm));
+        let (mut ops, mut details) = (Vec::<Op>::new(), Vec::new());
+        let mut demands = Demands { entries, ..Demands::default() };
+        let (mut interval, mut latency, mut reads) = (0, 0, 0);
+        ops.reserve_exact(program.ops.len());
+        details.reserve_exact(program.ops.len());
+        for (pc, info) in (base..).zip(&program.ops) {
+            let (pipe, timing) = classes.of(info, mnemonic);
+            let is_plain = pipe == SP && !classes.has_long_sp_interval;
+            let (op, detail) = decode(config, pc, info, &entry_of, (pipe, timing, is_plain));
+            (interval, latency) = (timing.interval.max(interval), timing.latency.max(latency));
+            reads = reads.max(info.reads.len() as u32);
+            demands.long_intervals |= u32::from(timing.interval > SHORT_INTERVAL) << pipe;
+            demands.longest_sp_delay =
+                demands.longest_sp_delay.max(if pipe == SP { op.delay } else { 0 });
+            if let Some(last) = ops.last_mut() {
+                last.next = op.needs;
+            }
+            ops.push(op);
+            details.push(detail);
         }
         // The stages on the way take a cycle each, and are fewer than this.
         let stages = 8;
-        let interval = intervals.into_iter().fold(0, u32::max);
-        let booking_margin = (stages + reads + interval + latency).into();
-        Self { ops, details, entries, booking_margin, longest_delays }
+        demands.reservation_margin = (stages + reads + interval + latency).into();
+        (self.ops, self.details) =
+            (spliced(&self.ops, base, ops), spliced(&self.details, base, details));
+        demands
     }
 }
 
+/// `old` with `new` from `base` on.
+fn spliced<T: Clone>(old: &[T], base: Pc, new: Vec<T>) -> Arc<[T]> {
+    let (base, end) = (base as usize, base as usize + new.len());
+    if base == 0 && old.len() <= end {
+        return new.into();
+    }
+    let before = (0..base).map(|pc| old.get(pc).unwrap_or(&new[0]));
+    before.chain(&new).chain(old.iter().skip(end)).cloned().collect()
+}
+
+/// `is_plain` says that its pipeline is the SP's, and that all intervals there are short.
 fn decode(
-    config: &Config,
+    config: &SmSpec,
     pc: Pc,
     info: &OpInfo,
     entry_of: &[u32],
-    has_long: [bool; 3],
+    (pipe, timing, is_plain): (usize, &UnitTiming, bool),
 ) -> (Op, Detail) {
     let entry = |register: &RegisterName| entry_of[register.id as usize];
     let banks = config.sm.register_banks;
@@ -162,23 +106,22 @@ fn decode(
         }
     }
     let mut rounds = rounds.into_iter();
-    let (pipe, timing) = pipe_and_timing(&config.sm, info.class);
-    let long_interval = has_long[pipe as usize].then_some(timing.interval);
+    let is_load = matches!(info.class, OpClass::Memory(op) if op.kind == AccessKind::Load);
     let result = take_near(&mut results).unwrap_or(NEVER_READ as u8);
     let needs = Needs {
         hazards: std::array::from_fn(|_| take_near(&mut hazards).unwrap_or(NEVER_WRITTEN as u8)),
         code_line: code_line(&config.instruction_cache, info.code_index),
-        pipe,
-        when_ready: if pipe == Pipe::LoadStore { Stall::Memory } else { Stall::UnitBusy },
+        pipe: pipe as u8,
+        when_ready: if pipe == LOAD_STORE { Stall::Memory } else { Stall::UnitBusy },
         more_hazards: hazards.len() > 0,
         path: match pipe {
-            _ if results.len() > 0 || long_interval.is_some() => Path::General,
-            Pipe::Sp if info.flow == Flow::Rendezvous => Path::General,
-            Pipe::Sp => Path::Plain,
-            Pipe::Sfu => Path::General,
-            // A poll, or in a trace an access that is the last instruction of its warp.
-            Pipe::LoadStore if info.flow != Flow::Next => Path::General,
-            Pipe::LoadStore => Path::Access,
+            _ if results.len() > 0 => Path::General,
+            SP if is_plain && info.flow != Flow::Rendezvous => Path::Plain,
+            // Not for a poll, nor in a trace for an access that is the last instruction of its warp.
+            LOAD_STORE if info.flow == Flow::Next && !(is_load && config.l1d.bypass.is_some()) => {
+                Path::Access
+            }
+            _ => Path::General,
         },
     };
     let op = Op {
@@ -199,7 +142,7 @@ fn decode(
         access: AccessOp::new(config, info.class),
         is_fence: info.class == OpClass::Fence,
         next_code_line: code_line(&config.instruction_cache, info.code_index + 1),
-        long_interval,
+        interval: timing.interval,
         hazards: hazards.collect(),
         results: results.collect(),
         read_banks: rounds.collect(),
@@ -214,32 +157,6 @@ fn take_near(entries: &mut Peekable<impl Iterator<Item = u32>>) -> Option<u8> {
 
 fn registers(info: &OpInfo) -> impl Iterator<Item = &RegisterName> {
     info.guard.iter().chain(&info.reads).chain(&info.writes)
-}
-
-fn pipe_and_timing(config: &SmConfig, class: OpClass) -> (Pipe, &UnitTiming) {
-    let timing = &config.timing;
-    match class {
-        OpClass::Arithmetic(number, operation) => {
-            let of_number = match number {
-                Number::Integer => &timing.integer,
-                Number::F32 => &timing.f32,
-                Number::F64 => &timing.f64,
-            };
-            let timing = match operation {
-                Arithmetic::Add => &of_number.add,
-                Arithmetic::MinMax => &of_number.min_max,
-                Arithmetic::Mul => &of_number.mul,
-                Arithmetic::Mad => &of_number.mad,
-                Arithmetic::Div => &of_number.div,
-            };
-            let on_sfu = number == Number::F64 || operation == Arithmetic::Div;
-            (if on_sfu { Pipe::Sfu } else { Pipe::Sp }, timing)
-        }
-        OpClass::Transcendental => (Pipe::Sfu, &timing.transcendental),
-        OpClass::Shuffle => (Pipe::Sp, &timing.shuffle),
-        OpClass::Simple => (Pipe::Sp, &timing.simple),
-        OpClass::Memory(_) | OpClass::Fence => (Pipe::LoadStore, &timing.simple),
-    }
 }
 
 /// Gives each register name an entry of the scoreboard, and returns their number too.
@@ -296,6 +213,14 @@ fn scoreboard_entries(program: &Program) -> (Vec<u32>, usize) {
 mod tests {
     use super::*;
 
+    impl Code {
+        pub fn of(program: &Program) -> Self {
+            let mut code = Self::default();
+            code.add(&crate::Config::gtx480().sm_spec(), program, 0, &|_| String::new());
+            code
+        }
+    }
+
     #[test]
     fn only_a_name_that_is_read_to_its_end_in_one_stretch_lends_its_entry() {
         let branch = Flow::Branch { target: 5, reconvergence: Some(5) };
@@ -314,7 +239,7 @@ mod tests {
     #[test]
     fn sources_in_one_bank_take_a_round_each() {
         let program = Program::of(vec![OpInfo::simple(&[2], &[1, 17, 3, 33])]);
-        let Code { ops, details, .. } = Code::new(&Config::gtx480(), &program);
+        let Code { ops, details } = Code::of(&program);
         let rounds = [ops[0].read_banks].into_iter().chain(details[0].read_banks.clone());
         assert_eq!(Vec::from_iter(rounds.map(|round| round as u16)), [0b1010, 0b10, 0b10]);
         assert_eq!(details[0].hazards.len(), 1);

@@ -1,7 +1,7 @@
 //! From issue to write-back: latch, operand collectors, register banks, latch, units, result buses.
 //!
 //! Nothing that issues later can delay an arithmetic instruction, since every arbiter on its way
-//! serves the oldest first. So its whole way is booked as it issues, and no stage is ever ticked.
+//! serves the oldest first. So its whole way is reserved as it issues, and no stage is ever ticked.
 //!
 //! | cycle | unhindered instruction |
 //! | --- | --- |
@@ -12,19 +12,18 @@
 //! | 4 | starts on a unit |
 //! | 6 + latency | writes its bank; a dependent instruction can issue |
 
-use super::calendar::Calendar;
-use super::decode::{BankPattern, Banks, Op, Pipe};
-use crate::config::SmConfig;
-use crate::cycle::Cycle;
-use crate::divergence::WarpMask;
-use crate::host::rarely;
-use crate::lanes::set_bits;
+use super::op::{BankPattern, Banks, Op};
+use super::reservations::ReservationTable;
+use crate::base::cycle::Cycle;
+use crate::base::host::rarely;
+use crate::base::lanes::set_bits;
+use crate::base::threads::WarpMask;
 use std::hint::select_unpredictable;
 
 /// Cycles from a unit's last stage to the register file: the result latch, and the write.
-pub(super) const WRITE_BACK: u32 = 2;
+pub const WRITE_BACK: u32 = 2;
 /// The longest interval that [`Pipeline::busy`] can hold.
-pub(super) const SHORT_INTERVAL: u32 = 8;
+pub const SHORT_INTERVAL: u32 = 8;
 /// The lowest bit of each byte.
 const EACH_CYCLE: u64 = u64::MAX / 0xFF;
 
@@ -35,7 +34,8 @@ const MAX_UNITS: usize = 8;
 /// Turns the banks of warp 0 into those of a slot's threads. A register lies in the bank of its
 /// number plus its home warp's, so a regrouped warp needs a bank for each of its home warps.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct BankMap {
+#[repr(C, packed)]
+pub struct BankMap {
     /// Bit `i` is set if a pattern has to be shifted by `i` for one of them.
     shifts: u32,
     first_shift: u8,
@@ -62,28 +62,28 @@ impl BankMap {
     }
 }
 
-/// Books a read of each bank for the first cycle from `first` on in which its port is free.
+/// Reserves a read of each bank for the first cycle from `first` on in which its port is free.
 /// Returns the cycles that the last one waits.
 #[inline(always)]
-pub(super) fn book_reads<const N: usize>(
-    calendar: &mut Calendar<N>,
+pub fn reserve_reads<const N: usize>(
+    table: &mut ReservationTable<N>,
     mut banks: Banks,
     first: Cycle,
 ) -> u64 {
-    let mut days = calendar.days();
-    let mut book = |cycle: Cycle| {
-        let day = days.at(cycle as usize);
-        (day.banks, banks) = (day.banks | banks, day.banks & banks);
+    let mut view = table.cycles();
+    let mut reserve = |cycle: Cycle| {
+        let reserved = view.at(cycle as usize);
+        (reserved.banks, banks) = (reserved.banks | banks, reserved.banks & banks);
         banks != 0
     };
     // One conflict is too common for a branch, which the host would mispredict.
-    let wait = u64::from(book(first));
-    if !book(first + 1) {
+    let wait = u64::from(reserve(first));
+    if !reserve(first + 1) {
         return wait;
     }
     rarely();
     let mut cycle = first + 2;
-    while book(cycle) {
+    while reserve(cycle) {
         cycle += 1;
     }
     cycle - first
@@ -91,7 +91,7 @@ pub(super) fn book_reads<const N: usize>(
 
 /// When an instruction entered a collector, and when it had its operands.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Passage {
+pub struct Passage {
     pub collector: Cycle,
     pub operands: Cycle,
 }
@@ -100,20 +100,23 @@ pub(super) struct Passage {
 /// leaves a stage of `n` places makes room for the `n`th after it.
 #[derive(Clone, Debug)]
 #[repr(C, align(64))]
-pub(super) struct Pipeline {
+pub struct Pipeline {
     /// The instructions so far.
     turn: usize,
     collectors: usize,
     latch: usize,
-    longest_delay: u64,
     /// When the last instruction started on a unit.
-    last_start: Cycle,
+    pub last_start: Cycle,
     /// A byte for each cycle from then on, with a bit for each unit that can start nothing: it is
     /// within an interval, or has had its turn at the latch.
     busy: u64,
     /// The same with a bit for every unit.
     all_units: u64,
     buses: u8,
+    /// The number of its first unit among those of its sub-core.
+    first_unit: u32,
+    /// Whether it may get an interval that does not fit `busy`.
+    pub has_long_intervals: bool,
     /// From when the coming instructions find room in each stage, by their turn.
     first_latch_room: [Cycle; TURNS],
     collector_room: [Cycle; TURNS],
@@ -123,37 +126,23 @@ pub(super) struct Pipeline {
 }
 
 impl Pipeline {
-    /// By [`Pipe`], as are the longest [`Op::delay`]s.
-    pub fn all(config: &SmConfig, longest_delays: [u32; 3]) -> [Self; 3] {
-        let SmConfig { sp, sfu, load_store, .. } = config;
-        let sizes = [
-            (sp.collectors, sp.latch, sp.units),
-            (sfu.collectors, sfu.latch, sfu.units),
-            (load_store.collectors, load_store.latch, 1),
-        ];
-        std::array::from_fn(|pipe| {
-            let (collectors, latch, units) = sizes[pipe];
-            Self {
-                turn: 0,
-                collectors: collectors as usize,
-                latch: latch as usize,
-                longest_delay: longest_delays[pipe].into(),
-                last_start: 0,
-                busy: 0,
-                all_units: EACH_CYCLE * ((1 << units) - 1),
-                buses: config.result_buses as u8,
-                first_latch_room: [0; TURNS],
-                collector_room: [0; TURNS],
-                second_latch_room: [0; TURNS],
-                long_intervals: [0; MAX_UNITS],
-            }
-        })
-    }
-
-    /// No result comes after this.
-    #[inline(always)]
-    pub fn booked_until(&self) -> Cycle {
-        self.last_start + self.longest_delay
+    /// `units` are the numbers of its units in their sub-core.
+    pub fn new(units: std::ops::Range<u32>, collectors: u32, latch: u32, buses: u32) -> Self {
+        Self {
+            turn: 0,
+            collectors: collectors as usize,
+            latch: latch as usize,
+            last_start: 0,
+            busy: 0,
+            all_units: EACH_CYCLE * ((1 << units.len()) - 1),
+            buses: buses as u8,
+            first_unit: units.start,
+            has_long_intervals: false,
+            first_latch_room: [0; TURNS],
+            collector_room: [0; TURNS],
+            second_latch_room: [0; TURNS],
+            long_intervals: [0; MAX_UNITS],
+        }
     }
 
     /// The [`Op::busy`] of an interval.
@@ -189,23 +178,24 @@ impl Pipeline {
         (self.turn, self.last_start) = (self.turn + 1, cycle);
     }
 
-    /// Books the first start from `earliest` on at which a unit is free, and its result will meet
+    /// Reserves the first start from `earliest` on at which a unit is free, and its result will meet
     /// neither another of that unit nor taken result buses.
-    /// `long_interval` is the instruction's interval, if the pipeline has any that is not short.
+    /// Unless `GENERAL`, it must be the first pipeline of its sub-core, and have no long intervals.
     #[inline(always)]
-    pub fn book<const N: usize>(
+    pub fn reserve<const GENERAL: bool, const N: usize>(
         &mut self,
-        calendar: &mut Calendar<N>,
+        table: &mut ReservationTable<N>,
         op: &Op,
-        pipe: Pipe,
-        long_interval: Option<u32>,
+        interval: u32,
         write_banks: Banks,
         earliest: Cycle,
     ) -> Cycle {
+        let first_unit = if GENERAL { self.first_unit } else { 0 };
+        let long_interval = (GENERAL && self.has_long_intervals).then_some(interval);
         let after = |busy: u64, cycles: u64| {
             select_unpredictable(cycles < 8, busy.wrapping_shr((cycles as u32).wrapping_mul(8)), 0)
         };
-        let mut days = calendar.days();
+        let mut view = table.cycles();
         let (mut start, mut busy) = (earliest, after(self.busy, earliest - self.last_start));
         loop {
             if long_interval.is_some() {
@@ -215,15 +205,16 @@ impl Pipeline {
             // A wait of one cycle is too common for a branch, so it looks at two.
             let cycles = if long_interval.is_some() { 1 } else { 2 };
             let result = (start + u64::from(op.delay)) as usize;
-            let mut delivering = |day| u64::from(days.at(day).results.taken_units(pipe));
+            let mut delivering =
+                |reserved| u64::from(view.at(reserved).results.taken_units(first_unit));
             let taken = busy | delivering(result) | delivering(result + 1) << 8;
             let usable = self.all_units & !taken & ((1 << (8 * cycles)) - 1);
             if usable != 0 {
                 let first = usable.trailing_zeros();
                 let (wait, unit) = (first / 8, 1 << (first % 8));
-                let day = days.at(result + wait as usize);
-                day.results.add(pipe, unit as u8, self.buses);
-                day.banks |= write_banks;
+                let reserved = view.at(result + wait as usize);
+                reserved.results.add((unit as u32) << first_unit, self.buses);
+                reserved.banks |= write_banks;
                 self.busy = busy >> (8 * wait) | (unit * op.busy) | (unit - 1);
                 if let Some(interval) = long_interval {
                     self.long_intervals[first as usize % MAX_UNITS] = start + u64::from(interval);
@@ -247,56 +238,61 @@ impl Pipeline {
 
 #[cfg(test)]
 mod tests {
-    use super::super::decode::{Code, bank_pattern};
+    use super::super::{Code, op::bank_pattern};
     use super::*;
-    use crate::config::Config;
-    use crate::program::{OpInfo, Program};
+    use crate::base::program::{OpInfo, Program};
 
-    /// The starts of instructions given by pipe, latency, interval and earliest start.
-    fn starts(ops: &[(Pipe, u32, u32, Cycle)]) -> Vec<Cycle> {
-        let config = Config::gtx480();
-        let plain = Code::new(&config, &Program::of(vec![OpInfo::simple(&[], &[])])).ops[0];
-        let (mut pipelines, mut calendar) =
-            (Pipeline::all(&config.sm, [0; 3]), Calendar::<1>::new(400));
+    const SP: usize = 0;
+    const SFU: usize = 1;
+
+    /// Those of the GTX 480.
+    fn pipelines() -> [Pipeline; 2] {
+        [Pipeline::new(0..2, 6, 2, 2), Pipeline::new(2..3, 8, 1, 2)]
+    }
+
+    /// The starts of instructions given by pipeline, latency, interval and earliest start.
+    fn starts(ops: &[(usize, u32, u32, Cycle)]) -> Vec<Cycle> {
+        let plain = Code::of(&Program::of(vec![OpInfo::simple(&[], &[])])).ops[0];
+        let (mut pipelines, mut table) = (pipelines(), ReservationTable::<1>::new(400));
         let has_long = ops.iter().any(|op| op.2 > SHORT_INTERVAL);
-        let book = |&(pipe, latency, interval, earliest): &(Pipe, u32, u32, Cycle)| {
+        let reserve = |&(pipe, latency, interval, earliest): &(usize, u32, u32, Cycle)| {
             let (delay, busy) = (latency + WRITE_BACK, Pipeline::busy_pattern(interval));
-            let (op, pipeline) = (Op { delay, busy, ..plain }, &mut pipelines[pipe as usize]);
+            let (op, pipeline) = (Op { delay, busy, ..plain }, &mut pipelines[pipe]);
+            pipeline.has_long_intervals = has_long;
             let earliest = earliest.max(pipeline.last_start);
-            let unit =
-                pipeline.book(&mut calendar, &op, pipe, has_long.then_some(interval), 0, earliest);
-            pipeline.start(unit);
-            unit
+            let start = pipeline.reserve::<true, 1>(&mut table, &op, interval, 0, earliest);
+            pipeline.start(start);
+            start
         };
-        ops.iter().map(book).collect()
+        ops.iter().map(reserve).collect()
     }
 
     #[test]
     fn a_unit_starts_once_an_interval() {
-        assert_eq!(starts(&[(Pipe::Sp, 4, 2, 0); 5]), [0, 0, 2, 2, 4]);
-        assert_eq!(starts(&[(Pipe::Sfu, 8, 8, 0); 3]), [0, 8, 16]);
-        assert_eq!(starts(&[(Pipe::Sfu, 8, 130, 0); 3]), [0, 130, 260]);
-        let quick = (Pipe::Sp, 4, 5, 0);
-        assert_eq!(starts(&[(Pipe::Sp, 4, 12, 0), quick, quick, quick, quick]), [0, 0, 5, 10, 12]);
+        assert_eq!(starts(&[(SP, 4, 2, 0); 5]), [0, 0, 2, 2, 4]);
+        assert_eq!(starts(&[(SFU, 8, 8, 0); 3]), [0, 8, 16]);
+        assert_eq!(starts(&[(SFU, 8, 130, 0); 3]), [0, 130, 260]);
+        let quick = (SP, 4, 5, 0);
+        assert_eq!(starts(&[(SP, 4, 12, 0), quick, quick, quick, quick]), [0, 0, 5, 10, 12]);
     }
 
     #[test]
     fn a_third_result_in_one_cycle_waits_for_a_bus() {
-        let quick = (Pipe::Sp, 1, 1, 7);
-        assert_eq!(starts(&[(Pipe::Sfu, 8, 8, 0), quick, quick]), [0, 7, 8]);
+        let quick = (SP, 1, 1, 7);
+        assert_eq!(starts(&[(SFU, 8, 8, 0), quick, quick]), [0, 7, 8]);
     }
 
     #[test]
     fn a_read_waits_for_a_write_and_for_an_older_read() {
-        let mut calendar = Calendar::<1>::new(0);
-        calendar.at(2).banks = 0b01;
-        let waits = [0b11, 0b10, 0b100, 0].map(|banks| book_reads(&mut calendar, banks, 2));
+        let mut table = ReservationTable::<1>::new(0);
+        table.at(2).banks = 0b01;
+        let waits = [0b11, 0b10, 0b100, 0].map(|banks| reserve_reads(&mut table, banks, 2));
         assert_eq!(waits, [1, 1, 0, 0]);
     }
 
     #[test]
     fn a_slow_unit_fills_latches_and_collectors_and_then_blocks_issue() {
-        let [_, mut sfu, _] = Pipeline::all(&Config::gtx480().sm, [0; 3]);
+        let [_, mut sfu] = pipelines();
         let mut issued = 0;
         for now in 0..50 {
             if sfu.accepts_from() <= now {

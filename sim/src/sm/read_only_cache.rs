@@ -1,12 +1,15 @@
 //! The instruction and constant caches. They allocate a line when its fill arrives.
 
-use crate::config::CacheConfig;
-use crate::cycle::Cycle;
-use crate::memory::{Footprint, Mshrs, Port, Purpose, SECTOR_BYTES, Tags};
+use crate::base::cause::Cause;
+use crate::base::cycle::Cycle;
+use crate::memory::config::CacheConfig;
+use crate::memory::{Mshrs, Port, SECTOR_BYTES, SectorMask, Tags};
+use crate::policy::registry::Policies;
+use crate::policy::{Outcome, RequestType};
 use std::collections::VecDeque;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lookup {
+pub enum Lookup {
     Hit,
     /// The line will be fetched, and the waiter served.
     Miss,
@@ -16,31 +19,48 @@ pub(super) enum Lookup {
     Refused,
 }
 
+impl Lookup {
+    pub fn outcome(self) -> Outcome {
+        match self {
+            Self::Hit => Outcome::Hit,
+            Self::Miss => Outcome::Miss,
+            Self::Merged | Self::Refused => Outcome::Merged,
+        }
+    }
+}
+
 /// So many lines are found without a search.
 const RECENT: usize = 16;
 const NO_LINE: u64 = u64::MAX;
 
-#[derive(Clone, Debug)]
-pub(super) struct ReadOnlyCache {
-    purpose: Purpose,
+pub struct ReadOnlyCache {
+    request_type: RequestType,
     tags: Tags,
     /// By their low bits: lines that it holds, and the number of the last hit on each, or 0 if the
     /// tags know of that. They need to only when a line is replaced.
     recent: [u64; RECENT],
     last_hits: [u64; RECENT],
     hits: u64,
+    /// Whether it keeps such lines, which only an LRU cache can.
+    keeps_recent: bool,
     mshrs: Mshrs<u32>,
-    /// The address and MSHR of each line that is on its way.
-    pending: Vec<(u64, u16)>,
-    unsent: VecDeque<(u64, u16)>,
+    /// The address, MSHR and cause of each line that is on its way.
+    pending: Vec<(u64, u16, Cause)>,
+    unsent: VecDeque<(u64, u16, Cause)>,
 }
 
 impl ReadOnlyCache {
-    pub fn new(config: &CacheConfig, purpose: Purpose) -> Self {
-        let (tags, mshrs) = (Tags::new(config), Mshrs::new(config));
+    pub fn new(
+        config: &CacheConfig,
+        request_type: RequestType,
+        policies: &Policies,
+        sm: usize,
+    ) -> Self {
+        let (tags, mshrs) = (Tags::new(config, policies, sm), Mshrs::new(config));
         let (pending, unsent) = Default::default();
         Self {
-            purpose,
+            request_type,
+            keeps_recent: tags.is_lru(),
             tags,
             recent: [NO_LINE; RECENT],
             last_hits: [0; RECENT],
@@ -58,9 +78,9 @@ impl ReadOnlyCache {
 
     /// Reads, unless that would miss.
     #[inline(always)]
-    pub fn hits(&mut self, address: u64) -> bool {
+    pub fn hits(&mut self, address: u64, cause: impl FnOnce() -> Cause) -> bool {
         let line = self.tags.line_of(address);
-        self.hits_recent(line) || self.search(line)
+        self.hits_recent(line) || self.search(line, cause())
     }
 
     /// Reads a line, if it is found without a search.
@@ -76,13 +96,25 @@ impl ReadOnlyCache {
 
     #[cold]
     #[inline(never)]
-    fn search(&mut self, line: u64) -> bool {
-        if self.tags.find(self.tags.set(line), line).is_none() {
-            return false;
+    fn search(&mut self, line: u64, cause: Cause) -> bool {
+        let Some(index) = self.tags.find(self.tags.set(line), line) else { return false };
+        if self.keeps_recent {
+            self.rank_hit(line as usize % RECENT);
+            self.recent[line as usize % RECENT] = line;
+            self.hits_recent(line);
+        } else if self.tags.is_lru() {
+            self.hits += 1;
+            self.tags.set_rank(index, self.hits);
+        } else {
+            self.tags.touch(index, cause);
         }
-        self.rank_hit(line as usize % RECENT);
-        self.recent[line as usize % RECENT] = line;
-        self.hits_recent(line)
+        true
+    }
+
+    /// From now on no line is [recent](Self::hits_recent), so that the caller's slow path sees every hit.
+    pub fn search_always(&mut self) {
+        (0..RECENT).for_each(|place| self.rank_hit(place));
+        (self.recent, self.keeps_recent) = ([NO_LINE; RECENT], false);
     }
 
     /// Tells the tags of the last hit on a recent line.
@@ -91,38 +123,41 @@ impl ReadOnlyCache {
         if hit != 0
             && let Some(index) = self.tags.find(self.tags.set(line), line)
         {
-            self.tags.touch_at(index, hit);
+            self.tags.set_rank(index, hit);
         }
     }
 
-    fn install(&mut self, line: u64) {
+    fn install(&mut self, line: u64, cause: Cause) {
         (0..RECENT).for_each(|place| self.rank_hit(place));
         let index = self.tags.oldest(self.tags.set(line));
         let evicted = self.tags.line_of(self.tags.address(index));
         if self.recent[evicted as usize % RECENT] == evicted {
             self.recent[evicted as usize % RECENT] = NO_LINE;
         }
-        self.hits += 1;
-        self.tags.install_at(index, line, self.hits);
+        self.tags.install(index, line, cause);
+        if self.tags.is_lru() {
+            self.hits += 1;
+            self.tags.set_rank(index, self.hits);
+        }
     }
 
     #[inline(always)]
-    pub fn read(&mut self, address: u64, waiter: u32) -> Lookup {
-        if self.hits(address) {
+    pub fn read(&mut self, address: u64, waiter: u32, cause: Cause) -> Lookup {
+        if self.hits(address, || cause) {
             Lookup::Hit
         } else {
-            self.miss(address & !u64::from(self.line_bytes() - 1), waiter)
+            self.miss(address & !u64::from(self.line_bytes() - 1), waiter, cause)
         }
     }
 
     #[cold]
-    fn miss(&mut self, line: u64, waiter: u32) -> Lookup {
-        match self.pending.iter().find(|&&(pending, _)| pending == line) {
-            Some(&(_, mshr)) if self.mshrs.merge(mshr, waiter) => Lookup::Merged,
+    fn miss(&mut self, line: u64, waiter: u32, cause: Cause) -> Lookup {
+        match self.pending.iter().find(|it| it.0 == line) {
+            Some(&(_, mshr, _)) if self.mshrs.merge(mshr, waiter) => Lookup::Merged,
             None if !self.mshrs.is_full() => {
                 let mshr = self.mshrs.allocate(self.line_bytes() / SECTOR_BYTES, waiter);
-                self.pending.push((line, mshr));
-                self.unsent.push_back((line, mshr));
+                self.pending.push((line, mshr, cause));
+                self.unsent.push_back((line, mshr, cause));
                 Lookup::Miss
             }
             _ => Lookup::Refused,
@@ -143,17 +178,22 @@ impl ReadOnlyCache {
 
     #[cold]
     fn send_oldest_miss(&mut self, now: Cycle, port: &mut Port<'_>) -> bool {
-        let (line, mshr) = self.unsent[0];
-        port.send(now, self.purpose, mshr.into(), &Footprint::line(line, self.line_bytes()))
-            && self.unsent.pop_front().is_some()
+        let (line, mshr, cause) = self.unsent[0];
+        port.send(
+            now,
+            self.request_type,
+            mshr.into(),
+            &SectorMask::line(line, self.line_bytes()),
+            cause,
+        ) && self.unsent.pop_front().is_some()
     }
 
     pub fn fill(&mut self, mshr: u16, sectors: u32) {
         if self.mshrs.fill(mshr, sectors)
-            && let Some(position) = self.pending.iter().position(|&(_, pending)| pending == mshr)
+            && let Some(position) = self.pending.iter().position(|it| it.1 == mshr)
         {
-            let line = self.tags.line_of(self.pending.swap_remove(position).0);
-            self.install(line);
+            let (address, _, cause) = self.pending.swap_remove(position);
+            self.install(self.tags.line_of(address), cause);
         }
     }
 
@@ -172,18 +212,26 @@ impl ReadOnlyCache {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
 
     #[test]
     fn misses_merge_until_the_mshrs_run_out_and_a_whole_fill_serves_them() {
-        let mut cache = ReadOnlyCache::new(&Config::gtx480().constant_cache, Purpose::ConstantFill);
-        let lookups =
-            [(0, 1), (60, 2), (64, 3), (128, 4)].map(|(at, waiter)| cache.read(at, waiter));
+        let mut cache = ReadOnlyCache::new(
+            &Config::gtx480().constant_cache,
+            RequestType::Constant,
+            &Policies::default(),
+            0,
+        );
+        let lookups = [(0, 1), (60, 2), (64, 3), (128, 4)]
+            .map(|(at, waiter)| cache.read(at, waiter, Cause::default()));
         assert_eq!(lookups, [Lookup::Miss, Lookup::Merged, Lookup::Miss, Lookup::Refused]);
         cache.fill(0, 1);
         assert_eq!(cache.serve(), None);
         cache.fill(0, 1);
         assert_eq!([cache.serve(), cache.serve(), cache.serve()], [Some(1), Some(2), None]);
-        assert_eq!([cache.read(4, 5), cache.read(128, 4)], [Lookup::Hit, Lookup::Miss]);
+        assert_eq!(
+            [4, 128].map(|at| cache.read(at, 4, Cause::default())),
+            [Lookup::Hit, Lookup::Miss]
+        );
     }
 }

@@ -1,20 +1,22 @@
 //! One SM between a scripted source and a mock memory.
 
-use super::*;
-use crate::job::Job;
+use super::{Code, KernelContext, KernelShape, LaunchSource, Outside, Sm};
+use crate::Config;
+use crate::base::cycle::Cycle;
+use crate::base::error::Error;
+use crate::base::host::Host;
+use crate::base::lanes::LaneMask;
+use crate::base::program::{AccessKind, Caching, Flow, MemoryOp, OpClass, OpInfo, Pc, Program};
+use crate::base::source::{Access, Run, Source};
+use crate::base::stats::Tally;
 use crate::memory::mock::MockMemory;
-use crate::occupancy::Occupancy;
-use crate::program::{AccessKind, Caching, Flow, MemoryOp, OpClass, OpInfo, Program};
-use crate::source::{Access, Run};
-use crate::{Launch, Options};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 /// Every guard holds, and lane `i` accesses line `i`. Its device is a log of the runs.
 struct Scripted;
 
 impl Source for Scripted {
     type Device = Mutex<Vec<(Cycle, Pc, Pc)>>;
-    type Fault = ();
 
     fn start_block(&mut self, _: usize, _: u64) {}
 
@@ -23,14 +25,14 @@ impl Source for Scripted {
         log: &Self::Device,
         run: Run,
         access: &mut Access,
-    ) -> Result<LaneMask, Box<()>> {
+    ) -> Result<LaneMask, Box<Error>> {
         log.lock().unwrap().push((run.clock, *run.pcs.start(), *run.pcs.end()));
         let addresses = std::array::from_fn(|lane| 128 * lane as u64);
         *access = Access { global: run.lanes, addresses, ..Access::default() };
         Ok(run.lanes)
     }
 
-    fn open_barriers(&mut self, _: usize, _: crate::barriers::BarrierSet) {}
+    fn open_barriers(&mut self, _: usize, _: crate::base::barriers::BarrierSet) {}
 
     fn has_writes(&self) -> bool {
         false
@@ -42,7 +44,7 @@ impl Source for Scripted {
         unreachable!("nothing is herded")
     }
 
-    fn reload(&mut self, _: &Self::Device, _: Run, _: &[u64; 32]) -> Result<(), ()> {
+    fn reload(&mut self, _: &Self::Device, _: Run, _: &[u64; 32]) -> Result<(), Error> {
         unreachable!("nothing is herded")
     }
 }
@@ -51,30 +53,50 @@ impl Source for Scripted {
 /// cycle and its first and last pc, and the cycle after the block ended. Cycles count from the first run.
 fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle, Pc, Pc)>, Cycle) {
     ops.push(OpInfo { flow: Flow::Exit, ..observed(&[], &[]) });
-    let (config, program) = (Config::gtx480(), Program::of(ops));
-    let launch = Launch::new("test", [1; 3], [threads, 1, 1]);
-    let job = Job {
-        config: &config,
-        options: &Options::default(),
-        module: &warpsim_isa::parse(".version 7.8\n.target sm_70\n.address_size 64\n").unwrap(),
-        program: &program,
-        launch: &launch,
-        occupancy: Occupancy::new(&config, &program, &launch).unwrap(),
-        divergence: &|_| Config::gtx480().divergence.build(),
-        approximation: None,
-        cycles_before: 0,
+    let (config, program) = (Config::gtx480(), Arc::new(Program::of(ops)));
+    let (spec, policies, mut code) =
+        (Arc::new(config.sm_spec()), Arc::new(config.test_policies()), Code::default());
+    let mechanism = || policies.build(config.divergence.mechanism, 0);
+    let shape = KernelShape {
+        number: 1,
+        index: 0,
+        base: 0,
+        blocks_per_sm: 1,
+        registers: 0,
+        shared_bytes: 0,
     };
-    let (plan, mut memory) = (Plan::new(&job), MockMemory::new(memory_latency));
-    let (log, mut tally) = (Mutex::default(), Tally::new(&program));
-    let mut sm = Sm::<_, 1>::new(0, &plan, Scripted, Caches::new(&config), 0);
-    sm.start_block(0, &mut tally);
+    let lanes = vec![LaneMask::MAX >> (32 - threads)];
+    let kernel = KernelContext::new(
+        &spec,
+        &mut code,
+        shape,
+        (&program, &|_| String::new()),
+        lanes,
+        &*mechanism(),
+    );
+    let (log, mut tally, mut memory) =
+        (Mutex::default(), Tally::default(), MockMemory::new(memory_latency));
+    tally.make_room(0, kernel.pcs().end);
+    let (mut sm, mut source) = (
+        Sm::<1>::new(0, &spec, &policies, Host::default(), false),
+        LaunchSource { source: Scripted, herder: None },
+    );
+    sm.wake(0, None);
+    sm.start_block((&Arc::new(kernel), &code), 0, &mut source, &mechanism, &mut tally);
+    let mut sources = [Some(source)];
     while !sm.is_empty() {
         let now = sm.clock;
         assert!(now < 10_000, "the block does not end");
         sm.run(
             now + 1,
             false,
-            &mut Outside { port: memory.port(), device: &log, tally: &mut tally },
+            &mut Outside {
+                port: memory.port(),
+                device: &log,
+                tally: &mut tally,
+                code: &code,
+                sources: &mut sources,
+            },
         )
         .unwrap();
         memory.tick(now);
@@ -83,7 +105,7 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
     let start = log[0].0;
     (
         log.iter().map(|&(cycle, first, last)| (cycle - start, first, last)).collect(),
-        sm.empty_since - start,
+        sm.busy_until() - start,
     )
 }
 

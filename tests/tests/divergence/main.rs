@@ -1,11 +1,9 @@
 //! The divergence mechanisms: the same results as the baseline, at costs that can be derived.
 
-mod buddies;
 mod builtins;
 mod calls;
 mod following;
 mod generated;
-mod guide;
 mod issues;
 mod progress;
 mod replay;

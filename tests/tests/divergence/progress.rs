@@ -174,6 +174,27 @@ fn warps_and_blocks_that_poll_for_their_turn_all_get_it() {
 }
 
 #[test]
+fn atomics_that_fill_the_crossbar_do_not_keep_the_holder_of_their_lock_from_its_code() {
+    let code = "add.u32 %r9, %r9, 1;".repeat(40);
+    let body = format!(
+        "LOCK: atom.global.cas.b32 %r1, [%rd0+4], 0, 1; setp.ne.u32 %p1, %r1, 0; @%p1 bra LOCK;
+        {code} st.volatile.global.u32 [%rd0], 1; trap;"
+    );
+    let Fault { kind, message, .. } =
+        fault(&Case::kernel(4, 256, &body), config("gtx480", &[]), options(false, 300_000));
+    assert_eq!(kind, FaultKind::Trap, "{message}");
+}
+
+#[test]
+fn a_lane_that_polls_with_a_plain_load_and_a_fence_lets_the_others_run() {
+    let body = "setp.ne.u32 %p0, %r0, 0; @%p0 bra JOIN;
+        POLL: call fence, (); ld.global.u32 %r1, [%rd0+4]; setp.eq.u32 %p1, %r1, 0; @%p1 bra POLL;
+        JOIN: setp.eq.u32 %p0, %r0, 9; @%p0 st.volatile.global.u32 [%rd0+4], 7;";
+    let case = Case::kernel_after(".func fence() { membar.gl; ret; }", 1, 32, body);
+    assert_ends_everywhere("a fence behind a call", &case, 7);
+}
+
+#[test]
 fn a_lock_that_one_lane_of_each_warp_takes_is_passed_round() {
     let work = divergent_work("WORK");
     let body = format!(

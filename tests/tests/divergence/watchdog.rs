@@ -43,6 +43,17 @@ fn what_a_loop_does_on_the_side_does_not_hide_it() {
 }
 
 #[test]
+fn one_lane_that_spins_while_its_warp_waits_at_a_collective_is_reported() {
+    for collective in ["bar.sync 0;", "bar.warp.sync -1;", "shfl.sync.idx.b32 %r2, %r0, 0, 31, -1;"]
+    {
+        let body = format!(
+            "setp.ne.u32 %p0, %r0, 0; @%p0 bra MEET; {POLL} @%p1 bra POLL; MEET: {collective} st.global.u32 [%rd1], %r2;"
+        );
+        assert_reported(&Case::kernel(1, 64, &body), &["spins on memory"]);
+    }
+}
+
+#[test]
 fn the_likely_cause_is_named() {
     assert_reported(&Case::kernel(2, 32, ACQUIRE), &["likely cause: a lock was never released"]);
 

@@ -6,18 +6,26 @@ use warpsim_sim::Config;
 use warpsim_sim::config::InvalidField;
 use warpsim_tests::{Random, config};
 
-const CHOICES: [(&str, &[&str]); 6] = [
+const CHOICES: [(&str, &[&str]); 8] = [
+    ("/block_scheduler", &["RoundRobin", "Consecutive"]),
+    ("/pipeline", &["sp", "sp", "sfu"]),
     ("/sm/scheduler", &["Gto", "Lrr", "TwoLevel"]),
     ("/mechanism", &["Pdom", "Pwr", "Dwf", "Tbc", "DualPath", "Its"]),
     ("/lane_permutation", &["Identity", "OddEven", "Balanced"]),
-    ("/replacement", &["Lru", "Fifo"]),
+    ("/replacement", &["Lru", "Fifo", "Srrip"]),
     ("/dram/scheduler", &["FrFcfs", "Fcfs"]),
     ("/action", &["Skip", "Exit"]),
 ];
 
 /// Fields whose range depends on another's value.
-const DEPENDENT: [&str; 5] =
-    ["/interval", "/transfers_per_clock", "/bank_groups", "/slices_per_channel", "jection_flits"];
+const DEPENDENT: [&str; 6] = [
+    "/sub_cores",
+    "/interval",
+    "/transfers_per_clock",
+    "/bank_groups",
+    "/slices_per_channel",
+    "jection_flits",
+];
 
 #[derive(Clone, Copy)]
 struct Range {
@@ -98,13 +106,17 @@ impl RandomConfigs {
             let choices = CHOICES.iter().find(|(end, _)| pointer.ends_with(end));
             *field = match (pointer.rsplit('/').next().unwrap(), range, choices) {
                 (_, _, Some((_, choices))) => json!(random.pick(choices)),
-                ("enabled", ..) => json!(may_approximate && random.one_in(2)),
+                ("enabled", ..) if pointer.starts_with("/approx") => {
+                    json!(may_approximate && random.one_in(2))
+                }
                 // With these, a program may fault or be refused.
-                ("allow_unsafe" | "sites", ..) => continue,
+                ("allow_unsafe" | "sites" | "units", None, _) => continue,
                 _ if !random.one_in(rarity) => continue,
                 // It is drawn below, when its range is known.
                 _ if DEPENDENT.iter().any(|end| pointer.ends_with(end)) => json!(u32::MAX),
                 (_, Some(range), _) => range.draw(field, random),
+                ("bypass", ..) => json!("Scattered"),
+                ("prefetcher", ..) => json!("NextLine"),
                 ("set_hash_bits", ..) => json!(address_bits(16, random)),
                 ("bank_bits", ..) => json!(address_bits(6, random)),
                 ("row_bits", ..) => json!(random.pick(&[(7, 7), (7, 47), (47, 47), (12, 20)])),
@@ -127,7 +139,7 @@ impl RandomConfigs {
             let field = field.unwrap();
             *field = match Range::of(&complaint) {
                 Some(range) => range.draw(field, random),
-                // The caches are too large together.
+                // The caches are too large together, or the sub-cores do not divide the schedulers.
                 None => json!((field.as_u64().unwrap() / 16).max(1)),
             };
         }

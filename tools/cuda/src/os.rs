@@ -25,6 +25,11 @@ pub(crate) struct Mapping {
     bytes: usize,
 }
 
+// SAFETY: it only owns a range of addresses. Who may touch the bytes is for its users to settle.
+unsafe impl Send for Mapping {}
+// SAFETY: as above.
+unsafe impl Sync for Mapping {}
+
 impl Mapping {
     pub fn new(file: &File, offset: u64, bytes: u64) -> io::Result<Self> {
         let (anywhere, bytes) = (std::ptr::null_mut(), bytes as usize);

@@ -35,6 +35,7 @@ pub mod comparison;
 mod failure;
 pub mod files;
 pub mod methods;
+pub mod observers;
 mod progress;
 pub mod ratios;
 pub mod run;

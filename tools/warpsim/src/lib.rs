@@ -6,7 +6,7 @@
 //!
 //! ```no_run
 //! fn main() -> std::process::ExitCode {
-//!     // Register policies here.
+//!     // warpsim_sim::policy::register_warp_scheduler::<MyScheduler>();
 //!     warpsim::main()
 //! }
 //! ```

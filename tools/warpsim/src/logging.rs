@@ -31,7 +31,11 @@ pub fn parse_filter(text: &str) -> Result<Targets, String> {
 pub fn start(filter: Targets) {
     // Events carry their own cycle; the host's time would only make two logs differ.
     let lines = tracing_subscriber::fmt::layer().without_time().log_internal_errors(false);
-    tracing_subscriber::registry().with(filter).with(lines.with_writer(std::io::stderr)).init();
+    // A second call finds it started.
+    _ = tracing_subscriber::registry()
+        .with(filter)
+        .with(lines.with_writer(std::io::stderr))
+        .try_init();
 }
 
 #[cfg(test)]

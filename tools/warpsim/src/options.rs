@@ -78,13 +78,12 @@ impl SimulationOptions {
         self.threads = self.threads.into_iter().chain(most).min();
     }
 
-    /// For a run that has the host to itself. A logged run keeps to one thread, or its lines would mix.
+    /// For a run that has the host to itself.
     pub fn options_for_one_run(&self) -> Options {
         let mut options = self.options();
         let most =
             std::env::var("RAYON_NUM_THREADS").ok().and_then(|it| it.parse::<NonZeroUsize>().ok());
         options.threads = match self.threads {
-            _ if self.log.is_some() => HostThreads::Exactly(1),
             Some(threads) => HostThreads::Exactly(within_cores(threads)),
             None => HostThreads::UpTo(most.map_or(usize::MAX, usize::from)),
         };

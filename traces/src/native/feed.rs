@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use warpsim_sim::Error;
 use warpsim_sim::divergence::LaneMask;
-use warpsim_sim::trace::{Access, Feed, Program, Run, Visit, Waiters};
+use warpsim_sim::trace::{Access, Entrants, Feed, Program, Run, Waiters};
 
 use super::frame::Damage;
 use super::pages::{Page, Pages};
@@ -123,9 +123,12 @@ impl<'a, 'file> SmFeed<'a, 'file> {
         access.arrival = arrival;
         if again != 0 || !Waiters::need_nobody(new, &masks, access.meeting) {
             let collective = self.program.ops[pc as usize].collective.expect("it is one");
-            waiters.enter(Visit { warp, pc, lanes: new }, collective, &masks, arrival);
-            let gathered =
-                waiters.gather(Visit { warp, pc, lanes: new | again }, &mut access.meeting, drop);
+            waiters.enter(Entrants { warp, pc, lanes: new }, collective, &masks, arrival);
+            let gathered = waiters.gather(
+                Entrants { warp, pc, lanes: new | again },
+                &mut access.meeting,
+                drop,
+            );
             access.arrival = gathered.map_err(|_| {
                 let what = format_args!("the lanes of warp {warp} wait for each other");
                 Error::Input(Damage::corrupt(lock(self.pages).offset, what).to_string())

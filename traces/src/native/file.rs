@@ -5,6 +5,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use std::sync::Arc;
 use warpsim_isa::Module;
 use warpsim_sim::trace::{Feed, Program, Recording};
 use warpsim_sim::{Gpu, LoadedModule};
@@ -129,7 +130,8 @@ impl TraceFile {
                     lock(&pages)
                         .start_launch(launch::blocks(&launch), launch::block_warps(&launch));
                     let (module, program) = (modules[index].module(), kernel.program());
-                    let migrated = (self.version == 1).then(|| format_1::program(module, program));
+                    let migrated =
+                        (self.version == 1).then(|| Arc::new(format_1::program(module, program)));
                     let program = migrated.as_ref().unwrap_or(program);
                     let recorded = Recorded {
                         module,
@@ -173,7 +175,7 @@ fn load(gpu: &mut Gpu, text: &[u8]) -> Result<LoadedModule, String> {
 /// One launch of the file.
 struct Recorded<'a, 'file> {
     module: &'a Module,
-    program: &'a Program,
+    program: &'a Arc<Program>,
     sites: Vec<Option<Site>>,
     block_threads: u32,
     pages: &'a Mutex<Pages<'file>>,
@@ -184,7 +186,7 @@ impl Recording for Recorded<'_, '_> {
         self.module
     }
 
-    fn program(&self) -> &Program {
+    fn program(&self) -> &Arc<Program> {
         self.program
     }
 

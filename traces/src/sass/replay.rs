@@ -30,7 +30,7 @@ type NextPcs = [AtomicU32; 32];
 
 pub struct Replay<'a> {
     module: &'a Module,
-    program: Program,
+    program: Arc<Program>,
     /// By the number of an instruction in the spool.
     pcs: Vec<Pc>,
     /// By pc: the end of the stretch from there on that every warp goes straight through.
@@ -69,7 +69,7 @@ impl<'a> Replay<'a> {
         }
         let replay = Self {
             module: listing.module(),
-            program,
+            program: Arc::new(program),
             pcs,
             stops: stops.into(),
             counts,
@@ -87,7 +87,7 @@ impl Recording for Replay<'_> {
         self.module
     }
 
-    fn program(&self) -> &Program {
+    fn program(&self) -> &Arc<Program> {
         &self.program
     }
 

@@ -45,7 +45,7 @@ impl Loaded {
         let mut rehearsal = new_gpu(&config, &options)?;
         *rehearsal.memory_mut() = gpu.memory().clone();
         // Loaded anew, since a module warns of each line only once.
-        let copy = module.reload(&mut rehearsal, module.module().clone()).map_err(text)?;
+        let copy = module.reload(rehearsal.memory_mut(), module.module().clone()).map_err(text)?;
         let watch = Watch::<Writers>::start(&mut rehearsal);
         rehearsal.launch(&copy, launch).map_err(|error| format!("it fails: {error}"))?;
         let lenient_reads = !rehearsal.take_warnings().is_empty();

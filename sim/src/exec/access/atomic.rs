@@ -1,15 +1,20 @@
 //! `atom` and `red`. Lanes take their turns in order, lowest first. Those in device memory take
 //! effect when their SM commits.
 
+use super::by_lane;
 use super::flat::{self, Span};
-use super::{by_lane, set_word, word_of};
-use crate::exec::lanewise::{Input, Output, Storage, Value, Words, settled};
+use crate::base::lanes::{LaneMask, set_bits};
+use crate::base::program::AccessKind;
+use crate::exec::access::address::{set_word, word_of};
+use crate::exec::lane_fault::Target;
+use crate::exec::lanewise::{Input, Output, Storage, Value, settled};
 use crate::exec::ops::{flush_f32, sum_of_halves};
 use crate::exec::pending::Atomic;
-use crate::exec::simd::{Code, Portable};
-use crate::exec::warp::{Op, Registers, Spaces, Target, Warp};
-use crate::lanes::{LaneMask, set_bits};
-use crate::program::AccessKind;
+use crate::exec::registers::Registers;
+use crate::exec::row::Words;
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::Portable;
+use crate::exec::warp::{Op, Spaces, Warp};
 use warpsim_isa::{AtomicOp, Type};
 
 /// The new value, from the old one, the two operands, and whether it is in shared memory.

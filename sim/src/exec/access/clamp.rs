@@ -1,6 +1,7 @@
 //! The safeguard of loads whose address approximation may have made wild.
 
-use crate::exec::warp::{Target, Warp};
+use crate::exec::lane_fault::Target;
+use crate::exec::warp::Warp;
 
 /// The valid address of `size` bytes that is nearest to `address`, if the space has any.
 #[cold]

@@ -1,11 +1,16 @@
 //! Accesses whose lanes all lie in one run of bytes: a buffer, a variable, or shared memory.
 
-use super::{by_lane, record, set_word, word_of};
+use super::by_lane;
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::source::Spread;
+use crate::exec::access::address::{record, set_word, word_of};
+use crate::exec::lane_fault::Target;
 use crate::exec::pending::LINE_BYTES;
-use crate::exec::simd::{Body, Simd};
-use crate::exec::warp::{Op, Registers, Row, Spaces, Target, Warp};
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::source::Spread;
+use crate::exec::registers::Registers;
+use crate::exec::row::Row;
+use crate::exec::simd::steps::Simd;
+use crate::exec::warp::Body;
+use crate::exec::warp::{Op, Spaces, Warp};
 use std::hint::select_unpredictable;
 
 const ROW_BYTES: usize = size_of::<Row>();

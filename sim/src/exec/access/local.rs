@@ -1,10 +1,15 @@
 //! Accesses to local memory, which is the first rows of a warp: a row for each word.
 
+use super::by_lane;
 use super::flat::is_uniform;
-use super::{by_lane, record};
-use crate::exec::simd::{Code, Simd};
-use crate::exec::warp::{Op, Row, Slot, Target, Warp};
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::exec::access::address::record;
+use crate::exec::lane_fault::Target;
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Row;
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::Simd;
+use crate::exec::warp::{Op, Warp};
 
 /// Checks and records an access. Returns each lane's offset, which for an inactive lane is that of
 /// the first active one, or `None` if it must go lane by lane.
@@ -60,7 +65,7 @@ pub(super) fn store() -> Code {
             let values = *warp.registers.row(op.dests[word]);
             if warp.spaces.access.uniform && op.size >= 4 {
                 warp.registers.set_row::<S>(
-                    Slot::at(offsets[0] as usize / 4 + word),
+                    PhysicalRegister::at(offsets[0] as usize / 4 + word),
                     lanes,
                     &values,
                 );

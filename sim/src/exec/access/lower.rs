@@ -4,13 +4,18 @@
 //! that are narrower than their registers.
 
 use super::flat::{Load, LoadParameter, Store};
-use super::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW, local, record};
+use super::local;
+use crate::base::lanes::WARP_SIZE;
+use crate::exec::access::address::record;
 use crate::exec::decode::{Builder, Place, is_within};
-use crate::exec::lanewise::Words;
-use crate::exec::ops::{convert, moves};
+use crate::exec::lane_fault::Target;
+use crate::exec::ops::copies;
+use crate::exec::ops::moves;
+use crate::exec::regions::{LOCAL_WINDOW, PARAMETER_WINDOW, SHARED_WINDOW};
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
-use crate::exec::warp::{Op, Slot, Target};
-use crate::lanes::WARP_SIZE;
+use crate::exec::warp::Op;
 use warpsim_isa::{Access, AtomicOp, Operand, Space, Type};
 
 /// `$code` with the constant `SIZE` equal to `$size`.
@@ -40,7 +45,7 @@ pub(in crate::exec) fn load(builder: &mut Builder<'_>, access: Access) -> Option
             let offset = frame_offset(builder, access, offset, bytes)?;
             for (word, &row) in rows.iter().enumerate().take(access.bytes().div_ceil(4) as usize) {
                 let (source, bits) =
-                    (Slot::at(offset as usize / 4 + word), 8 * access.bytes().min(4));
+                    (PhysicalRegister::at(offset as usize / 4 + word), 8 * access.bytes().min(4));
                 moves::extract(builder, row, source, offset % 4 * 8, bits)?;
             }
         }
@@ -59,7 +64,7 @@ pub(in crate::exec) fn load(builder: &mut Builder<'_>, access: Access) -> Option
         let bits = builder.dest_bits(index);
         // Within a word, the access has already extended with zeros.
         if ty.is_signed() || bits == 64 {
-            convert::extend_in_place(builder, dest, bits, ty);
+            copies::extend_in_place(builder, dest, bits, ty);
         }
     }
     Some(())
@@ -79,7 +84,7 @@ pub(in crate::exec) fn store(builder: &mut Builder<'_>, access: Access) -> Optio
             let offset = frame_offset(builder, access, offset, bytes)?;
             for (word, &row) in rows.iter().enumerate().take(access.bytes().div_ceil(4) as usize) {
                 let (dest, bits) =
-                    (Slot::at(offset as usize / 4 + word), 8 * access.bytes().min(4));
+                    (PhysicalRegister::at(offset as usize / 4 + word), 8 * access.bytes().min(4));
                 moves::insert(builder, dest, row, offset % 4 * 8, bits)?;
             }
             Some(())
@@ -103,7 +108,7 @@ pub(in crate::exec) fn atomic(
 }
 
 /// The rows of `values`, in the order of their words in memory.
-pub(super) fn rows_of(values: &[Slot], ty: Type) -> Vec<Slot> {
+pub(super) fn rows_of(values: &[PhysicalRegister], ty: Type) -> Vec<PhysicalRegister> {
     let words = ty.bytes().div_ceil(4) as usize;
     values.iter().flat_map(|value| (0..words).map(|word| value.plus(word))).collect()
 }
@@ -141,7 +146,7 @@ fn store_code(target: Target, size: u32) -> Option<Code> {
 fn transfer(
     builder: &mut Builder<'_>,
     access: Access,
-    rows: &[Slot],
+    rows: &[PhysicalRegister],
     code: fn(Target, u32) -> Option<Code>,
 ) -> Option<()> {
     let mut step = addressed(builder, access, by_window(), rows)?;
@@ -176,7 +181,7 @@ pub(super) fn addressed(
     builder: &mut Builder<'_>,
     access: Access,
     code: Code,
-    rows: &[Slot],
+    rows: &[PhysicalRegister],
 ) -> Option<Op> {
     let target = match (access.space, builder.place(0)) {
         (None, Some(Place::Shared(_))) | (Some(Space::Shared), _) => Target::Shared,
@@ -226,7 +231,7 @@ pub(in crate::exec) fn cvta(
             let high = builder.constant(if to_generic { window.into() } else { 0 }, Type::B32);
             builder.emit(moves::join_words(), &[dest], &[source, high]);
         }
-        None => moves::copy(builder, dest, source, ty),
+        None => copies::copy(builder, dest, source, ty),
     }
     Some(())
 }
@@ -250,7 +255,7 @@ pub(in crate::exec) fn is_space(builder: &mut Builder<'_>, space: Space) -> Opti
     let code = Code::scalar(|warp, op, lanes| {
         let mut found = 0;
         for lane in 0..WARP_SIZE {
-            let (target, address) = super::address_of(&warp.registers, op, lane);
+            let (target, address) = super::address::address_of(&warp.registers, op, lane);
             let region = warp.spaces.device.region_at(address);
             let constant = region.is_some_and(|it| it.constant && it.holds(address));
             let is_device = matches!(target, Target::Generic | Target::KernelParameter);

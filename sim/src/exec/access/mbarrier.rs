@@ -3,7 +3,7 @@
 use super::atomic::run;
 use super::lower::addressed;
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::Words;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
 use warpsim_isa::{Access, MbarrierOp, Type};
 
@@ -63,5 +63,5 @@ pub(in crate::exec) fn mbarrier(
 
 pub(in crate::exec) fn mbarrier_pending(builder: &mut Builder<'_>) {
     let (dest, state) = (builder.dest(0), builder.source(0, Type::B64));
-    crate::exec::ops::moves::copy(builder, dest, state, Type::B32);
+    crate::exec::ops::copies::copy(builder, dest, state, Type::B32);
 }

@@ -3,6 +3,7 @@
 //! A handler first tries the case in which all lanes validly access one buffer, or shared or local
 //! memory, with a vector check for the whole warp. All else, faults included, goes [`by_lane`].
 
+pub(super) mod address;
 mod atomic;
 mod by_lane;
 mod clamp;
@@ -10,77 +11,10 @@ mod flat;
 mod local;
 mod lower;
 mod mbarrier;
+pub(super) mod one_lane;
 mod over_read;
 pub(super) mod texture;
 
 pub(super) use by_lane::read_generic;
 pub(super) use lower::{atomic, cvta, is_space, load, store};
 pub(super) use mbarrier::{mbarrier, mbarrier_pending};
-
-use super::warp::{Op, Registers, Target};
-use crate::lanes::LaneMask;
-use crate::source::{Access, Spread};
-
-/// A generic address with one of these high words is an offset in that space. Any other is a device
-/// address.
-const SHARED_WINDOW: u32 = 0x7000;
-const LOCAL_WINDOW: u32 = 0x7001;
-const PARAMETER_WINDOW: u32 = 0x7002;
-/// The addresses of all those windows.
-pub(super) const WINDOWS: std::ops::Range<u64> =
-    (SHARED_WINDOW as u64) << 32..(PARAMETER_WINDOW as u64 + 1) << 32;
-
-/// The address of a lane, and the space that it is in. It is `Generic` for device memory of either
-/// kind.
-#[inline(always)]
-fn address_of(registers: &Registers<'_>, op: &Op, lane: usize) -> (Target, u64) {
-    let (low, high) = (registers.row(op.sources[0])[lane], registers.row(op.sources[1])[lane]);
-    let address = (u64::from(high) << 32 | u64::from(low)).wrapping_add_signed(op.detail.into());
-    resolve(op.target, address)
-}
-
-#[inline(always)]
-fn resolve(target: Target, address: u64) -> (Target, u64) {
-    let offset = address & u64::from(u32::MAX);
-    match (target, (address >> 32) as u32) {
-        (Target::Generic, SHARED_WINDOW) => (Target::Shared, offset),
-        (Target::Generic, LOCAL_WINDOW) => (Target::Local, offset),
-        // As on a GPU, the window of kernel parameters lies within global memory.
-        (Target::Generic | Target::Global, PARAMETER_WINDOW) => (Target::KernelParameter, offset),
-        (Target::Shared | Target::Local | Target::KernelParameter, _) => (target, offset),
-        _ => (target, address),
-    }
-}
-
-/// Puts `lanes` in the space `target`, and no lane in any other.
-#[inline(always)]
-fn record(access: &mut Access, target: Target, lanes: LaneMask, uniform: bool) {
-    let only = |chosen: bool| lanes & u32::from(chosen).wrapping_neg();
-    access.global = only(matches!(target, Target::Global | Target::Generic));
-    access.constant = only(matches!(target, Target::Constant | Target::KernelParameter));
-    access.shared = only(target == Target::Shared);
-    access.local = only(target == Target::Local);
-    (access.uniform, access.spread) = (uniform, Spread::Unknown);
-}
-
-/// The first word of `bytes`, or the value of its one or two bytes if it has no more.
-#[inline(always)]
-fn word_of(bytes: &[u8]) -> u32 {
-    match (bytes.first_chunk(), bytes.first_chunk()) {
-        (Some(&word), _) => u32::from_le_bytes(word),
-        (_, Some(&half)) => u16::from_le_bytes(half).into(),
-        _ => bytes[0].into(),
-    }
-}
-
-/// The reverse of [`word_of`].
-#[inline(always)]
-fn set_word(bytes: &mut [u8], word: u32) {
-    if let Some(place) = bytes.first_chunk_mut() {
-        *place = word.to_le_bytes();
-    } else if let Some(place) = bytes.first_chunk_mut() {
-        *place = (word as u16).to_le_bytes();
-    } else {
-        bytes[0] = word as u8;
-    }
-}

@@ -1,9 +1,10 @@
 //! Loads that miss their memory by a little, which a GPU lets pass.
 
-use super::by_lane::{Transfer, visit_lane};
-use crate::exec::fault::{Cause, Culprit, LaneFault};
-use crate::exec::warp::{Target, Warp};
-use crate::program::AccessKind::Load;
+use crate::base::program::AccessKind::Load;
+use crate::exec::access::one_lane::{Transfer, visit_lane};
+use crate::exec::lane_fault::Target;
+use crate::exec::lane_fault::{Cause, Culprit, LaneFault};
+use crate::exec::warp::Warp;
 
 /// How far from a buffer, a variable, or shared or local memory a load is forgiven.
 const REACH: u64 = 64 << 10;

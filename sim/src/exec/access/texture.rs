@@ -1,14 +1,20 @@
 //! `tex`, `tld4`, `txq`, and the accesses of surfaces.
 
+use super::by_lane;
 use super::lower::rows_of;
-use super::{by_lane, record};
-use crate::error::FaultKind;
+use crate::base::error::FaultKind;
+use crate::base::lanes::{LaneMask, set_bits};
+use crate::exec::access::address::record;
 use crate::exec::decode::Builder;
-use crate::exec::ops::{convert, moves};
+use crate::exec::kernel::TextureOp;
+use crate::exec::lane_fault::Target;
+use crate::exec::ops::copies;
+use crate::exec::ops::moves;
+use crate::exec::registers::PhysicalRegister;
 use crate::exec::simd::Code;
-use crate::exec::warp::{Op, Slot, Target, Warp};
-use crate::lanes::{LaneMask, set_bits};
-use crate::texture::{AddressMode, Filter, Request, Texture, cube_face};
+use crate::exec::texture::object::{AddressMode, Filter, Texture};
+use crate::exec::texture::{Request, cube_face};
+use crate::exec::warp::{Op, Warp};
 use warpsim_isa::{
     Boundary, Geometry, Sampling, SurfaceAccess, TextureFetch, TextureProperty, Type,
 };
@@ -17,14 +23,6 @@ use warpsim_isa::{
 const LAYER: usize = 0;
 const COORDINATES: usize = 1;
 const OFFSETS: usize = 4;
-
-/// An instruction on a texture or surface. Operations name it by its index in the kernel.
-#[derive(Clone, Copy)]
-pub(in crate::exec) enum TextureOp {
-    Fetch(TextureFetch),
-    Query(TextureProperty),
-    Surface(SurfaceAccess),
-}
 
 pub(in crate::exec) fn fetch(builder: &mut Builder<'_>, fetch: TextureFetch) {
     let offsets = fetch.has_offsets.then(|| builder.source_count() - fetch.vector_operands());
@@ -58,7 +56,7 @@ pub(in crate::exec) fn surface(builder: &mut Builder<'_>, access: SurfaceAccess)
     if is_load {
         packed.map_or(Some(()), |whole| moves::split(builder, whole, ty.bits()))?;
         for (index, &dest) in values.iter().enumerate() {
-            convert::extend_in_place(builder, dest, builder.dest_bits(index), ty);
+            copies::extend_in_place(builder, dest, builder.dest_bits(index), ty);
         }
     }
     Some(())
@@ -69,13 +67,13 @@ fn gather_sources(
     builder: &mut Builder<'_>,
     geometry: Geometry,
     offsets: Option<usize>,
-) -> [Slot; 2] {
+) -> [PhysicalRegister; 2] {
     let (rows, first) =
         (builder.temporary_rows(OFFSETS + 3), 1 + usize::from(geometry.is_layered()));
     let mut copy = |row, index: Option<usize>| {
         let zero = builder.constant(0, Type::B32);
         let source = index.map_or(zero, |index| builder.source(index, Type::B32));
-        moves::copy(builder, rows.plus(row), source, Type::B32);
+        copies::copy(builder, rows.plus(row), source, Type::B32);
     };
     copy(LAYER, geometry.is_layered().then_some(1));
     for axis in 0..3 {
@@ -89,8 +87,8 @@ fn gather_sources(
 fn emit<'b>(
     builder: &'b mut Builder<'_>,
     op: TextureOp,
-    dests: &[Slot],
-    sources: &[Slot],
+    dests: &[PhysicalRegister],
+    sources: &[PhysicalRegister],
 ) -> &'b mut Op {
     let index = builder.keep_texture_op(op);
     let step = builder.emit(Code::scalar(run), dests, sources);

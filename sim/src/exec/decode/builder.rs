@@ -1,12 +1,16 @@
-//! Resolves the operands of an instruction to slots, and collects its steps.
+//! Resolves the operands of an instruction to physical registers, and collects its steps.
 
 use super::calls::function_address;
-use super::fixed::LaunchWord;
 use super::layout::{Frame, Layout, Place};
-use crate::exec::access::texture::TextureOp;
-use crate::exec::ops::stack;
-use crate::exec::simd::{Code, Handler, VectorPath};
-use crate::exec::warp::{Op, Row, Slot, Target};
+use crate::exec::decode::frames;
+use crate::exec::kernel::LaunchWord;
+use crate::exec::kernel::TextureOp;
+use crate::exec::lane_fault::Target;
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Row;
+use crate::exec::simd::{Code, VectorPath};
+use crate::exec::warp::Handler;
+use crate::exec::warp::Op;
 use std::collections::HashMap;
 use std::ops::Range;
 use warpsim_isa::{Dest, FuncId, Guard, Instruction, Module, Operand, RegId, Type, Video};
@@ -16,7 +20,7 @@ use warpsim_isa::{Dest, FuncId, Guard, Instruction, Module, Operand, RegId, Type
 pub(super) struct Tables {
     pub constants: Vec<Row>,
     /// By value, and by whether it has a high row.
-    constant_slots: HashMap<(u64, bool), Slot>,
+    constant_regs: HashMap<(u64, bool), PhysicalRegister>,
     pub launch_words: Vec<(usize, LaunchWord)>,
     /// Those of the rows that are no constants, but hold registers within a stretch.
     scratch: Range<usize>,
@@ -29,13 +33,13 @@ pub(super) struct Tables {
 }
 
 impl Tables {
-    pub fn constant(&mut self, bits: u64, is_wide: bool) -> Slot {
+    pub fn constant(&mut self, bits: u64, is_wide: bool) -> PhysicalRegister {
         let constants = &mut self.constants;
-        *self.constant_slots.entry((bits, is_wide)).or_insert_with(|| {
-            let slot = Slot::constant(constants.len());
+        *self.constant_regs.entry((bits, is_wide)).or_insert_with(|| {
+            let reg = PhysicalRegister::constant(constants.len());
             constants.push(Row::splat(bits as u32));
             constants.extend(is_wide.then_some(Row::splat((bits >> 32) as u32)));
-            slot
+            reg
         })
     }
 
@@ -45,13 +49,16 @@ impl Tables {
     }
 
     /// Rows that a launch fills with these words.
-    pub fn launch_constant(&mut self, words: impl IntoIterator<Item = LaunchWord>) -> Slot {
-        let slot = Slot::constant(self.constants.len());
+    pub fn launch_constant(
+        &mut self,
+        words: impl IntoIterator<Item = LaunchWord>,
+    ) -> PhysicalRegister {
+        let reg = PhysicalRegister::constant(self.constants.len());
         for word in words {
             self.launch_words.push((self.constants.len(), word));
             self.constants.push(Row::ZERO);
         }
-        slot
+        reg
     }
 }
 
@@ -69,7 +76,7 @@ pub(in crate::exec) struct Builder<'a> {
     steps: Vec<Op>,
     temporary_rows: usize,
     /// Rows that hold the address of a load, in place of its operand and offset.
-    pub address_rows: Option<Slot>,
+    pub address_rows: Option<PhysicalRegister>,
 }
 
 impl<'a> Builder<'a> {
@@ -99,8 +106,9 @@ impl<'a> Builder<'a> {
     /// One operation that runs all the steps, under the instruction's guard.
     pub(super) fn finish(mut self) -> Op {
         self.tables.temporary_rows = self.tables.temporary_rows.max(self.temporary_rows);
-        let guard =
-            self.guard.map_or(Slot::TRUE, |it| self.register(it.register).negated_if(it.negated));
+        let guard = self
+            .guard
+            .map_or(PhysicalRegister::TRUE, |it| self.register(it.register).negated_if(it.negated));
         let steps = std::mem::take(&mut self.steps);
         Op { guard, ..self.sequence(&steps) }
     }
@@ -110,16 +118,16 @@ impl<'a> Builder<'a> {
     }
 
     /// A step that is not yet emitted.
-    pub fn op(&self, code: Code, dests: &[Slot], sources: &[Slot]) -> Op {
-        let padded = |slots: &[Slot]| {
-            [0, 1, 2, 3].map(|index| slots.get(index).copied().unwrap_or_default())
+    pub fn op(&self, code: Code, dests: &[PhysicalRegister], sources: &[PhysicalRegister]) -> Op {
+        let padded = |regs: &[PhysicalRegister]| {
+            [0, 1, 2, 3].map(|index| regs.get(index).copied().unwrap_or_default())
         };
         Op {
             handler: self.handler(code),
             dests: padded(dests),
             sources: padded(sources),
             detail: 0,
-            guard: Slot::TRUE,
+            guard: PhysicalRegister::TRUE,
             target: Target::default(),
             size: 0,
         }
@@ -130,14 +138,24 @@ impl<'a> Builder<'a> {
     }
 
     /// Adds a step, and returns it for its other fields to be set.
-    pub fn emit(&mut self, code: Code, dests: &[Slot], sources: &[Slot]) -> &mut Op {
+    pub fn emit(
+        &mut self,
+        code: Code,
+        dests: &[PhysicalRegister],
+        sources: &[PhysicalRegister],
+    ) -> &mut Op {
         let index = self.steps.len();
         self.push(self.op(code, dests, sources));
         &mut self.steps[index]
     }
 
     /// Adds a step whose result, a `ty`, goes to a new temporary.
-    pub fn compute(&mut self, code: Code, ty: Type, sources: &[Slot]) -> Slot {
+    pub fn compute(
+        &mut self,
+        code: Code,
+        ty: Type,
+        sources: &[PhysicalRegister],
+    ) -> PhysicalRegister {
         let result = self.temporary(ty);
         self.emit(code, &[result], sources);
         result
@@ -190,20 +208,20 @@ impl<'a> Builder<'a> {
     }
 
     /// Rows for a `ty`, until the instruction ends.
-    pub fn temporary(&mut self, ty: Type) -> Slot {
+    pub fn temporary(&mut self, ty: Type) -> PhysicalRegister {
         self.temporary_rows(ty.bytes().div_ceil(4) as usize)
     }
 
     /// So many rows, until the instruction ends.
-    pub fn temporary_rows(&mut self, rows: usize) -> Slot {
-        let slot = Slot::at(self.layout.rows + self.temporary_rows);
+    pub fn temporary_rows(&mut self, rows: usize) -> PhysicalRegister {
+        let reg = PhysicalRegister::at(self.layout.rows + self.temporary_rows);
         self.temporary_rows += rows;
-        slot
+        reg
     }
 
-    pub fn constant(&mut self, bits: u64, ty: Type) -> Slot {
+    pub fn constant(&mut self, bits: u64, ty: Type) -> PhysicalRegister {
         if ty == Type::Pred {
-            return Slot::TRUE.negated_if(bits == 0);
+            return PhysicalRegister::TRUE.negated_if(bits == 0);
         }
         self.tables.constant(bits, ty.bits() == 64)
     }
@@ -211,8 +229,8 @@ impl<'a> Builder<'a> {
     /// Whether the instruction only writes a register that is [fixed](super::fixed).
     pub fn writes_constant(&self) -> bool {
         let [Dest::Reg(register)] = self.instruction.dests[..] else { return false };
-        let slot = self.register(register);
-        slot.is_constant() && !self.tables.scratch.contains(&slot.index())
+        let reg = self.register(register);
+        reg.is_constant() && !self.tables.scratch.contains(&reg.index())
     }
 
     pub fn function_id(&self) -> FuncId {
@@ -231,8 +249,8 @@ impl<'a> Builder<'a> {
         self.instruction.dests.len()
     }
 
-    fn register(&self, register: RegId) -> Slot {
-        self.layout.frame(self.function).slots[register.index()]
+    fn register(&self, register: RegId) -> PhysicalRegister {
+        self.layout.frame(self.function).regs[register.index()]
     }
 
     pub fn register_bits(&self, register: RegId) -> u32 {
@@ -248,7 +266,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Source `index`, which is not a special register. A constant is as wide as `ty`.
-    pub fn source(&mut self, index: usize, ty: Type) -> Slot {
+    pub fn source(&mut self, index: usize, ty: Type) -> PhysicalRegister {
         match (self.operand(index), self.place(index)) {
             (Operand::Reg(register), _) => self.register(register),
             (Operand::Not(register), _) => self.register(register).negated(),
@@ -258,7 +276,7 @@ impl<'a> Builder<'a> {
                 let offset = self.constant(place.address().wrapping_add_signed(offset), Type::B32);
                 let base = self.frame(self.function).base.expect("it has a frame on the stack");
                 let address = self.temporary(Type::B64);
-                self.emit(stack::address_code(), &[address], &[base, offset]);
+                self.emit(frames::address_code(), &[address], &[base, offset]);
                 address
             }
             (Operand::Var(_, offset), Some(place)) => {
@@ -269,7 +287,7 @@ impl<'a> Builder<'a> {
     }
 
     /// The high word of source `index` as 64 bits, whose low word is in `low`.
-    pub fn high_word(&mut self, index: usize, low: Slot) -> Slot {
+    pub fn high_word(&mut self, index: usize, low: PhysicalRegister) -> PhysicalRegister {
         match self.operand(index) {
             Operand::Reg(register) if self.register_bits(register) < 64 => {
                 self.constant(0, Type::B32)
@@ -279,14 +297,15 @@ impl<'a> Builder<'a> {
     }
 
     /// The first four sources. `widest` is the type of the widest among them.
-    pub fn sources(&mut self, widest: Type) -> [Slot; 4] {
+    pub fn sources(&mut self, widest: Type) -> [PhysicalRegister; 4] {
         let count = self.source_count();
-        [0, 1, 2, 3]
-            .map(|index| if index < count { self.source(index, widest) } else { Slot::default() })
+        [0, 1, 2, 3].map(|index| {
+            if index < count { self.source(index, widest) } else { PhysicalRegister::default() }
+        })
     }
 
     /// Destination `index`. A sink gets rows that nothing reads.
-    pub fn dest(&mut self, index: usize) -> Slot {
+    pub fn dest(&mut self, index: usize) -> PhysicalRegister {
         match self.instruction.dests[index] {
             Dest::Reg(register) => self.register(register),
             _ => self.temporary(Type::B64),
@@ -294,10 +313,10 @@ impl<'a> Builder<'a> {
     }
 
     /// Destination `index`, where it is a predicate, a sink or left out.
-    pub fn predicate_dest(&self, index: usize) -> Slot {
+    pub fn predicate_dest(&self, index: usize) -> PhysicalRegister {
         match self.instruction.dests.get(index) {
             Some(&Dest::Reg(register)) => self.register(register),
-            _ => Slot::SCRATCH_PREDICATES[0],
+            _ => PhysicalRegister::SCRATCH_PREDICATES[0],
         }
     }
 

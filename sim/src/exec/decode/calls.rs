@@ -1,7 +1,8 @@
 //! The functions that a kernel can reach, and those of them that can call each other in a cycle.
 
-use crate::error::Error;
-use crate::exec::ops::external::{Builtin, unavailable};
+use crate::base::error::Error;
+use crate::exec::builtins::{Builtin, unavailable};
+use crate::exec::kernel::Externals;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -18,13 +19,6 @@ pub(in crate::exec) fn function_address(function: FuncId) -> u64 {
 /// Whether a call of it goes into the module's code.
 pub(in crate::exec) fn has_body(function: &Function) -> bool {
     function.is_defined && function.refusal.is_none()
-}
-
-/// What a kernel needs of the device runtime.
-#[derive(Clone, Copy, Default)]
-pub(in crate::exec) struct Externals {
-    pub prints: bool,
-    pub uses_heap: bool,
 }
 
 pub(super) struct CallGraph<'a> {

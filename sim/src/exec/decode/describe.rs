@@ -5,14 +5,14 @@ use super::jumps::{Link, Target};
 use super::listing::Listing;
 use super::polls::polls;
 use super::stretches::is_silent;
-use crate::program::{
-    AccessKind, Arithmetic, Caching, Collective, Flow, Members, MemoryOp, Number, OpClass, OpInfo,
-    Pc, Poll, RegisterName,
+use crate::base::program::{
+    AccessKind, Caching, Collective, Flow, Members, MemoryOp, OpClass, OpInfo, Pc, Poll,
+    RegisterName,
 };
 use std::collections::BTreeMap;
 use warpsim_isa::{
-    Access, CacheOp, CarryOp, Cfg, FloatOp, FuncId, Function, Instruction, IntOp, MemoryOrder,
-    Module, Op, PostDominators, RegId, Type, Video, VideoOp,
+    Access, CacheOp, Cfg, Class, FuncId, Function, Instruction, MemoryOrder, Module, Op,
+    PostDominators, RegId,
 };
 
 /// Describes the instructions of one function to the timing model.
@@ -145,58 +145,24 @@ impl<'a> Describer<'a> {
 }
 
 fn class(op: Op) -> OpClass {
-    match op {
-        Op::Int { op, .. } => {
-            let arithmetic = match op {
-                IntOp::Add | IntOp::AddSat | IntOp::Sub | IntOp::SubSat => Arithmetic::Add,
-                IntOp::Min | IntOp::Max => Arithmetic::MinMax,
-                IntOp::Mul(_) | IntOp::Mul24(_) => Arithmetic::Mul,
-                IntOp::Mad(_) | IntOp::MadHighSat | IntOp::Mad24(_) | IntOp::Mad24HighSat => {
-                    Arithmetic::Mad
-                }
-                IntOp::Dp2a(..) | IntOp::Dp4a(_) => Arithmetic::Mad,
-                IntOp::Div | IntOp::Rem => Arithmetic::Div,
-                _ => return OpClass::Simple,
-            };
-            OpClass::Arithmetic(Number::Integer, arithmetic)
-        }
-        Op::Float { op, ty, .. } => {
-            use FloatOp::*;
-            let arithmetic = match op {
-                Add | Sub => Arithmetic::Add,
-                Min | Max => Arithmetic::MinMax,
-                Mul => Arithmetic::Mul,
-                Fma => Arithmetic::Mad,
-                Div => Arithmetic::Div,
-                Sqrt | Rsqrt | Rcp | Sin | Cos | Ex2 | Lg2 | Tanh => {
-                    return OpClass::Transcendental;
-                }
-                _ => return OpClass::Simple,
-            };
-            OpClass::Arithmetic(if ty == Type::F64 { Number::F64 } else { Number::F32 }, arithmetic)
-        }
-        Op::Carry { op: CarryOp::Mad(_), .. }
-        | Op::Video(Video { op: VideoOp::Mad { .. }, .. }) => {
-            OpClass::Arithmetic(Number::Integer, Arithmetic::Mad)
-        }
-        Op::Carry { .. } | Op::Video(_) => OpClass::Arithmetic(Number::Integer, Arithmetic::Add),
-        Op::Load(access) => memory(AccessKind::Load, access),
-        Op::Store(access) => memory(AccessKind::Store, access),
-        Op::Atomic { access, .. } | Op::Mbarrier { access, .. } => {
-            memory(AccessKind::Atomic, access)
-        }
-        Op::Shuffle { .. } | Op::Match { .. } | Op::Redux { .. } => OpClass::Shuffle,
-        Op::Texture(_) => OpClass::Memory(MemoryOp {
-            kind: AccessKind::Load,
-            bytes: 4,
-            caching: Caching::Texture,
-        }),
-        Op::SurfaceLoad(it) | Op::SurfaceStore(it) => {
-            let kind = if op == Op::SurfaceLoad(it) { AccessKind::Load } else { AccessKind::Store };
-            OpClass::Memory(MemoryOp { kind, bytes: it.bytes() as u8, caching: Caching::Normal })
-        }
-        Op::Fence { .. } => OpClass::Fence,
-        _ => OpClass::Simple,
+    let plain = |kind, bytes, caching| OpClass::Memory(MemoryOp { kind, bytes, caching });
+    match op.class() {
+        Class::Arithmetic(number, operation) => OpClass::Arithmetic(number, operation),
+        Class::Transcendental => OpClass::Transcendental,
+        Class::Shuffle => OpClass::Shuffle,
+        Class::Simple => OpClass::Simple,
+        Class::Memory => match op {
+            Op::Load(access) => memory(AccessKind::Load, access),
+            Op::Store(access) => memory(AccessKind::Store, access),
+            Op::Atomic { access, .. } | Op::Mbarrier { access, .. } => {
+                memory(AccessKind::Atomic, access)
+            }
+            Op::Texture(_) => plain(AccessKind::Load, 4, Caching::Texture),
+            Op::SurfaceLoad(it) => plain(AccessKind::Load, it.bytes() as u8, Caching::Normal),
+            Op::SurfaceStore(it) => plain(AccessKind::Store, it.bytes() as u8, Caching::Normal),
+            Op::Fence { .. } => OpClass::Fence,
+            _ => unreachable!("{op:?} is no memory instruction"),
+        },
     }
 }
 

@@ -3,21 +3,12 @@
 //! They are kept once, among the constants, and the instructions that write them compute nothing.
 //! That leaves the warps fewer rows, which together do not fit the host's cache.
 
+use super::allocation::Allocation;
 use super::builder::Tables;
 use super::layout::Layout;
-use super::slots::Allocation;
-use crate::exec::warp::Slot;
+use crate::exec::kernel::LaunchWord;
+use crate::exec::registers::PhysicalRegister;
 use warpsim_isa::{Dest, Function, Instruction, Op, Operand, RegId, Space, Special, Type};
-
-/// A word of the constants that only the launch knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::exec) enum LaunchWord {
-    /// At this offset in the kernel's parameters.
-    Parameter(usize),
-    /// On this axis.
-    BlockSize(usize),
-    GridSize(usize),
-}
 
 /// By `RegId`: the constant that a register of a kernel without calls is, if it is one.
 pub(super) fn fixed_registers(
@@ -25,7 +16,7 @@ pub(super) fn fixed_registers(
     allocation: &Allocation,
     layout: &Layout,
     tables: &mut Tables,
-) -> Vec<Option<Slot>> {
+) -> Vec<Option<PhysicalRegister>> {
     let mut writes = vec![0usize; kernel.registers.len()];
     for instruction in &kernel.body {
         instruction.writes().for_each(|register| writes[register.index()] += 1);
@@ -53,10 +44,10 @@ pub(super) fn fixed_registers(
 fn constant(
     instruction: &Instruction,
     bits: u32,
-    copy: impl Fn(RegId) -> Option<Slot>,
+    copy: impl Fn(RegId) -> Option<PhysicalRegister>,
     layout: &Layout,
     tables: &mut Tables,
-) -> Option<Slot> {
+) -> Option<PhysicalRegister> {
     let fills = |ty: Type| ty.bits() == bits && matches!(bits, 32 | 64);
     match (instruction.op, *instruction.sources.first()?) {
         (Op::Mov { ty }, source) if fills(ty) => match source {

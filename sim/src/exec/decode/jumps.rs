@@ -4,6 +4,7 @@
 //! way, so a thread passes about log2 of their number.
 
 use super::calls::{CallGraph, function_address};
+use crate::exec::kernel::Ranks;
 use std::ops::Range;
 use warpsim_isa::{FuncId, Function, Guard, Instruction, Op};
 
@@ -37,23 +38,6 @@ pub(in crate::exec) enum Target {
     Instruction(usize),
     /// Another link of the same jump.
     Link(usize),
-}
-
-/// The rank of the target that each value of a jump's register leads to.
-#[derive(Clone, Debug)]
-pub(in crate::exec) enum Ranks {
-    ByIndex(Vec<usize>),
-    /// In order.
-    ByAddress(Vec<u64>),
-}
-
-impl Ranks {
-    pub fn of(&self, value: u64) -> Option<usize> {
-        match self {
-            Self::ByIndex(ranks) => ranks.get(value as usize).copied(),
-            Self::ByAddress(addresses) => addresses.binary_search(&value).ok(),
-        }
-    }
 }
 
 pub(super) struct Jump {

@@ -4,18 +4,18 @@
 //! turns in the same rows. A warp's rows are local memory, then the arguments and results of calls,
 //! then registers.
 
+use super::allocation::Allocation;
 use super::calls::CallGraph;
-use super::slots::Allocation;
-use crate::error::Error;
+use crate::base::error::Error;
+use crate::exec::kernel::MAX_SHARED_BYTES;
 use crate::exec::memory::Buffer;
-use crate::exec::warp::Slot;
+use crate::exec::registers::PhysicalRegister;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use warpsim_isa::{
     Access, FuncId, Linkage, Module, Op, Operand, Parameter, Space, VarId, Variable,
 };
 
-pub(in crate::exec) const MAX_SHARED_BYTES: u64 = 1 << 20;
 const MAX_LOCAL_BYTES: u64 = 64 << 10;
 const MAX_PARAMETER_BYTES: u64 = 32 << 10;
 
@@ -69,14 +69,14 @@ pub(in crate::exec) fn is_within(access: Access, offset: u32, bytes: u32) -> boo
 #[derive(Default)]
 pub(in crate::exec) struct Frame {
     /// By `RegId`.
-    pub slots: Vec<Slot>,
+    pub regs: Vec<PhysicalRegister>,
     pub(super) allocation: Allocation,
     /// Those of its `.param` variables that are not in local memory.
     pub passing_rows: Range<usize>,
     /// If a return has anything to do, the row that says which step does that for each thread.
-    pub link: Option<Slot>,
+    pub link: Option<PhysicalRegister>,
     /// If it uses the stack, the row with the local address of its part.
-    pub base: Option<Slot>,
+    pub base: Option<PhysicalRegister>,
     pub stack: StackFrame,
     /// The number of the cycle of calls that it is in.
     pub cycle: Option<usize>,
@@ -253,17 +253,18 @@ impl Layout {
         first_row: usize,
     ) -> Result<(), Error> {
         let mut first_predicates = Vec::new();
-        self.predicates = calls.stack(Slot::RESERVED_PREDICATES as u64, |index, start| {
-            first_predicates.push(start as usize);
-            Ok(start + allocations[index].predicates as u64)
-        })? as usize;
+        self.predicates =
+            calls.stack(PhysicalRegister::RESERVED_PREDICATES as u64, |index, start| {
+                first_predicates.push(start as usize);
+                Ok(start + allocations[index].predicates as u64)
+            })? as usize;
         self.rows = calls.stack(first_row as u64, |index, start| {
             let (id, allocation) = (calls.functions[index], &allocations[index]);
             let (function, frame) = (&module[id], self.frames.entry(id).or_default());
             let mut end = start as usize + allocation.rows;
             let mut row_if = |is_needed: bool| {
                 end += usize::from(is_needed);
-                is_needed.then(|| Slot::at(end - 1))
+                is_needed.then(|| PhysicalRegister::at(end - 1))
             };
             let allocates = || function.body.iter().any(|it| matches!(it.op, Op::Alloca { .. }));
             frame.base = row_if(!function.is_kernel && (frame.stack.bytes > 0 || allocates()));
@@ -274,7 +275,7 @@ impl Layout {
                 |it: &Parameter| matches!(it, Parameter::Var(id) if uses.addressed.contains(id));
             frame.has_addressed_parameters = !function.is_kernel
                 && function.params.iter().chain(&function.results).any(is_addressed);
-            frame.slots = allocation.slots(function, start as usize, first_predicates[index]);
+            frame.regs = allocation.regs(function, start as usize, first_predicates[index]);
             Ok(end as u64)
         })? as usize;
         self.register_words = self.rows - first_row;

@@ -2,7 +2,7 @@
 
 use super::calls::CallGraph;
 use super::jumps::Jump;
-use crate::program::Pc;
+use crate::base::program::Pc;
 use std::collections::BTreeMap;
 use warpsim_isa::{FuncId, Function, Instruction, Module, Op};
 

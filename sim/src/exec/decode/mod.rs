@@ -1,103 +1,47 @@
 //! Decodes a kernel and its callees once, for execution and for timing.
 
+mod allocation;
 mod builder;
 mod calls;
 mod describe;
 mod fixed;
+pub(super) mod frames;
 mod jumps;
 mod layout;
 mod listing;
 mod passing;
 mod polls;
-mod slots;
 mod stretches;
 
+pub(super) use crate::exec::kernel::LaunchWord;
+pub(super) use crate::exec::kernel::MAX_SHARED_BYTES;
+pub(super) use crate::exec::kernel::Ranks;
 pub(super) use builder::Builder;
 pub(super) use calls::{function_address, has_body};
-pub(super) use fixed::LaunchWord;
-pub(super) use jumps::{Link, Ranks};
-pub(super) use layout::{MAX_SHARED_BYTES, Place, is_within};
+pub(super) use jumps::Link;
+pub(super) use layout::{Place, is_within};
 pub(super) use passing::Passed;
 
-use super::access::texture::TextureOp;
 use super::memory::Buffer;
 use super::ops;
 use super::simd::VectorPath;
-use super::warp::{Op, Row, Slot};
-use crate::error::Error;
-use crate::program::{Pc, Program};
+use crate::base::error::Error;
+use crate::base::program::{Pc, Program};
+use crate::exec::kernel::{Decoding, RegisterPlace, parameter_variables};
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::warp::Kernel;
+use allocation::Allocation;
 use builder::Tables;
-use calls::{CallGraph, Externals};
+use calls::CallGraph;
 use describe::Describer;
 use layout::Layout;
 use listing::Listing;
-use slots::Allocation;
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::Arc;
-use warpsim_isa::{
-    Cfg, FuncId, Function, Instruction, Module, Parameter, RegId, Type, VarId, Variable, Video,
-    safety,
-};
+use warpsim_isa::{Cfg, FuncId, Function, Instruction, Module, Parameter, RegId, Type};
 
 /// What `ptxas` gives a thread at most on the GTX 480; it spills the rest.
 const MAX_ESTIMATED_REGISTERS: u32 = 63;
-
-/// What a kernel is decoded for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Decoding {
-    Exact,
-    /// Loads can be run again from other addresses, and threads can skip to a reconvergence point.
-    Approximate,
-}
-
-/// Where the value of a register is while it is live.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct RegisterPlace {
-    pub slot: Slot,
-    /// 1 for a predicate.
-    pub bits: u8,
-    /// Its function returns it.
-    pub is_result: bool,
-}
-
-/// A decoded kernel.
-pub(crate) struct Kernel {
-    module: Arc<Module>,
-    pub(super) id: FuncId,
-    program: Program,
-    /// It and its callees in the order of their pcs, each with its [`Listing::pcs`].
-    functions: Vec<(FuncId, Vec<Pc>)>,
-    pub(super) externals: Externals,
-    missing_function: Option<Error>,
-    /// For each indirect jump.
-    pub(super) ranks: Vec<Ranks>,
-    parameter_offsets: Vec<usize>,
-    pub(super) parameter_bytes: u32,
-    /// By pc.
-    pub(super) ops: Vec<Op>,
-    /// By pc, and for one more: where its [stretch](stretches) starts.
-    pub(super) stretch_starts: Vec<Pc>,
-    /// The steps that operations refer to by index.
-    pub(super) steps: Vec<Op>,
-    /// For each load, a copy that takes its address from these two rows.
-    pub(super) reloads: BTreeMap<Pc, (Op, Slot)>,
-    /// The instructions that cannot be executed. Their operations fail.
-    pub(super) refusals: BTreeMap<Pc, Error>,
-    pub(super) videos: Vec<Video>,
-    pub(super) texture_ops: Vec<TextureOp>,
-    /// The rows that all warps of an SM share.
-    pub(super) constants: Vec<Row>,
-    /// Those of them that each launch has to fill in.
-    pub(super) launch_words: Vec<(usize, LaunchWord)>,
-    /// By [`RegisterName::id`](crate::program::RegisterName::id).
-    pub(super) registers: Vec<RegisterPlace>,
-    /// Of a warp.
-    pub(super) rows: usize,
-    pub(super) predicates: usize,
-    /// The rows that a thread could read before it has written them.
-    pub(super) observable_rows: Vec<usize>,
-}
 
 impl Kernel {
     pub(super) fn decode(
@@ -170,7 +114,7 @@ impl Kernel {
                 if decoding == Decoding::Approximate
                     && matches!(instruction.op, warpsim_isa::Op::Load(_))
                 {
-                    let mut rows = Slot::default();
+                    let mut rows = PhysicalRegister::default();
                     let reload = build(ops.len() - 1, &mut |builder| {
                         rows = builder.temporary(Type::B64);
                         builder.address_rows = Some(rows);
@@ -205,7 +149,7 @@ impl Kernel {
             ),
             module: Arc::clone(module),
             id,
-            program,
+            program: program.into(),
             functions: functions.iter().map(|id| (*id, listings[id].pcs.clone())).collect(),
             externals: calls.externals,
             missing_function: calls.missing,
@@ -229,57 +173,6 @@ impl Kernel {
             observable_rows: layout.observable_rows,
         })
     }
-
-    /// The kernel as the timing model sees it.
-    #[inline]
-    pub fn program(&self) -> &Program {
-        &self.program
-    }
-
-    /// The pcs of it and of each of its callees, callers first.
-    pub fn functions(&self) -> impl Iterator<Item = Range<Pc>> {
-        self.functions.iter().map(|(_, pcs)| pcs[0]..pcs[pcs.len() - 1])
-    }
-
-    /// The pc of an instruction of the module, if the kernel can reach its function.
-    pub fn pc_of(&self, place: safety::Place) -> Option<Pc> {
-        let (_, pcs) = self.functions.iter().find(|(id, _)| *id == place.function)?;
-        Some(pcs[place.instruction])
-    }
-
-    /// `None` for the `ret` that a function's end implies.
-    pub(super) fn instruction(&self, pc: Pc) -> Option<&Instruction> {
-        let (id, pcs) =
-            &self.functions[self.functions.partition_point(|(_, pcs)| pcs[0] <= pc) - 1];
-        self.module[*id].body.get(pcs.partition_point(|&first| first <= pc) - 1)
-    }
-
-    pub fn is_trap(&self, pc: Pc) -> bool {
-        self.instruction(pc).is_some_and(|instruction| instruction.op == warpsim_isa::Op::Trap)
-    }
-
-    /// Fails if a thread would that made each of its direct calls.
-    pub fn check_calls(&self) -> Result<(), Error> {
-        self.missing_function.clone().map_or(Ok(()), Err)
-    }
-
-    pub(super) fn module(&self) -> &Module {
-        &self.module
-    }
-
-    pub(super) fn function(&self) -> &Function {
-        &self.module[self.id]
-    }
-
-    /// Each parameter, with its offset.
-    pub(super) fn parameters(&self) -> impl Iterator<Item = (&Variable, usize)> {
-        let variables = parameter_variables(self.function()).map(|id| &self.module[id]);
-        variables.zip(self.parameter_offsets.iter().copied())
-    }
-
-    pub(super) fn line_text(&self, line: u32) -> &str {
-        self.module.line_text(line).trim()
-    }
 }
 
 fn register_places<'a>(
@@ -287,9 +180,9 @@ fn register_places<'a>(
     layout: &'a Layout,
     id: FuncId,
 ) -> impl Iterator<Item = RegisterPlace> + 'a {
-    let (function, slots) = (&module[id], &layout.frame(id).slots);
-    (0..).zip(&function.registers).zip(slots).map(|((index, register), &slot)| RegisterPlace {
-        slot,
+    let (function, regs) = (&module[id], &layout.frame(id).regs);
+    (0..).zip(&function.registers).zip(regs).map(|((index, register), &reg)| RegisterPlace {
+        reg,
         bits: if register.ty == Type::Pred { 1 } else { register.ty.bits() as u8 },
         is_result: function.results.contains(&Parameter::Reg(RegId(index))),
     })
@@ -308,21 +201,14 @@ fn refusal(module: &Module, function: &Function, instruction: &Instruction) -> E
     Error::Unsupported { line, what: format!("`{}`", words.join(" ")) }
 }
 
-fn parameter_variables(kernel: &Function) -> impl Iterator<Item = VarId> {
-    kernel.params.iter().filter_map(|parameter| match *parameter {
-        Parameter::Var(id) => Some(id),
-        Parameter::Reg(_) => None,
-    })
-}
-
 fn check_size(layout: &Layout, tables: &Tables, line: u32) -> Result<(), Error> {
     for (count, what) in [
         (layout.rows + tables.temporary_rows, "words of live registers and local memory"),
         (layout.predicates, "live predicates"),
         (tables.constants.len(), "words of distinct immediates"),
     ] {
-        if count > Slot::LIMIT {
-            let what = format!("a kernel with more than {} {what}", Slot::LIMIT);
+        if count > PhysicalRegister::LIMIT {
+            let what = format!("a kernel with more than {} {what}", PhysicalRegister::LIMIT);
             return Err(Error::Unsupported { line, what });
         }
     }

@@ -4,7 +4,7 @@
 //! other volatile load or atomic that steers a loop is most often part of useful work, such as a
 //! compare-and-swap that is retried. Its path gives way only after many rounds.
 
-use crate::program::{GivesWayTo, Poll};
+use crate::base::program::{GivesWayTo, Poll};
 use std::collections::{BTreeMap, BTreeSet};
 use warpsim_isa::{
     AtomicOp, BlockId, CacheOp, Cfg, Function, Instruction, MbarrierOp, MemoryOrder, Op, Operand,
@@ -29,6 +29,12 @@ pub(super) fn polls(function: &Function, cfg: &Cfg, is_independent: bool) -> BTr
                 polls.insert(index, Poll { patience: Poll::PATIENT, to: GivesWayTo::AllLanes });
             }
         }
+    }
+    // A plain load sees what others write only after a fence, which may be in another function than the loop.
+    let fences =
+        function.body.iter().enumerate().filter(|(_, it)| matches!(it.op, Op::Fence { .. }));
+    for (index, _) in fences.filter(|_| is_independent && (loops || !function.is_kernel)) {
+        polls.insert(index, Poll { patience: Poll::PATIENT, to: GivesWayTo::AllLanes });
     }
     for block in blocks().filter(|_| loops) {
         let instructions = cfg[block].instructions.clone();

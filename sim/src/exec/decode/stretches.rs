@@ -3,10 +3,10 @@
 //! A stretch is silent instructions in a row, and the load or store after them. Most registers live
 //! within one. All warps of an SM use the same rows for those, which so stay in the host's cache.
 
-use crate::program::Pc;
+use crate::base::program::Pc;
 use warpsim_isa::{BlockId, Cfg, Function, Instruction, Op};
 
-/// See [`OpInfo::silent`](crate::program::OpInfo::silent).
+/// See [`OpInfo::silent`](crate::base::program::OpInfo::silent).
 pub(super) fn is_silent(instruction: &Instruction) -> bool {
     instruction.is_pure() && instruction.guard.is_none()
 }

@@ -1,7 +1,7 @@
 //! `sin`, `cos`, `ex2` and `lg2` as series without branches: they vectorise, and give the same bits
 //! on every host. They are summed in double precision, so the last rounding is the main error.
 
-use super::convert::low_word_of_whole;
+use crate::exec::lanewise::low_word_of_whole;
 use std::f64::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E, PI};
 
 /// `1 / n!` for `n = first, first + step, ...`.

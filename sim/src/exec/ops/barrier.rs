@@ -1,42 +1,14 @@
 //! What named barriers compute: their operands, which the timing model is told, and reductions.
 
-use crate::barriers::BarrierSet;
+use crate::base::barriers::Arrival;
+use crate::base::barriers::BarrierSet;
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::exec::block::Ballot;
 use crate::exec::decode::Builder;
-use crate::exec::fault::Cause;
-use crate::exec::simd::{Code, Portable};
-use crate::exec::warp::{Op, Registers, Row, Slot, Warp};
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::source::Arrival;
+use crate::exec::lane_fault::Cause;
+use crate::exec::simd::Code;
+use crate::exec::warp::{Op, Warp};
 use warpsim_isa::{BarrierOp, Type, limits};
-
-/// Lanes that wait at a reducing barrier. They get their result when it opens.
-#[derive(Clone, Copy)]
-pub(in crate::exec) struct Ballot {
-    barrier: u8,
-    pub warp: usize,
-    lanes: LaneMask,
-    ayes: LaneMask,
-    op: BarrierOp,
-    dest: Slot,
-}
-
-impl Ballot {
-    pub fn is_at(&self, barriers: BarrierSet) -> bool {
-        barriers >> self.barrier & 1 != 0
-    }
-
-    /// Writes the result of its barrier, whose ballots are among `all`.
-    pub fn settle(&self, all: &[Self], registers: &mut Registers<'_>) {
-        let cast = || all.iter().filter(|ballot| ballot.barrier == self.barrier);
-        let ayes = cast().map(|ballot| ballot.ayes.count_ones()).sum();
-        let holds = match self.op {
-            BarrierOp::And => cast().all(|ballot| ballot.ayes == ballot.lanes),
-            BarrierOp::Or => ayes != 0,
-            _ => return registers.set_row::<Portable>(self.dest, self.lanes, &Row::splat(ayes)),
-        };
-        registers.set_predicate(self.dest, self.lanes, if holds { LaneMask::MAX } else { 0 });
-    }
-}
 
 pub(super) fn lower(builder: &mut Builder<'_>, op: BarrierOp) -> Option<()> {
     let code = match op {

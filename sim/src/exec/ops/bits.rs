@@ -1,9 +1,9 @@
 //! Logic, shifts and bit fields.
 
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::Words;
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
-use crate::exec::warp::Slot;
 use warpsim_isa::{IntOp, PermuteMode, Type};
 
 /// `prmt` with a fixed pattern: the selector for each value of the low two bits of `c`.
@@ -116,7 +116,7 @@ fn nth_set_bit(mask: u32, base: u32, offset: i32) -> u32 {
 }
 
 /// `lop3` of the instruction's first three sources.
-pub(super) fn lop3(builder: &mut Builder<'_>, dest: Slot, table: u8) {
+pub(super) fn lop3(builder: &mut Builder<'_>, dest: PhysicalRegister, table: u8) {
     let [a, b, c] = [0, 1, 2].map(|index| builder.source(index, Type::B32));
     let table = builder.constant(table.into(), Type::B32);
     let code = vector!(|a: u32, b: u32, c: u32, table: u32| {

@@ -4,10 +4,14 @@
 //! that copies the results back to this call site. Functions that can call each other in a cycle
 //! share their rows, so such a call also saves what its caller still needs, for that step to restore.
 
-use super::{external, moves, stack};
+use super::{external, stack};
+use crate::exec::decode::frames;
 use crate::exec::decode::{Builder, Passed, has_body};
-use crate::exec::simd::{Code, Portable};
-use crate::exec::warp::{Op, Slot};
+use crate::exec::ops::copies;
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::Portable;
+use crate::exec::warp::Op;
 use warpsim_isa::{FuncId, Type};
 
 pub(super) fn call(builder: &mut Builder<'_>, callee: FuncId) -> Option<()> {
@@ -28,14 +32,14 @@ pub(super) fn call(builder: &mut Builder<'_>, callee: FuncId) -> Option<()> {
 
     let (mut entering, mut arguments) = (Vec::new(), Vec::new());
     for (index, parameter) in builder.parameters_of(callee).into_iter().enumerate() {
-        let slot = builder.argument(index, parameter)?;
-        let argument = Passed { slot, stack_offset: None, ..parameter };
+        let reg = builder.argument(index, parameter)?;
+        let argument = Passed { reg, stack_offset: None, ..parameter };
         let argument = stage(builder, &mut entering, argument);
         arguments.extend(copies(builder, parameter, argument, frame.base));
     }
     let (mut leaving, mut results) = (Vec::new(), Vec::new());
     for (index, result) in builder.results_of(callee).into_iter().enumerate() {
-        let receiver = Passed { slot: builder.receiver(index)?, stack_offset: None, ..result };
+        let receiver = Passed { reg: builder.receiver(index)?, stack_offset: None, ..result };
         let result = stage(builder, &mut leaving, result);
         results.extend(copies(builder, receiver, result, None));
     }
@@ -53,7 +57,7 @@ pub(super) fn call(builder: &mut Builder<'_>, callee: FuncId) -> Option<()> {
         let leave = builder.sequence(&[leaving, results].concat());
         let site = builder.set_aside(&[leave]);
         let site = builder.constant(site as u64, Type::B32);
-        moves::copy(builder, link, site, Type::B32);
+        copies::copy(builder, link, site, Type::B32);
     }
     arguments.into_iter().for_each(|step| builder.push(step));
     Some(())
@@ -69,9 +73,9 @@ fn keep_callers_values(builder: &mut Builder<'_>, entering: &mut Vec<Op>, leavin
             entering.extend(copies(builder, word, value, None));
             restores.extend(copies(builder, value, word, None));
         }
-        for slot in (0..row.words).map(|word| row.slot.plus(word)) {
-            entering.push(builder.op(save, &[], &[slot]));
-            restores.push(builder.op(restore, &[slot], &[]));
+        for reg in (0..row.words).map(|word| row.reg.plus(word)) {
+            entering.push(builder.op(save, &[], &[reg]));
+            restores.push(builder.op(restore, &[reg], &[]));
         }
     }
     entering.push(stack::nest(builder, 1));
@@ -80,20 +84,25 @@ fn keep_callers_values(builder: &mut Builder<'_>, entering: &mut Vec<Op>, leavin
 }
 
 /// One of the two may be on the stack, in the frame whose address is in `base`.
-fn copies(builder: &Builder<'_>, to: Passed, from: Passed, base: Option<Slot>) -> Vec<Op> {
+fn copies(
+    builder: &Builder<'_>,
+    to: Passed,
+    from: Passed,
+    base: Option<PhysicalRegister>,
+) -> Vec<Op> {
     let code = match (to.is_predicate, from.is_predicate) {
         (true, false) => scalar!(|word: u32| word != 0),
         (false, true) => Code::scalar(|warp, op, lanes| {
             let holds = warp.registers.predicate(op.sources[0]);
             warp.registers.set_row::<Portable>(op.dests[0], lanes, &row!(|lane| holds >> lane & 1));
         }),
-        (is_predicate, _) => moves::copy_code(if is_predicate { Type::Pred } else { Type::B32 }),
+        (is_predicate, _) => copies::copy_code(if is_predicate { Type::Pred } else { Type::B32 }),
     };
     let copy = |word: usize| {
-        let (dest, source) = (to.slot.plus(word), from.slot.plus(word));
+        let (dest, source) = (to.reg.plus(word), from.reg.plus(word));
         let (code, row, offset) = match (to.stack_offset, from.stack_offset) {
-            (Some(offset), _) => (Code::scalar(stack::transfer::<true>), source, offset),
-            (_, Some(offset)) => (Code::scalar(stack::transfer::<false>), dest, offset),
+            (Some(offset), _) => (Code::scalar(frames::transfer::<true>), source, offset),
+            (_, Some(offset)) => (Code::scalar(frames::transfer::<false>), dest, offset),
             _ => return builder.op(code, &[dest], &[source]),
         };
         Op {

@@ -1,10 +1,10 @@
 //! Additions and subtractions that pass on a carry.
 
 use super::integer;
+use crate::base::lanes::WARP_SIZE;
 use crate::exec::decode::Builder;
 use crate::exec::lanewise::{Input, Output};
-use crate::exec::warp::Slot;
-use crate::lanes::WARP_SIZE;
+use crate::exec::registers::PhysicalRegister;
 use warpsim_isa::{CarryOp, IntOp, Type};
 
 /// `d, carry <- a, b, carry`, by a method such as `overflowing_add`.
@@ -40,7 +40,11 @@ pub(super) fn lower(
         }
         _ => (sources[0], sources[1]),
     };
-    let carry = if carry_in { sources[builder.source_count() - 1] } else { Slot::TRUE.negated() };
+    let carry = if carry_in {
+        sources[builder.source_count() - 1]
+    } else {
+        PhysicalRegister::TRUE.negated()
+    };
     let code = match op {
         CarryOp::Add | CarryOp::Mad(_) => each_width!(ty, chained!(overflowing_add)),
         CarryOp::Sub => each_width!(ty, chained!(overflowing_sub)),

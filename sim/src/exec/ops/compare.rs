@@ -2,8 +2,12 @@
 
 use super::{bits, float, half};
 use crate::exec::decode::Builder;
-use crate::exec::simd::{Code, Simd};
-use crate::exec::warp::{Op, Row, Slot, Warp};
+use crate::exec::ops::copies::copy_predicate;
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Row;
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::Simd;
+use crate::exec::warp::{Op, Warp};
 use warpsim_isa::{BoolOp, Compare, FloatClass, IntOp, Type};
 
 /// The modifiers that `setp` and `set` share.
@@ -17,7 +21,7 @@ pub(super) struct Condition {
 
 impl Condition {
     /// Compares the instruction's first two sources, or one `element` of pairs, into `dest`.
-    fn test(self, builder: &mut Builder<'_>, dest: Slot, element: usize) -> Option<()> {
+    fn test(self, builder: &mut Builder<'_>, dest: PhysicalRegister, element: usize) -> Option<()> {
         let Self { compare, ty, ftz, .. } = self;
         let sources = [0, 1].map(|index| builder.source(index, ty));
         if ty.is_half() {
@@ -35,9 +39,10 @@ pub(super) fn setp(builder: &mut Builder<'_>, condition: Condition) -> Option<()
         let dest = builder.predicate_dest(0);
         return condition.test(builder, dest, 0);
     }
-    let [holds, other] = Slot::SCRATCH_PREDICATES;
+    let [holds, other] = PhysicalRegister::SCRATCH_PREDICATES;
     // A destination may be the predicate that both results are combined with.
-    let source = condition.combine.map_or(Slot::TRUE, |_| builder.source(2, Type::Pred));
+    let source =
+        condition.combine.map_or(PhysicalRegister::TRUE, |_| builder.source(2, Type::Pred));
     builder.emit(copy_predicate(), &[other], &[source]);
     let combine = combination(condition.combine.unwrap_or(BoolOp::And))?;
     for index in 0..builder.dest_count() {
@@ -54,7 +59,7 @@ pub(super) fn setp(builder: &mut Builder<'_>, condition: Condition) -> Option<()
 }
 
 pub(super) fn set(builder: &mut Builder<'_>, condition: Condition, to: Type) -> Option<()> {
-    let ([holds, _], elements) = (Slot::SCRATCH_PREDICATES, condition.ty.elements());
+    let ([holds, _], elements) = (PhysicalRegister::SCRATCH_PREDICATES, condition.ty.elements());
     let truth = match to.element() {
         Type::F32 => 1_f32.to_bits(),
         Type::F16 => 0x3C00,
@@ -83,7 +88,7 @@ pub(super) fn set(builder: &mut Builder<'_>, condition: Condition, to: Type) -> 
 }
 
 pub(super) fn lop3_test(builder: &mut Builder<'_>, table: u8, combine: BoolOp) -> Option<()> {
-    let ([holds, _], result) = (Slot::SCRATCH_PREDICATES, builder.dest(0));
+    let ([holds, _], result) = (PhysicalRegister::SCRATCH_PREDICATES, builder.dest(0));
     bits::lop3(builder, result, table);
     let (zero, other) = (builder.constant(0, Type::B32), builder.source(3, Type::Pred));
     comparison(builder, Compare::Ne, Type::B32, holds, result, zero)?;
@@ -98,7 +103,7 @@ pub(super) fn selp(builder: &mut Builder<'_>, ty: Type) {
 }
 
 pub(super) fn slct(builder: &mut Builder<'_>, ty: Type, by: Type, ftz: bool) -> Option<()> {
-    let [holds, _] = Slot::SCRATCH_PREDICATES;
+    let [holds, _] = PhysicalRegister::SCRATCH_PREDICATES;
     let (selector, zero) = (builder.source(2, by), builder.constant(0, by));
     let selector = float::flushed(builder, selector, by, ftz)?;
     comparison(builder, Compare::Ge, by, holds, selector, zero)?;
@@ -145,10 +150,6 @@ macro_rules! logic {
     };
 }
 
-pub(super) fn copy_predicate() -> Code {
-    logic!(|a| a)
-}
-
 fn combination(op: BoolOp) -> Option<Code> {
     Some(match op {
         BoolOp::And => logic!(|a, b| a & b),
@@ -163,9 +164,9 @@ pub(super) fn comparison(
     builder: &mut Builder<'_>,
     compare: Compare,
     ty: Type,
-    dest: Slot,
-    a: Slot,
-    b: Slot,
+    dest: PhysicalRegister,
+    a: PhysicalRegister,
+    b: PhysicalRegister,
 ) -> Option<()> {
     use Compare::*;
     let (basic, sources, negated) = match (compare, ty.is_float()) {

@@ -1,18 +1,14 @@
 //! `cvt`.
 
 use super::directed::Direction;
-use super::{float, half, moves, special};
+use super::{float, half, special};
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::Words;
+use crate::exec::lanewise::low_word_of_whole;
+use crate::exec::ops::copies;
+use crate::exec::ops::copies::{extend, extend_in_place};
+use crate::exec::registers::PhysicalRegister;
 use crate::exec::simd::Code;
-use crate::exec::warp::Slot;
 use warpsim_isa::{FloatMode, Rounding, Type};
-
-/// The low 32 bits of a whole number below 2^51, in two's complement. Unlike `as`, it vectorises.
-#[inline(always)]
-pub(super) fn low_word_of_whole(whole: f64) -> u32 {
-    (whole + (3_u64 << 51) as f64).to_bits() as u32
-}
 
 pub(super) fn lower(
     builder: &mut Builder<'_>,
@@ -28,7 +24,7 @@ pub(super) fn lower(
     match (from.is_float(), to.is_float()) {
         (false, false) if mode.saturate => clamp_integer(builder, dest, to, source, from)?,
         (false, false) if to.bits() > from.bits() => extend(builder, dest, to.bits(), source, from),
-        (false, false) => moves::copy(builder, dest, source, to),
+        (false, false) => copies::copy(builder, dest, source, to),
         (false, true) => integer_to_float(builder, dest, to, source, from, mode)?,
         (true, false) => {
             let mut whole = source;
@@ -48,7 +44,12 @@ pub(super) fn lower(
 }
 
 /// Source `index` and its type, with `.ftz` applied. A half has become an f32.
-fn operand(builder: &mut Builder<'_>, index: usize, from: Type, ftz: bool) -> Option<(Slot, Type)> {
+fn operand(
+    builder: &mut Builder<'_>,
+    index: usize,
+    from: Type,
+    ftz: bool,
+) -> Option<(PhysicalRegister, Type)> {
     let source = special::source(builder, index, from)?;
     if from.is_half() {
         let double = half::widened(builder, source, from, 0, false);
@@ -105,45 +106,12 @@ pub(super) fn pack(builder: &mut Builder<'_>, bits: u8, signed: bool) {
     builder.emit(code, &[dest], &[a, b, if bits < 16 { c } else { a }, signed_bits]);
 }
 
-/// Fills a register of `bits` bits that holds a `ty` in its low bits.
-pub(in crate::exec) fn extend_in_place(
-    builder: &mut Builder<'_>,
-    register: Slot,
-    bits: u32,
-    ty: Type,
-) {
-    if bits > ty.bits() {
-        extend(builder, register, bits, register, ty);
-    }
-}
-
-/// Extends a `from` to at least `bits` bits, with its sign if it has one.
-fn extend(builder: &mut Builder<'_>, dest: Slot, bits: u32, source: Slot, from: Type) {
-    let to_word = match (from.bits(), from.is_signed()) {
-        (64, _) => return moves::copy(builder, dest, source, from),
-        (8, false) => Some(vector!(|a: u8| u32::from(a))),
-        (8, true) => Some(vector!(|a: i8| i32::from(a))),
-        (16, false) => Some(vector!(|a: u16| u32::from(a))),
-        (16, true) => Some(vector!(|a: i16| i32::from(a))),
-        _ => None,
-    };
-    let mut word = source;
-    if let Some(code) = to_word {
-        builder.emit(code, &[dest], &[source]);
-        word = dest;
-    }
-    if bits == 64 && from.is_signed() {
-        let code = vector!(|a: i32| Words { low: a as u32, high: (a >> 31) as u32 });
-        builder.emit(code, &[dest], &[word]);
-    } else if bits == 64 {
-        builder.emit(vector!(|a: u32| Words { low: a, high: 0 }), &[dest], &[word]);
-    } else if to_word.is_none() {
-        moves::copy(builder, dest, source, from);
-    }
-}
-
 /// `source` as a 64-bit integer of its own signedness, and that type.
-fn widened(builder: &mut Builder<'_>, source: Slot, from: Type) -> (Slot, Type) {
+fn widened(
+    builder: &mut Builder<'_>,
+    source: PhysicalRegister,
+    from: Type,
+) -> (PhysicalRegister, Type) {
     let wide = builder.temporary(Type::B64);
     extend(builder, wide, 64, source, from);
     (wide, if from.is_signed() { Type::S64 } else { Type::U64 })
@@ -151,9 +119,9 @@ fn widened(builder: &mut Builder<'_>, source: Slot, from: Type) -> (Slot, Type) 
 
 fn clamp_integer(
     builder: &mut Builder<'_>,
-    dest: Slot,
+    dest: PhysicalRegister,
     to: Type,
-    source: Slot,
+    source: PhysicalRegister,
     from: Type,
 ) -> Option<()> {
     let (wide, wide_type) = widened(builder, source, from);
@@ -166,15 +134,15 @@ fn clamp_integer(
         scalar!(|a: T, min: i64, max: u64| i128::from(a).max(min.into()).min(max.into()) as u64)
     );
     builder.emit(code, &[wide], &[wide, limits[0], limits[1]]);
-    moves::copy(builder, dest, wide, to);
+    copies::copy(builder, dest, wide, to);
     Some(())
 }
 
 fn integer_to_float(
     builder: &mut Builder<'_>,
-    dest: Slot,
+    dest: PhysicalRegister,
     to: Type,
-    source: Slot,
+    source: PhysicalRegister,
     from: Type,
     mode: FloatMode,
 ) -> Option<()> {
@@ -196,7 +164,7 @@ fn integer_to_float(
             to.correct_f64(a as f64, (i128::from(a) - a as f64 as i128) as f64)
         }),
     });
-    let direction = direction.slot(builder);
+    let direction = direction.reg(builder);
     builder.emit(code, &[dest], &[wide, direction]);
     Some(())
 }
@@ -235,21 +203,21 @@ fn truncate_to_integer(to: Type, from: Type) -> Option<Code> {
 
 fn float_to_float(
     builder: &mut Builder<'_>,
-    dest: Slot,
+    dest: PhysicalRegister,
     to: Type,
-    source: Slot,
+    source: PhysicalRegister,
     from: Type,
     mode: FloatMode,
 ) -> Option<()> {
     let mut sources = vec![source];
     let code = match (from, to, Direction::of(mode)) {
         _ if from == to && mode.integral => round_to_whole(from, mode)?,
-        _ if from == to => moves::copy_code(to),
+        _ if from == to => copies::copy_code(to),
         _ if mode.integral => return None,
         (Type::F32, Type::F64, _) => vector!(|a: f32| f64::from(a)),
         (Type::F64, Type::F32, None) => vector!(|a: f64| a as f32),
         (Type::F64, Type::F32, Some(direction)) => {
-            sources.push(direction.slot(builder));
+            sources.push(direction.reg(builder));
             scalar!(|a: f64, to: Direction| to.correct_f32(a as f32, a - f64::from(a as f32)))
         }
         _ => return None,

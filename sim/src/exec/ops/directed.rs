@@ -4,9 +4,10 @@
 //! other side.
 
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::{Storage, Value, Words};
+use crate::exec::lanewise::{Storage, Value};
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
-use crate::exec::warp::Slot;
 use rustc_apfloat::ieee::Double;
 use rustc_apfloat::{Float, Round};
 use warpsim_isa::{FloatMode, FloatOp, Rounding, Type};
@@ -29,7 +30,7 @@ impl Direction {
         }
     }
 
-    pub fn slot(self, builder: &mut Builder<'_>) -> Slot {
+    pub fn reg(self, builder: &mut Builder<'_>) -> PhysicalRegister {
         builder.constant(self.0.into(), Type::B32)
     }
 
@@ -81,11 +82,11 @@ pub(super) fn arithmetic(
     op: FloatOp,
     ty: Type,
     direction: Direction,
-    dest: Slot,
-    [a, b, c, _]: [Slot; 4],
+    dest: PhysicalRegister,
+    [a, b, c, _]: [PhysicalRegister; 4],
 ) -> Option<()> {
     let single = ty == Type::F32;
-    let to = direction.slot(builder);
+    let to = direction.reg(builder);
     let mut number = |value: f32| {
         let bits = if single { value.to_bits().into() } else { f64::from(value).to_bits() };
         builder.constant(bits, ty)

@@ -1,10 +1,12 @@
 //! Votes, shuffles, matches and reductions: the instructions in which the lanes of a warp see each other.
 
+use crate::base::lanes::{LaneMask, set_bits};
 use crate::exec::decode::Builder;
 use crate::exec::lanewise::{Input, Output, Value};
-use crate::exec::simd::{Code, Portable, Simd};
-use crate::exec::warp::{Op, Row, Warp};
-use crate::lanes::{LaneMask, set_bits};
+use crate::exec::row::Row;
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::{Portable, Simd};
+use crate::exec::warp::{Op, Warp};
 use warpsim_isa::{AtomicOp, ShuffleMode, Type, VoteMode};
 
 pub(super) fn active_mask(builder: &mut Builder<'_>) {
@@ -22,7 +24,7 @@ macro_rules! vote {
             let holds = warp.registers.predicate(op.sources[0]);
             let members = warp.registers.row(op.sources[1]);
             let mut output = Output::new();
-            for lane in 0..crate::lanes::WARP_SIZE {
+            for lane in 0..crate::base::lanes::WARP_SIZE {
                 let ($yes, $no) = (members[lane] & lanes & holds, members[lane] & lanes & !holds);
                 output.set(lane, $result);
             }

@@ -1,55 +1,20 @@
 //! Calls of functions whose body the module lacks: those of the device runtime, and any other.
 
-use crate::error::{Error, FaultKind};
+use crate::base::error::FaultKind;
+use crate::base::lanes::{LaneMask, set_bits};
 use crate::exec::access::read_generic;
+use crate::exec::builtins::{Builtin, unavailable};
 use crate::exec::decode::{Builder, Passed};
-use crate::exec::fault::Culprit;
 use crate::exec::invocation::show;
-use crate::exec::journal::wrong_free;
+use crate::exec::lane_fault::Culprit;
+use crate::exec::messages::wrong_free;
 use crate::exec::simd::Code;
 use crate::exec::warp::{Op, Warp};
 use crate::exec::{heap, printf};
-use crate::lanes::{LaneMask, set_bits};
-use warpsim_isa::{FuncId, Module, Passing, Type};
+use warpsim_isa::{FuncId, Type};
 
 /// A longer string is cut.
 const MAX_STRING_BYTES: usize = 1 << 16;
-
-/// A function that the simulator provides.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(in crate::exec) enum Builtin {
-    Print,
-    AssertionFailure,
-    Allocate,
-    Free,
-}
-
-impl Builtin {
-    /// The one that `function` declares, going by its name and the sizes of what it passes.
-    pub fn of(module: &Module, function: FuncId) -> Option<Self> {
-        let sizes = |list: &[Passing]| list.iter().map(|it| it.bytes).collect::<Vec<_>>();
-        let form = module.prototype_of(function);
-        match (&*module[function].name, &sizes(&form.results)[..], &sizes(&form.params)[..]) {
-            _ if module[function].is_defined => None,
-            ("vprintf", [4], [8, 8]) => Some(Self::Print),
-            ("__assertfail", [], [8, 8, 4, 8, 8]) => Some(Self::AssertionFailure),
-            ("malloc", [8], [8]) => Some(Self::Allocate),
-            ("free", [], [8]) => Some(Self::Free),
-            _ => None,
-        }
-    }
-}
-
-/// Why a call of `callee` on `line` cannot be made.
-pub(in crate::exec) fn unavailable(module: &Module, callee: FuncId, line: u32) -> Error {
-    match &module[callee].refusal {
-        Some(refusal) => Error::refused(refusal),
-        None => {
-            let what = format!("a call of the external function `{}`", module[callee].name);
-            Error::Unsupported { line, what }
-        }
-    }
-}
 
 pub(super) fn call(builder: &mut Builder<'_>, callee: FuncId) -> Option<()> {
     let Some(builtin) = Builtin::of(builder.module(), callee) else {

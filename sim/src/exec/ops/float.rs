@@ -3,8 +3,8 @@
 use super::approximate;
 use super::directed::{self, Direction};
 use crate::exec::decode::Builder;
+use crate::exec::registers::PhysicalRegister;
 use crate::exec::simd::Code;
-use crate::exec::warp::Slot;
 use std::cmp::Ordering;
 use warpsim_isa::{FloatMode, FloatOp, Rounding, Type};
 
@@ -30,10 +30,10 @@ pub(super) fn lower(
 /// `source`, or with `ftz` a copy in which subnormals are zeros.
 pub(super) fn flushed(
     builder: &mut Builder<'_>,
-    source: Slot,
+    source: PhysicalRegister,
     ty: Type,
     ftz: bool,
-) -> Option<Slot> {
+) -> Option<PhysicalRegister> {
     if !ftz {
         return Some(source);
     }
@@ -43,7 +43,7 @@ pub(super) fn flushed(
 /// Applies `.ftz` and `.sat` to a result.
 pub(super) fn finish(
     builder: &mut Builder<'_>,
-    result: Slot,
+    result: PhysicalRegister,
     ty: Type,
     ftz: bool,
     saturate: bool,

@@ -3,12 +3,13 @@
 //! Operands are widened to doubles, and the result is rounded from one. A double has so many bits
 //! more that rounding twice is harmless, except in `fma`.
 
-use super::convert::low_word_of_whole;
 use super::{bits, float};
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::{Storage, Value, Words};
+use crate::exec::lanewise::low_word_of_whole;
+use crate::exec::lanewise::{Storage, Value};
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
-use crate::exec::warp::Slot;
 use warpsim_isa::{FloatMode, FloatOp, IntOp, Rounding, Type};
 
 /// A small floating-point format, its place in a word, and how values get into it. It is passed as
@@ -117,11 +118,11 @@ fn power_of_two(exponent: i32) -> f64 {
 /// An `element` of `source` as a double, in a new temporary.
 pub(super) fn widened(
     builder: &mut Builder<'_>,
-    source: Slot,
+    source: PhysicalRegister,
     ty: Type,
     element: usize,
     ftz: bool,
-) -> Slot {
+) -> PhysicalRegister {
     let mut mode = FloatMode::default();
     mode.ftz = ftz;
     let format = builder.constant(Format::new(ty, element, mode).0.into(), Type::B32);
@@ -133,9 +134,9 @@ pub(super) fn widened(
 /// Rounds `doubles`, which are temporaries, to the elements of a `ty`. The first is the lowest.
 pub(super) fn narrow(
     builder: &mut Builder<'_>,
-    dest: Slot,
+    dest: PhysicalRegister,
     ty: Type,
-    doubles: &[Slot],
+    doubles: &[PhysicalRegister],
     mode: FloatMode,
 ) -> Option<()> {
     for (element, &double) in doubles.iter().enumerate() {

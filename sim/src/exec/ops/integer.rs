@@ -1,9 +1,9 @@
 //! Integer arithmetic.
 
 use super::bits;
-use super::convert::low_word_of_whole;
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::Words;
+use crate::exec::lanewise::low_word_of_whole;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
 use warpsim_isa::{IntOp, Product, Type};
 

@@ -1,11 +1,11 @@
 //! The links of an indirect jump: each finds the lanes that take it.
 
 use super::call;
-use crate::error::FaultKind;
+use crate::base::error::FaultKind;
+use crate::base::lanes::{LaneMask, set_bits};
 use crate::exec::decode::{Builder, Link, Ranks};
 use crate::exec::simd::Code;
 use crate::exec::warp::{Op, Warp};
-use crate::lanes::{LaneMask, set_bits};
 use warpsim_isa::{Operand, Type};
 
 /// `table` is the jump's place among the kernel's [`Ranks`].

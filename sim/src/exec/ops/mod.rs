@@ -11,6 +11,7 @@ mod call;
 mod carry;
 mod compare;
 pub(super) mod convert;
+pub(super) mod copies;
 mod directed;
 mod exchange;
 pub(super) mod external;
@@ -24,14 +25,13 @@ mod special;
 pub(super) mod stack;
 mod video;
 
-pub(super) use barrier::Ballot;
 pub(super) use float::flush_f32;
 pub(super) use half::sum_of_halves;
 
 use super::access;
 use super::decode::Builder;
-use super::fault::Cause;
 use super::simd::Code;
+use crate::exec::lane_fault::Cause;
 use compare::Condition;
 use warpsim_isa::{Op, Type};
 

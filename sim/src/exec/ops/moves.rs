@@ -1,23 +1,12 @@
 //! `mov` in all its forms.
 
-use super::{bits, compare, special};
+use super::{bits, special};
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::Words;
+use crate::exec::ops::copies::{copy, copy_code};
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Words;
 use crate::exec::simd::Code;
-use crate::exec::warp::Slot;
 use warpsim_isa::{IntOp, Operand, Type};
-
-pub(in crate::exec) fn copy_code(ty: Type) -> Code {
-    match ty.bits() {
-        1 => compare::copy_predicate(),
-        64 => vector!(|a: Words| a),
-        _ => vector!(|a: u32| a),
-    }
-}
-
-pub(in crate::exec) fn copy(builder: &mut Builder<'_>, dest: Slot, source: Slot, ty: Type) {
-    builder.emit(copy_code(ty), &[dest], &[source]);
-}
 
 pub(in crate::exec) fn mov(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
     let dest = builder.dest(0);
@@ -46,8 +35,8 @@ pub(super) fn mov_vector(builder: &mut Builder<'_>, ty: Type) -> Option<()> {
 /// `dest` = the `length` bits of the word `source` from bit `position`, extended to a word.
 pub(in crate::exec) fn extract(
     builder: &mut Builder<'_>,
-    dest: Slot,
-    source: Slot,
+    dest: PhysicalRegister,
+    source: PhysicalRegister,
     position: u32,
     length: u32,
 ) -> Option<()> {
@@ -59,8 +48,8 @@ pub(in crate::exec) fn extract(
 /// Replaces the `length` bits of the word `dest` from bit `position`.
 pub(in crate::exec) fn insert(
     builder: &mut Builder<'_>,
-    dest: Slot,
-    field: Slot,
+    dest: PhysicalRegister,
+    field: PhysicalRegister,
     position: u32,
     length: u32,
 ) -> Option<()> {
@@ -70,7 +59,11 @@ pub(in crate::exec) fn insert(
 }
 
 /// Joins `parts` of `bits` bits each, at most 16, in a new temporary. The first is the lowest.
-pub(in crate::exec) fn join(builder: &mut Builder<'_>, parts: &[Slot], bits: u32) -> Option<Slot> {
+pub(in crate::exec) fn join(
+    builder: &mut Builder<'_>,
+    parts: &[PhysicalRegister],
+    bits: u32,
+) -> Option<PhysicalRegister> {
     let whole = builder.temporary(Type::B64);
     for (position, &part) in (0..).step_by(bits as usize).zip(parts) {
         insert(builder, whole.plus(position as usize / 32), part, position % 32, bits)?;
@@ -79,7 +72,11 @@ pub(in crate::exec) fn join(builder: &mut Builder<'_>, parts: &[Slot], bits: u32
 }
 
 /// Spreads the temporary `whole` over the instruction's destinations, `bits` bits to each.
-pub(in crate::exec) fn split(builder: &mut Builder<'_>, whole: Slot, bits: u32) -> Option<()> {
+pub(in crate::exec) fn split(
+    builder: &mut Builder<'_>,
+    whole: PhysicalRegister,
+    bits: u32,
+) -> Option<()> {
     for (position, index) in (0..).step_by(bits as usize).zip(0..builder.dest_count()) {
         let dest = builder.dest(index);
         extract(builder, dest, whole.plus(position as usize / 32), position % 32, bits)?;

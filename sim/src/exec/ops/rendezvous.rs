@@ -3,15 +3,16 @@
 //! Lanes that lack members leave their operands in temporaries, which are the same rows for every
 //! copy of the instruction, and become [`Waiters`]. The last members to come compute the results of all.
 
-use super::moves::copy_code;
-use crate::error::FaultKind;
+use crate::base::barriers::Arrival;
+use crate::base::error::FaultKind;
+use crate::base::lanes::LaneMask;
+use crate::base::lanes::ranges;
+use crate::base::waiters::{Entrants, Waiters};
 use crate::exec::decode::Builder;
+use crate::exec::ops::copies::copy_code;
+use crate::exec::registers::PhysicalRegister;
 use crate::exec::simd::Code;
-use crate::exec::warp::{Op, Slot, Warp};
-use crate::lanes::LaneMask;
-use crate::source::Arrival;
-use crate::stuck::ranges;
-use crate::waiters::{Visit, Waiters};
+use crate::exec::warp::{Op, Warp};
 use warpsim_isa::{Op as Form, Type, VoteMode};
 
 /// The steps that [`meet`] chooses from, in the order in which they are set aside.
@@ -43,10 +44,10 @@ pub(in crate::exec) fn lower(builder: &mut Builder<'_>, form: Form) -> Option<()
         Form::Redux { .. } => (&[B32], &[B32, B32]),
         _ => (&[], &[]),
     };
-    let mut stage = |types: &[Type], predicate: Slot| -> Vec<_> {
+    let mut stage = |types: &[Type], predicate: PhysicalRegister| -> Vec<_> {
         types.iter().map(|&ty| if ty == Pred { predicate } else { builder.temporary(ty) }).collect()
     };
-    let [result, operand] = Slot::SCRATCH_PREDICATES;
+    let [result, operand] = PhysicalRegister::SCRATCH_PREDICATES;
     let (dests, sources) = (stage(results, result), stage(operands, operand));
 
     match form {
@@ -54,7 +55,7 @@ pub(in crate::exec) fn lower(builder: &mut Builder<'_>, form: Form) -> Option<()
         _ => super::lower(builder, form)?,
     }
     let (alone, nothing) = (builder.take_steps(), builder.sequence(&[]));
-    let mut copies = |types: &[Type], to: &[Slot], from: &[Slot]| {
+    let mut copies = |types: &[Type], to: &[PhysicalRegister], from: &[PhysicalRegister]| {
         for ((&ty, &to), &from) in types.iter().zip(to).zip(from) {
             builder.emit(copy_code(ty), &[to], &[from]);
         }
@@ -95,22 +96,22 @@ fn meet(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
 
 #[cold]
 fn wait(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
-    let (visit, kernel) =
-        (Visit { warp: warp.index, pc: warp.last_pc, lanes }, warp.invocation.kernel);
+    let (entrants, kernel) =
+        (Entrants { warp: warp.index, pc: warp.last_pc, lanes }, &*warp.invocation.kernel);
     let (mut waiters, mut meeting) =
         (std::mem::take(&mut warp.spaces.block.waiters), warp.spaces.access.meeting);
     let new = lanes & !meeting.again;
     if new != 0 {
         Step::Enter.run(warp, op, new);
         meeting.operands = warp.spaces.access.arrival;
-        let collective = kernel.program().ops[visit.pc as usize].collective.expect("it is one");
+        let collective = kernel.program().ops[entrants.pc as usize].collective.expect("it is one");
         let masks = &warp.registers.row(op.sources[0]).0;
-        waiters.enter(Visit { lanes: new, ..visit }, collective, masks, meeting.operands);
+        waiters.enter(Entrants { lanes: new, ..entrants }, collective, masks, meeting.operands);
     }
     if warp.fault.is_some() {
         return;
     }
-    match waiters.gather(visit, &mut meeting, |lanes| Step::Together.run(warp, op, lanes)) {
+    match waiters.gather(entrants, &mut meeting, |lanes| Step::Together.run(warp, op, lanes)) {
         Ok(arrival) => {
             Step::Leave.run(warp, op, lanes & !meeting.waiting);
             (warp.spaces.access.arrival, warp.spaces.access.meeting) = (arrival, meeting);
@@ -121,7 +122,7 @@ fn wait(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
 }
 
 fn report_deadlock(warp: &mut Warp<'_>, Waiters(all): &Waiters, lanes: LaneMask, stuck: LaneMask) {
-    let kernel = warp.invocation.kernel;
+    let kernel = &*warp.invocation.kernel;
     let mut what = String::from(
         "deadlock: the lanes of a warp wait for each other, at instructions or with masks that differ",
     );

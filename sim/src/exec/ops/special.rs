@@ -1,9 +1,13 @@
 //! Special registers.
 
-use super::{convert, moves};
+use crate::exec::block::BlockValue;
 use crate::exec::decode::Builder;
-use crate::exec::simd::{Code, LANE_BITS, Portable};
-use crate::exec::warp::{BlockValue, Row, Slot, Warp};
+use crate::exec::ops::copies;
+use crate::exec::registers::PhysicalRegister;
+use crate::exec::row::Row;
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::{LANE_BITS, Portable};
+use crate::exec::warp::Warp;
 use warpsim_isa::{Operand, Special, Type};
 
 /// `%nwarpid`. `%warpid` counts within the block, so that it does not depend on timing.
@@ -30,7 +34,11 @@ macro_rules! word_of {
 }
 
 /// Source `index`, which may be a special register.
-pub(super) fn source(builder: &mut Builder<'_>, index: usize, ty: Type) -> Option<Slot> {
+pub(super) fn source(
+    builder: &mut Builder<'_>,
+    index: usize,
+    ty: Type,
+) -> Option<PhysicalRegister> {
     let Operand::Special(register) = builder.operand(index) else {
         return Some(builder.source(index, ty));
     };
@@ -42,7 +50,7 @@ pub(super) fn source(builder: &mut Builder<'_>, index: usize, ty: Type) -> Optio
 pub(super) fn read(
     builder: &mut Builder<'_>,
     register: Special,
-    dest: Slot,
+    dest: PhysicalRegister,
     ty: Type,
 ) -> Option<()> {
     let block_value = |first: BlockValue, axis: usize| {
@@ -90,14 +98,14 @@ pub(super) fn read(
     if is_wide && ty.bits() == 64 {
         builder.emit(code, &[dest.plus(1)], &[]).detail = 32;
     } else {
-        convert::extend_in_place(builder, dest, ty.bits(), Type::U32);
+        copies::extend_in_place(builder, dest, ty.bits(), Type::U32);
     }
     Some(())
 }
 
-fn constant(builder: &mut Builder<'_>, dest: Slot, value: u64, ty: Type) -> Option<()> {
+fn constant(builder: &mut Builder<'_>, dest: PhysicalRegister, value: u64, ty: Type) -> Option<()> {
     let value = builder.constant(value, ty);
-    moves::copy(builder, dest, value, ty);
+    copies::copy(builder, dest, value, ty);
     Some(())
 }
 

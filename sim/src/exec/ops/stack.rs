@@ -1,35 +1,20 @@
 //! The stack of a thread, which only recursive functions and `alloca` use. All else has fixed rows.
 
-use crate::error::FaultKind;
+use crate::base::error::FaultKind;
+use crate::base::lanes::set_bits;
+use crate::exec::block::Stack;
 use crate::exec::decode::Builder;
-use crate::exec::lanewise::Words;
+use crate::exec::decode::frames::address_code;
+use crate::exec::ops::copies;
+use crate::exec::registers::PhysicalRegister;
 use crate::exec::simd::Code;
-use crate::exec::warp::{BlockState, Op, Slot, Warp};
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::exec::warp::{Op, Warp};
 use warpsim_isa::Type;
 
 /// The most that a thread's frames and saved registers may take.
 const MAX_BYTES: usize = 64 << 10;
 /// The most recursive calls that a thread may be in.
 const MAX_DEPTH: u32 = 4096;
-
-#[derive(Clone, Default)]
-pub(in crate::exec) struct Stack {
-    /// The local memory that follows the fixed part.
-    pub bytes: Vec<u8>,
-    /// What recursive callers will need again. No address reaches it.
-    saved: Vec<u32>,
-    depth: u32,
-}
-
-impl BlockState {
-    pub fn stack(&mut self, warp: usize, lane: usize) -> &mut Stack {
-        if self.stacks.len() <= warp * WARP_SIZE {
-            self.stacks.resize((warp + 1) * WARP_SIZE, Stack::default());
-        }
-        &mut self.stacks[warp * WARP_SIZE + lane]
-    }
-}
 
 impl Warp<'_> {
     /// The local address at which its threads' stacks start.
@@ -51,7 +36,12 @@ impl Warp<'_> {
 }
 
 /// A step that gives `dest` the local address of `bytes` new zeros, as 32 bits.
-pub(super) fn reserve(builder: &mut Builder<'_>, dest: Slot, bytes: Slot, align: u32) -> Op {
+pub(super) fn reserve(
+    builder: &mut Builder<'_>,
+    dest: PhysicalRegister,
+    bytes: PhysicalRegister,
+    align: u32,
+) -> Op {
     let code = Code::scalar(|warp, op, lanes| {
         for lane in set_bits(lanes) {
             let [low, high] = [0, 1].map(|word| warp.registers.row(op.sources[word])[lane]);
@@ -69,7 +59,7 @@ pub(super) fn reserve(builder: &mut Builder<'_>, dest: Slot, bytes: Slot, align:
 }
 
 /// A step that gives back all from the local address in `top` on.
-pub(super) fn release(builder: &mut Builder<'_>, top: Slot) -> Op {
+pub(super) fn release(builder: &mut Builder<'_>, top: PhysicalRegister) -> Op {
     let code = Code::scalar(|warp, op, lanes| {
         for lane in set_bits(lanes) {
             let top = warp.registers.row(op.sources[0])[lane] as usize;
@@ -110,33 +100,6 @@ pub(super) fn restore() -> Code {
     })
 }
 
-/// Copies the row `dests[0]` to the word at `detail` in the frame at `sources[0]`, or the reverse.
-pub(in crate::exec) fn transfer<const TO_FRAME: bool>(
-    warp: &mut Warp<'_>,
-    op: &Op,
-    lanes: LaneMask,
-) {
-    for lane in set_bits(lanes) {
-        let address = warp.registers.row(op.sources[0])[lane] as usize + op.detail as usize;
-        let offset = address.wrapping_sub(warp.stack_start());
-        let frames = &mut warp.spaces.block.stack(warp.index, lane).bytes;
-        // It is missing after an overflow, or after a `stackrestore` that went too far.
-        let Some(place) = frames.get_mut(offset..).and_then(<[u8]>::first_chunk_mut) else {
-            continue;
-        };
-        if TO_FRAME {
-            *place = warp.registers.row(op.dests[0])[lane].to_le_bytes();
-        } else {
-            warp.registers.row_mut(op.dests[0])[lane] = u32::from_le_bytes(*place);
-        }
-    }
-}
-
-/// The 64-bit sum of a local address and an offset.
-pub(in crate::exec) fn address_code() -> Code {
-    vector!(|base: u32, offset: u32| Words { low: base.wrapping_add(offset), high: 0 })
-}
-
 /// `alloca`, or without a size, `stacksave`.
 pub(super) fn allocate(builder: &mut Builder<'_>, ty: Type, align: u32) {
     let (zero, dest) = (builder.constant(0, Type::B64), builder.dest(0));
@@ -149,7 +112,7 @@ pub(super) fn allocate(builder: &mut Builder<'_>, ty: Type, align: u32) {
     let step = reserve(builder, wide, bytes, align);
     builder.push(step);
     builder.emit(address_code(), &[wide], &[wide, zero]);
-    super::moves::copy(builder, dest, wide, ty);
+    copies::copy(builder, dest, wide, ty);
 }
 
 /// `stackrestore`.

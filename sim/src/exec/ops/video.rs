@@ -1,7 +1,8 @@
 //! The video instructions. They are rare and have many forms, so each lane interprets them.
 
 use crate::exec::decode::Builder;
-use crate::exec::simd::{Code, Portable};
+use crate::exec::simd::Code;
+use crate::exec::simd::steps::Portable;
 use warpsim_isa::{Compare, Secondary, Selector, Type, Video, VideoOp};
 
 pub(super) fn lower(builder: &mut Builder<'_>, video: Video) -> Option<()> {
@@ -10,7 +11,7 @@ pub(super) fn lower(builder: &mut Builder<'_>, video: Video) -> Option<()> {
     let code = Code::scalar(|warp, op, lanes| {
         let video = &warp.invocation.kernel.videos[op.detail as usize];
         let result = |a, b, c| evaluate(video, a, b, c).unwrap_or_default();
-        let visited = crate::lanes::set_bits(lanes);
+        let visited = crate::base::lanes::set_bits(lanes);
         compute_lanes!(Portable, warp, op, lanes, visited, a: u32, b: u32, c: u32 => result(a, b, c))
     });
     let (dest, mut sources) = (builder.dest(0), builder.sources(Type::B32));

@@ -2,19 +2,21 @@
 //!
 //! A thread is *periodic* once it has gone the same way several times in a row, and has read the same
 //! values from every register that matters. While memory stays as it is, it will do so for ever. Watching
-//! is slow, and changes nothing; the [watchdog](crate::watchdog) says when to do it.
+//! is slow, and changes nothing; the watchdog says when to do it.
 
 mod period;
 mod slice;
 
-use super::decode::{Kernel, RegisterPlace};
-use super::warp::{Registers, Warp};
-use crate::barriers::Barriers;
-use crate::divergence::Threads;
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::program::{AccessKind, Flow, Members, OpClass, Pc, Poll};
-use crate::source::{Access, Run};
-use crate::watchdog::{Finding, Place, Scope, Spin};
+use super::warp::Warp;
+use crate::base::barriers::Barriers;
+use crate::base::findings::{Finding, Place, Scope, Spin};
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::program::{AccessKind, Flow, Members, OpClass, Pc, Poll};
+use crate::base::source::{Access, Run};
+use crate::base::threads::Threads;
+use crate::exec::kernel::RegisterPlace;
+use crate::exec::registers::Registers;
+use crate::exec::warp::Kernel;
 use period::{Period, mix};
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -83,7 +85,7 @@ impl Probe {
 
     /// These `lanes` are about to compute the instructions `pcs`.
     pub(super) fn before(&mut self, warp: &Warp<'_>, pcs: Range<Pc>, mut lanes: LaneMask) {
-        let (kernel, state) = (warp.invocation.kernel, &*warp.spaces.block);
+        let (kernel, state) = (&*warp.invocation.kernel, &*warp.spaces.block);
         self.note_seen(kernel, pcs.clone());
         self.blocks.resize_with(self.blocks.len().max(state.slot + 1), WatchedBlock::default);
         let block = &mut self.blocks[state.slot];
@@ -131,7 +133,7 @@ impl Probe {
         block.periodic.set(warp.index, block.periodic.lanes(warp.index) & !lanes | periodic);
         if periodic == lanes {
             block.calm_rounds[warp.index] += u32::from(ends_round);
-            self.spin.get_or_insert(Spin { pc: last, place: None });
+            self.spin.get_or_insert(Spin { kernel: 0, pc: last, place: None });
         } else {
             block.calm_rounds.fill(0);
         }
@@ -182,7 +184,7 @@ impl Probe {
             && self.spin.is_none_or(|it| it.place.is_none() || is_poll(pc) && !is_poll(it.pc))
         {
             let space = if access.shared >> lane & 1 != 0 { Place::Shared } else { Place::Device };
-            self.spin = Some(Spin { pc, place: Some(space(address(access, lane))) });
+            self.spin = Some(Spin { kernel: 0, pc, place: Some(space(address(access, lane))) });
         }
     }
 
@@ -227,12 +229,12 @@ fn address(access: &Access, lane: usize) -> u64 {
 
 fn value(
     registers: &Registers<'_>,
-    RegisterPlace { slot, bits, .. }: RegisterPlace,
+    RegisterPlace { reg, bits, .. }: RegisterPlace,
     lane: usize,
 ) -> u64 {
     match bits {
-        1 => (registers.predicate(slot) >> lane & 1).into(),
-        64 => registers.wide(slot, lane),
-        _ => u64::from(registers.row(slot)[lane]) & ((1 << bits) - 1),
+        1 => (registers.predicate(reg) >> lane & 1).into(),
+        64 => registers.wide(reg, lane),
+        _ => u64::from(registers.row(reg)[lane]) & ((1 << bits) - 1),
     }
 }

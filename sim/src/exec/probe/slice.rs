@@ -3,8 +3,8 @@
 //! This is a backward slice. It leaves out what a spin loop often does on the side: counting its rounds,
 //! and backing off by `nanosleep` or by a loop on the clock.
 
-use crate::exec::decode::Kernel;
-use crate::program::{AccessKind, Flow, OpClass, OpInfo, Pc};
+use crate::base::program::{AccessKind, Flow, OpClass, OpInfo, Pc};
+use crate::exec::warp::Kernel;
 use std::collections::BTreeSet;
 use warpsim_isa::Op;
 

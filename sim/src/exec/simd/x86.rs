@@ -4,24 +4,11 @@
 //! `run_avx512` call, which run on hosts with those features. Rows and vectors are plain integers of
 //! equal total size, so every bit pattern is valid as either. Gathers check their indices first.
 
-use super::{Body, LANE_BITS, LaneMask, Op, Row, Simd, Warp};
+use super::{LaneMask, Op, Row, Warp};
+use crate::exec::simd::steps::{LANE_BITS, Simd};
+use crate::exec::warp::Body;
 use std::arch::x86_64::*;
 use std::mem::transmute;
-
-pub fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("fma")
-        && is_x86_feature_detected!("bmi1")
-        && is_x86_feature_detected!("popcnt")
-}
-
-pub fn has_avx512() -> bool {
-    has_avx2()
-        && is_x86_feature_detected!("avx512f")
-        && is_x86_feature_detected!("avx512bw")
-        && is_x86_feature_detected!("avx512dq")
-        && is_x86_feature_detected!("avx512vl")
-}
 
 #[target_feature(enable = "avx2,fma,bmi1,popcnt")]
 pub fn run_avx2<B: Body>(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {

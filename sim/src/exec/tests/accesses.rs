@@ -1,5 +1,5 @@
 use super::*;
-use crate::error::FaultKind;
+use crate::base::error::FaultKind;
 
 const SPACES: &str = ".shared .align 16 .b8 tile[512];\n.const .align 4 .u32 table[2] = {7, 8};";
 

@@ -1,5 +1,5 @@
 use super::*;
-use crate::program::{AccessKind, Arithmetic, MemoryOp, Number, RegisterName};
+use crate::base::program::{AccessKind, Arithmetic, MemoryOp, Number, RegisterName};
 
 fn refusal(declarations: &str, body: &str) -> String {
     let error = Bench::on_path(&wrap(declarations, body), VectorPath::best()).err().unwrap();
@@ -111,7 +111,7 @@ fn the_program_describes_classes_registers_and_flow() {
         OpClass::Memory(MemoryOp {
             kind: AccessKind::Load,
             bytes: 8,
-            caching: crate::program::Caching::Volatile
+            caching: crate::base::program::Caching::Volatile
         })
     );
     assert!(!load.silent && !clock.silent && !barrier.silent);

@@ -4,13 +4,14 @@ mod accesses;
 mod decoding;
 mod paths;
 
-use super::decode::Kernel;
-use super::{Buffer, Executor, Invocation, LoadedModule, Memory, VectorPath};
-use crate::error::Error;
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::launch::{Arg, Launch};
-use crate::program::{Flow, OpClass, Pc};
-use crate::source::{Access, Run, Source};
+use super::{Buffer, Executor, LoadedModule, Memory, VectorPath};
+use crate::base::error::Error;
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::program::{Flow, OpClass, Pc};
+use crate::base::source::{Access, Run, Source};
+use crate::exec::launch::{Arg, Launch};
+use crate::exec::warp::Invocation;
+use crate::exec::warp::Kernel;
 use std::sync::Arc;
 
 const WORDS: usize = 1024;
@@ -57,7 +58,7 @@ impl Bench {
 
     /// Runs every block in one slot, and returns the accesses in order.
     fn run(&mut self) -> Result<Vec<Access>, Error> {
-        let invocation = Invocation::new(&self.kernel, &self.launch)?;
+        let invocation = std::sync::Arc::new(Invocation::new(&self.kernel, &self.launch)?);
         let mut executor = Executor::new(&invocation, 0, 1, 1);
         let threads = self.launch.block.iter().product::<u32>() as usize;
         let mut accesses = Vec::new();

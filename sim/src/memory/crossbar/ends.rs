@@ -1,20 +1,10 @@
 //! The two ends of a crossbar's ports.
 
-use crate::config::CrossbarConfig;
-use crate::containers::{Relay, Ring};
-use crate::cycle::{Cycle, NEVER};
-
-/// What a crossbar has to know of that which it carries.
-pub(crate) trait Packet: Copy + Default {
-    fn receiver(&self) -> usize;
-    fn flits(&self) -> u64;
-
-    /// False if it only takes its turn at the switch.
-    #[inline(always)]
-    fn is_delivered(&self) -> bool {
-        true
-    }
-}
+use crate::base::containers::{Relay, Ring};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::memory::config::CrossbarConfig;
+use crate::memory::packet::Packet;
+use crate::policy::observer::Events;
 
 /// The sending end of a port. No two share a line of the host's cache, since threads own them.
 #[derive(Clone, Debug)]
@@ -32,6 +22,7 @@ pub(crate) struct Sender<P> {
     pub(super) switch_free: Cycle,
     /// The sum of the cycles in which it has sent, which may wrap.
     pub(super) send_cycles: u64,
+    pub events: Events,
 }
 
 impl<P: Packet> Sender<P> {
@@ -47,6 +38,7 @@ impl<P: Packet> Sender<P> {
             link_free: 0,
             switch_free: 0,
             send_cycles: 0,
+            events: Events::default(),
         }
     }
 

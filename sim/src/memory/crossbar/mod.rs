@@ -5,96 +5,18 @@
 //! iSLIP comes to with one queue an input. It then goes over the receiver's link.
 
 mod ends;
+mod fabric;
 mod switch;
 
-use crate::config::CrossbarConfig;
-use crate::containers::{BitSet, Wrapping};
-use crate::cycle::{Cycle, NEVER};
-use crate::host::Host;
-pub(crate) use ends::{Packet, Receiver, Sender};
-use std::hint::select_unpredictable;
+use crate::base::containers::Wrapping;
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::host::{Host, stage};
+use crate::memory::config::CrossbarConfig;
+use crate::memory::packet::Packet;
+pub(crate) use ends::{Receiver, Sender};
+pub(crate) use fabric::Traffic;
+use fabric::{Fabric, MakeRoom};
 use switch::{SPAN, Switch};
-
-/// If a receiver is short of room in a cycle, this may take what has arrived there by then. It says
-/// when to ask again.
-pub(super) type MakeRoom<'a, P> = dyn FnMut(usize, &mut Receiver<P>, Cycle) -> Cycle + 'a;
-
-/// What has crossed.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Traffic {
-    pub packets: u64,
-    pub flits: u64,
-    pub packet_cycles: u64,
-}
-
-/// All of a crossbar but its arbitration.
-#[derive(Clone, Debug)]
-pub(crate) struct Fabric<P> {
-    pub senders: Vec<Sender<P>>,
-    pub receivers: Vec<Receiver<P>>,
-    /// For each sender: it has sent all that it will before this cycle. The switch stops where one
-    /// runs out of packets and might have had more.
-    pub sent_until: Vec<Cycle>,
-    /// Its `packet_cycles` is the sum of the arrivals, which may wrap.
-    traffic: Traffic,
-    latency: u64,
-    /// What a receiver can hold or, while it cannot be full, more than it will ever be sent.
-    ejection_flits: u64,
-    /// The flits of the longest packet.
-    longest: u64,
-    /// By flits: the cycles for which a packet holds its input and output of the switch.
-    switch_cycles: Wrapping<u8>,
-}
-
-impl<P: Packet> Fabric<P> {
-    #[inline(always)]
-    fn has_room(&self, receiver: usize, flits: u64) -> bool {
-        self.receivers[receiver].flits + flits <= self.ejection_flits
-    }
-
-    /// What a sender bids is known before this, given when it is free and next has a packet.
-    #[inline(always)]
-    fn known_until(&self, sender: usize, free: Cycle, next_ready: Cycle) -> Cycle {
-        select_unpredictable(next_ready == NEVER, self.sent_until[sender].max(free), NEVER)
-    }
-
-    /// Those of the `senders` whose first packet the receiver has room for.
-    #[inline(always)]
-    fn fitting<const N: usize>(&self, receiver: usize, senders: BitSet<N>) -> BitSet<N> {
-        let fits =
-            |&sender: &usize| self.has_room(receiver, self.senders[sender].queue.head().flits());
-        senders.iter().filter(fits).collect()
-    }
-
-    /// Moves a sender's first packet. Returns when both ports are free again, and when and for
-    /// whom the sender's next packet is ready.
-    #[inline(always)]
-    fn grant<const BRISK: bool>(
-        &mut self,
-        now: Cycle,
-        winner: usize,
-        receiver: usize,
-    ) -> (Cycle, Cycle, usize) {
-        let (sender, receiver) = (&mut self.senders[winner], &mut self.receivers[receiver]);
-        let (at_switch, packet) = (sender.queue.due(), *sender.queue.take(now));
-        let (mut flits, mut free, mut arrival) = (1, now + 1, now + self.latency);
-        if !BRISK {
-            flits = packet.flits();
-            free = (now + u64::from(self.switch_cycles[flits as usize])).max(at_switch + flits);
-            (sender.switch_free, receiver.switch_free) = (free, free);
-            receiver.link_free = now.max(receiver.link_free) + flits;
-            arrival = receiver.link_free - 1 + self.latency;
-        }
-        sender.taken += flits;
-        receiver.favourite = winner + 1;
-        self.traffic.packets += 1;
-        self.traffic.flits += flits;
-        self.traffic.packet_cycles = self.traffic.packet_cycles.wrapping_add(arrival);
-        let next = (free, sender.queue.due().max(free), sender.queue.head().receiver());
-        receiver.deliver(arrival, packet, flits);
-        next
-    }
-}
 
 /// A switch with sets that are just wide enough.
 #[derive(Clone, Debug)]
@@ -115,7 +37,7 @@ pub(crate) struct Crossbar<P> {
 impl<P: Packet> Crossbar<P> {
     /// For packets with at most `data_bytes`.
     pub fn new(config: &CrossbarConfig, senders: usize, receivers: usize, data_bytes: u32) -> Self {
-        let longest = super::flits(config, data_bytes);
+        let longest = config.flits(data_bytes);
         let mut switch_cycles = Wrapping::new(0, longest as usize + 1);
         for flits in 0..=longest {
             // One switch cycle goes to the allocation of the output.
@@ -165,30 +87,30 @@ impl<P: Packet> Crossbar<P> {
         self.fabric.ejection_flits - fullest
     }
 
-    /// The packets of [`Self::take_traffic`].
+    /// The packets that have crossed.
     pub fn packets(&self) -> u64 {
         self.fabric.traffic.packets
     }
 
-    /// What has crossed since the last call. A launch that fails leaves packets before the switch,
-    /// which count as arriving once their link has sent them all.
-    pub fn take_traffic(&mut self) -> Traffic {
-        let mut traffic = std::mem::take(&mut self.fabric.traffic);
-        for sender in &mut self.fabric.senders {
-            let sent = std::mem::take(&mut sender.send_cycles);
+    /// All traffic so far. Packets that wait before the switch count as arriving once their link has
+    /// sent them all.
+    pub fn traffic(&self) -> Traffic {
+        let mut traffic = self.fabric.traffic;
+        for sender in &self.fabric.senders {
             let waiting = sender.queue.waiting() as u64;
-            let arrivals = waiting.wrapping_mul(sender.link_free);
+            let arrivals =
+                traffic.packet_cycles.wrapping_add(waiting.wrapping_mul(sender.link_free));
             traffic.packets += waiting;
-            traffic.packet_cycles = traffic.packet_cycles.wrapping_add(arrivals).wrapping_sub(sent);
+            traffic.packet_cycles = arrivals.wrapping_sub(sender.send_cycles);
         }
         traffic
     }
 
     /// Arbitrates the cycles from `start` up to `end`, or as far as [`Fabric::sent_until`] lets it,
-    /// and returns how far. `BRISK` promises [short packets](Self::has_short_packets), room for all of
+    /// and returns how far. `SHORT` promises [short packets](Self::has_short_packets), room for all of
     /// them, and that the senders are known up to `end`.
     #[inline(always)]
-    pub fn run<const BRISK: bool>(
+    pub fn run<const SHORT: bool>(
         &mut self,
         host: Host,
         mut start: Cycle,
@@ -200,15 +122,12 @@ impl<P: Packet> Crossbar<P> {
             if start >= end {
                 return end;
             }
-            let stop = start + SPAN;
+            let (stop, make_room) = (start + SPAN, &mut *make_room);
             macro_rules! arbitrate {
                 ($switch:expr) => {
-                    host.run(
-                        &mut **$switch,
-                        &mut self.fabric,
-                        #[inline(always)]
-                        |switch, fabric| switch.run::<P, BRISK>(fabric, start, end, make_room),
-                    )
+                    stage!(arbitrate, host, &mut **$switch, &mut self.fabric, |switch, fabric| {
+                        switch.run::<P, SHORT>(fabric, start, end, make_room)
+                    })
                 };
             }
             end = match &mut self.switch {
@@ -232,7 +151,7 @@ impl<P: Packet> Crossbar<P> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
 
     /// Its receiver, its flits and its name.
     type Letter = (usize, u64, char);
@@ -272,7 +191,7 @@ mod tests {
         crossbar.fabric.senders[0].send(0, (1, 1, 'a'));
         crossbar.fabric.senders[1].send(0, (0, 4, 'b'));
         assert_eq!(arrivals(&mut crossbar), [(5, 'a'), (8, 'b')]);
-        assert_eq!(crossbar.take_traffic().packet_cycles, 13);
+        assert_eq!(crossbar.traffic().packet_cycles, 13);
     }
 
     #[test]

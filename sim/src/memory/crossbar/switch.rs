@@ -3,12 +3,13 @@
 //! It is driven by events: a sender's packet becomes ready, or an output becomes free. They are
 //! kept for a short span of cycles, and collected anew from the ports for each span.
 //!
-//! Functions with a parameter `BRISK` are compiled a second time for spans in which each packet has
+//! Functions with a parameter `SHORT` are compiled a second time for spans in which each packet has
 //! one flit, crosses in one cycle and finds room. No port is then ever busy or full.
 
-use super::{Fabric, MakeRoom, Packet};
-use crate::containers::{BitSet, Wrapping};
-use crate::cycle::Cycle;
+use super::fabric::{Fabric, MakeRoom};
+use crate::base::containers::{BitSet, Wrapping};
+use crate::base::cycle::Cycle;
+use crate::memory::packet::Packet;
 
 /// The longest span. The cycle after it stands for all later ones.
 pub(super) const SPAN: u64 = 63;
@@ -65,7 +66,7 @@ impl<const N: usize> Switch<N> {
     /// Arbitrates the span from `start`, up to `last` at most. Returns that, or where a sender has run
     /// out of packets if that is sooner.
     #[inline(always)]
-    pub fn run<P: Packet, const BRISK: bool>(
+    pub fn run<P: Packet, const SHORT: bool>(
         &mut self,
         fabric: &mut Fabric<P>,
         start: Cycle,
@@ -84,7 +85,7 @@ impl<const N: usize> Switch<N> {
         }
         for (index, receiver) in fabric.receivers.iter_mut().enumerate() {
             receiver.reserve(SPAN as usize);
-            if !BRISK && receiver.switch_free > start {
+            if !SHORT && receiver.switch_free > start {
                 busy.insert(index);
                 self.freed[agenda.add(receiver.switch_free)].insert(index);
             }
@@ -94,16 +95,16 @@ impl<const N: usize> Switch<N> {
             let now = start + offset as u64;
             ready |= std::mem::take(&mut self.ready[offset]);
             asked |= std::mem::take(&mut self.asked[offset]);
-            if !BRISK {
+            if !SHORT {
                 busy -= std::mem::take(&mut self.freed[offset]);
             }
-            if now >= end || !BRISK && now >= last {
+            if now >= end || !SHORT && now >= last {
                 continue;
             }
             for receiver in (asked - busy).iter() {
                 let bidders = self.bidders[receiver] & ready;
                 let mut fitting = bidders;
-                if !BRISK && (bidders.is_empty() || !fabric.has_room(receiver, fabric.longest)) {
+                if !SHORT && (bidders.is_empty() || !fabric.has_room(receiver, fabric.longest)) {
                     let retry = make_room(receiver, &mut fabric.receivers[receiver], now);
                     fitting = fabric.fitting(receiver, bidders);
                     if fitting.is_empty() {
@@ -116,18 +117,18 @@ impl<const N: usize> Switch<N> {
                 }
                 let winner = fitting.first_from(fabric.receivers[receiver].favourite);
                 let (free, next_ready, next_receiver) =
-                    fabric.grant::<BRISK>(now, winner, receiver);
+                    fabric.grant::<SHORT>(now, winner, receiver);
                 self.bidders[receiver].remove(winner);
                 ready.remove(winner);
                 asked -= BitSet::of(receiver).only_if(bidders == BitSet::of(winner));
-                if !BRISK {
+                if !SHORT {
                     busy.insert(receiver);
                     self.freed[agenda.add(free)].insert(receiver);
                     last = last.min(fabric.known_until(winner, free, next_ready));
                 }
                 self.bid(agenda.add(next_ready), winner, next_receiver);
             }
-            if BRISK {
+            if SHORT {
                 // Those who lost ask again.
                 agenda.offsets |= u64::from(!asked.is_empty()) << (offset + 1);
             }

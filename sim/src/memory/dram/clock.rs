@@ -1,7 +1,7 @@
 //! The DRAM clock against the core's.
 
-use crate::config::Config;
-use crate::cycle::Cycle;
+use crate::base::cycle::Cycle;
+use crate::memory::config::MemorySpec;
 
 /// Converts between the two by multiplying with their ratios, which have 64 bits after the point.
 /// That is exact for the first 2^49 cycles.
@@ -12,7 +12,7 @@ pub(crate) struct ClockRatio {
 }
 
 impl ClockRatio {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &MemorySpec) -> Self {
         let (core, dram) = (u128::from(config.clock_mhz), u128::from(config.dram.clock_mhz));
         Self {
             clocks_per_cycle: (dram << 64).div_ceil(core),
@@ -43,7 +43,7 @@ mod tests {
         #![proptest_config(crate::testing::seeded())]
         #[test]
         fn it_agrees_with_a_division(core in 10u32..20_000, dram in 10u32..20_000, periods in 0u64..1 << 33) {
-            let mut config = Config::gtx480();
+            let mut config = crate::Config::gtx480().memory_spec();
             (config.clock_mhz, config.dram.clock_mhz) = (core, dram);
             let ratio = ClockRatio::new(&config);
             // Rounding could only fail where the two clocks meet.

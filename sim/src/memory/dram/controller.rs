@@ -2,19 +2,25 @@
 //!
 //! In a clock it gives one idle bank a request, issues commands, and then takes one request in.
 
-use super::DramPolicy;
-use super::bank::{Bank, Errand};
-use super::timing::{Command, Timing};
-use crate::config::DramConfig;
-use crate::containers::{Ring, Wrapping};
-use crate::cycle::{Cycle, NEVER};
-use crate::lanes::{first_from, set_bits};
+use super::bank::Bank;
+use super::request::DramRequest;
+use super::timing::Timing;
+use crate::base::containers::{Ring, Wrapping};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::lanes::{first_from, set_bits};
+use crate::base::stats::Counters;
 use crate::memory::SECTOR_BYTES;
-use crate::stats::Counters;
+use crate::memory::config::DramConfig;
+use crate::policy::names::DramPolicy;
+use crate::policy::observer::Events;
+use crate::policy::registry::Policies;
+use crate::policy::{BankQueue, Command, DramCommand, DramScheduler, Event};
 
-#[derive(Clone, Debug)]
 pub(super) struct Controller {
-    policy: DramPolicy,
+    /// `None` stands for FR-FCFS, which needs no call.
+    policy: Option<Box<dyn DramScheduler>>,
+    /// Its commands. The channel fills in its number and the core cycle.
+    pub events: Events,
     timing: Timing,
     banks: Wrapping<Bank>,
     /// Banks with a queue, and banks that work on a request.
@@ -41,10 +47,12 @@ pub(super) struct Controller {
 }
 
 impl Controller {
-    pub fn new(config: &DramConfig) -> Self {
+    pub fn new(config: &DramConfig, policies: &Policies, channel: usize) -> Self {
+        let name = config.scheduler;
         let burst_clocks = config.burst_length / config.transfers_per_clock;
         Self {
-            policy: config.scheduler,
+            policy: policies.build_unless(name == DramPolicy::FrFcfs, name, channel),
+            events: Events::default(),
             timing: Timing::new(config),
             banks: Wrapping::new(Bank::new(), 1 << config.bank_bits.len()),
             waiting: 0,
@@ -102,8 +110,8 @@ impl Controller {
 
     /// Takes a request in, for the clocks from `next` on.
     #[inline(always)]
-    pub fn push(&mut self, next: Cycle, bank: usize, row: u64, errand: Errand) {
-        self.banks[bank].push(row, errand);
+    pub fn push(&mut self, next: Cycle, bank: usize, row: u64, request: DramRequest) {
+        self.banks[bank].push(row, request, self.policy.is_none());
         self.waiting |= 1 << bank;
         self.room -= 1;
         self.full_since = if self.is_full() { next } else { NEVER };
@@ -124,9 +132,14 @@ impl Controller {
     /// Gives an idle bank its next request.
     #[inline(always)]
     fn assign(&mut self, now: Cycle, index: usize) {
+        let choice = if self.policy.is_none() {
+            self.banks[index].first_ready()
+        } else {
+            self.ask_policy(now, index)
+        };
         let bank = &mut self.banks[index];
-        bank.start_next(self.policy);
-        bank.bursts = (bank.errand.sectors().count_ones() * SECTOR_BYTES - 1) >> self.burst_shift;
+        bank.start_next(choice);
+        bank.bursts = (bank.request.sectors().count_ones() * SECTOR_BYTES - 1) >> self.burst_shift;
         bank.bursts += 1;
         self.waiting &= !(u64::from(!bank.has_queue()) << index);
         self.busy |= 1 << index;
@@ -137,6 +150,23 @@ impl Controller {
             self.full_spans.push((self.full_since, now));
         }
         (self.room, self.full_since) = (self.room + 1, NEVER);
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn ask_policy(&mut self, now: Cycle, bank: usize) -> usize {
+        let (requests, open_row) =
+            (&Vec::from_iter(self.banks[bank].waiting()), self.banks[bank].open_row);
+        let choice = self
+            .policy
+            .as_mut()
+            .map_or(0, |it| it.choose(&BankQueue { now, bank, open_row, requests }));
+        assert!(
+            choice < requests.len(),
+            "the DRAM scheduler chose {choice} among {} requests",
+            requests.len()
+        );
+        choice
     }
 
     /// Goes round the busy banks until one can read or write, and returns it. One before it may
@@ -170,30 +200,52 @@ impl Controller {
         now: Cycle,
         index: usize,
         counters: &mut Counters,
-    ) -> Option<(Errand, Cycle)> {
+    ) -> Option<(DramRequest, Cycle)> {
         let bank = &mut self.banks[index];
-        let (row, command, errand) = (bank.row, bank.command, bank.errand);
-        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row = row, bank.command = ?command);
+        let (row, command, request) = (bank.row, bank.command, bank.request);
+        let cause = bank.request.cause();
+        self.events.add(move || {
+            Event::Dram(DramCommand {
+                cycle: 0,
+                clock: now,
+                cause,
+                channel: 0,
+                bank: index,
+                row,
+                command,
+            })
+        });
         self.timing.record(command, index, now);
         if self.changing_row == 0 {
             self.next_command = self.timing.next_burst();
         }
-        counters.dram_write_bursts += u64::from(errand.is_write());
-        counters.dram_read_bursts += u64::from(!errand.is_write());
+        counters.dram_write_bursts += u64::from(request.is_write());
+        counters.dram_read_bursts += u64::from(!request.is_write());
         counters.dram_busy_clocks += self.burst_clocks;
         bank.bursts -= 1;
         if bank.bursts > 0 {
             return None;
         }
         self.busy &= !(1 << index);
-        Some((errand, now + self.latencies[usize::from(errand.is_write())]))
+        Some((request, now + self.latencies[usize::from(request.is_write())]))
     }
 
     #[inline(never)]
     fn change_row(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
         let bank = &mut self.banks[index];
         let (row, command) = (bank.row, bank.command);
-        crate::log::trace!(target: "warpsim::dram", clock = now, bank = index, bank.row = row, bank.command = ?command);
+        let cause = bank.request.cause();
+        self.events.add(move || {
+            Event::Dram(DramCommand {
+                cycle: 0,
+                clock: now,
+                cause,
+                channel: 0,
+                bank: index,
+                row,
+                command,
+            })
+        });
         self.timing.record(command, index, now);
         bank.open_row = (command == Command::Activate).then_some(row);
         counters.dram_activates += u64::from(bank.open_row.is_some());
@@ -206,18 +258,24 @@ impl Controller {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
 
     /// Queues (bank, row, is a write), and lists (clock, index) as they finish, and the activates.
     fn run(policy: DramPolicy, requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, usize)>, u64) {
-        let mut controller =
-            Controller::new(&DramConfig { scheduler: policy, ..Config::gtx480().dram });
+        let mut config = Config::gtx480();
+        config.dram.scheduler = policy;
+        let mut controller = Controller::new(&config.dram, &config.test_policies(), 0);
         for (index, &(bank, row, is_write)) in requests.iter().enumerate() {
             controller.push(
                 0,
                 bank,
                 row,
-                if is_write { Errand::write(1) } else { Errand::read(1, 0) }.of_slice(index),
+                if is_write {
+                    DramRequest::write(1, Default::default())
+                } else {
+                    DramRequest::read(1, 0, Default::default())
+                }
+                .of_slice(index),
             );
         }
         let mut counters = Counters::default();
@@ -225,7 +283,7 @@ mod tests {
             let bank = controller.tick(now, &mut counters)?;
             controller.move_burst(now, bank, &mut counters)
         });
-        let finished = ends.map(|(errand, clock)| (clock, errand.slice())).collect();
+        let finished = ends.map(|(request, clock)| (clock, request.slice())).collect();
         assert!(controller.is_idle());
         (finished, counters.dram_activates)
     }
@@ -253,8 +311,13 @@ mod tests {
 
     #[test]
     fn it_remembers_when_its_queue_was_full() {
-        let mut controller = Controller::new(&DramConfig { queue: 1, ..Config::gtx480().dram });
-        let (read, counters) = (Errand::read(1, 0), &mut Counters::default());
+        let mut controller = Controller::new(
+            &DramConfig { queue: 1, ..Config::gtx480().dram },
+            &Policies::default(),
+            0,
+        );
+        let (read, counters) =
+            (DramRequest::read(1, 0, Default::default()), &mut Counters::default());
         for now in 0..20 {
             if now < 2 {
                 controller.push(now, 0, 1, read);

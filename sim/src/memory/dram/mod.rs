@@ -6,32 +6,26 @@
 mod bank;
 mod clock;
 mod controller;
-mod policy;
+pub(super) mod request;
 mod timing;
 
 use super::AddressMap;
 use super::l2::Slice;
-use crate::config::Config;
-use crate::containers::{Timed, Wrapping};
-use crate::cycle::{Cycle, NEVER};
-use crate::stats::{Counters, Intervals};
-pub(super) use bank::Errand;
+use crate::base::containers::{Timed, Wrapping};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::stats::{Counters, Intervals};
+use crate::memory::config::MemorySpec;
+use crate::policy::Event;
+use crate::policy::observer::Events;
+use crate::policy::registry::Policies;
 pub(super) use clock::ClockRatio;
 use controller::Controller;
-pub use policy::DramPolicy;
+use request::{Addressed, DramRequest};
 
 /// No fewer slices than a config allows a channel.
 const MAX_SLICES: usize = 8;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct DramRequest {
-    /// Within the channel.
-    pub address: u64,
-    pub errand: Errand,
-}
-
 /// Its times are DRAM clocks, unless they are called cycles.
-#[derive(Clone, Debug)]
 pub(super) struct Channel {
     /// Its bursts over time.
     pub bursts: Intervals,
@@ -42,7 +36,7 @@ pub(super) struct Channel {
     /// The first clock in which another request may be admitted.
     admission_clock: Cycle,
     /// Requests between L2 and the controller.
-    on_the_way: Timed<DramRequest>,
+    on_the_way: Timed<Addressed>,
     latency_cycles: u64,
     /// By their number, as far back as they matter: when requests have been handed back.
     returns: Wrapping<Cycle>,
@@ -56,12 +50,12 @@ pub(super) struct Channel {
 }
 
 impl Channel {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &MemorySpec, policies: &Policies, index: usize) -> Self {
         let dram = &config.dram;
         Self {
             bursts: Intervals::default(),
             ratio: ClockRatio::new(config),
-            controller: Controller::new(dram),
+            controller: Controller::new(dram, policies, index),
             controller_clock: 0,
             admission_clock: 0,
             on_the_way: Timed::default(),
@@ -79,6 +73,21 @@ impl Channel {
     #[inline(always)]
     pub fn is_idle(&self) -> bool {
         self.on_the_way.pushed() == self.returned
+    }
+
+    pub fn events(&mut self) -> &mut Events {
+        &mut self.controller.events
+    }
+
+    /// The commands since the last call, as those of the channel with this number.
+    pub fn take_events(&mut self, channel: usize) -> impl Iterator<Item = Event> {
+        let ratio = &self.ratio;
+        self.controller.events.take().map(move |mut event| {
+            if let Event::Dram(command) = &mut event {
+                (command.cycle, command.channel) = (ratio.cycle(command.clock), channel);
+            }
+            event
+        })
     }
 
     /// Forgets how far it has looked past its last request.
@@ -141,37 +150,37 @@ impl Channel {
                 return;
             }
             if arrival < now {
-                let DramRequest { address, errand } = self.on_the_way.pop();
-                self.controller.push(now, map.bank(address), map.row(address), errand);
+                let Addressed { address, request } = self.on_the_way.pop();
+                self.controller.push(now, map.bank(address), map.row(address), request);
             }
             if let Some(bank) = self.controller.tick(now, counters) {
                 self.bursts.add(self.ratio.cycle(now), 1);
-                if let Some((errand, moved)) = self.controller.move_burst(now, bank, counters) {
-                    self.hand_back(errand, moved, slices, counters);
+                if let Some((request, moved)) = self.controller.move_burst(now, bank, counters) {
+                    self.hand_back(request, moved, slices, counters);
                 }
             }
             next = now + 1;
         }
     }
 
-    /// Books the return of a request whose data has `moved`. They go back in order, one a clock.
+    /// Reserves the return of a request whose data has `moved`. They go back in order, one a clock.
     #[inline(always)]
     fn hand_back(
         &mut self,
-        errand: Errand,
+        request: DramRequest,
         moved: Cycle,
         slices: &mut [Slice],
         counters: &mut Counters,
     ) {
         let mut clock = moved.max(self.returns[self.returned.wrapping_sub(1)] + 1);
-        if !errand.is_write() {
-            let (slice, mut cycle) = (&mut slices[errand.slice()], self.ratio.cycle(clock));
+        if !request.is_write() {
+            let (slice, mut cycle) = (&mut slices[request.slice()], self.ratio.cycle(clock));
             if !slice.can_fill(cycle) {
                 clock = self.ratio.first_clock(slice.fill_room_from());
                 cycle = self.ratio.cycle(clock);
             }
-            slice.fill(cycle, errand);
-            counters.dram_read_sectors += u64::from(errand.sectors().count_ones());
+            slice.fill(cycle, request);
+            counters.dram_read_sectors += u64::from(request.sectors().count_ones());
         }
         self.returns[self.returned] = clock;
         self.returned += 1;
@@ -216,7 +225,7 @@ impl Channel {
             while other != index {
                 (offered, other) = (offered.min(offers[other]), (other + 1) & mask);
             }
-            (self.last_slice, request.errand) = (index, request.errand.of_slice(index));
+            (self.last_slice, request.request) = (index, request.request.of_slice(index));
             self.admission_clock += 1;
             if !(self.merge_sectors && self.merge(request)) {
                 self.on_the_way.push(self.ratio.first_clock(cycle + self.latency_cycles), request);
@@ -228,15 +237,15 @@ impl Channel {
 
     /// Adds a read to the last request of its slice, if one burst serves both.
     #[inline(never)]
-    fn merge(&mut self, DramRequest { address, errand: read }: DramRequest) -> bool {
+    fn merge(&mut self, Addressed { address, request: read }: Addressed) -> bool {
         let Some(place) = self.place_of(self.last_requests[read.slice()]) else {
             return false;
         };
         let earlier = self.on_the_way.at_mut(place);
-        let merges = !(read.is_write() || earlier.errand.is_write())
-            && earlier.errand.line() == read.line()
+        let merges = !(read.is_write() || earlier.request.is_write())
+            && earlier.request.line() == read.line()
             && self.controller.same_burst(earlier.address, address);
-        earlier.errand = earlier.errand.with_sectors(if merges { read.sectors() } else { 0 });
+        earlier.request = earlier.request.with_sectors(if merges { read.sectors() } else { 0 });
         merges
     }
 }

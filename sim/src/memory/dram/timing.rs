@@ -1,23 +1,9 @@
 //! DRAM timing as a table of constraints between commands.
 
-use crate::config::DramConfig;
-use crate::containers::Wrapping;
-use crate::cycle::Cycle;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Command {
-    Activate,
-    Precharge,
-    Read,
-    Write,
-}
-
-impl Command {
-    #[inline(always)]
-    pub fn changes_row(self) -> bool {
-        matches!(self, Self::Activate | Self::Precharge)
-    }
-}
+use crate::base::containers::Wrapping;
+use crate::base::cycle::Cycle;
+use crate::memory::config::DramConfig;
+use crate::policy::Command;
 
 /// The banks that a constraint holds back.
 #[derive(Clone, Copy, Debug)]
@@ -118,7 +104,7 @@ impl Timing {
 mod tests {
     use super::Command::{Activate, Precharge, Read, Write};
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
 
     #[test]
     fn each_constraint_ends_on_its_clock_and_within_its_scope() {

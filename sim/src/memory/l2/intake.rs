@@ -1,10 +1,12 @@
 //! The way from the crossbar to the tags of a slice: a latency, and then a queue.
 
-use crate::config::Config;
-use crate::containers::{Ring, Timed};
-use crate::cycle::{Cycle, NEVER};
+use crate::base::cause::Cause;
+use crate::base::containers::{Ring, Timed};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::memory::config::MemorySpec;
 use crate::memory::crossbar::Receiver;
-use crate::memory::{AddressMap, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, flits};
+use crate::memory::{AddressMap, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS};
+use crate::policy::RequestType;
 
 /// Cycles besides `l2.latency` on the way to the tags: the port's boundary buffer, and the queue.
 const INTAKE: Cycle = 2;
@@ -12,12 +14,13 @@ const INTAKE: Cycle = 2;
 /// The sectors of a request that lie in one line. They reach the tags one a cycle.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
-pub(super) struct Visit {
+pub(super) struct L2Access {
     /// Of each sector, those that a write covers.
     pub bytes: [u32; SEGMENT_SECTORS],
     /// Within the channel.
     pub segment: u64,
     pub reply: Reply,
+    pub cause: Cause,
     pub set: u32,
     /// Those that have not been served.
     pub sectors: u8,
@@ -26,7 +29,7 @@ pub(super) struct Visit {
 #[derive(Clone, Debug)]
 pub(super) struct Intake {
     /// Each is due when its first sector is ready.
-    pub visits: Timed<Visit>,
+    pub accesses: Timed<L2Access>,
     /// When each sector of those is ready, which is when it enters the queue.
     sectors: Ring<Cycle>,
     latency: u64,
@@ -45,14 +48,14 @@ pub(super) struct Intake {
 }
 
 impl Intake {
-    pub fn new(config: &Config) -> Self {
+    pub fn new(config: &MemorySpec) -> Self {
         Self {
-            visits: Timed::default(),
+            accesses: Timed::default(),
             sectors: Ring::default(),
             latency: u64::from(config.l2.latency) + INTAKE,
             slack: config.l2.queue as usize - SEGMENT_SECTORS,
             line_shift: config.l2.cache.line_bytes.ilog2(),
-            reply_flits: [0, SECTOR_BYTES].map(|bytes| flits(&config.crossbar, bytes) as u8),
+            reply_flits: [0, SECTOR_BYTES].map(|bytes| config.crossbar.flits(bytes) as u8),
             free: 0,
             last_ready: 0,
             last_served: 0,
@@ -132,23 +135,27 @@ impl Intake {
 
     #[inline(always)]
     fn accept(&mut self, now: Cycle, request: &Request, map: &AddressMap) {
-        let (footprint, segment) = (&request.footprint, request.footprint.segment());
-        let flits = self.reply_flits[usize::from(request.reply.purpose() != Purpose::Store)];
+        let (sector_mask, segment) = (&request.sector_mask, request.sector_mask.segment());
+        let flits =
+            self.reply_flits[usize::from(request.reply.request_type() != RequestType::Store)];
         let (reply, within_slice) = (request.reply.with_flits(flits), map.within_slice(segment));
         let (mut rest, mut ready) =
-            (footprint.sectors(), (self.last_ready + 1).max(now + self.latency));
+            (sector_mask.sectors(), (self.last_ready + 1).max(now + self.latency));
         self.sectors.push_some(
             std::array::from_fn::<_, SEGMENT_SECTORS, _>(|sector| ready + sector as u64),
-            footprint.sector_count() as usize,
+            sector_mask.sector_count() as usize,
         );
         let bytes = std::array::from_fn(|sector| {
-            (footprint.byte_mask() >> (sector as u32 * SECTOR_BYTES)) as u32
+            (sector_mask.byte_mask() >> (sector as u32 * SECTOR_BYTES)) as u32
         });
         while rest != 0 {
             let line = (rest.trailing_zeros() * SECTOR_BYTES) >> self.line_shift;
             let sectors = rest & !(u8::MAX << (((line + 1) << self.line_shift) / SECTOR_BYTES));
             let set = (within_slice >> self.line_shift) as u32 + line;
-            self.visits.push(ready, Visit { bytes, segment, reply, set, sectors });
+            self.accesses.push(
+                ready,
+                L2Access { bytes, segment, reply, cause: request.cause, set, sectors },
+            );
             (rest, ready) = (rest - sectors, ready + u64::from(sectors.count_ones()));
         }
         self.last_ready = ready - 1;

@@ -5,15 +5,19 @@
 
 mod intake;
 
-use super::crossbar::{Packet, Receiver, Sender};
-use super::dram::{DramRequest, Errand};
-use super::{AddressMap, Mshrs, Purpose, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, Tags};
-use crate::config::Config;
-use crate::containers::{Relay, Wrapping};
-use crate::cycle::{Cycle, NEVER};
-use crate::host::prefetch;
-use crate::lanes::set_bits;
-use crate::stats::Counters;
+use super::crossbar::{Receiver, Sender};
+use super::dram::request::{Addressed, DramRequest};
+use super::{AddressMap, Mshrs, Packet, Reply, Request, SECTOR_BYTES, SEGMENT_SECTORS, Tags};
+use crate::base::cause::Cause;
+use crate::base::containers::{Relay, Wrapping};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::host::prefetch;
+use crate::base::lanes::set_bits;
+use crate::base::stats::Counters;
+use crate::memory::config::MemorySpec;
+use crate::policy::observer::Events;
+use crate::policy::registry::Policies;
+use crate::policy::{CacheAccess, Event, Level, Outcome, RequestType};
 use intake::Intake;
 
 /// The masks have a bit for each sector, by its place in its segment.
@@ -66,7 +70,6 @@ pub(super) struct Horizon {
     pub crossbar: Cycle,
 }
 
-#[derive(Clone, Debug)]
 #[repr(align(128))]
 pub(crate) struct Slice {
     /// It has done all that it will before this cycle.
@@ -79,8 +82,8 @@ pub(crate) struct Slice {
     /// The cycles after the last waiter was answered, and after the last fill.
     answers_free: Cycle,
     fills_free: Cycle,
-    /// The line of the first visit, once it has one.
-    visited: Option<u32>,
+    /// The line of the first access, once it has one.
+    accessed_line: Option<u32>,
     intake: Intake,
     tags: Tags,
     lines: Wrapping<Line>,
@@ -88,33 +91,41 @@ pub(crate) struct Slice {
     mshrs: Mshrs<Reply>,
     /// Of `to_dram`, and of the queue of fills.
     capacity: usize,
-    to_dram: Relay<DramRequest>,
+    to_dram: Relay<Addressed>,
     /// Each is taken by its line, and released when its last waiter has been answered.
     fills: Relay<Fill>,
     /// The queue of replies is the backlog of the slice's port, up to so many flits.
     reply_capacity: u64,
+    is_enabled: bool,
+    /// Whether the first access has had to make its line.
+    is_new_line: bool,
+    /// The partition fills in its number, and makes the addresses the device's.
+    pub events: Events,
 }
 
 impl Slice {
-    pub fn new(config: &Config) -> Self {
-        let (l2, tags) = (&config.l2, Tags::new(&config.l2.cache));
+    pub fn new(config: &MemorySpec, policies: &Policies, index: usize) -> Self {
+        let (l2, tags) = (&config.l2, Tags::new(&config.l2.cache, policies, index));
         Self {
             clock: 0,
             next_access: NEVER,
             tags_free: 0,
             answers_free: 0,
             fills_free: 0,
-            visited: None,
+            accessed_line: None,
             intake: Intake::new(config),
             lines: Wrapping::new(Line::default(), tags.len()),
             sectors: Wrapping::new(Sectors::default(), tags.len()),
             is_prompt: false,
+            is_enabled: l2.enabled,
+            is_new_line: false,
+            events: Events::default(),
             tags,
             mshrs: Mshrs::new(&l2.cache),
             capacity: l2.queue as usize,
             to_dram: Relay::default(),
             fills: Relay::default(),
-            reply_capacity: (l2.queue * super::flits(&config.crossbar, SECTOR_BYTES)).into(),
+            reply_capacity: (l2.queue * config.crossbar.flits(SECTOR_BYTES)).into(),
         }
     }
 
@@ -129,7 +140,7 @@ impl Slice {
     ) -> Cycle {
         let next = self.intake.take_from(port, end, known, map);
         if self.next_access == NEVER {
-            self.next_access = self.intake.visits.due().max(self.tags_free);
+            self.next_access = self.intake.accesses.due().max(self.tags_free);
         }
         next
     }
@@ -159,7 +170,7 @@ impl Slice {
 
     /// The request that it offers, if it is known to have one.
     #[inline(always)]
-    pub(super) fn take_for_dram(&mut self, now: Cycle) -> Option<DramRequest> {
+    pub(super) fn take_for_dram(&mut self, now: Cycle) -> Option<Addressed> {
         (self.to_dram.waiting() > 0).then(|| *self.to_dram.take(now))
     }
 
@@ -175,7 +186,7 @@ impl Slice {
 
     /// Takes the data of a read that it sent.
     #[inline(always)]
-    pub(super) fn fill(&mut self, now: Cycle, read: Errand) {
+    pub(super) fn fill(&mut self, now: Cycle, read: DramRequest) {
         for sector in set_bits(read.sectors()) {
             let cycle = now.max(self.fills_free);
             self.fills.push(cycle, Fill { line: read.line(), mshr: 0, sector: sector as u8 });
@@ -275,28 +286,32 @@ impl Slice {
         port: &mut Sender<Reply>,
         counters: &mut Counters,
     ) -> bool {
-        if self.visited.is_none() {
-            self.visited = self.begin_visit(now, counters);
-            if let Some(index) = self.visited
+        if self.accessed_line.is_none() {
+            self.accessed_line = self.begin_access(now, counters);
+            if let Some(index) = self.accessed_line
                 && self.answer_whole(index, now, quiet_until, port)
             {
                 return true;
             }
         }
-        let Some(index) = self.visited else { return false };
-        let visit = self.intake.visits.head();
-        let (reply, sectors) = (visit.reply, visit.sectors);
+        let Some(index) = self.accessed_line else { return false };
+        let access = self.intake.accesses.head();
+        let (reply, sectors, cause) = (access.reply, access.sectors, access.cause);
         let sector = sectors.trailing_zeros() as usize % SEGMENT_SECTORS;
-        let address = visit.segment + sector as u64 * u64::from(SECTOR_BYTES);
+        let address = access.segment + sector as u64 * u64::from(SECTOR_BYTES);
         let (line, bit) = (&mut self.lines[index as usize], 1 << sector);
-        let is_answered = if reply.purpose().is_write() {
-            line.write(&mut self.sectors[index as usize], sector, visit.bytes[sector]);
-            reply.purpose() == Purpose::Store
+        let (outcome, is_answered) = if reply.request_type().is_write() {
+            line.write(&mut self.sectors[index as usize], sector, access.bytes[sector]);
+            (
+                if self.is_new_line { Outcome::Miss } else { Outcome::Hit },
+                reply.request_type() == RequestType::Store,
+            )
         } else if line.readable & bit != 0 {
-            true
+            (Outcome::Hit, true)
         } else if line.pending & bit != 0 {
             match self.read_pending(now, index, sector, reply) {
-                Some(is_answered) => is_answered,
+                Some(true) => (Outcome::Hit, true),
+                Some(false) => (Outcome::Merged, false),
                 None => return false,
             }
         } else if self.mshrs.is_full() {
@@ -304,27 +319,39 @@ impl Slice {
         } else {
             line.pending |= bit;
             self.sectors[index as usize].mshrs[sector] = self.mshrs.allocate(1, reply);
-            let errand = Errand::read(bit, index);
-            self.to_dram.push(now + 1, DramRequest { address, errand });
+            let request = DramRequest::read(bit, index, cause);
+            self.to_dram.push(now + 1, Addressed { address, request });
             counters.l2_read_misses += 1;
-            false
+            (Outcome::Miss, false)
         };
         if is_answered {
             port.send(now + 1, reply);
         }
-        crate::log::trace!(target: "warpsim::l2", now, address, access.reply = ?reply);
+        self.events.add(move || {
+            let (level, request_type) = (Level::L2, reply.request_type());
+            Event::Cache(CacheAccess {
+                cycle: now,
+                cause,
+                level,
+                unit: 0,
+                request_type,
+                address,
+                outcome,
+                evicted: None,
+            })
+        });
         self.intake.serve_sector(now);
         self.tags_free = self.tags_free.max(now + 1);
         self.next_access = self.tags_free;
         if sectors == bit {
-            self.end_visit();
+            self.end_access();
         } else {
-            self.intake.visits.at_mut(0).sectors = sectors - bit;
+            self.intake.accesses.at_mut(0).sectors = sectors - bit;
         }
         true
     }
 
-    /// Serves all sectors of a visit that has just begun, if each would be answered in its turn.
+    /// Serves all sectors of an access that has just begun, if each would be answered in its turn.
     #[inline(always)]
     fn answer_whole(
         &mut self,
@@ -333,20 +360,21 @@ impl Slice {
         quiet_until: Cycle,
         port: &mut Sender<Reply>,
     ) -> bool {
-        let (visit, line) = (self.intake.visits.head(), &mut self.lines[index as usize]);
-        let (reply, count) = (visit.reply, u64::from(visit.sectors.count_ones()));
-        let is_store = reply.purpose() == Purpose::Store;
-        let hits = (visit.sectors & !line.readable == 0) & (reply.purpose() != Purpose::WriteBack);
+        let (access, line) = (self.intake.accesses.head(), &mut self.lines[index as usize]);
+        let (reply, count) = (access.reply, u64::from(access.sectors.count_ones()));
+        let is_store = reply.request_type() == RequestType::Store;
+        let hits = (access.sectors & !line.readable == 0)
+            & (reply.request_type() != RequestType::WriteBack);
         let is_unhindered = (now + count <= quiet_until)
             & (self.tags_free <= now)
             & port.has_credit_for_backlog(self.reply_capacity - (count - 1))
             & (reply.flits() == 1);
-        if !((hits | is_store) & is_unhindered) || crate::log::is_tracing() {
+        if !((hits | is_store) & is_unhindered) || self.events.is_on() {
             return false;
         }
         if is_store {
-            for sector in set_bits(visit.sectors).map(|sector| sector % SEGMENT_SECTORS) {
-                line.write(&mut self.sectors[index as usize], sector, visit.bytes[sector]);
+            for sector in set_bits(access.sectors).map(|sector| sector % SEGMENT_SECTORS) {
+                line.write(&mut self.sectors[index as usize], sector, access.bytes[sector]);
             }
         }
         let (early, last) = if self.is_prompt { (0, count as u32) } else { (1, 1) };
@@ -358,17 +386,17 @@ impl Slice {
         );
         self.intake.serve_sectors(now, count);
         self.tags_free = now + count;
-        self.end_visit();
+        self.end_access();
         true
     }
 
     #[inline(always)]
-    fn end_visit(&mut self) {
-        self.intake.visits.pop();
-        self.next_access = self.intake.visits.due().max(self.tags_free);
-        self.visited = None;
+    fn end_access(&mut self) {
+        self.intake.accesses.pop();
+        self.next_access = self.intake.accesses.due().max(self.tags_free);
+        self.accessed_line = None;
         // The SMs have pushed the tags out of the host's cache since they were last used.
-        let coming = self.intake.visits.at_mut(2).set;
+        let coming = self.intake.accesses.at_mut(2).set;
         prefetch(&self.lines[self.tags.prefetch(self.tags.set(coming.into()))]);
     }
 
@@ -388,45 +416,66 @@ impl Slice {
             .then_some(is_filled)
     }
 
-    /// Finds or makes the line of the first visit, unless it has to wait for that. No other line is
-    /// used until the visit is over, so what is the same for all its sectors is done here.
+    /// Finds or makes the line of the first access, unless it has to wait for that. No other line is
+    /// used until the access is over, so what is the same for all its sectors is done here.
     #[inline(always)]
-    fn begin_visit(&mut self, now: Cycle, counters: &mut Counters) -> Option<u32> {
-        let visit = self.intake.visits.head();
-        let (purpose, sectors, set) = (visit.reply.purpose(), visit.sectors, visit.set);
-        let offset = sectors.trailing_zeros() * SECTOR_BYTES;
-        let number = self.tags.line_of(visit.segment + u64::from(offset));
+    fn begin_access(&mut self, now: Cycle, counters: &mut Counters) -> Option<u32> {
+        let access = self.intake.accesses.head();
+        let (request_type, sectors, set) =
+            (access.reply.request_type(), access.sectors, access.set);
+        let (offset, cause) = (sectors.trailing_zeros() * SECTOR_BYTES, access.cause);
+        self.is_new_line = false;
+        let number = self.tags.line_of(access.segment + u64::from(offset));
         let set = self.tags.set(set.into());
         let index = match self.tags.find(set, number) {
-            Some(index) => index,
-            None if !purpose.is_write() && self.mshrs.is_full() => return None,
+            Some(index) => {
+                self.tags.touch(index, cause);
+                index
+            }
+            None if !request_type.is_write() && self.mshrs.is_full() => return None,
             None => {
                 let mut index = self.tags.oldest(set);
                 if self.lines[index].pending != 0 {
                     self.take_fills(now);
                     index = self.tags.victim(set, |index| self.lines[index].pending != 0)?;
                 }
-                self.evict(now, index, counters);
-                self.tags.install(index, number);
+                self.evict(now, index, cause, counters);
+                self.tags.install(index, number, cause);
+                self.is_new_line = true;
                 index
             }
         };
-        self.tags.touch(index);
         let only_if = |condition: bool| sectors & u8::from(condition).wrapping_neg();
         let count = |condition: bool| u64::from(only_if(condition).count_ones());
-        self.lines[index].dirty |= only_if(purpose.has_data());
-        counters.l2_write_sectors += count(purpose.is_write());
-        counters.l2_read_sectors += count(!purpose.is_write());
-        counters.l2_global_read_sectors += count(purpose.is_global_read());
+        self.lines[index].dirty |= only_if(request_type.has_data());
+        counters.l2_write_sectors += count(request_type.is_write());
+        counters.l2_read_sectors += count(!request_type.is_write());
+        counters.l2_global_read_sectors += count(request_type.is_global_read());
+        if !self.is_enabled {
+            self.pass_through(now, index, cause);
+        }
         Some(index as u32)
     }
 
+    /// In a slice that is switched off, a line only tracks the reads that are on their way.
+    #[cold]
+    #[inline(never)]
+    fn pass_through(&mut self, now: Cycle, index: usize, cause: Cause) {
+        self.take_fills(now);
+        let Line { pending, dirty, .. } = self.lines[index];
+        (self.lines[index], self.is_new_line) = (Line { pending, ..Line::default() }, true);
+        if dirty != 0 {
+            let request = DramRequest::write(dirty, cause);
+            self.to_dram.push(now + 1, Addressed { address: self.tags.address(index), request });
+        }
+    }
+
     #[inline(always)]
-    fn evict(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
+    fn evict(&mut self, now: Cycle, index: usize, cause: Cause, counters: &mut Counters) {
         let sectors = std::mem::take(&mut self.lines[index]).dirty;
         if sectors != 0 {
-            let errand = Errand::write(sectors);
-            self.to_dram.push(now + 1, DramRequest { address: self.tags.address(index), errand });
+            let request = DramRequest::write(sectors, cause);
+            self.to_dram.push(now + 1, Addressed { address: self.tags.address(index), request });
             self.tags_free = now + u64::from(sectors.count_ones());
             counters.l2_write_backs += 1;
         }

@@ -1,11 +1,11 @@
 //! Turns the addresses of a warp into requests for segments.
 
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES};
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::memory::{MAX_REQUEST_BYTES, SECTOR_BYTES, SectorMask};
 
 /// How an instruction's lanes may share requests.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Rule {
+pub struct Rule {
     /// Lanes share a request if they touch the same aligned segment of this size.
     pub segment_bytes: u32,
     /// What each lane accesses. It is aligned, so it lies within a sector.
@@ -14,7 +14,7 @@ pub(super) struct Rule {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Sharing {
+pub enum Sharing {
     /// The whole segment is wanted, whichever bytes the lanes need.
     WholeSegment,
     /// The request shrinks to the half or quarter of the segment that is used.
@@ -26,11 +26,11 @@ pub(super) enum Sharing {
 /// Appends the requests of `lanes` to `requests`, from that of the last lane down, as the unit
 /// takes them. A request stands where its first lane does.
 #[inline(always)]
-pub(super) fn coalesce(
+pub fn coalesce(
     rule: Rule,
     lanes: LaneMask,
     addresses: &[u64; WARP_SIZE],
-    requests: &mut Vec<Footprint>,
+    requests: &mut Vec<SectorMask>,
 ) {
     // Neighbouring lanes mostly go together, so they are taken a run at a time.
     let segment_bytes = u64::from(rule.segment_bytes);
@@ -101,18 +101,18 @@ fn whole_segments(
     rule: Rule,
     firsts: LaneMask,
     addresses: &[u64; WARP_SIZE],
-    requests: &mut Vec<Footprint>,
+    requests: &mut Vec<SectorMask>,
 ) {
     if firsts.is_power_of_two() {
         return requests
-            .push(Footprint::line(addresses[firsts.ilog2() as usize], rule.segment_bytes));
+            .push(SectorMask::line(addresses[firsts.ilog2() as usize], rule.segment_bytes));
     }
     let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
     for lane in set_bits(firsts) {
         segments.index(addresses[lane % WARP_SIZE] >> shift);
     }
     let numbers = segments.numbers[..segments.count].iter().rev();
-    requests.extend(numbers.map(|number| Footprint::line(number << shift, rule.segment_bytes)));
+    requests.extend(numbers.map(|number| SectorMask::line(number << shift, rule.segment_bytes)));
 }
 
 /// Each lane of `firsts` begins a run of adjacent bytes, which the lanes of `joins` continue.
@@ -122,7 +122,7 @@ fn partial_segments(
     firsts: LaneMask,
     joins: LaneMask,
     addresses: &[u64; WARP_SIZE],
-    requests: &mut Vec<Footprint>,
+    requests: &mut Vec<SectorMask>,
 ) {
     let run = |lane: usize| {
         let address = addresses[lane % WARP_SIZE];
@@ -135,7 +135,7 @@ fn partial_segments(
     };
     if firsts.is_power_of_two() {
         let (address, bytes, sectors) = run(firsts.ilog2() as usize);
-        let mut request = Footprint::new(address, 0, 0);
+        let mut request = SectorMask::new(address, 0, 0);
         add_run(&mut request, bytes, sectors);
         return requests.push(request);
     }
@@ -151,13 +151,13 @@ fn partial_segments(
         }
         let mut at = request_of[index];
         if rule.sharing == Sharing::Exclusive {
-            let fits = |request: &Footprint| {
+            let fits = |request: &SectorMask| {
                 request.address() >> shift == address >> shift && request.byte_mask() & bytes == 0
             };
             at += requests[at..].iter().take_while(|request| !fits(request)).count();
         }
         if at == requests.len() {
-            requests.push(Footprint::new(address, 0, 0));
+            requests.push(SectorMask::new(address, 0, 0));
         }
         add_run(&mut requests[at], bytes, sectors);
     }
@@ -165,7 +165,7 @@ fn partial_segments(
 }
 
 #[inline(always)]
-fn add_run(request: &mut Footprint, bytes: u128, sectors: u8) {
+fn add_run(request: &mut SectorMask, bytes: u128, sectors: u8) {
     request.set_byte_mask(request.byte_mask() | bytes);
     let sectors = request.sectors() | sectors;
     // Sectors on both sides of the middle need the whole segment.
@@ -179,7 +179,7 @@ mod tests {
     use proptest::prelude::*;
     use std::collections::BTreeSet;
 
-    fn requests(sharing: Sharing, segment_bytes: u32, addresses: &[u64]) -> Vec<Footprint> {
+    fn requests(sharing: Sharing, segment_bytes: u32, addresses: &[u64]) -> Vec<SectorMask> {
         let (mut all, mut requests) = ([0; WARP_SIZE], Vec::new());
         all[..addresses.len()].copy_from_slice(addresses);
         let lanes = LaneMask::MAX >> (WARP_SIZE - addresses.len());

@@ -1,12 +1,37 @@
 //! The data cache of an SM, with the in-order queue before its tags.
 
-use super::Transfer;
-use crate::config::L1dConfig;
-use crate::containers::{Relay, Ring, Timed, Wrapping};
-use crate::cycle::{Cycle, NEVER};
-use crate::memory::{BitField, Footprint, Mshrs, Port, Purpose, SECTOR_BYTES, Set, Tags};
-use crate::stats::Counters;
+use super::hooks::Hooks;
+use crate::base::cause::Cause;
+use crate::base::containers::{Relay, Ring, Timed, Wrapping};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::stats::Counters;
+use crate::memory::{BitField, Mshrs, Port, SECTOR_BYTES, SectorMask, Set, Tags};
+use crate::policy::registry::Policies;
+use crate::policy::{CacheAccess, Level, Outcome, RequestType};
+use crate::sm::config::L1dConfig;
 use std::hint::select_unpredictable;
+
+/// A request in L1D.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Transfer {
+    pub sector_mask: SectorMask,
+    pub cause: Cause,
+    /// Its load or, for a store, its block.
+    pub owner: u32,
+    pub block: u8,
+    pub is_store: bool,
+    pub is_local: bool,
+}
+
+impl Transfer {
+    fn request_type(&self) -> RequestType {
+        match self {
+            Self { is_store: true, .. } => RequestType::Store,
+            Self { is_local: true, .. } => RequestType::LocalLoad,
+            _ => RequestType::GlobalLoad,
+        }
+    }
+}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 enum Line {
@@ -20,20 +45,20 @@ enum Line {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 struct Miss {
-    footprint: Footprint,
+    sector_mask: SectorMask,
+    cause: Cause,
     tag: u32,
-    purpose: Purpose,
+    request_type: RequestType,
 }
 
 /// A request that was answered at the tags.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hit {
+pub enum Hit {
     Load { load: u32 },
     LocalStore { block: u32, sectors: u32 },
 }
 
-#[derive(Clone, Debug)]
-pub(super) struct L1d {
+pub struct L1d {
     tags: Tags,
     lines: Wrapping<Line>,
     set_hash: BitField,
@@ -54,11 +79,13 @@ pub(super) struct L1d {
     miss_capacity: usize,
     /// The first of them cannot be sent before this, which is `NEVER` without one.
     next_send: Cycle,
+    /// The line that the last miss put out.
+    evicted: Option<u64>,
 }
 
 impl L1d {
-    pub fn new(config: &L1dConfig) -> Self {
-        let tags = Tags::new(&config.cache);
+    pub fn new(config: &L1dConfig, policies: &Policies, sm: usize) -> Self {
+        let tags = Tags::new(&config.cache, policies, sm);
         Self {
             lines: Wrapping::new(Line::Clean, tags.len()),
             tags,
@@ -73,6 +100,7 @@ impl L1d {
             misses: Ring::default(),
             miss_capacity: config.miss_queue as usize,
             next_send: NEVER,
+            evicted: None,
         }
     }
 
@@ -158,16 +186,17 @@ impl L1d {
         &mut self,
         now: Cycle,
         port: &mut Port<'_>,
+        hooks: &mut Option<Box<Hooks>>,
         counters: &mut Counters,
     ) -> Option<Hit> {
         if self.next_send <= now {
-            let Miss { purpose, tag, footprint } = self.misses.at(0);
-            if port.send(now, *purpose, *tag, footprint) {
+            let Miss { request_type, tag, sector_mask, cause } = self.misses.at(0);
+            if port.send(now, *request_type, *tag, sector_mask, *cause) {
                 self.misses.take(0);
                 self.blocked = false;
                 self.next_send = select_unpredictable(self.misses.is_empty(), NEVER, 0);
             } else {
-                self.next_send = port.retry(now, *purpose, footprint);
+                self.next_send = port.retry(now, *request_type, sector_mask);
             }
         }
         let ready = self.next_at_tags();
@@ -175,10 +204,7 @@ impl L1d {
             return None;
         }
         let transfer = *self.queue.head();
-        let address = transfer.footprint.address();
-        let line = self.tags.line_of(address);
-        let set = self.tags.set(line ^ self.set_hash.of(address));
-        let place = self.tags.find(set, line).ok_or(set);
+        let place = self.find(transfer.sector_mask.address());
         let outcome = if transfer.is_store {
             self.write(place, &transfer, counters)
         } else {
@@ -188,12 +214,60 @@ impl L1d {
             self.blocked = true;
             return None;
         };
-        let (is_store, is_hit) = (transfer.is_store, hit.is_some());
-        crate::log::trace!(target: "warpsim::l1d", now, address, transfer.is_store = is_store, hit = is_hit);
+        if let Some(hooks) = hooks {
+            let outcome = match place {
+                Err(_) => Outcome::Miss,
+                Ok(_) if hit.is_some() || transfer.is_store => Outcome::Hit,
+                Ok(_) => Outcome::Merged,
+            };
+            hooks.tell(self.describe(now, &transfer, outcome), Some(transfer.block));
+        }
         counters.l1d_blocked_cycles += now - ready.max(self.tags_free);
         self.tags_free = now + 1;
         self.queue.pop();
         hit
+    }
+
+    /// The index of a line, or else its set.
+    #[inline(always)]
+    fn find(&self, address: u64) -> Result<usize, Set> {
+        let line = self.tags.line_of(address);
+        let set = self.tags.set(line ^ self.set_hash.of(address));
+        self.tags.find(set, line).ok_or(set)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn describe(&self, cycle: Cycle, transfer: &Transfer, outcome: Outcome) -> CacheAccess {
+        let (cause, address) = (transfer.cause, transfer.sector_mask.address());
+        let evicted = self.evicted.filter(|_| outcome == Outcome::Miss && !transfer.is_store);
+        let (level, unit, request_type) = (Level::L1d, cause.sm(), transfer.request_type());
+        CacheAccess { cycle, cause, level, unit, request_type, address, outcome, evicted }
+    }
+
+    /// Fetches a line for the load `owner`, unless it is there or would have to wait. Returns whether it did.
+    pub fn prefetch(
+        &mut self,
+        now: Cycle,
+        address: u64,
+        (cause, owner): (Cause, u32),
+        hooks: &mut Option<Box<Hooks>>,
+        counters: &mut Counters,
+    ) -> bool {
+        let sector_mask = SectorMask::line(address, self.line_bytes());
+        let (read, request_type) =
+            (Transfer { sector_mask, cause, owner, ..Transfer::default() }, RequestType::Prefetch);
+        let has_room = self.misses.len() + 2 <= self.miss_capacity;
+        let Some(set) = self.find(address).err().filter(|_| has_room) else { return false };
+        let is_fetched = self.fetch(set, &read, request_type, counters).is_ok();
+        if let Some(hooks) = hooks.as_mut().filter(|_| is_fetched) {
+            counters.l1d_prefetches += 1;
+            hooks.tell(
+                CacheAccess { request_type, ..self.describe(now, &read, Outcome::Miss) },
+                None,
+            );
+        }
+        is_fetched
     }
 
     #[inline(always)]
@@ -206,18 +280,18 @@ impl L1d {
         let found = place.map(|index| (index, self.lines[index]));
         let hit = match found {
             Ok((index, Line::Clean | Line::Dirty)) => {
-                self.tags.touch(index);
+                self.tags.touch(index, read.cause);
                 Some(Hit::Load { load: read.owner })
             }
             // A miss may have to write its victim back too.
             _ if self.misses.len() + 2 > self.miss_capacity => return Err(Blocked),
             Ok((index, Line::Reserved(mshr))) => {
                 self.mshrs.merge(mshr, read.owner).then_some(()).ok_or(Blocked)?;
-                self.tags.touch(index);
+                self.tags.touch(index, read.cause);
                 None
             }
             Err(set) => {
-                self.fetch(set, read, counters)?;
+                self.fetch(set, read, read.request_type(), counters)?;
                 None
             }
         };
@@ -232,7 +306,13 @@ impl L1d {
     }
 
     #[inline(always)]
-    fn fetch(&mut self, set: Set, read: &Transfer, counters: &mut Counters) -> Result<(), Blocked> {
+    fn fetch(
+        &mut self,
+        set: Set,
+        read: &Transfer,
+        request_type: RequestType,
+        counters: &mut Counters,
+    ) -> Result<(), Blocked> {
         if self.mshrs.is_full() {
             return Err(Blocked);
         }
@@ -240,30 +320,38 @@ impl L1d {
         let index = self.tags.victim(set, is_reserved).ok_or(Blocked)?;
         let line_bytes = self.line_bytes();
         let mshr = self.mshrs.allocate(line_bytes / SECTOR_BYTES, read.owner);
-        let purpose = if read.is_local { Purpose::LocalFill } else { Purpose::GlobalFill };
         self.queue_miss(
-            purpose,
+            request_type,
             mshr.into(),
-            Footprint::line(read.footprint.address(), line_bytes),
+            SectorMask::line(read.sector_mask.address(), line_bytes),
+            read.cause,
         );
         if self.lines[index] == Line::Dirty {
             self.queue_miss(
-                Purpose::WriteBack,
+                RequestType::WriteBack,
                 0,
-                Footprint::line(self.tags.address(index), line_bytes),
+                SectorMask::line(self.tags.address(index), line_bytes),
+                read.cause,
             );
             counters.l1d_write_backs += 1;
         }
-        self.tags.install(index, self.tags.line_of(read.footprint.address()));
+        self.evicted = self.tags.held(index);
+        self.tags.install(index, self.tags.line_of(read.sector_mask.address()), read.cause);
         self.lines[index] = Line::Reserved(mshr);
         self.reserved[usize::from(mshr)] = index as u32;
         Ok(())
     }
 
     #[inline(always)]
-    fn queue_miss(&mut self, purpose: Purpose, tag: u32, footprint: Footprint) {
+    fn queue_miss(
+        &mut self,
+        request_type: RequestType,
+        tag: u32,
+        sector_mask: SectorMask,
+        cause: Cause,
+    ) {
         self.next_send = select_unpredictable(self.misses.is_empty(), 0, self.next_send);
-        self.misses.push(Miss { footprint, tag, purpose });
+        self.misses.push(Miss { sector_mask, cause, tag, request_type });
     }
 
     #[inline(always)]
@@ -277,16 +365,16 @@ impl L1d {
         let hit = match present {
             Some(index) if write.is_local => {
                 self.lines[index] = Line::Dirty;
-                self.tags.touch(index);
+                self.tags.touch(index, write.cause);
                 Some(Hit::LocalStore {
                     block: write.owner,
-                    sectors: write.footprint.sector_count(),
+                    sectors: write.sector_mask.sector_count(),
                 })
             }
             _ if self.misses.len() >= self.miss_capacity => return Err(Blocked),
             _ => {
                 present.into_iter().for_each(|index| self.tags.invalidate(index));
-                self.queue_miss(Purpose::Store, write.owner, write.footprint);
+                self.queue_miss(RequestType::Store, write.owner, write.sector_mask, write.cause);
                 None
             }
         };
@@ -302,7 +390,7 @@ struct Blocked;
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
     use crate::memory::mock::MockMemory;
 
     /// Addresses that are this far apart share a set.
@@ -317,7 +405,7 @@ mod tests {
 
     impl Bench {
         fn new() -> Self {
-            let l1d = L1d::new(&Config::gtx480().l1d);
+            let l1d = L1d::new(&Config::gtx480().l1d, &Policies::default(), 0);
             Self { l1d, memory: MockMemory::new(100), counters: Counters::default(), now: 0 }
         }
 
@@ -331,13 +419,13 @@ mod tests {
                 if port.reply_due() <= now {
                     let reply = port.next_reply();
                     port.take_reply();
-                    if reply.purpose() != Purpose::Store {
+                    if reply.request_type() != RequestType::Store {
                         self.l1d.expect(now, reply.tag() as u16, 1);
                     }
                 }
                 self.l1d.take_fills(now);
                 let served = self.l1d.can_serve(now).then(|| self.l1d.serve());
-                let hit = match self.l1d.tick(now, port, &mut self.counters) {
+                let hit = match self.l1d.tick(now, port, &mut None, &mut self.counters) {
                     Some(Hit::Load { load }) => Some(load),
                     _ => None,
                 };
@@ -346,8 +434,12 @@ mod tests {
                     .chain(hit)
                     .for_each(|load| answered[load as usize] = now - start);
                 if let Some(&(address, is_store, is_local)) = accesses.get((now - start) as usize) {
-                    let (footprint, owner) = (Footprint::line(address, 128), (now - start) as u32);
-                    self.l1d.push(now, Transfer { footprint, owner, is_store, is_local });
+                    let (sector_mask, owner) =
+                        (SectorMask::line(address, 128), (now - start) as u32);
+                    self.l1d.push(
+                        now,
+                        Transfer { sector_mask, owner, is_store, is_local, ..Transfer::default() },
+                    );
                 }
                 self.memory.tick(now);
             }
@@ -359,8 +451,8 @@ mod tests {
             self.run(&addresses.iter().map(|&address| (address, false, false)).collect::<Vec<_>>())
         }
 
-        fn sent(&self) -> Vec<Purpose> {
-            self.memory.seen.iter().map(|&(purpose, _)| purpose).collect()
+        fn sent(&self) -> Vec<RequestType> {
+            self.memory.seen.iter().map(|&(request_type, _)| request_type).collect()
         }
     }
 
@@ -395,12 +487,12 @@ mod tests {
 
     #[test]
     fn a_global_store_evicts_and_a_local_one_is_written_back() {
-        use Purpose::{GlobalFill, LocalFill, Store, WriteBack};
+        use RequestType::{GlobalLoad, LocalLoad, Store, WriteBack};
         let mut bench = Bench::new();
         for is_store in [false, true, false] {
             bench.run(&[(128, is_store, false)]);
         }
-        assert_eq!(bench.sent(), [GlobalFill, Store, GlobalFill]);
+        assert_eq!(bench.sent(), [GlobalLoad, Store, GlobalLoad]);
 
         let mut bench = Bench::new();
         for is_store in [true, false, true, false] {
@@ -409,7 +501,7 @@ mod tests {
         bench.load(&[SAME_SET, 2 * SAME_SET, 3 * SAME_SET, 4 * SAME_SET]);
         assert_eq!(
             bench.sent(),
-            [Store, LocalFill, GlobalFill, GlobalFill, GlobalFill, GlobalFill, WriteBack]
+            [Store, LocalLoad, GlobalLoad, GlobalLoad, GlobalLoad, GlobalLoad, WriteBack]
         );
     }
 }

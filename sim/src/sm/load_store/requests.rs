@@ -2,19 +2,20 @@
 
 use super::coalescer::{Rule, Sharing, coalesce};
 use super::shared;
-use crate::config::{Config, SharedMemoryConfig};
-use crate::lanes::{LaneMask, WARP_SIZE};
-use crate::memory::{Footprint, MAX_REQUEST_BYTES, SECTOR_BYTES};
-use crate::program::{AccessKind, Caching, MemoryOp, OpClass};
-use crate::source::{Access, Spread};
+use crate::base::lanes::{LaneMask, WARP_SIZE};
+use crate::base::program::{AccessKind, Caching, MemoryOp, OpClass};
+use crate::base::source::{Access, Spread};
+use crate::memory::{MAX_REQUEST_BYTES, SECTOR_BYTES, SectorMask};
+use crate::sm::config::{L1dConfig, SharedMemoryConfig, SmSpec};
 
 /// Where local memory lies as the caches see it: above all that a program can allocate.
 const LOCAL_BASE: u64 = 1 << 44;
+const LOCAL_REGION: u64 = 1 << 38;
 const WORD_BYTES: u64 = 4;
 
 /// The way that a request takes out of the unit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(in crate::sm) enum Route {
+pub enum Route {
     #[default]
     Constant,
     Global,
@@ -26,40 +27,39 @@ pub(in crate::sm) enum Route {
 
 /// Whether the global accesses of an instruction go straight to L2.
 #[inline(always)]
-pub(in crate::sm) fn goes_past_l1d(op: MemoryOp, volatile_bypasses: bool) -> bool {
+pub fn goes_past_l1d(op: MemoryOp, l1d: &L1dConfig) -> bool {
     match op.caching {
         _ if op.kind == AccessKind::Atomic => true,
         Caching::GlobalLevel => true,
-        Caching::Volatile => volatile_bypasses,
-        Caching::Normal | Caching::Texture => false,
+        Caching::Volatile => l1d.volatile_bypasses || !l1d.enabled,
+        Caching::Normal => !l1d.enabled,
+        Caching::Texture => false,
     }
 }
 
 /// What the unit knows of an instruction before it sees addresses.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::sm) struct AccessOp {
+pub struct AccessOp {
     pub memory: MemoryOp,
     /// Of its lanes in global memory.
-    pub(super) route: Route,
+    pub route: Route,
     rule: Rule,
     /// Threads may wait for each other through it, so their warps must be seen to wait.
-    pub(super) polls: bool,
+    pub polls: bool,
     /// Whether one pass over shared memory serves lanes of one address, and lanes of a known spread.
     one_pass: [bool; 2],
 }
 
 impl AccessOp {
     /// What is no access, such as a fence, passes through the unit like a store of nothing.
-    pub fn new(config: &Config, class: OpClass) -> Self {
+    pub fn new(config: &SmSpec, class: OpClass) -> Self {
         let memory = match class {
             OpClass::Memory(memory) => memory,
             _ => MemoryOp { kind: AccessKind::Store, bytes: 0, caching: Caching::Normal },
         };
         let (bytes, is_atomic) = (u32::from(memory.bytes), memory.kind == AccessKind::Atomic);
         let (route, segment_bytes) = match memory.caching {
-            _ if goes_past_l1d(memory, config.l1d.volatile_bypasses) => {
-                (Route::Uncached, SECTOR_BYTES)
-            }
+            _ if goes_past_l1d(memory, &config.l1d) => (Route::Uncached, SECTOR_BYTES),
             Caching::Texture => (Route::Texture, config.texture.cache.line_bytes),
             _ => (Route::Global, segment_bytes(bytes, config.l1d.cache.line_bytes)),
         };
@@ -76,9 +76,15 @@ impl AccessOp {
         }
     }
 
+    /// Whether its lanes in global memory go to L1D.
+    #[inline]
+    pub fn is_for_l1d(&self) -> bool {
+        self.route == Route::Global
+    }
+
     /// Whether it is known without a look at each lane that shared memory needs only one.
     #[inline(always)]
-    pub(super) fn takes_one_pass(&self, access: &Access) -> bool {
+    pub fn takes_one_pass(&self, access: &Access) -> bool {
         self.one_pass[0] & access.uniform | self.one_pass[1] & (access.spread != Spread::Unknown)
     }
 }
@@ -98,7 +104,9 @@ fn sharing(kind: AccessKind) -> Sharing {
 
 /// Local memory is interleaved by word over all threads that the chip can hold.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::sm) struct LocalLayout<'a> {
+pub struct LocalLayout<'a> {
+    /// The launch's place among the running ones, each of which has a region to itself.
+    pub kernel: u64,
     pub chip_threads: u64,
     /// The number, among those, of the block's first thread.
     pub first_thread: u64,
@@ -107,26 +115,33 @@ pub(in crate::sm) struct LocalLayout<'a> {
 
 /// Which thread of its block each lane of an access belongs to.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::sm) enum LaneThreads<'a> {
+pub enum LaneThreads<'a> {
     Warp(u8),
     Regrouped(&'a [u16; WARP_SIZE]),
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Planner {
+pub struct Coalescer {
     shared: SharedMemoryConfig,
     constant_line_bytes: u32,
-    l1d_line_bytes: u32,
+    /// The largest request for local memory, and its way.
+    local_bytes: u32,
+    local_route: Route,
     /// Those of the instruction that was planned last.
-    pub requests: Vec<Footprint>,
+    pub requests: Vec<SectorMask>,
 }
 
-impl Planner {
-    pub fn new(config: &Config) -> Self {
+impl Coalescer {
+    pub fn new(config: &SmSpec) -> Self {
         Self {
             shared: config.shared_memory.clone(),
             constant_line_bytes: config.constant_cache.line_bytes,
-            l1d_line_bytes: config.l1d.cache.line_bytes,
+            local_bytes: if config.l1d.enabled {
+                config.l1d.cache.line_bytes
+            } else {
+                SECTOR_BYTES
+            },
+            local_route: if config.l1d.enabled { Route::Local } else { Route::Uncached },
             requests: Vec::new(),
         }
     }
@@ -172,7 +187,7 @@ impl Planner {
         [
             (Route::Constant, constant),
             (op.route, global - constant),
-            (Route::Local, self.requests.len() as u32 - global),
+            (self.local_route, self.requests.len() as u32 - global),
         ]
     }
 
@@ -188,7 +203,7 @@ impl Planner {
     #[inline(always)]
     fn coalesce(&mut self, rule: Rule, lanes: LaneMask, access: &Access) {
         if access.uniform && rule.sharing == Sharing::WholeSegment {
-            return self.requests.push(Footprint::line(access.addresses[0], rule.segment_bytes));
+            return self.requests.push(SectorMask::line(access.addresses[0], rule.segment_bytes));
         }
         if access.spread != Spread::Unknown
             && rule.sharing == Sharing::WholeSegment
@@ -197,9 +212,9 @@ impl Planner {
             let first = access.addresses[lanes.trailing_zeros() as usize % WARP_SIZE];
             if access.spread == Spread::TwoLines {
                 let second = first + u64::from(MAX_REQUEST_BYTES);
-                self.requests.push(Footprint::line(second, MAX_REQUEST_BYTES));
+                self.requests.push(SectorMask::line(second, MAX_REQUEST_BYTES));
             }
-            return self.requests.push(Footprint::line(first, MAX_REQUEST_BYTES));
+            return self.requests.push(SectorMask::line(first, MAX_REQUEST_BYTES));
         }
         let addresses =
             if access.uniform { &[access.addresses[0]; WARP_SIZE] } else { &access.addresses };
@@ -209,7 +224,7 @@ impl Planner {
     fn local_requests(&mut self, op: MemoryOp, access: &Access, local: LocalLayout<'_>) {
         let bytes = u64::from(op.bytes);
         let lane_bytes = bytes.min(WORD_BYTES) as u32;
-        let segment_bytes = segment_bytes(lane_bytes, self.l1d_line_bytes);
+        let segment_bytes = segment_bytes(lane_bytes, self.local_bytes);
         let rule = Rule { segment_bytes, lane_bytes, sharing: sharing(op.kind) };
         for word in 0..bytes.div_ceil(WORD_BYTES) {
             let addresses = std::array::from_fn(|lane| {
@@ -222,6 +237,7 @@ impl Planner {
                         LaneThreads::Regrouped(threads) => threads[lane].into(),
                     };
                 LOCAL_BASE
+                    + local.kernel * LOCAL_REGION
                     + WORD_BYTES * ((offset / WORD_BYTES + word) * local.chip_threads + thread)
                     + offset % WORD_BYTES
             });
@@ -235,18 +251,22 @@ mod tests {
     use super::*;
 
     fn plan(op: MemoryOp, access: &Access) -> Vec<(Route, u64)> {
-        let mut planner = Planner::new(&Config::gtx480());
-        let local =
-            LocalLayout { chip_threads: 1024, first_thread: 64, threads: LaneThreads::Warp(1) };
-        let routes = planner.plan_requests(
-            &AccessOp::new(&Config::gtx480(), OpClass::Memory(op)),
+        let mut coalescer = Coalescer::new(&crate::Config::gtx480().sm_spec());
+        let local = LocalLayout {
+            kernel: 0,
+            chip_threads: 1024,
+            first_thread: 64,
+            threads: LaneThreads::Warp(1),
+        };
+        let routes = coalescer.plan_requests(
+            &AccessOp::new(&crate::Config::gtx480().sm_spec(), OpClass::Memory(op)),
             access,
             || local,
         );
         let routes = routes
             .into_iter()
             .flat_map(|(route, count)| std::iter::repeat_n(route, count as usize));
-        routes.zip(planner.requests.iter().map(Footprint::address)).collect()
+        routes.zip(coalescer.requests.iter().map(SectorMask::address)).collect()
     }
 
     fn load(bytes: u8) -> MemoryOp {

@@ -1,15 +1,15 @@
 //! The banks of shared memory.
 
-use crate::config::SharedMemoryConfig;
-use crate::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::program::{AccessKind, MemoryOp};
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::program::{AccessKind, MemoryOp};
+use crate::sm::config::SharedMemoryConfig;
 
 const WORD_BYTES: u32 = 4;
 const MAX_BANKS: usize = 64;
 
 /// The passes over the banks that an access needs.
 #[inline(always)]
-pub(super) fn passes(
+pub fn passes(
     config: &SharedMemoryConfig,
     op: MemoryOp,
     lanes: LaneMask,
@@ -95,7 +95,7 @@ fn busiest_bank(banks: u32, words: impl Iterator<Item = u32>) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::Config;
+    use crate::Config;
     use proptest::prelude::*;
     use std::collections::BTreeSet;
 
@@ -105,7 +105,7 @@ mod tests {
         let addresses = std::array::from_fn(|lane| lane as u64 * stride);
         passes(
             &config,
-            MemoryOp { kind, bytes, caching: crate::program::Caching::Normal },
+            MemoryOp { kind, bytes, caching: crate::base::program::Caching::Normal },
             LaneMask::MAX,
             &addresses,
         )

@@ -1,17 +1,22 @@
 //! The texture cache. It takes requests from the load/store unit, and has a write-back of its own.
 
-use crate::config::TextureConfig;
-use crate::cycle::{Cycle, NEVER};
-use crate::memory::{Port, Purpose};
+use crate::base::cause::Cause;
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::stats::Counters;
+use crate::memory::Port;
+use crate::policy::RequestType;
+use crate::policy::registry::Policies;
+use crate::sm::config::SmSpec;
 use crate::sm::read_only_cache::{Lookup, ReadOnlyCache};
-use crate::stats::Counters;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-#[derive(Clone, Debug)]
-pub(super) struct TextureUnit {
+pub struct TextureUnit {
     /// The next cycle in which it has something to do, unless a reply comes first.
     pub wake: Cycle,
-    config: TextureConfig,
+    config: Arc<SmSpec>,
+    policies: Arc<Policies>,
+    sm: usize,
     /// Most programs never need it built.
     cache: Option<Box<ReadOnlyCache>>,
     /// The loads whose texels are being filtered, each with the cycle in which that ends.
@@ -19,27 +24,38 @@ pub(super) struct TextureUnit {
 }
 
 impl TextureUnit {
-    pub fn new(config: &TextureConfig) -> Self {
-        Self { wake: NEVER, config: config.clone(), cache: None, filtering: VecDeque::new() }
+    pub fn new(config: &Arc<SmSpec>, policies: &Arc<Policies>, sm: usize) -> Self {
+        let (config, policies) = (Arc::clone(config), Arc::clone(policies));
+        Self { wake: NEVER, config, policies, sm, cache: None, filtering: VecDeque::new() }
     }
 
     fn cache(&mut self) -> &mut ReadOnlyCache {
-        let config = &self.config.cache;
-        self.cache.get_or_insert_with(|| ReadOnlyCache::new(config, Purpose::TextureFill).into())
+        let (config, policies, sm) = (&self.config.texture.cache, &self.policies, self.sm);
+        self.cache.get_or_insert_with(|| {
+            ReadOnlyCache::new(config, RequestType::Texture, policies, sm).into()
+        })
     }
 
-    /// Returns whether the request was taken. If not, the unit wakes when it may be.
+    /// If the request is refused, the unit wakes when it may be taken.
     #[cold]
-    pub fn read(&mut self, now: Cycle, address: u64, load: u32, counters: &mut Counters) -> bool {
-        match self.cache().read(address, load) {
+    pub fn read(
+        &mut self,
+        now: Cycle,
+        address: u64,
+        load: u32,
+        cause: Cause,
+        counters: &mut Counters,
+    ) -> Lookup {
+        let lookup = self.cache().read(address, load, cause);
+        match lookup {
             Lookup::Hit => self.filter(now, load),
             Lookup::Miss => counters.texture_misses += 1,
             Lookup::Merged => {}
-            Lookup::Refused => return false,
+            Lookup::Refused => return lookup,
         }
         counters.texture_reads += 1;
         self.wake = now + 1;
-        true
+        lookup
     }
 
     #[cold]
@@ -49,7 +65,7 @@ impl TextureUnit {
     }
 
     fn filter(&mut self, now: Cycle, load: u32) {
-        self.filtering.push_back((now + u64::from(self.config.latency), load));
+        self.filtering.push_back((now + u64::from(self.config.texture.latency), load));
     }
 
     /// Returns the load that has a part ready.

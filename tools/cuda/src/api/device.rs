@@ -123,8 +123,7 @@ impl<P: Process> Context<P> {
     pub fn reset(&mut self) -> Answer {
         self.leave()?;
         *self.gpu.memory_mut() = Memory::new();
-        let old: State = std::mem::take(&mut self.state);
-        old.allocations.addresses().for_each(|address| self.arena.give_back(address));
+        self.state = State::default();
         self.last_errors.clear();
         self.reload_modules()
     }

@@ -46,11 +46,11 @@ impl<P: Process> Context<P> {
     /// A buffer that the host can reach, by the same address as kernels.
     pub fn allocate_shared(&mut self, name: &str, bytes: u64) -> Answer<Buffer> {
         let taken = self.arena.take(bytes);
-        let (address, view) = taken.map_err(|error| Status::MemoryAllocation.because(error))?;
-        self.gpu.memory_mut().lend(name, address, view).map_err(|error| {
-            self.arena.give_back(address);
-            Status::MemoryAllocation.because(error)
-        })
+        let (address, part) = taken.map_err(|error| Status::MemoryAllocation.because(error))?;
+        self.gpu
+            .memory_mut()
+            .lend(name, address, part)
+            .map_err(|error| Status::MemoryAllocation.because(error))
     }
 
     /// Frees the allocation that starts at `address`, if its origin `fits`. Null is let pass.
@@ -59,9 +59,7 @@ impl<P: Process> Context<P> {
         match all.get(&address) {
             Some(&(buffer, ref origin)) if fits(origin) => {
                 all.remove(&address);
-                self.gpu.memory_mut().free(buffer).map_err(invalid)?;
-                self.arena.give_back(address);
-                Ok(())
+                self.gpu.memory_mut().free(buffer).map_err(invalid)
             }
             Some(_) => Err(invalid(format!("{address:#x} has to be freed by another call"))),
             None if address == 0 => Ok(()),

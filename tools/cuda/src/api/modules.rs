@@ -89,8 +89,7 @@ impl<P: Process> Context<P> {
     /// After a reset. The host goes on using its managed variables without asking again.
     pub fn reload_modules(&mut self) -> Answer {
         let old = std::mem::take(&mut self.registry.loaded);
-        let variables = std::mem::take(&mut self.registry.managed);
-        variables.into_keys().for_each(|address| self.arena.give_back(address));
+        self.registry.managed.clear();
         let mut in_use = self.registry.in_order();
         in_use.retain(|module| matches!(old.get(module), Some(Ok(it)) if !it.managed.is_empty()));
         in_use.into_iter().try_for_each(|module| self.init_module(module))

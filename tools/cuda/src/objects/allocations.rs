@@ -41,8 +41,4 @@ impl Allocations {
         let (start, found) = self.by_address.range(..=address).next_back()?;
         (address - start < found.0.len() as u64).then_some(found)
     }
-
-    pub fn addresses(&self) -> impl Iterator<Item = Address> {
-        self.by_address.keys().copied()
-    }
 }

@@ -1,7 +1,10 @@
 //! The result of one point.
 
+use std::collections::HashMap;
+
 use serde::Serialize;
 use warpsim_sim::Config;
+use warpsim_sim::policy::registered_counters;
 use warpsim_sim::stats::Counters;
 use warpsim_workloads::Quality;
 
@@ -21,13 +24,13 @@ pub struct Record(String);
 impl Record {
     /// The columns after `status`.
     pub fn columns() -> impl Iterator<Item = &'static str> {
-        Counters::ALL.iter().map(|counter| counter.name).chain([SECONDS, LOSS, METRIC])
+        counter_names().chain([SECONDS, LOSS, METRIC])
     }
 
     pub fn ok(config: &Config, total: &Counters, quality: Option<&Quality>) -> Self {
-        let mut values = total.values().peekable();
-        let value = |name| values.next_if(|(it, _)| it.name == name).map(|(_, value)| value);
-        let counters: Vec<_> = Counters::ALL.iter().map(|it| it.name).map(value).collect();
+        let values: HashMap<_, _> =
+            total.values().map(|(counter, value)| (counter.name, value)).collect();
+        let counters: Vec<_> = counter_names().map(|name| values.get(name)).collect();
         let seconds = total.cycles as f64 / (f64::from(config.clock_mhz) * 1e6);
         let quality = (quality.map(|it| it.loss), quality.map(|it| it.metric));
         Self(csv_line((OK, counters, seconds, quality)))
@@ -66,6 +69,11 @@ impl Record {
     fn header(key: &Key, line: &str) -> String {
         format!("warpsim point, format 1, {}", Key::of_bytes(format!("{key}{line}").as_bytes()))
     }
+}
+
+/// The simulator's own, and those of all registered policies.
+fn counter_names() -> impl Iterator<Item = &'static str> {
+    Counters::ALL.iter().chain(registered_counters()).map(|counter| counter.name)
 }
 
 /// `cells` as a line of CSV, with its line end.

@@ -19,6 +19,7 @@ use crate::exec::{Ending, Log, Plan, Runner, Selection, lock, say};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::{self, Report};
 use crate::signals;
+use crate::single_run::observing::ObserverOptions;
 use crate::single_run::recording::Recording;
 
 /// Run a compiled CUDA program with warpsim as its GPU
@@ -38,7 +39,7 @@ pub struct Exec {
     #[arg(long)]
     profile: bool,
     /// Compute outputs and instruction counts only, with no timing
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["requests", "breakdown"])]
     functional: bool,
     /// Time only these launches, and run the rest functionally and exactly
     #[arg(long, value_name = "LAUNCHES", conflicts_with = "functional")]
@@ -59,6 +60,8 @@ pub struct Exec {
     machine: MachineOptions,
     #[command(flatten)]
     simulation: SimulationOptions,
+    #[command(flatten)]
+    observers: ObserverOptions,
 }
 
 const AFTER_HELP: &str = "\
@@ -87,6 +90,8 @@ impl Exec {
         let mut options = self.simulation.options_for_one_run();
         (options.functional, options.lenient_reads) = (self.functional, !self.strict_reads);
         let interrupt = Arc::clone(options.interrupt.insert(Arc::default()));
+        // Before any GPU is made, since each asks once whether it is logged.
+        self.simulation.start_log();
         let config = self.machine.load()?;
         let new_gpu = move || Gpu::with_options(config.clone(), options.clone());
         let (machine, mut first_gpu) = (new_gpu()?, new_gpu()?);
@@ -102,17 +107,20 @@ impl Exec {
         }
         let recording = self.record.as_deref().map(|path| Recording::start(path, &mut first_gpu));
         let recording = recording.transpose()?;
+        let observation = self.observers.start(machine.config())?;
         let plan = Arc::new(self.plan()?);
         let log = Arc::new(Mutex::new(Log::default()));
         program.warnings().for_each(|warning| lock(&log).warn(warning));
 
         let attach = {
-            let (plan, log) = (Arc::clone(&plan), Arc::clone(&log));
+            let (plan, log, observers) =
+                (Arc::clone(&plan), Arc::clone(&log), observation.observers.clone());
             let (first_gpu, records) = (Mutex::new(Some(first_gpu)), recording.is_some());
             move || -> (Gpu, Box<dyn Driver>) {
                 let first = lock(&first_gpu).take();
                 let runner = Runner::new(&plan, &log, records && first.is_none());
-                let gpu = first.unwrap_or_else(|| new_gpu().expect("the config is valid"));
+                let mut gpu = first.unwrap_or_else(|| new_gpu().expect("the config is valid"));
+                observers.attach(&mut gpu);
                 (gpu, Box::new(runner))
             }
         };
@@ -127,6 +135,7 @@ impl Exec {
 
         let mut log = lock(&log);
         log.close(&plan, &ending);
+        let (breakdown, observed) = observation.finish();
         let report = Report {
             workload: &self.command[0].to_string_lossy(),
             machine: &self.machine.describe(),
@@ -139,13 +148,14 @@ impl Exec {
             quality: None,
             sass: None,
             program: Some(&log.program),
+            breakdown: breakdown.as_ref(),
             host_time: start.elapsed(),
         };
         let recorded = recording.map_or(Ok(()), Recording::finish);
         let written = json.map_or(Ok(()), |it| it.write(|out| show::json::write(out, &report)));
         // With no standard error there is nobody to tell.
         let _ = self.summarise(&report, &log);
-        match recorded.and(written) {
+        match recorded.and(observed).and(written) {
             Ok(()) | Err(Failure::ClosedPipe) => log.verdict(),
             Err(failure) => Err(failure),
         }
@@ -154,9 +164,6 @@ impl Exec {
     fn plan(&self) -> Result<Plan, Failure> {
         let folder = self.capture.as_deref().map(WorkloadFolder::for_capture).transpose()?;
         let workers = self.recombine.then(|| self.simulation.start_workers()).transpose()?;
-        if workers.is_none() {
-            self.simulation.start_log();
-        }
         let which = self.capture_launch.clone().unwrap_or_else(Selection::first);
         let capture = folder.map(|folder| (which, folder));
         Ok(Plan { timed: self.time.clone(), capture, workers })

@@ -12,6 +12,7 @@ use warpsim_traces::{Format, TraceError};
 
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::Report;
+use crate::single_run::observing::ObserverOptions;
 use crate::single_run::progress::ProgressDisplay;
 use crate::single_run::results::Results;
 use crate::single_run::stopping::{Interrupt, conclude};
@@ -42,6 +43,8 @@ pub struct Replay {
     simulation: SimulationOptions,
     #[command(flatten)]
     timeline: TimelineOptions,
+    #[command(flatten)]
+    observers: ObserverOptions,
 }
 
 impl Replay {
@@ -55,6 +58,8 @@ impl Replay {
         let trace = inputs::trace(&self.trace)?;
         let sm_count = gpu.config().sm.count;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
+        let observation = self.observers.start(gpu.config())?;
+        observation.observers.attach(&mut gpu);
 
         let mut display = ProgressDisplay::at_terminal().filter(|_| !logging);
         interrupt.allow();
@@ -68,6 +73,7 @@ impl Replay {
             }
             Err(error) => return conclude(None, Err(error.into())),
         };
+        let (breakdown, observed) = observation.finish();
         let host_time = start.elapsed();
         contents.warnings.iter().for_each(warn);
         let no_text = Module::of_text("");
@@ -83,8 +89,9 @@ impl Replay {
             quality: None,
             sass: (trace.format() == Format::AccelSim).then_some(&contents),
             program: None,
+            breakdown: breakdown.as_ref(),
             host_time,
         });
-        conclude(stopped, written)
+        conclude(stopped, observed.and(written))
     }
 }

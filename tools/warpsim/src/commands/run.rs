@@ -14,6 +14,7 @@ use warpsim_workloads::Outputs;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::Report;
 use crate::single_run::dump::Dump;
+use crate::single_run::observing::ObserverOptions;
 use crate::single_run::progress::ProgressDisplay;
 use crate::single_run::recording::Recording;
 use crate::single_run::results::Results;
@@ -37,7 +38,7 @@ pub struct Run {
     #[arg(long)]
     profile: bool,
     /// Compute outputs and instruction counts only, with no timing
-    #[arg(long, conflicts_with = "timeline")]
+    #[arg(long, conflicts_with_all = ["timeline", "requests", "breakdown"])]
     functional: bool,
     /// Write a trace, which `warpsim replay` times under any config that does not approximate
     #[arg(long, value_name = "FILE")]
@@ -48,6 +49,8 @@ pub struct Run {
     simulation: SimulationOptions,
     #[command(flatten)]
     timeline: TimelineOptions,
+    #[command(flatten)]
+    observers: ObserverOptions,
 }
 
 impl Run {
@@ -67,6 +70,8 @@ impl Run {
         let dump = dump.transpose()?;
         let recording = self.record.as_deref().map(|path| Recording::start(path, &mut gpu));
         let recording = recording.transpose()?;
+        let observation = self.observers.start(gpu.config())?;
+        observation.observers.attach(&mut gpu);
         let prepared = loaded.prepare(&mut gpu)?;
         let results = Results::open(self.json.as_deref(), self.profile, &self.timeline, sm_count)?;
 
@@ -80,6 +85,7 @@ impl Run {
         // A trace or a dump of half a run would pass for that of a whole one.
         let recording = recording.filter(|_| stopped.is_none());
         let recorded = recording.map_or(Ok(()), Recording::finish);
+        let (breakdown, observed) = observation.finish();
         let host_time = start.elapsed();
         let exact = (is_compared && stopped.is_none())
             .then(|| exact_outputs(&loaded, gpu.config(), gpu.options()))
@@ -98,6 +104,7 @@ impl Run {
             quality: quality.as_ref(),
             sass: None,
             program: None,
+            breakdown: breakdown.as_ref(),
             host_time,
         };
 
@@ -105,7 +112,8 @@ impl Run {
             let pictures = compared.as_ref().map(|(got, exact)| got.pictures(exact));
             dump.write(&outcome, gpu.memory(), pictures)
         });
-        let written = shown.and(recorded).and(dumped).and_then(|()| results.write(&report));
+        let written =
+            shown.and(recorded).and(observed).and(dumped).and_then(|()| results.write(&report));
         // The process ends next, and need not free these piece by piece.
         std::mem::forget((gpu, loaded, outcome));
         conclude(stopped, written)

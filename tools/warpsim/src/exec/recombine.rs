@@ -52,7 +52,8 @@ pub fn search(
     let result = evaluator.search(workers).and_then(|(cycles_before, cycles, found)| {
         let rewritten = found.map(|(ptx, shape)| {
             let parsed = parse_lenient(&ptx).map_err(|error| error.message)?;
-            let module = module.reload(gpu, parsed).map_err(|error| error.to_string())?;
+            let module =
+                module.reload(gpu.memory_mut(), parsed).map_err(|error| error.to_string())?;
             Ok::<_, String>(Rewritten { module, shape })
         });
         let rewritten = rewritten.transpose()?;
@@ -129,7 +130,8 @@ impl Evaluator<'_> {
         let mut gpu = Gpu::with_options(self.config.clone(), options).map_err(|it| failed(&it))?;
         *gpu.memory_mut() = self.memory.clone();
         let parsed = parse_lenient(ptx).map_err(|error| failed(&error.message))?;
-        let module = self.module.reload(&mut gpu, parsed).map_err(|error| failed(&error))?;
+        let module =
+            self.module.reload(gpu.memory_mut(), parsed).map_err(|error| failed(&error))?;
         let mut outcome = Outcome::default();
         outcome.record(gpu.launch(&module, &reshaped(self.launch, shape)).map_err(|error| {
             match &error {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use warpsim_experiments::comparison::{Machine, Mean, Results, Run};
 use warpsim_experiments::text::{as_text, counted};
+use warpsim_sim::policy::registered_counters;
 use warpsim_sim::stats::Counters;
 
 use super::json::FORMAT;
@@ -94,7 +95,7 @@ pub fn write_json(
 pub fn write_csv(out: &mut impl Write, results: &Results<'_>) -> io::Result<()> {
     // In memory first, since the writer's errors would hide that a pipe was closed.
     let mut csv = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
-    let counters = || Counters::ALL.iter().map(|counter| counter.name);
+    let counters = || Counters::ALL.iter().chain(registered_counters()).map(|counter| counter.name);
     let leading = ["workload", "config", "speedup", "energy_ratio", "loss", "metric"];
     csv.write_record(leading.into_iter().chain(counters()))?;
     for run in &results.runs {

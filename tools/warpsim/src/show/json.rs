@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
+use warpsim_experiments::observers::Breakdown;
 use warpsim_sim::Config;
 use warpsim_sim::approx::TerminationStats;
 use warpsim_sim::stats::{Counters, Series};
@@ -33,6 +34,8 @@ struct Result<'a> {
     kernels: &'a [KernelStats],
     #[serde(skip_serializing_if = "Option::is_none")]
     series: Option<Series>,
+    #[serde(flatten)]
+    breakdown: Option<&'a Breakdown>,
     listings: Vec<Listing<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     program: Option<&'a ProgramRun>,
@@ -96,6 +99,7 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         launches: launches.collect(),
         kernels: &report.outcome.kernels,
         series: report.program.map_or_else(|| report.gpu.series(), |it| it.series.clone()),
+        breakdown: report.breakdown,
         listings: Listing::of_each_kernel(report),
         program: report.program,
         config: report.gpu.config(),

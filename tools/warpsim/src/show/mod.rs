@@ -1,6 +1,7 @@
 //! What the commands show of their results: text for the terminal, JSON and CSV.
 
 mod approximation;
+mod breakdown;
 pub mod comparison;
 pub mod herding;
 pub mod json;

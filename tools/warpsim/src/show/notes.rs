@@ -24,6 +24,8 @@ pub fn units(config: &Config) -> Option<String> {
         (config.approx.data_herding.enabled, "data herding"),
         (config.approx.termination.enabled, "thread termination"),
     ];
-    let units: Vec<_> = units.into_iter().filter(|it| it.0).map(|it| it.1).collect();
+    let built_in = units.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
+    let units =
+        Vec::from_iter(built_in.chain(config.approx.units.iter().map(|it| format!("{it:?}"))));
     (!units.is_empty()).then(|| units.join(" and "))
 }

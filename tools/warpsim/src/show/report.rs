@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use serde::Serialize;
+use warpsim_experiments::observers::Breakdown;
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
 use warpsim_sim::stats::{Counters, Series};
@@ -63,6 +64,8 @@ pub struct Report<'a> {
     pub sass: Option<&'a Contents>,
     /// If it ran a CUDA program.
     pub program: Option<&'a ProgramRun>,
+    /// If `--breakdown` asked for it.
+    pub breakdown: Option<&'a Breakdown>,
     /// From reading the inputs to the end of the last launch.
     pub host_time: Duration,
 }

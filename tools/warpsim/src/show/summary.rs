@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
 use warpsim_sim::config::Mechanism;
+use warpsim_sim::policy::registered_counters;
 use warpsim_sim::stats::{Counters, LineStats, Stall};
 use warpsim_workloads::KernelStats;
 
@@ -31,6 +32,7 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
         caveats(report),
         energy_use(total),
         mechanism(report),
+        policies(total),
         super::approximation::lines(report),
         quality(report),
     ];
@@ -48,7 +50,7 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
             writeln!(out, "{}", clipped(line.trim_end(), COLUMNS))?;
         }
     }
-    Ok(())
+    report.breakdown.map_or(Ok(()), |it| super::breakdown::write(out, it))
 }
 
 fn headline(report: &Report<'_>) -> Vec<String> {
@@ -104,6 +106,17 @@ fn energy_use(total: &Counters) -> Vec<String> {
     let shares: Vec<_> =
         shares.map(|&(name, it)| format!("{name} {}", percent(ratio(it, whole)))).collect();
     vec![format!("  energy {}: {}", energy(total.energy_joules()), shares.join(", "))]
+}
+
+/// The counters that the policies in use have declared.
+fn policies(total: &Counters) -> Vec<String> {
+    let counts = registered_counters()
+        .into_iter()
+        .filter_map(|it| Some(format!("{} {}", it.name, grouped(total.of_policy(it.name)?))));
+    wrapped(&Vec::from_iter(counts).join(", "), COLUMNS - 2)
+        .into_iter()
+        .map(|line| format!("  {line}"))
+        .collect()
 }
 
 fn mechanism(report: &Report<'_>) -> Vec<String> {

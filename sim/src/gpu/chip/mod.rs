@@ -1,0 +1,82 @@
+//! The whole GPU in time: its SMs and its memory system, which last from launch to launch.
+//!
+//! [`state`] holds the parts, [`windows`] keeps them in step, [`launches`] starts and ends launches,
+//! [`dispatch`] hands out their blocks, and [`stuck`] stops a GPU that gets nowhere.
+
+mod dispatch;
+mod launches;
+mod round;
+mod state;
+mod stuck;
+mod windows;
+
+use super::approximation::LastingUnits;
+use super::context::Context;
+use super::job::Progress;
+use super::observers::Observers;
+use super::queue::Queue;
+use crate::base::cycle::Cycle;
+use crate::base::error::Error;
+use crate::base::stats::{Counters, Series};
+use state::{Chip, Work};
+
+/// A [`Chip`], whatever the width of its sets of warp slots.
+pub(super) trait AnyChip: Send {
+    /// Runs the cycles before `until`, or with `None` until the queue is empty.
+    fn run(
+        &mut self,
+        context: &mut Context,
+        parts: (&mut Queue<'_>, &mut LastingUnits, &mut Observers),
+        until: Option<Cycle>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(), Error>;
+
+    /// The cycle that it has come to.
+    fn cycle(&self) -> Cycle;
+
+    /// Adds what the running launches have counted.
+    fn add_running(&self, context: &Context, queue: &Queue<'_>, counters: &mut Counters);
+
+    fn series(&self) -> Series;
+
+    /// A launch has failed midway, so only the series is of further use.
+    fn has_failed(&self) -> bool;
+}
+
+pub(super) fn build(context: &Context) -> Box<dyn AnyChip> {
+    // The slots that a mechanism adds to a block are at most as many as its warps.
+    let (warps, mechanism) = (context.config.sm.warps as usize, context.mechanism(0));
+    if 2 * warps > 64 && (1..=warps.min(32)).any(|warps| mechanism.extra_slots(warps) > 0) {
+        Box::new(Chip::<2>::new(context))
+    } else {
+        Box::new(Chip::<1>::new(context))
+    }
+}
+
+impl<const N: usize> AnyChip for Chip<N> {
+    fn run(
+        &mut self,
+        context: &mut Context,
+        (queue, units, observers): (&mut Queue<'_>, &mut LastingUnits, &mut Observers),
+        until: Option<Cycle>,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<(), Error> {
+        self.run_until(&mut Work { context, queue, units, observers, until, progress })
+    }
+
+    fn cycle(&self) -> Cycle {
+        self.now
+    }
+
+    fn add_running(&self, context: &Context, queue: &Queue<'_>, counters: &mut Counters) {
+        self.count_running(context, queue, counters);
+    }
+
+    fn series(&self) -> Series {
+        Series::new(self.now, &self.executed, &self.memory.bursts())
+    }
+
+    fn has_failed(&self) -> bool {
+        self.has_failed
+    }
+}

@@ -1,0 +1,158 @@
+//! Keeps the SMs and the memory system in step.
+//!
+//! Time goes in windows of some tens of cycles. The memory system says what it will deliver in the
+//! window, and then each SM runs through it alone, which keeps the SM in the host's cache. An SM
+//! stops early where it depends on the others: for a new block, or for room in the crossbar.
+//! What they have written to device memory takes effect at the end of the window. So no SM can tell
+//! in which order, or on how many host threads, they ran.
+
+use super::launches::POLL_INTERVAL;
+use super::round::Round;
+use super::state::{Chip, Work};
+use crate::base::cycle::{Cycle, NEVER};
+use crate::base::error::Error;
+use crate::base::source::Source;
+use crate::base::stats::Tally;
+use crate::gpu::job::Progress;
+use crate::gpu::watchdog::Watchdog;
+use crate::sm::Sm;
+
+/// Cycles between two reports of progress.
+const PROGRESS_INTERVAL: Cycle = 2048;
+
+impl<const N: usize> Chip<N> {
+    pub fn run_until(&mut self, work: &mut Work<'_, '_>) -> Result<(), Error> {
+        if !work.observers.is_empty() && !std::mem::replace(&mut self.has_events_on, true) {
+            self.sms.iter_mut().for_each(Sm::turn_events_on);
+            self.memory.turn_events_on();
+        }
+        self.sharing.resume();
+        while !work.queue.is_empty() && self.now < work.until.unwrap_or(NEVER) {
+            let started = if work.queue.running.is_empty() {
+                self.wake(work)
+            } else {
+                self.start_launches(work)
+            };
+            if let Err(error) = started.and_then(|()| self.run_windows(work)) {
+                self.commit(work);
+                return Err(self.fail(error, work));
+            }
+        }
+        self.now = self.now.max(work.until.unwrap_or(0));
+        Ok(())
+    }
+
+    /// Runs until the chip is idle, or has come to `until`.
+    fn run_windows(&mut self, work: &mut Work<'_, '_>) -> Result<(), Error> {
+        let limit = self.busy_since.saturating_add(work.context.cycle_budget());
+        let until = work.until.unwrap_or(NEVER);
+        let (mut blocks_left, mut is_patient) = (work.queue.with_blocks_left(), true);
+        let (mut next_report, mut watchdog) = (self.now - 1 + PROGRESS_INTERVAL, Watchdog::new());
+        let (mut last_work, mut all_work) = (self.host_work(), 0);
+        loop {
+            if blocks_left == 0 && self.statuses.iter().all(|sm| sm.resident_blocks == 0) {
+                self.commit(work);
+                return self.go_idle(work);
+            }
+            let is_window_over = self.now >= self.window_end;
+            if is_window_over {
+                self.commit(work);
+                self.tell_observers(self.now - 1, work);
+                if work.queue.running.len() > 1
+                    && self.now.is_multiple_of(POLL_INTERVAL)
+                    && self.end_finished(work)?
+                {
+                    self.start_launches(work)?;
+                    (blocks_left, last_work) = (work.queue.with_blocks_left(), self.host_work());
+                }
+                if self.now >= until {
+                    self.collect_counts(self.now, self.now, work);
+                    return Ok(());
+                }
+            }
+            let has_dispatched = self.dispatch(blocks_left, work);
+            if has_dispatched {
+                blocks_left = work.queue.with_blocks_left();
+            }
+            if is_window_over {
+                self.check_progress(limit, has_dispatched, work)?;
+                let done = self.host_work();
+                let done = u64::from(done.wrapping_sub(std::mem::replace(&mut last_work, done)));
+                self.sharing.note_work(done);
+                // A window costs the host something for each SM, even if all sleep through it.
+                all_work += done + 4 + self.sms.len() as u64 / 4;
+                // A caller who steps the GPU may yet write what its threads wait for.
+                if watchdog.is_due(all_work) && work.until.is_none() {
+                    self.watch(&mut watchdog, all_work, work)?;
+                }
+                let poll = if work.queue.running.len() > 1 {
+                    (self.now + 1).next_multiple_of(POLL_INTERVAL)
+                } else {
+                    NEVER
+                };
+                let (end, counters) = (limit.min(until).min(poll), &mut self.tallies[0].counters);
+                self.window_end = self.memory.run_replies(end, self.sharing.for_memory(), counters);
+                self.memory.follow_sms(Self::clocks(&self.statuses));
+                is_patient = true;
+            }
+            self.run_round(
+                Round { now: self.now, window_end: self.window_end, blocks_left, is_patient },
+                work,
+            )?;
+            self.now = Self::clocks(&self.statuses).fold(self.window_end, Cycle::min);
+            // Once the crossbar stands still, it may be waiting for a block that depends on any SM.
+            is_patient = self.memory.follow_sms(Self::clocks(&self.statuses));
+            if self.now >= next_report {
+                next_report = self.now + PROGRESS_INTERVAL;
+                self.report_progress(work);
+            }
+        }
+    }
+
+    fn run_round(&mut self, round: Round, work: &mut Work<'_, '_>) -> Result<(), Error> {
+        let pool = self.sharing.for_sms();
+        while self.tallies.len() < pool.as_ref().map_or(1, |pool| pool.threads()) {
+            let mut tally = Tally::default();
+            self.kernels
+                .iter()
+                .flatten()
+                .for_each(|it| tally.make_room(it.shape.index, it.pcs().end));
+            self.tallies.push(tally);
+        }
+        let sms = (&mut self.sms[..], &mut self.statuses[..], &mut work.queue.sources[..]);
+        let shared = (&self.kernels[..], &self.code, &work.context.memory);
+        round
+            .run(pool, sms, self.memory.ports(), shared, &mut self.tallies)
+            .map_or(Ok(()), |fault| Err(*fault))
+    }
+
+    /// Makes what the SMs have written to device memory take effect, in their order.
+    fn commit(&mut self, work: &mut Work<'_, '_>) {
+        for (status, sources) in self.statuses.iter_mut().zip(&mut work.queue.sources) {
+            if std::mem::take(&mut status.has_writes) {
+                sources
+                    .iter_mut()
+                    .flatten()
+                    .for_each(|it| it.source.commit(&mut work.context.memory));
+            }
+        }
+    }
+
+    /// A measure of the host's work so far. It wraps.
+    fn host_work(&self) -> u32 {
+        self.statuses
+            .iter()
+            .fold(self.memory.packets() as u32, |sum, sm| sum.wrapping_add(sm.fetches))
+    }
+
+    fn report_progress(&self, work: &mut Work<'_, '_>) {
+        let mut progress =
+            Progress { blocks_done: 0, blocks: 0, cycles: self.now - self.busy_since };
+        for launch in &work.queue.running {
+            launch.job.pause();
+            progress.blocks_done += self.blocks_done(launch.index()).0;
+            progress.blocks = progress.blocks.saturating_add(launch.job.blocks());
+        }
+        (work.progress)(progress);
+    }
+}

@@ -1,0 +1,84 @@
+//! Where the `warpsim-traces` crate listens to execution, or takes its place.
+
+pub use crate::base::barriers::Arrival;
+pub use crate::base::program::{
+    AccessKind, Arithmetic, Caching, Collective, MemoryOp, Number, OpClass, OpInfo, Program,
+    RegisterName,
+};
+pub use crate::base::source::{Access, Meeting, Run};
+pub use crate::base::stats::{Counts, OpCounts};
+pub use crate::base::waiters::{Entrants, Waiters};
+
+use crate::base::error::Error;
+use crate::base::lanes::LaneMask;
+use crate::exec::Kernel;
+use crate::exec::launch::Launch;
+use crate::policy::divergence::Divergence;
+use std::sync::Arc;
+use warpsim_isa::Module;
+
+/// Hears of every launch of a GPU.
+pub trait Listener: Send + Sync {
+    /// A launch has passed its checks.
+    fn start_launch(&self, module: &Arc<Module>, program: &Program, launch: &Launch);
+
+    /// Listens to one SM of that launch.
+    fn tap(&self, sm: usize) -> Box<dyn Tap>;
+
+    /// No SM is running, at a point that depends on simulated time alone.
+    fn pause(&self);
+
+    /// The launch has finished, or else failed.
+    fn end_launch(&self, finished: bool);
+}
+
+/// Hears what the instructions of one SM did.
+pub trait Tap: Send {
+    /// Block number `block` of the grid starts in `block_slot`.
+    fn start_block(&mut self, block_slot: usize, block: u64);
+
+    /// The guard of the last instruction of `run` held in `taken`. `access` means something only
+    /// if that is a memory instruction or a collective.
+    fn note(&mut self, run: &Run, taken: LaneMask, access: &Access);
+}
+
+/// A launch whose instructions were computed before.
+pub trait Recording: Sync {
+    /// The text that the lines of [`Self::program`] refer to.
+    fn module(&self) -> &Module;
+
+    /// Its kernel.
+    fn program(&self) -> &Arc<Program>;
+
+    /// The instructions of one SM.
+    fn feed(&self, sm: usize) -> Box<dyn Feed + '_>;
+
+    /// Takes the place of the GPU's mechanism, if the recording dictates the order of paths.
+    fn mechanism(&self, _sm: usize) -> Option<Box<dyn Divergence>> {
+        None
+    }
+
+    /// What was really issued, if that mechanism does not know which lanes are active.
+    fn counts(&self) -> Option<&Counts> {
+        None
+    }
+}
+
+/// Answers for one SM as execution would. Each address must be a multiple of the size of its access.
+pub trait Feed: Send {
+    /// Block number `block` of the grid starts in `block_slot`.
+    fn start_block(&mut self, block_slot: usize, block: u64);
+
+    /// The lanes whose guard held for the last instruction of `run`, and its access if it has one.
+    fn advance(&mut self, run: &Run, access: &mut Access) -> Result<LaneMask, Error>;
+}
+
+/// A kernel that has been decoded for a launch.
+pub struct Decoded(pub(crate) Arc<Kernel>);
+
+impl Decoded {
+    /// The kernel as the timing model sees it.
+    pub fn program(&self) -> &Arc<Program> {
+        self.0.program()
+    }
+}

@@ -1,0 +1,4 @@
+//! Block schedulers.
+
+pub mod consecutive;
+pub mod round_robin;

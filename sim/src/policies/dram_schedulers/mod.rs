@@ -1,0 +1,4 @@
+//! DRAM schedulers.
+
+pub mod fcfs;
+pub mod fr_fcfs;

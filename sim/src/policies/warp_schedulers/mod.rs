@@ -1,0 +1,5 @@
+//! Warp schedulers.
+
+pub mod gto;
+pub mod lrr;
+pub mod two_level;

@@ -1,0 +1,112 @@
+//! Draws what issued instructions do from the SM's source.
+
+use crate::base::cycle::Cycle;
+use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
+use crate::base::program::Pc;
+use crate::base::source::{Run, Source};
+use crate::base::stats::Tally;
+use crate::base::threads::Threads;
+use crate::sm::op::LOAD_STORE;
+use crate::sm::state::{Computed, LaunchSource, Outcome, Outside, Sm};
+use std::ops::RangeInclusive;
+
+impl<const N: usize> Sm<N> {
+    /// Computes the instruction at `pc` and the silent ones before it. Returns the slot's lanes
+    /// whose guard held.
+    #[inline(always)]
+    pub(super) fn compute<S: Source>(
+        &mut self,
+        slot: usize,
+        pc: Pc,
+        now: Cycle,
+        outside: &mut Outside<'_, S>,
+    ) -> Outcome<LaneMask> {
+        let state = self.slot_mut(slot);
+        let (first, lanes) = (std::mem::replace(&mut state.uncomputed, pc + 1), state.lanes);
+        let (kernel, pcs) = (usize::from(state.kernel), first - state.base..=pc - state.base);
+        let Some(Some(LaunchSource { source, herder })) = outside.sources.get_mut(kernel) else {
+            unreachable!("a resident block has its source")
+        };
+        let (device, herds) = (outside.device, herder.is_some());
+        let mut enabled = match state.home {
+            Some(warp) => {
+                let run = Run {
+                    block_slot: state.place.into(),
+                    warp: warp.into(),
+                    lanes,
+                    pcs,
+                    clock: now,
+                };
+                source.advance(device, run, &mut self.computed.access)?
+            }
+            None => apart!(execute_regrouped, self, source, |sm, source| {
+                sm.compute_regrouped(slot, pcs, now, (source, device))
+            })?,
+        };
+        if herds {
+            enabled = self.herd(slot, pc, enabled, outside)?;
+        }
+        outside.tally.run(kernel, first, pc, lanes, enabled);
+        // The issue stage could not know whose guard would fail.
+        self.interval.issued -= u64::from((lanes & !enabled).count_ones());
+        Ok(enabled)
+    }
+
+    /// Counts the silent instructions that have issued and wait to be computed.
+    pub fn count_uncomputed(&self, tally: &mut Tally) {
+        for state in self.warps.live.iter().map(|slot| self.slot(slot)) {
+            if state.uncomputed < state.pc {
+                tally.run(
+                    state.kernel.into(),
+                    state.uncomputed,
+                    state.pc - 1,
+                    state.lanes,
+                    state.lanes,
+                );
+            }
+        }
+    }
+
+    /// Runs one home warp after another, and puts their results together in the hardware's lanes.
+    #[inline(always)]
+    fn compute_regrouped<S: Source>(
+        &mut self,
+        slot: usize,
+        pcs: RangeInclusive<Pc>,
+        now: Cycle,
+        (source, device): (&mut S, &S::Device),
+    ) -> Outcome<LaneMask> {
+        let (block_slot, permutation) =
+            (self.slot(slot).place.into(), self.config.lane_permutation);
+        let last = &self.code.ops[(self.slot(slot).base + pcs.end()) as usize];
+        let is_memory = usize::from(last.needs.pipe) == LOAD_STORE;
+        let Computed { access, taken, lane_threads, part } = &mut self.computed;
+        access.clear();
+        *taken = Threads::default();
+        let mut enabled = 0;
+        for (warp, lanes) in self.warps.threads[slot].by_warp() {
+            part.clear();
+            let held = source.advance(
+                device,
+                Run { block_slot, warp, lanes, pcs: pcs.clone(), clock: now },
+                part,
+            )?;
+            taken.set(warp, held);
+            enabled |= permutation.apply(warp, held);
+            if !is_memory {
+                access.arrival = part.arrival;
+                continue;
+            }
+            for lane in set_bits(part.global | part.shared | part.local | part.constant) {
+                let place = (lane ^ permutation.key(warp)) % WARP_SIZE;
+                access.addresses[place] = part.addresses[if part.uniform { 0 } else { lane }];
+                lane_threads[place] = (warp * WARP_SIZE + lane) as u16;
+                access.global |= (part.global >> lane & 1) << place;
+                access.shared |= (part.shared >> lane & 1) << place;
+                access.local |= (part.local >> lane & 1) << place;
+                access.constant |= (part.constant >> lane & 1) << place;
+            }
+        }
+        Ok(enabled)
+    }
+}
