@@ -7,7 +7,7 @@ cargo build -p warpsim
 toolkit=("$cuda"/targets/*-linux)
 export PATH=$(realpath "${CARGO_TARGET_DIR:-target}/debug"):$cuda/bin:$PATH
 export NVCC_APPEND_FLAGS="-I${toolkit[0]}/include -L${toolkit[0]}/lib"
-readme=$PWD/README.md tutorial=$PWD/docs/tutorial.md
+readme=$PWD/README.md tutorial=$PWD/docs/guide/tutorial.md
 work=$(realpath "$(mktemp -d)")
 trap 'rm -rf "$work"' EXIT
 
@@ -44,8 +44,8 @@ mkdir "$work/tutorial" "$work/readme"
   grep --quiet '<svg' study/report.html || fail "the study's report has no chart"
 )
 
-"$lychee/bin/lychee" --offline --include-fragments --no-progress README.md docs/*.md
-for page in docs/*.md; do
+"$lychee/bin/lychee" --offline --include-fragments --no-progress README.md docs/*/*.md
+for page in docs/*/*.md; do
   grep --quiet --fixed-strings "]($page) |" README.md || fail "the README's table lacks $page"
 done
 commands=$(warpsim --help | sed -n '/^Commands:/,/^$/s/^  \([a-z]*\) .*/\1/p' | grep --invert-match '^help$')

@@ -5,7 +5,7 @@ use warpsim_sim::stats::Counters;
 
 #[test]
 fn the_manual_lists_every_counter() {
-    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/statistics.md");
+    let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/statistics.md");
     let page = std::fs::read_to_string(path).unwrap().replace("\r\n", "\n");
     let (prose, _) = page.split_once("-->\n").expect("the mark before the table");
     let mut expected = format!("{prose}-->\n\n| Key | Unit | Meaning |\n| --- | --- | --- |\n");
@@ -19,7 +19,7 @@ fn the_manual_lists_every_counter() {
     } else {
         assert!(
             page == expected,
-            "docs/statistics.md is out of date: run this test with UPDATE_DOCS=1"
+            "docs/reference/statistics.md is out of date: run this test with UPDATE_DOCS=1"
         );
     }
 }

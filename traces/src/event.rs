@@ -1,4 +1,4 @@
-//! What one instruction did in some lanes of a warp, and its encoding. `docs/traces.md` has the bytes.
+//! What one instruction did in some lanes of a warp, and its encoding. `docs/guide/traces.md` has the bytes.
 //!
 //! The events of a warp fill pages. An event says what differs from those before it, so a loop
 //! gives the same bytes again and again, which the compression of a page then finds.

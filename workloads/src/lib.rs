@@ -43,7 +43,7 @@ pub use field::{Field, FieldType};
 pub use folder::{BUILTINS, Builtin};
 pub use format::{Argument, BufferSpec, Image, Init, Metric, Step, Symbol, Workload};
 pub use loaded::Loaded;
-pub use measure::{Measurement, Outputs, Picture, exact_config};
+pub use measure::{Measurement, Outputs, Picture};
 pub use number::{DType, Number};
 pub use outcome::{KernelStats, Outcome, Output};
 pub use ptx::PtxFile;

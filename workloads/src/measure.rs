@@ -55,17 +55,8 @@ impl Loaded {
     pub fn exact_outputs(&self, config: &Config, options: &Options) -> Result<Outputs, RunError> {
         let mut options = options.clone();
         options.functional = true;
-        Ok(self.measure(&exact_config(config), &options)?.outputs)
+        Ok(self.measure(&config.exact(), &options)?.outputs)
     }
-}
-
-/// `config` with every approximating unit off.
-pub fn exact_config(config: &Config) -> Config {
-    let mut exact = config.clone();
-    exact.approx.branch_herding.enabled = false;
-    exact.approx.data_herding.enabled = false;
-    exact.approx.termination.enabled = false;
-    exact
 }
 
 /// A copy of the output buffers of a run.

@@ -35,7 +35,7 @@ struct Frame {
     body: Vec<u8>,
 }
 
-/// Reads a trace as docs/traces.md describes it.
+/// Reads a trace as docs/guide/traces.md describes it.
 fn frames(trace: &[u8]) -> Vec<Frame> {
     let (mut frames, mut rest) = (Vec::new(), &trace[12..]);
     while let Some((head, after)) = rest.split_first_chunk::<15>() {

@@ -1,4 +1,4 @@
-//! The tables of docs/ptx.md say what the code does.
+//! The tables of docs/reference/ptx.md say what the code does.
 
 use std::collections::BTreeSet;
 
@@ -20,7 +20,8 @@ const ISA: &str = "abs activemask add addc alloca and applypriority atom bar bar
 
 /// The words in backquotes of each row of the table under `heading`, by cell.
 fn table(heading: &str) -> Vec<Vec<Vec<String>>> {
-    let text = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/ptx.md"));
+    let text =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/reference/ptx.md"));
     let text = text.unwrap();
     let lines = text.lines().skip_while(|&line| line != heading);
     let rows = lines.skip_while(|line| !line.starts_with('|')).take_while(|it| it.starts_with('|'));

@@ -20,7 +20,6 @@ use warpsim_sim::{Buffer, Config, Gpu, Launch, LoadedModule, Options};
 use crate::folder::{Folder, MAIN_FILE};
 use crate::format::{Argument, BufferSpec, FORMAT, Init, Step, Symbol, Workload};
 use crate::loaded::Loaded;
-use crate::measure::exact_config;
 use crate::npy;
 use crate::number::DType;
 use crate::ptx::PtxFile;
@@ -39,7 +38,7 @@ impl Loaded {
     // For `warpsim exec`; not a stable interface.
     #[doc(hidden)]
     pub fn capture(gpu: &Gpu, module: &LoadedModule, launch: &Launch) -> Result<Self, String> {
-        let config = exact_config(gpu.config());
+        let config = gpu.config().exact();
         let mut options = gpu.options().clone();
         options.functional = true;
         let mut rehearsal = new_gpu(&config, &options)?;

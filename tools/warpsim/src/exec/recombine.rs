@@ -12,7 +12,7 @@ use warpsim_rewrite::recombine::{Settings, Shape};
 use warpsim_sim::{
     Config, Error, FaultKind, Gpu, HostThreads, Launch, LoadedModule, Memory, Options,
 };
-use warpsim_workloads::{Outcome, exact_config};
+use warpsim_workloads::Outcome;
 
 use super::Log;
 use super::log::lock;
@@ -45,7 +45,7 @@ pub fn search(
     workers: &Workers,
     log: &Mutex<Log>,
 ) -> Option<Rewritten> {
-    let (config, options) = (exact_config(gpu.config()), gpu.options().clone());
+    let (config, options) = (gpu.config().exact(), gpu.options().clone());
     let evaluator =
         Evaluator { config: &config, options: &options, memory: gpu.memory(), module, launch };
     let (kernel, block) = (launch.kernel.clone(), launch.block);

@@ -15,7 +15,7 @@ pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
 
 #[test]
 fn each_example_workload_gives_the_outputs_of_the_built_in_one_that_it_names() {
-    for example in blocks(&page("workloads.md"), "ron") {
+    for example in blocks(&page("reference/workloads.md"), "ron") {
         let (_, builtin) = example.lines().next().unwrap().rsplit_once('/').unwrap();
         let sandbox = Sandbox::with(builtin);
         sandbox.write("example.ron", example);
@@ -33,7 +33,7 @@ fn each_example_workload_gives_the_outputs_of_the_built_in_one_that_it_names() {
 #[test]
 fn the_example_configs_and_commands_succeed() {
     let sandbox = Sandbox::with("saxpy");
-    let pages = page("configuration.md") + &page("commands.md");
+    let pages = page("reference/configuration.md") + &page("reference/commands.md");
     for example in blocks(&pages, "ron") {
         let name = example.lines().next().unwrap().strip_prefix("// ").unwrap();
         sandbox.write(name, example);
@@ -57,7 +57,7 @@ fn all_that_the_page_for_users_of_gpgpu_sim_calls_ours_exists() {
     let is_under = |key: &str, path: &str| {
         result[key].pointer(&format!("/{}", path.replace('.', "/"))).is_some()
     };
-    let page = page("from-gpgpu-sim.md");
+    let page = page("guide/from-gpgpu-sim.md");
     let check = |title: &str, exists: &dyn Fn(&str) -> bool| {
         let section = page.split("\n## ").find(|section| section.starts_with(title)).unwrap();
         let cells = section.lines().filter_map(|row| row.split('|').nth(2));

@@ -1,4 +1,4 @@
-//! Input past a limit of docs/limits.md is refused in little memory, and a host that is too small
+//! Input past a limit of docs/reference/limits.md is refused in little memory, and a host that is too small
 //! for valid input says so.
 
 use crate::Sandbox;

@@ -155,3 +155,21 @@ fn device_text_is_shown_apart_from_the_json_and_lines_have_their_source() {
     assert_eq!(*source, serde_json::json!({"file": "hello.cu", "line": 7}));
     sandbox.fails("check k.ptx", 2, &["k.ptx:4:", "`.texref` is not supported"]);
 }
+
+#[test]
+fn the_log_of_requests_and_the_figures_by_part_add_up_to_the_counters() {
+    let sandbox = Sandbox::small("mandelbrot");
+    let result = sandbox.result("workload.ron --requests requests.csv --breakdown");
+    assert_eq!(result["total"], sandbox.result("workload.ron")["total"]);
+    let total = |counter: &str| result["total"][counter].as_u64().unwrap();
+    let sum = |parts: &str, figure: &str| -> u64 {
+        result[parts].as_array().unwrap().iter().map(|it| it[figure].as_u64().unwrap()).sum()
+    };
+    assert_eq!(sum("by_sm", "warp_instructions"), total("warp_instructions"));
+    assert_eq!(sum("by_sm", "blocks"), total("blocks"));
+    assert_eq!(sum("by_channel", "dram_activates"), total("dram_activates"));
+    let log = sandbox.text("requests.csv");
+    assert!(log.starts_with("cycle,launch,sm,warp,pc,line,type,address,level,unit,outcome\n"));
+    let stores = log.lines().filter(|row| row.contains(",Store,") && row.contains(",L2,")).count();
+    assert!(stores > 0 && stores as u64 == total("l2_write_sectors"));
+}

@@ -9,7 +9,7 @@ mod space;
 
 use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, Gpu, Options};
-use warpsim_workloads::{Loaded, Measurement, Outputs, Picture, RunError, exact_config};
+use warpsim_workloads::{Loaded, Measurement, Outputs, Picture, RunError};
 
 use super::common::{
     default_budget, has_image, other_inputs, require_approximation, require_output,
@@ -71,7 +71,7 @@ struct Input<'a> {
 
 impl<'a> Input<'a> {
     fn new(workload: &'a Loaded, config: &Config, options: Options) -> Result<Self, Failure> {
-        let baseline = workload.measure(&exact_config(config), &options)?;
+        let baseline = workload.measure(&config.exact(), &options)?;
         Ok(Self { workload, exact: exact_outputs(workload, config, &options)?, baseline, options })
     }
 

@@ -7,7 +7,7 @@ use warpsim_isa::safety::{Safety, Technique};
 use warpsim_sim::Config;
 use warpsim_sim::approx::{Sites, TerminationTarget};
 use warpsim_sim::stats::LineStats;
-use warpsim_workloads::{Outcome, exact_config};
+use warpsim_workloads::Outcome;
 
 /// How hard a unit approximates. It holds for all of the unit's sites.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -126,7 +126,7 @@ fn terminations(widest: u32) -> Vec<Vec<Setting>> {
 
 /// `config` with just the units of `choice` on.
 pub fn configure(config: &Config, choice: &[Part]) -> Config {
-    let mut config = exact_config(config);
+    let mut config = config.exact();
     for part in choice {
         let sites = Sites::Only(part.lines.clone());
         match part.setting {

@@ -113,7 +113,7 @@ fn paths_are_relative_to_the_file_and_names_stay_text() {
 #[test]
 fn the_examples_of_the_manual_are_valid() {
     let sandbox = Sandbox::new();
-    for example in crate::docs::blocks(&crate::docs::page("sweeps.md"), "ron") {
+    for example in crate::docs::blocks(&crate::docs::page("guide/sweeps.md"), "ron") {
         sandbox.write("sweep.ron", example);
         assert!(sandbox.succeeds("check sweep.ron").contains("valid sweep"));
     }
