@@ -9,6 +9,12 @@ pub fn check(config: &Config, stats: &LaunchStats, events: &[Event]) -> Checked 
     let (blocks, sms) = (stats.counters.blocks, config.sm.count as usize);
     let room = u64::from(stats.blocks_per_sm).min(blocks.div_ceil(sms as u64)) as usize;
     let (mut resident, mut started) = (vec![Vec::<BlockEvent>::new(); sms], 0);
+    // The events of a cycle come by SM, whereas blocks are handed out by their numbers.
+    let mut events = events.to_vec();
+    events.sort_by_key(|event| match event {
+        Event::BlockStart(block) => (block.cycle, block.block),
+        _ => (event.cycle(), 0),
+    });
     let mut events = events.iter().peekable();
     let end = stats.start_cycle + stats.counters.cycles;
     let mut last_end = 0;

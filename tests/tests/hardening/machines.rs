@@ -88,7 +88,7 @@ fn assert_no_request_is_lost(c: &Counters, config: &Config) {
         (c.instruction_misses, &config.instruction_cache),
         (c.constant_misses, &config.constant_cache),
         (c.texture_misses, &config.texture.cache),
-        (c.l1d_local_read_misses, &config.l1d.cache),
+        (c.l1d_local_read_misses + c.l1d_prefetches, &config.l1d.cache),
     ];
     let sectors = fills.iter().map(|(lines, cache)| lines * u64::from(cache.line_bytes / 32));
     assert_eq!(c.l2_read_sectors - c.l2_global_read_sectors, sectors.sum::<u64>());

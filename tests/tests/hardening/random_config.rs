@@ -135,6 +135,10 @@ impl RandomConfigs {
                 Ok(config) => return (config, self.differences(&fields)),
                 Err(complaint) => complaint,
             };
+            if complaint.reason.contains("needs `l1d.enabled`") {
+                fields["l1d"]["enabled"] = json!(true);
+                continue;
+            }
             let field = fields.pointer_mut(&format!("/{}", complaint.path.replace('.', "/")));
             let field = field.unwrap();
             *field = match Range::of(&complaint) {

@@ -113,7 +113,7 @@ fn a_machine_that_is_a_cycle_off_is_found_out() {
         "l2.enabled=false",
         "dram.row_bits=(9,20)",
     ];
-    let (case, machine) = (sized(1, 2, 160), config("gtx480", &base));
+    let (case, machine) = (sized(2, 2, 160), config("gtx480", &base));
     let [(recorder, stats), _] = recorded(&case, &machine);
     let check = |recorder: &Recorder, config: &Config| {
         recorder.check(config, &case.module(), &stats, &mut Coverage::default())

@@ -86,7 +86,6 @@ impl Probe {
     /// These `lanes` are about to compute the instructions `pcs`.
     pub(super) fn before(&mut self, warp: &Warp<'_>, pcs: Range<Pc>, mut lanes: LaneMask) {
         let (kernel, state) = (&*warp.invocation.kernel, &*warp.spaces.block);
-        self.note_seen(kernel, pcs.clone());
         self.blocks.resize_with(self.blocks.len().max(state.slot + 1), WatchedBlock::default);
         let block = &mut self.blocks[state.slot];
         if self.scope == Scope::AllThreads && block.shared.is_none() {
@@ -99,8 +98,15 @@ impl Probe {
             }
             lanes &= !waiter.lanes;
         }
+        // Waiters issue their collective again and again. If that counted as running it, a loop
+        // that ends there would seem to be left in every round.
+        if lanes == 0 {
+            return;
+        }
+        self.note_seen(kernel, pcs.clone());
+        let block = &mut self.blocks[state.slot];
         let in_slice = |&pc: &Pc| self.in_slice.get(pc as usize) == Some(&true);
-        let Some(last) = pcs.clone().rfind(in_slice).filter(|_| lanes != 0) else { return };
+        let Some(last) = pcs.clone().rfind(in_slice) else { return };
 
         // What the run itself writes follows from what it has read, and may be in no row yet.
         let (mut hashes, mut written) = ([mix(0, last.into()); WARP_SIZE], Vec::new());
