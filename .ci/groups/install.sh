@@ -15,7 +15,7 @@ toolkit=("$cuda"/targets/*-linux)
 
 # Unoptimised, and in one folder that is kept, so that dependencies are compiled once.
 export CARGO_TARGET_DIR=$PWD/target/install
-export CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off
+export CARGO_PROFILE_RELEASE_OPT_LEVEL=0
 export CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 CARGO_PROFILE_RELEASE_PANIC=abort
 
 # A repository of the working tree, with what is not committed yet.

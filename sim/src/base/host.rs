@@ -12,7 +12,7 @@ use super::vector_path::VectorPath;
 pub(crate) fn rarely() {}
 
 /// Starts to bring an address into the host's cache.
-#[inline(always)]
+#[inline]
 pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 has the instruction, and it faults on no address.
@@ -23,7 +23,7 @@ pub(crate) fn prefetch<T>(address: *const T) {
 }
 
 /// The same for all of a value.
-#[inline(always)]
+#[inline]
 pub(crate) fn prefetch_all<T: ?Sized>(value: &T) {
     let start = std::ptr::from_ref(value).cast::<u8>();
     for offset in (0..size_of_val(value)).step_by(64) {

@@ -20,7 +20,7 @@ pub(crate) fn set_bits(mask: impl Into<u64>) -> impl Iterator<Item = usize> {
 }
 
 /// The first set bit of `mask` at or after `start`, going round. There must be one.
-#[inline(always)]
+#[inline]
 pub(crate) fn first_from(mask: u64, start: usize) -> usize {
     (start + mask.rotate_right(start as u32).trailing_zeros() as usize) % 64
 }

@@ -81,13 +81,13 @@ impl Default for Pending {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn region_bit(region: u64) -> u64 {
     1 << (region.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58)
 }
 
 impl Pending {
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.regions == 0 && self.atomics.is_empty()
     }

@@ -37,7 +37,7 @@ impl Clone for Bytes {
 impl Deref for Bytes {
     type Target = [u8];
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &[u8] {
         match self {
             Self::Owned(bytes) => bytes,
@@ -47,7 +47,7 @@ impl Deref for Bytes {
 }
 
 impl DerefMut for Bytes {
-    #[inline(always)]
+    #[inline]
     fn deref_mut(&mut self) -> &mut [u8] {
         match self {
             Self::Owned(bytes) => bytes,
@@ -101,14 +101,14 @@ pub(super) struct Position(usize, usize);
 impl Index<Position> for Regions {
     type Output = Region;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, Position(chunk, index): Position) -> &Region {
         &self.chunks[chunk][index]
     }
 }
 
 impl IndexMut<Position> for Regions {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, Position(chunk, index): Position) -> &mut Region {
         &mut self.chunks[chunk][index]
     }
@@ -120,7 +120,7 @@ impl Regions {
     }
 
     /// The last one that starts at or before `address`.
-    #[inline(always)]
+    #[inline]
     pub fn last_up_to(&self, address: u64) -> Option<Position> {
         let later = self.chunks.get(1..)?;
         let chunk = later.partition_point(|chunk| chunk[0].address <= address);

@@ -37,7 +37,7 @@ impl BitField {
         Self::gather(address, &self.more_runs)
     }
 
-    #[inline(always)]
+    #[inline]
     fn gather(address: u64, runs: &[(u32, u64)]) -> u64 {
         runs.iter().fold(0, |field, &(shift, mask)| field | address >> shift & mask)
     }
@@ -74,7 +74,7 @@ impl AddressMap {
     }
 
     /// The L2 slice of a device address, counted over the chip, and the address within its channel.
-    #[inline(always)]
+    #[inline]
     pub fn route(&self, address: u64) -> (usize, u64) {
         let chunk = address >> self.interleave_shift;
         let offset = address - (chunk << self.interleave_shift);
@@ -90,17 +90,17 @@ impl AddressMap {
     }
 
     /// A channel's address without the bits that choose the slice. L2's set comes from it.
-    #[inline(always)]
+    #[inline]
     pub fn within_slice(&self, in_channel: u64) -> u64 {
         self.within_slice.of(in_channel)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn bank(&self, in_channel: u64) -> usize {
         self.bank.of(in_channel) as usize
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn row(&self, in_channel: u64) -> u64 {
         in_channel >> self.row_shift & self.row_mask
     }

@@ -41,7 +41,7 @@ impl<W: Copy> Mshrs<W> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_full(&self) -> bool {
         usize::from(self.first_free) == self.capacity
     }
@@ -80,7 +80,7 @@ impl<W: Copy> Mshrs<W> {
     }
 
     /// For a cache that keeps the order of its fills by itself: whether these sectors are the last.
-    #[inline(always)]
+    #[inline]
     pub fn count_sectors(&mut self, mshr: u16, sectors: u32) -> bool {
         let entry = &mut self.entries[usize::from(mshr)];
         entry.sectors -= sectors as u16;
@@ -97,7 +97,7 @@ impl<W: Copy> Mshrs<W> {
         is_last
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn can_serve(&self) -> bool {
         !self.filled.is_empty()
     }

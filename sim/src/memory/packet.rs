@@ -15,7 +15,7 @@ pub(crate) trait Packet: Copy + Default {
     fn flits(&self) -> u64;
 
     /// False if it only takes its turn at the switch.
-    #[inline(always)]
+    #[inline]
     fn is_delivered(&self) -> bool {
         true
     }
@@ -35,31 +35,31 @@ pub(crate) struct SectorMask {
 
 impl SectorMask {
     /// Bit `i` of `sectors` stands for sector `i` of the segment that holds `address`.
-    #[inline(always)]
+    #[inline]
     pub fn new(address: u64, sectors: u8, bytes: u128) -> Self {
         let place = address & !u64::from(MAX_REQUEST_BYTES - 1) | u64::from(sectors);
         Self { low_bytes: bytes as u64, high_bytes: (bytes >> 64) as u64, place }
     }
 
     /// All of the line of `line_bytes` that holds `address`.
-    #[inline(always)]
+    #[inline]
     pub fn line(address: u64, line_bytes: u32) -> Self {
         let offset = address as u32 & (MAX_REQUEST_BYTES - line_bytes);
         let sectors = ((1u32 << (line_bytes / SECTOR_BYTES)) - 1) << (offset / SECTOR_BYTES);
         Self::new(address, sectors as u8, u128::MAX)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn segment(&self) -> u64 {
         self.place & !u64::from(MAX_REQUEST_BYTES - 1)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sectors(&self) -> u8 {
         (self.place % u64::from(MAX_REQUEST_BYTES)) as u8
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add_sectors(&mut self, sectors: u8) {
         self.place |= u64::from(sectors);
     }
@@ -71,12 +71,12 @@ impl SectorMask {
     }
 
     /// A bit for each byte of the segment.
-    #[inline(always)]
+    #[inline]
     pub fn byte_mask(&self) -> u128 {
         u128::from(self.high_bytes) << 64 | u128::from(self.low_bytes)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set_byte_mask(&mut self, mask: u128) {
         (self.low_bytes, self.high_bytes) = (mask as u64, (mask >> 64) as u64);
     }
@@ -96,17 +96,17 @@ impl Reply {
     const FLITS: u32 = 4;
     const SECTORS: u32 = 12;
 
-    #[inline(always)]
+    #[inline]
     pub fn new(sm: u16, request_type: RequestType, tag: u32) -> Self {
         Self(u64::from(tag) << 32 | u64::from(sm) << 16 | 1 << Self::SECTORS | request_type as u64)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn with_flits(self, flits: u8) -> Self {
         Self(self.0 | u64::from(flits) << Self::FLITS)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn for_sectors(self, sectors: u32) -> Self {
         Self(self.0 & !(0xF << Self::SECTORS) | u64::from(sectors) << Self::SECTORS)
     }
@@ -128,14 +128,14 @@ impl Reply {
     }
 
     /// Means something to the sender alone: an MSHR, a load or a block.
-    #[inline(always)]
+    #[inline]
     pub fn tag(self) -> u32 {
         (self.0 >> 32) as u32
     }
 
     /// The sectors that its SM counts for it. Where only the last of several matters there, that one
     /// may stand for all. The others still cross the switch, but are not delivered.
-    #[inline(always)]
+    #[inline]
     pub fn sectors(self) -> u32 {
         self.0 as u16 as u32 >> Self::SECTORS
     }
@@ -164,12 +164,12 @@ pub(crate) struct Request {
 }
 
 impl Packet for Reply {
-    #[inline(always)]
+    #[inline]
     fn receiver(&self) -> usize {
         usize::from((self.0 >> 16) as u16)
     }
 
-    #[inline(always)]
+    #[inline]
     fn flits(&self) -> u64 {
         u64::from((self.0 >> Self::FLITS) as u8)
     }
@@ -181,12 +181,12 @@ impl Packet for Reply {
 }
 
 impl Packet for Request {
-    #[inline(always)]
+    #[inline]
     fn receiver(&self) -> usize {
         self.slice as usize
     }
 
-    #[inline(always)]
+    #[inline]
     fn flits(&self) -> u64 {
         self.flits.into()
     }

@@ -66,7 +66,7 @@ impl Partition {
     }
 
     /// Passes cycles before its next event.
-    #[inline(always)]
+    #[inline]
     pub fn skip_to(&mut self, now: Cycle) {
         self.clock = now;
         self.slices.iter_mut().for_each(|slice| slice.clock = now);
@@ -74,7 +74,7 @@ impl Partition {
     }
 
     /// It has nothing to do before this.
-    #[inline(always)]
+    #[inline]
     pub fn next_event(&self) -> Cycle {
         let mut next = if self.channel.is_idle() { NEVER } else { 0 };
         for slice in &self.slices {

@@ -144,12 +144,12 @@ impl Port<'_> {
     }
 
     /// That holds at least before this cycle.
-    #[inline(always)]
+    #[inline]
     pub fn known_until(&self) -> Cycle {
         self.known_until
     }
 
-    #[inline(always)]
+    #[inline]
     fn is_crowded(&self) -> bool {
         !self.sender.has_credit(self.most_in_a_cycle)
     }
@@ -171,24 +171,24 @@ impl Port<'_> {
         self.sender.next_credit().min(self.crossbar_clock + 1).max(now + 1)
     }
 
-    #[inline(always)]
+    #[inline]
     fn flits(&self, request_type: RequestType, sector_mask: &SectorMask) -> u32 {
         self.sizes.0[if request_type.has_data() { sector_mask.sector_count() as usize } else { 0 }]
     }
 
     /// From when the next reply can be taken, as far as the memory system has been simulated.
-    #[inline(always)]
+    #[inline]
     pub fn reply_due(&self) -> Cycle {
         self.replies.next_arrival().saturating_add(EJECTION)
     }
 
     /// That reply. It means nothing if none is due.
-    #[inline(always)]
+    #[inline]
     pub fn next_reply(&self) -> Reply {
         *self.replies.head()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn take_reply(&mut self) {
         self.replies.pop();
     }

@@ -51,18 +51,18 @@ impl Tags {
         self.ranks.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn line_bytes(&self) -> u32 {
         1 << self.line_shift
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn line_of(&self, address: u64) -> u64 {
         address >> self.line_shift
     }
 
     /// The set that the low bits of `number` choose.
-    #[inline(always)]
+    #[inline]
     pub fn set(&self, number: u64) -> Set {
         Set((number & self.set_mask) as usize * self.ways)
     }
@@ -85,7 +85,7 @@ impl Tags {
     }
 
     /// Asks the host for what [`Self::find`] and [`Self::touch`] will need. Returns the first index.
-    #[inline(always)]
+    #[inline]
     pub fn prefetch(&self, Set(first): Set) -> usize {
         prefetch(self.lines.as_ptr().wrapping_add(first));
         prefetch(self.ranks.as_ptr().wrapping_add(first));
@@ -93,7 +93,7 @@ impl Tags {
     }
 
     /// It takes no branch on the way, which the host would mispredict.
-    #[inline(always)]
+    #[inline]
     fn find_among<const WAYS: usize>(&self, first: usize, line: u64) -> Option<usize> {
         let (lines, mut found) = (&self.lines[first..first + WAYS], 0u32);
         for (way, &held) in lines.iter().enumerate() {
@@ -105,7 +105,7 @@ impl Tags {
     /// The line of the set that should go next.
     #[inline(always)]
     pub fn oldest(&self, Set(first): Set) -> usize {
-        #[inline(always)]
+        #[inline]
         fn lowest(ranks: &[u64]) -> usize {
             let mut best = (ranks[0], 0);
             for (way, &rank) in ranks.iter().enumerate().skip(1) {
@@ -195,12 +195,12 @@ impl Tags {
     }
 
     /// The address of a valid line.
-    #[inline(always)]
+    #[inline]
     pub fn address(&self, index: usize) -> u64 {
         self.lines[index] << self.line_shift
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn invalidate(&mut self, index: usize) {
         (self.lines[index], self.ranks[index]) = (INVALID, 0);
     }

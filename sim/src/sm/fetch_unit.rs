@@ -42,7 +42,7 @@ impl<const N: usize> Fetch<N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_busy(&self) -> bool {
         !(self.wanting - self.refused).is_empty() | self.cache_is_busy
     }
@@ -62,7 +62,7 @@ impl<const N: usize> Fetch<N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn take_turn(&mut self) -> usize {
         let slot = self.wanting.first_from(self.next);
         self.next = slot + 1;

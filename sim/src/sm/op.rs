@@ -78,7 +78,7 @@ pub struct Op {
 
 impl Op {
     /// What is needed to find the scoreboard entries that it writes.
-    #[inline(always)]
+    #[inline]
     pub fn results(&self) -> (Pc, u8, Path) {
         (self.pc, self.result, self.needs.path)
     }

@@ -52,7 +52,7 @@ impl BankMap {
     }
 
     /// Unless `GENERAL`, the threads must be of one warp.
-    #[inline(always)]
+    #[inline]
     pub fn apply<const GENERAL: bool>(&self, banks: BankPattern) -> Banks {
         if GENERAL {
             set_bits(self.shifts).fold(0, |all, shift| all | (banks >> shift) as Banks)
@@ -151,20 +151,20 @@ impl Pipeline {
     }
 
     /// From when the first latch has room.
-    #[inline(always)]
+    #[inline]
     pub fn accepts_from(&self) -> Cycle {
         self.first_latch_room[self.turn % TURNS]
     }
 
     /// When the next instruction, issued `now`, gets a collector.
-    #[inline(always)]
+    #[inline]
     pub fn collector_free(&self, now: Cycle) -> Cycle {
         self.collector_room[self.turn % TURNS].max(now + 1)
     }
 
     /// Takes the next instruction into the second latch, and returns the earliest that it can start
     /// on a unit. [`Self::start`] must follow.
-    #[inline(always)]
+    #[inline]
     pub fn pass(&mut self, Passage { collector, operands }: Passage) -> Cycle {
         let latch = operands.max(self.second_latch_room[self.turn % TURNS]);
         self.first_latch_room[(self.turn + self.latch) % TURNS] = collector;
@@ -172,7 +172,7 @@ impl Pipeline {
         (latch + 1).max(self.last_start)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn start(&mut self, cycle: Cycle) {
         self.second_latch_room[(self.turn + self.latch) % TURNS] = cycle;
         (self.turn, self.last_start) = (self.turn + 1, cycle);

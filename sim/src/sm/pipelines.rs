@@ -90,18 +90,18 @@ impl<const N: usize> Pipelines<N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn waiting(&mut self, pipe: usize) -> &mut SlotSet<N> {
         &mut self.waiting[pipe % MAX_PIPELINES]
     }
 
     /// The slots whose next instruction is for the load/store unit.
-    #[inline(always)]
+    #[inline]
     pub fn waiting_for_load_store(&self) -> SlotSet<N> {
         self.waiting[LOAD_STORE]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn sub_core(&self, slot: usize) -> usize {
         if self.later_tables.is_empty() { 0 } else { slot % self.sub_cores.len() }
     }
@@ -171,7 +171,7 @@ impl<const N: usize> Pipelines<N> {
     }
 
     /// No cycle after this one has a reservation.
-    #[inline(always)]
+    #[inline]
     pub fn reserved_until(&self) -> Cycle {
         let plain = self.sp.last_start + self.longest_sp_delay;
         plain.max(self.others_reserved_until).max(self.accesses_reserved_until)

@@ -71,7 +71,7 @@ impl ReadOnlyCache {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn line_bytes(&self) -> u32 {
         self.tags.line_bytes()
     }
@@ -165,7 +165,7 @@ impl ReadOnlyCache {
     }
 
     /// Whether it has a miss to send or a waiter to serve.
-    #[inline(always)]
+    #[inline]
     pub fn is_busy(&self) -> bool {
         !self.unsent.is_empty() | self.mshrs.can_serve()
     }
@@ -197,13 +197,13 @@ impl ReadOnlyCache {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn can_serve(&self) -> bool {
         self.mshrs.can_serve()
     }
 
     /// The next waiter whose line has come.
-    #[inline(always)]
+    #[inline]
     pub fn serve(&mut self) -> Option<u32> {
         self.mshrs.serve()
     }

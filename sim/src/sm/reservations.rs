@@ -32,25 +32,25 @@ impl Results {
     const BUS: u32 = 1 << 24;
 
     /// Of the eight units from `first_unit` on: those that have a result, or all if the buses are taken.
-    #[inline(always)]
+    #[inline]
     pub fn taken_units(self, first_unit: u32) -> u8 {
         (self.0 >> first_unit) as u8
     }
 
     /// `unit`, as a mask, delivers on one of so many buses.
-    #[inline(always)]
+    #[inline]
     pub fn add(&mut self, unit: u32, buses: u8) {
         let more = self.0 + Self::BUS;
         self.0 =
             more | select_unpredictable((more / Self::BUS) as u8 == buses, Self::ALL_UNITS, unit);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_shared_load(self) -> bool {
         self.0 & Self::SHARED_LOAD != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add_shared_load_if(&mut self, has_one: bool) {
         self.0 |= u32::from(has_one) * Self::SHARED_LOAD;
     }
@@ -74,13 +74,13 @@ impl<const N: usize> ReservationTable<N> {
         Self { reach: cycles.len() as u64 - margin, cycles, margin }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at(&mut self, cycle: Cycle) -> &mut Reserved<N> {
         &mut self.cycles[cycle as usize]
     }
 
     /// The cycles by their cycles, for several uses in a row.
-    #[inline(always)]
+    #[inline]
     pub fn cycles(&mut self) -> View<'_, Reserved<N>> {
         self.cycles.view()
     }
@@ -139,13 +139,13 @@ impl<const N: usize> ReservationTable<N> {
     }
 
     /// The first of these cycles in which a slot becomes ready.
-    #[inline(always)]
+    #[inline]
     pub fn next_ready(&self, mut cycles: Range<Cycle>) -> Option<Cycle> {
         cycles.find(|&cycle| !self.cycles[cycle as usize].ready.is_empty())
     }
 
     /// Ends cycles in which none does.
-    #[inline(always)]
+    #[inline]
     pub fn skip(&mut self, cycles: Range<Cycle>) {
         let mut view = self.cycles.view();
         for cycle in cycles {

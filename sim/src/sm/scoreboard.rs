@@ -16,12 +16,12 @@ pub const PENDING_LOAD: Stamp = 1 << 54;
 /// The entries that an [`Op`] can name.
 const NEAR: usize = 1 << u8::BITS;
 
-#[inline(always)]
+#[inline]
 pub fn stamp(cycle: Cycle, cause: Stall) -> Stamp {
     cycle * Stall::CODES as u64 + cause as u64
 }
 
-#[inline(always)]
+#[inline]
 pub fn cycle_of(stamp: Stamp) -> Cycle {
     stamp / Stall::CODES as u64
 }
@@ -99,7 +99,7 @@ impl<const N: usize> Scoreboard<N> {
     }
 
     /// The start of a row, in which an [`Op`]'s entries need no check.
-    #[inline(always)]
+    #[inline]
     pub fn near(&mut self, row: u32) -> &mut [Stamp] {
         &mut self.written[row as usize..row as usize + NEAR]
     }

@@ -260,12 +260,12 @@ impl<const N: usize> Sm<N> {
         self.blocks.resident == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn slot(&self, slot: usize) -> &Slot {
         &self.warps.slots[slot / 64 % N][slot % 64]
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn slot_mut(&mut self, slot: usize) -> &mut Slot {
         &mut self.warps.slots[slot / 64 % N][slot % 64]
     }

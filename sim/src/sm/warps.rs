@@ -130,13 +130,13 @@ impl<const N: usize> Warps<N> {
     }
 
     /// Must follow each change to the sets of held slots.
-    #[inline(always)]
+    #[inline]
     pub fn update_held(&mut self) {
         self.held = self.at_barrier | self.at_atomic | self.at_fence | self.backoff.held;
     }
 
     /// Slots whose threads wait neither for memory nor at a barrier.
-    #[inline(always)]
+    #[inline]
     pub fn unblocked(&self) -> SlotSet<N> {
         self.live - (self.held | self.wait_for_load)
     }

@@ -15,7 +15,7 @@ impl<const N: usize> BitSet<N> {
     pub const NONE: Self = Self([0; N]);
 
     /// Member `i` for each bit `i`.
-    #[inline(always)]
+    #[inline]
     pub fn from_bits(bits: u64) -> Self {
         Self(from_fn(|word| if word == 0 { bits } else { 0 }))
     }
@@ -36,49 +36,49 @@ impl<const N: usize> BitSet<N> {
         self.0.iter().rfold(0, |bits, &word| bits << 64 | u128::from(word))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of(member: usize) -> Self {
         Self::of_if(member, true)
     }
 
-    #[inline(always)]
+    #[inline]
     fn of_if(member: usize, wanted: bool) -> Self {
         Self(from_fn(|word| u64::from(wanted & (member / 64 % N == word)) << (member % 64)))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0.iter().fold(0, |any, word| any | word) == 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn contains(self, member: usize) -> bool {
         self.0[member / 64 % N] >> (member % 64) & 1 != 0
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn insert(&mut self, member: usize) {
         *self |= Self::of(member);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn remove(&mut self, member: usize) {
         *self -= Self::of(member);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(&mut self, member: usize, present: bool) {
         *self = (*self - Self::of(member)) | Self::of_if(member, present);
     }
 
     /// The set itself or, unless `condition` holds, none. It takes no branch.
-    #[inline(always)]
+    #[inline]
     pub fn only_if(self, condition: bool) -> Self {
         Self(self.0.map(|word| select_unpredictable(condition, word, 0)))
     }
 
     /// Those of its members that are `preferred` or, if none is, all.
-    #[inline(always)]
+    #[inline]
     pub fn preferring(self, preferred: Self) -> Self {
         (self & preferred).or_else(self)
     }
@@ -94,7 +94,7 @@ impl<const N: usize> BitSet<N> {
     }
 
     /// Its lowest member. There must be one.
-    #[inline(always)]
+    #[inline]
     pub fn first(self) -> usize {
         let word = self.0.iter().position(|&word| word != 0).unwrap_or(0);
         (64 * word + self.0[word].trailing_zeros() as usize) % Self::CAPACITY
@@ -138,7 +138,7 @@ impl<const N: usize> FromIterator<usize> for BitSet<N> {
 impl<const N: usize> BitOr for BitSet<N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         Self(from_fn(|word| self.0[word] | other.0[word]))
     }
@@ -147,7 +147,7 @@ impl<const N: usize> BitOr for BitSet<N> {
 impl<const N: usize> BitAnd for BitSet<N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         Self(from_fn(|word| self.0[word] & other.0[word]))
     }
@@ -156,28 +156,28 @@ impl<const N: usize> BitAnd for BitSet<N> {
 impl<const N: usize> Sub for BitSet<N> {
     type Output = Self;
 
-    #[inline(always)]
+    #[inline]
     fn sub(self, other: Self) -> Self {
         Self(from_fn(|word| self.0[word] & !other.0[word]))
     }
 }
 
 impl<const N: usize> BitOrAssign for BitSet<N> {
-    #[inline(always)]
+    #[inline]
     fn bitor_assign(&mut self, other: Self) {
         *self = *self | other;
     }
 }
 
 impl<const N: usize> BitXorAssign for BitSet<N> {
-    #[inline(always)]
+    #[inline]
     fn bitxor_assign(&mut self, other: Self) {
         self.0 = from_fn(|word| self.0[word] ^ other.0[word]);
     }
 }
 
 impl<const N: usize> SubAssign for BitSet<N> {
-    #[inline(always)]
+    #[inline]
     fn sub_assign(&mut self, other: Self) {
         *self = *self - other;
     }

@@ -21,24 +21,24 @@ impl<T: Copy + Default> Default for Relay<T> {
 
 impl<T: Copy> Relay<T> {
     /// The items that have not been released.
-    #[inline(always)]
+    #[inline]
     pub fn held(&self) -> usize {
         self.ring.len()
     }
 
     /// Those of them that have not been taken.
-    #[inline(always)]
+    #[inline]
     pub fn waiting(&self) -> usize {
         self.ring.pushed() - self.next
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, due: Cycle, item: T) {
         self.ring.push_and_mark((due, item)).0 = NEVER;
     }
 
     /// The same if it `is_kept`, without a branch on that.
-    #[inline(always)]
+    #[inline]
     pub fn push_if(&mut self, is_kept: bool, due: Cycle, item: T) {
         self.ring.reserve(1);
         self.ring.push_reserved_if(is_kept, (due, item));
@@ -46,7 +46,7 @@ impl<T: Copy> Relay<T> {
     }
 
     /// Pushes the first `count` of some items, and returns the last of those.
-    #[inline(always)]
+    #[inline]
     pub fn push_some<const MOST: usize>(
         &mut self,
         items: [(Cycle, T); MOST],
@@ -59,18 +59,18 @@ impl<T: Copy> Relay<T> {
     }
 
     /// When the next item can be taken, or `NEVER` without one.
-    #[inline(always)]
+    #[inline]
     pub fn due(&self) -> Cycle {
         self.ring.numbered(self.next).0
     }
 
     /// That item. It means nothing if there is none.
-    #[inline(always)]
+    #[inline]
     pub fn head(&self) -> &T {
         &self.ring.numbered(self.next).1
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn take(&mut self, now: Cycle) -> &mut T {
         debug_assert!(self.waiting() > 0);
         let (time, item) = self.ring.numbered_mut(self.next);
@@ -80,18 +80,18 @@ impl<T: Copy> Relay<T> {
     }
 
     /// The oldest item that is held, with the cycle in which it was taken or else is due.
-    #[inline(always)]
+    #[inline]
     pub fn oldest(&self) -> &(Cycle, T) {
         self.ring.at(0)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_oldest_taken(&self) -> bool {
         self.ring.popped() != self.next
     }
 
     /// Lets go the oldest item, which must have been taken.
-    #[inline(always)]
+    #[inline]
     pub fn release(&mut self) -> T {
         debug_assert!(self.is_oldest_taken());
         self.ring.take(0).1

@@ -29,50 +29,50 @@ impl<T: Copy> Ring<T> {
     }
 
     /// Items are numbered as they are pushed. This is the number of the next.
-    #[inline(always)]
+    #[inline]
     pub fn pushed(&self) -> usize {
         self.tail
     }
 
     /// The number of the first.
-    #[inline(always)]
+    #[inline]
     pub fn popped(&self) -> usize {
         self.head
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn numbered(&self, number: usize) -> &T {
         &self.items[number]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn numbered_mut(&mut self, number: usize) -> &mut T {
         &mut self.items[number]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn pop_before(&mut self, number: usize) {
         debug_assert!((self.head..=self.tail).contains(&number));
         self.head = number;
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.tail - self.head
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.head == self.tail
     }
 
     /// The item that is so many behind the first. Past the last it is one that has left, or a blank.
-    #[inline(always)]
+    #[inline]
     pub fn at(&self, place: usize) -> &T {
         &self.items[self.head + place]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at_mut(&mut self, place: usize) -> &mut T {
         &mut self.items[self.head + place]
     }
@@ -122,7 +122,7 @@ impl<T: Copy> Ring<T> {
     }
 
     /// Unless it `is_kept`, the item only overwrites the place after the last.
-    #[inline(always)]
+    #[inline]
     pub fn push_reserved_if(&mut self, is_kept: bool, item: T) {
         debug_assert!(self.len() + 1 < self.items.len());
         let number = self.tail;
@@ -177,24 +177,24 @@ impl<T: Copy + Default> Default for Timed<T> {
 }
 
 impl<T: Copy> Timed<T> {
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.ring.len()
     }
 
     /// See [`Ring::pushed`].
-    #[inline(always)]
+    #[inline]
     pub fn pushed(&self) -> usize {
         self.ring.pushed()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn popped(&self) -> usize {
         self.ring.popped()
     }
 
     /// When the first item is due, or `NEVER` without one.
-    #[inline(always)]
+    #[inline]
     pub fn due(&self) -> Cycle {
         self.due
     }
@@ -206,24 +206,24 @@ impl<T: Copy> Timed<T> {
     }
 
     /// The first item. It means nothing if there is none.
-    #[inline(always)]
+    #[inline]
     pub fn head(&self) -> &T {
         &self.ring.at(0).1
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn at_mut(&mut self, place: usize) -> &mut T {
         &mut self.ring.at_mut(place).1
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, due: Cycle, item: T) {
         self.due = select_unpredictable(self.ring.is_empty(), due, self.due);
         self.ring.push_and_mark((due, item)).0 = NEVER;
     }
 
     /// Removes the first item, which must be there.
-    #[inline(always)]
+    #[inline]
     pub fn pop(&mut self) -> T {
         let (_, item) = self.ring.take(0);
         self.due = self.ring.at(0).0;

@@ -25,24 +25,24 @@ impl<T> Wrapping<T> {
         Self { items: vec![item; len].into(), mask: len - 1 }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.mask + 1
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn as_slice(&self) -> &[T] {
         &self.items
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn as_mut_slice(&mut self) -> &mut [T] {
         &mut self.items
     }
 
     /// The table with its address and mask read once, for several uses in a row. The compiler would
     /// read them again after each store.
-    #[inline(always)]
+    #[inline]
     pub fn view(&mut self) -> View<'_, T> {
         View { items: &mut self.items, mask: self.mask }
     }
@@ -77,12 +77,12 @@ pub(crate) struct View<'a, T> {
 }
 
 impl<'a, T> View<'a, T> {
-    #[inline(always)]
+    #[inline]
     pub fn at(&mut self, index: usize) -> &mut T {
         View { items: self.items, mask: self.mask }.into_item(index)
     }
 
-    #[inline(always)]
+    #[inline]
     fn into_item(self, index: usize) -> &'a mut T {
         // SAFETY: both fields come from one table, whose mask is less than its length.
         unsafe { self.items.get_unchecked_mut(index & self.mask) }
@@ -92,7 +92,7 @@ impl<'a, T> View<'a, T> {
 impl<T> Index<usize> for Wrapping<T> {
     type Output = T;
 
-    #[inline(always)]
+    #[inline]
     fn index(&self, index: usize) -> &T {
         // SAFETY: `new` makes `mask` less than the length, and neither changes.
         unsafe { self.items.get_unchecked(index & self.mask) }
@@ -100,7 +100,7 @@ impl<T> Index<usize> for Wrapping<T> {
 }
 
 impl<T> IndexMut<usize> for Wrapping<T> {
-    #[inline(always)]
+    #[inline]
     fn index_mut(&mut self, index: usize) -> &mut T {
         // SAFETY: as for `index`.
         unsafe { self.items.get_unchecked_mut(index & self.mask) }

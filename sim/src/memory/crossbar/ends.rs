@@ -43,20 +43,20 @@ impl<P: Packet> Sender<P> {
     }
 
     /// When its first packet can compete.
-    #[inline(always)]
+    #[inline]
     pub(super) fn head_ready(&self) -> Cycle {
         self.queue.due().max(self.switch_free)
     }
 
     /// How far a switch that is at `clock` can go before anything that is sent from now on matters
     /// to it, given the owner's own clock. It takes at most a packet a cycle.
-    #[inline(always)]
+    #[inline]
     pub fn settled_until(&self, clock: Cycle, owner_clock: Cycle) -> Cycle {
         owner_clock.max(clock + self.queue.waiting() as u64)
     }
 
     /// Whether the switch has packets of it to take.
-    #[inline(always)]
+    #[inline]
     pub fn has_waiting(&self) -> bool {
         self.queue.waiting() > 0
     }
@@ -74,25 +74,25 @@ impl<P: Packet> Sender<P> {
     }
 
     /// When it next has more room, as far as the switch has been simulated.
-    #[inline(always)]
+    #[inline]
     pub fn next_credit(&self) -> Cycle {
         if self.queue.is_oldest_taken() { self.queue.oldest().0 + 1 } else { NEVER }
     }
 
     /// Frees that room.
-    #[inline(always)]
+    #[inline]
     pub fn collect_credit(&mut self) {
         self.allowance += self.queue.release().flits();
     }
 
     /// Whether the buffer at the switch leaves room for so many flits, whatever the switch does.
-    #[inline(always)]
+    #[inline]
     pub fn has_credit(&self, flits: u64) -> bool {
         self.sent + flits <= self.allowance
     }
 
     /// Whether it would, with the room of all that the switch has taken so far.
-    #[inline(always)]
+    #[inline]
     pub fn will_have_credit(&self, flits: u64) -> bool {
         self.sent + flits <= self.taken + self.capacity
     }
@@ -103,7 +103,7 @@ impl<P: Packet> Sender<P> {
     }
 
     /// From when the link leaves room for so many flits in the injection queue.
-    #[inline(always)]
+    #[inline]
     pub fn link_room_from(&self, flits: u64) -> Cycle {
         (self.link_free + flits).saturating_sub(self.injection_flits)
     }
@@ -115,19 +115,19 @@ impl<P: Packet> Sender<P> {
 
     /// Whether the switch leaves fewer than `limit` flits as backlog: those that do not fit the
     /// injection queue, and so are still the owner's.
-    #[inline(always)]
+    #[inline]
     pub fn has_credit_for_backlog(&self, limit: u64) -> bool {
         self.sent < self.allowance + limit
     }
 
     /// Whether the link does, after cycle `now`.
-    #[inline(always)]
+    #[inline]
     pub fn has_link_for_backlog(&self, now: Cycle, limit: u64) -> bool {
         self.link_free <= now + self.injection_flits + limit
     }
 
     /// What the injection queue has no room for becomes backlog, which the owner has to bound.
-    #[inline(always)]
+    #[inline]
     pub fn send(&mut self, now: Cycle, packet: P) {
         let at_switch = now.max(self.link_free);
         self.link_free = at_switch + packet.flits();
@@ -169,12 +169,12 @@ impl<P: Packet> Receiver<P> {
     }
 
     /// Makes room in the host's memory for so many calls of [`Self::deliver`].
-    #[inline(always)]
+    #[inline]
     pub(super) fn reserve(&mut self, packets: usize) {
         self.queue.reserve(packets);
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn deliver(&mut self, arrival: Cycle, packet: P, flits: u64) {
         let is_kept = packet.is_delivered();
         self.flits += flits * u64::from(is_kept);
@@ -183,13 +183,13 @@ impl<P: Packet> Receiver<P> {
     }
 
     /// When the next packet arrives, as far as the switch has been simulated.
-    #[inline(always)]
+    #[inline]
     pub fn next_arrival(&self) -> Cycle {
         self.queue.at(0).0
     }
 
     /// That packet. It means nothing if none arrives.
-    #[inline(always)]
+    #[inline]
     pub fn head(&self) -> &P {
         &self.queue.at(0).1
     }
@@ -200,7 +200,7 @@ impl<P: Packet> Receiver<P> {
         (self.next_arrival() <= now).then(|| *self.head())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn pop(&mut self) {
         self.queue.at_mut(0).0 = NEVER;
         self.flits -= self.queue.take(0).1.flits();

@@ -38,13 +38,13 @@ pub(crate) struct Fabric<P> {
 }
 
 impl<P: Packet> Fabric<P> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn has_room(&self, receiver: usize, flits: u64) -> bool {
         self.receivers[receiver].flits + flits <= self.ejection_flits
     }
 
     /// What a sender bids is known before this, given when it is free and next has a packet.
-    #[inline(always)]
+    #[inline]
     pub(super) fn known_until(&self, sender: usize, free: Cycle, next_ready: Cycle) -> Cycle {
         select_unpredictable(next_ready == NEVER, self.sent_until[sender].max(free), NEVER)
     }

@@ -71,7 +71,7 @@ impl<P: Packet> Crossbar<P> {
     }
 
     /// The first cycle in which a packet can compete.
-    #[inline(always)]
+    #[inline]
     pub fn next_ready(&self) -> Cycle {
         self.fabric.senders.iter().map(Sender::head_ready).fold(NEVER, Cycle::min)
     }

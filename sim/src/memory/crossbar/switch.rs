@@ -35,14 +35,14 @@ struct Agenda {
 
 impl Agenda {
     /// Returns its offset.
-    #[inline(always)]
+    #[inline]
     fn add(&mut self, cycle: Cycle) -> usize {
         let offset = (cycle - self.start).min(SPAN);
         self.offsets |= 1 << offset;
         offset as usize
     }
 
-    #[inline(always)]
+    #[inline]
     fn next(&mut self) -> Option<usize> {
         let offset = self.offsets.trailing_zeros() as usize;
         self.offsets &= self.offsets.wrapping_sub(1);
@@ -56,7 +56,7 @@ impl<const N: usize> Switch<N> {
         Box::new(Self { ready: none, asked: none, freed: none, bidders })
     }
 
-    #[inline(always)]
+    #[inline]
     fn bid(&mut self, offset: usize, sender: usize, receiver: usize) {
         self.bidders[receiver].insert(sender);
         self.ready[offset].insert(sender);

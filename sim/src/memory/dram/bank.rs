@@ -35,7 +35,7 @@ impl Bank {
         Self { queue, open_row: None, request, row: 0, command: Command::Activate, bursts: 0 }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_queue(&self) -> bool {
         !self.queue.is_empty()
     }
@@ -61,7 +61,7 @@ impl Bank {
     }
 
     /// The run that FR-FCFS takes.
-    #[inline(always)]
+    #[inline]
     pub fn first_ready(&self) -> usize {
         self.queue.iter().position(|run| Some(run.row) == self.open_row).unwrap_or(0)
     }

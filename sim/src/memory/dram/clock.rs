@@ -22,13 +22,13 @@ impl ClockRatio {
     }
 
     /// The first DRAM clock that falls in a core cycle, or in a later one.
-    #[inline(always)]
+    #[inline]
     pub fn first_clock(self, cycle: Cycle) -> Cycle {
         (u128::from(cycle).wrapping_mul(self.clocks_per_cycle) >> 64) as Cycle
     }
 
     /// The core cycle in which a DRAM clock falls.
-    #[inline(always)]
+    #[inline]
     pub fn cycle(self, clock: Cycle) -> Cycle {
         (u128::from(clock + 1).wrapping_mul(self.cycles_per_clock) >> 64) as Cycle
     }

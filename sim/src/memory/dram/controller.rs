@@ -70,7 +70,7 @@ impl Controller {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.room == 0
     }
@@ -92,18 +92,18 @@ impl Controller {
         if clock < self.full_since { clock } else { NEVER }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.waiting | self.busy == 0
     }
 
     /// It has nothing to do before this, unless it takes a request in.
-    #[inline(always)]
+    #[inline]
     pub fn next_event(&self) -> Cycle {
         if self.waiting & !self.busy != 0 { 0 } else { self.next_command.max(self.returns_free) }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn same_burst(&self, a: u64, b: u64) -> bool {
         (a ^ b) >> self.burst_shift == 0
     }

@@ -70,7 +70,7 @@ impl Channel {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.on_the_way.pushed() == self.returned
     }
@@ -97,7 +97,7 @@ impl Channel {
     }
 
     /// Passes cycles in which it is idle.
-    #[inline(always)]
+    #[inline]
     pub fn skip_to(&mut self, cycle: Cycle) {
         self.admission_clock = self.admission_clock.max(self.ratio.first_clock(cycle));
         self.controller_clock = self.controller_clock.max(self.admission_clock);
@@ -109,13 +109,13 @@ impl Channel {
     }
 
     /// The slices have all their fills before this cycle.
-    #[inline(always)]
+    #[inline]
     pub fn filled_until(&self) -> Cycle {
         self.ratio.cycle(self.controller_clock)
     }
 
     /// It has admitted all that it will before this cycle.
-    #[inline(always)]
+    #[inline]
     pub fn admitted_until(&self) -> Cycle {
         self.ratio.cycle(self.admission_clock)
     }
@@ -133,7 +133,7 @@ impl Channel {
     }
 
     /// Where one of `last_requests` is, if it is still on the way.
-    #[inline(always)]
+    #[inline]
     fn place_of(&self, last: usize) -> Option<usize> {
         last.checked_sub(self.on_the_way.popped() + 1)
     }

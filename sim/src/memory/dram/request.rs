@@ -10,17 +10,17 @@ pub(crate) struct DramRequest(u64, Cause);
 impl DramRequest {
     const WRITE: u64 = 1 << 16;
 
-    #[inline(always)]
+    #[inline]
     pub fn read(sectors: u8, line: u32, cause: Cause) -> Self {
         Self(u64::from(line) << 32 | u64::from(sectors), cause)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn write(sectors: u8, cause: Cause) -> Self {
         Self(Self::WRITE | u64::from(sectors), cause)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn of_slice(self, slice: usize) -> Self {
         Self(self.0 | (slice as u64) << 8, self.1)
     }
@@ -34,23 +34,23 @@ impl DramRequest {
     }
 
     /// Which sectors of a segment.
-    #[inline(always)]
+    #[inline]
     pub fn sectors(self) -> u8 {
         self.0 as u8
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_write(self) -> bool {
         self.0 & Self::WRITE != 0
     }
 
     /// Who gets the data of a read: the slice, counted within the channel, and its line.
-    #[inline(always)]
+    #[inline]
     pub fn slice(self) -> usize {
         usize::from((self.0 >> 8) as u8)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn line(self) -> u32 {
         (self.0 >> 32) as u32
     }

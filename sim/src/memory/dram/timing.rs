@@ -73,7 +73,7 @@ impl Timing {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn earliest(&self, command: Command, bank: usize) -> Cycle {
         let command = command as usize;
         let in_group = self.groups[bank][command];
@@ -81,7 +81,7 @@ impl Timing {
     }
 
     /// No bank can read or write before this.
-    #[inline(always)]
+    #[inline]
     pub fn next_burst(&self) -> Cycle {
         self.channel[Command::Read as usize].min(self.channel[Command::Write as usize])
     }

@@ -68,7 +68,7 @@ impl Intake {
     }
 
     /// Whether the queue has no room for a whole request in a cycle after the last was served.
-    #[inline(always)]
+    #[inline]
     fn is_full(&self, now: Cycle) -> bool {
         (self.sectors.len() > self.slack) & (*self.sectors.at(self.slack) <= now)
     }
@@ -126,7 +126,7 @@ impl Intake {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn forget_refusals_before(&mut self, now: Cycle) {
         while self.refusals.first().map_or(NEVER, |&(_, last)| last) < now {
             self.refusals.pop();

@@ -130,7 +130,7 @@ impl Slice {
     }
 
     /// See [`Intake::take_from`].
-    #[inline(always)]
+    #[inline]
     pub fn take_from(
         &mut self,
         port: &mut Receiver<Request>,
@@ -146,7 +146,7 @@ impl Slice {
     }
 
     /// A window begins, so the crossbar has asked about all earlier cycles.
-    #[inline(always)]
+    #[inline]
     pub fn begin_window(&mut self, start: Cycle) {
         self.intake.forget_refusals_before(start);
     }
@@ -157,24 +157,24 @@ impl Slice {
     }
 
     /// Neither it nor the channel has anything of its to do before this.
-    #[inline(always)]
+    #[inline]
     pub fn next_event(&self) -> Cycle {
         self.next_access.min(self.fills.oldest().0).min(self.to_dram.due())
     }
 
     /// From when it has a request for the channel or, if it has none so far, may have one.
-    #[inline(always)]
+    #[inline]
     pub fn next_offer(&self) -> Cycle {
         self.to_dram.due().min(self.clock + 1)
     }
 
     /// The request that it offers, if it is known to have one.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_for_dram(&mut self, now: Cycle) -> Option<Addressed> {
         (self.to_dram.waiting() > 0).then(|| *self.to_dram.take(now))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn can_fill(&self, now: Cycle) -> bool {
         self.fills_free < now + self.capacity as u64
     }
@@ -185,7 +185,7 @@ impl Slice {
     }
 
     /// Takes the data of a read that it sent.
-    #[inline(always)]
+    #[inline]
     pub(super) fn fill(&mut self, now: Cycle, read: DramRequest) {
         for sector in set_bits(read.sectors()) {
             let cycle = now.max(self.fills_free);
@@ -240,7 +240,7 @@ impl Slice {
     }
 
     /// A waiter is answered in the cycle after its fill at the soonest.
-    #[inline(always)]
+    #[inline]
     fn next_answer(&self) -> Cycle {
         self.fills.oldest().0.saturating_add(1).max(self.answers_free)
     }
@@ -390,7 +390,7 @@ impl Slice {
         true
     }
 
-    #[inline(always)]
+    #[inline]
     fn end_access(&mut self) {
         self.intake.accesses.pop();
         self.next_access = self.intake.accesses.due().max(self.tags_free);

@@ -71,7 +71,7 @@ struct Segments {
 }
 
 impl Segments {
-    #[inline(always)]
+    #[inline]
     fn new() -> Self {
         Self { numbers: [0; WARP_SIZE], count: 0, last_with_hash: [0; 256] }
     }
@@ -164,7 +164,7 @@ fn partial_segments(
     requests[start..].reverse();
 }
 
-#[inline(always)]
+#[inline]
 fn add_run(request: &mut SectorMask, bytes: u128, sectors: u8) {
     request.set_byte_mask(request.byte_mask() | bytes);
     let sectors = request.sectors() | sectors;

@@ -70,7 +70,7 @@ impl LoadStore {
         Some(self.reserve_shared(issued, 1))
     }
 
-    #[inline(always)]
+    #[inline]
     fn reserve_shared(&mut self, Issued { op, start, .. }: Issued<'_>, passes: u32) -> Ending {
         self.reserved_until = start + u64::from(passes.max(1));
         let has_write_back = (op.memory.kind != AccessKind::Store) & (passes > 0);
@@ -79,7 +79,7 @@ impl LoadStore {
     }
 
     /// Whether [`Self::issue_global`] can take it.
-    #[inline(always)]
+    #[inline]
     pub fn is_plain_global(&self, op: &AccessOp, access: &Access) -> bool {
         (access.shared | access.local | access.constant == 0)
             & (access.global != 0)

@@ -104,47 +104,47 @@ impl L1d {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn line_bytes(&self) -> u32 {
         self.tags.line_bytes()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn has_room(&self, requests: u32) -> bool {
         self.queue.len() + requests as usize <= self.latency as usize
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, now: Cycle, transfer: Transfer) {
         self.queue.push(now + u64::from(self.latency), transfer);
     }
 
     /// When it next has something to do, unless more sectors come.
-    #[inline(always)]
+    #[inline]
     pub fn next_event(&self) -> Cycle {
         let at_tags = select_unpredictable(self.blocked, self.fills.due(), self.queue.due());
         self.fills.oldest().0.saturating_add(1).min(at_tags).min(self.next_send)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn next_at_tags(&self) -> Cycle {
         select_unpredictable(self.blocked, NEVER, self.queue.due())
     }
 
     /// Sectors of a miss will come in `cycle`, after all that it has been told of.
-    #[inline(always)]
+    #[inline]
     pub fn expect(&mut self, cycle: Cycle, mshr: u16, sectors: u32) {
         self.fills.push_if(self.mshrs.count_sectors(mshr, sectors), cycle, mshr);
     }
 
     /// The first cycle in which those matter.
-    #[inline(always)]
+    #[inline]
     pub fn next_fill(&self) -> Cycle {
         self.fills.due().saturating_add(u64::from(!self.blocked))
     }
 
     /// Must begin each cycle in which it is used.
-    #[inline(always)]
+    #[inline]
     pub fn take_fills(&mut self, now: Cycle) {
         while self.fills.due() <= now {
             let mshr = *self.fills.take(self.fills.due());
@@ -153,7 +153,7 @@ impl L1d {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn can_serve(&self, now: Cycle) -> bool {
         self.fills.oldest().0 < now
     }
@@ -342,7 +342,7 @@ impl L1d {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn queue_miss(
         &mut self,
         request_type: RequestType,

@@ -83,7 +83,7 @@ impl AccessOp {
     }
 
     /// Whether it is known without a look at each lane that shared memory needs only one.
-    #[inline(always)]
+    #[inline]
     pub fn takes_one_pass(&self, access: &Access) -> bool {
         self.one_pass[0] & access.uniform | self.one_pass[1] & (access.spread != Spread::Unknown)
     }

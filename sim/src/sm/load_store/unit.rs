@@ -127,7 +127,7 @@ impl LoadStore {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.instructions.len() >= self.capacity
     }
@@ -205,7 +205,7 @@ impl LoadStore {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn settle(&mut self, block: u32, count: u32) {
         let outstanding = &mut self.outstanding[block as usize % MAX_BLOCKS];
         *outstanding -= count;
@@ -312,7 +312,7 @@ impl LoadStore {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn wake_for_fills(&mut self) {
         self.wake = self.wake.min(self.l1d.next_fill());
     }

@@ -161,7 +161,7 @@ impl<const N: usize> Sm<N> {
         }
     }
 
-    #[inline(always)]
+    #[inline]
     fn load_store_opens(&self) -> Cycle {
         select_unpredictable(
             self.load_store.is_full(),
@@ -171,7 +171,7 @@ impl<const N: usize> Sm<N> {
     }
 
     /// When [`Self::tick_memory`] next has something to do.
-    #[inline(always)]
+    #[inline]
     pub(super) fn memory_due(&self) -> Cycle {
         self.load_store.wake.min(self.wakeups.reply_due)
     }

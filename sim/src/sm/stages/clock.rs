@@ -33,7 +33,7 @@ impl<const N: usize> Sm<N> {
     }
 
     /// Makes the next cycle find out anew when a rare event is due.
-    #[inline(always)]
+    #[inline]
     pub(super) fn look_again(&mut self) {
         (self.wakeups.attention, self.wakeups.rare) = (0, 0);
     }

@@ -18,7 +18,7 @@ use std::hint::select_unpredictable;
 
 impl<const N: usize> Sm<N> {
     /// The slots that a scheduler may choose.
-    #[inline(always)]
+    #[inline]
     pub(super) fn issuable<const USUAL: bool>(&self, now: Cycle) -> SlotSet<N> {
         self.warps.ready - self.pipelines.bar_full::<USUAL>(self.warps.held, now)
     }
