@@ -99,7 +99,7 @@ pub mod stats {
 pub use base::error::{Error, Fault, FaultKind, Warning};
 pub use base::ron_file::FileError;
 pub use exec::launch::{Arg, Launch};
-pub use exec::{Buffer, Element, LoadedModule, Memory, VectorPath, texture};
+pub use exec::{Buffer, Element, LoadedModule, Memory, SafetySoFar, VectorPath, texture};
 pub use gpu::config::{self, Config, ConfigError};
 pub use gpu::{Gpu, HostThreads, Options, Progress, Resources};
 // Shared with warpsim's own crates; not stable interfaces.

@@ -91,6 +91,18 @@ impl Trace {
         finished: &mut dyn FnMut(LaunchStats),
         progress: &mut dyn FnMut(Progress<'_>),
     ) -> Result<Contents, TraceError> {
+        self.replay_chosen(gpu, &mut |_| true, finished, progress)
+    }
+
+    /// As [`Trace::replay_with_progress`]. `choose` is given the kernel of each launch in turn, and those that
+    /// it declines are passed over.
+    pub fn replay_chosen(
+        &self,
+        gpu: &mut Gpu,
+        choose: &mut dyn FnMut(&str) -> bool,
+        finished: &mut dyn FnMut(LaunchStats),
+        progress: &mut dyn FnMut(Progress<'_>),
+    ) -> Result<Contents, TraceError> {
         let blocks = match &self.0 {
             Kind::Native(file) => Some(file.blocks()),
             Kind::Sass(_) => None,
@@ -98,6 +110,11 @@ impl Trace {
         let mut done = Progress { kernel: "", launch: 1, blocks_done: 0, blocks, cycles: 0 };
         let mut so_far = Contents::default();
         let mut result = self.visit(gpu, &mut |gpu, recording, launch| {
+            if !choose(&launch.kernel) {
+                done.launch += 1;
+                done.blocks_done += launch.grid.iter().map(|&it| u64::from(it)).product::<u64>();
+                return Ok(());
+            }
             let start = Progress { kernel: &launch.kernel, ..done };
             progress(start);
             let stats = gpu.replay(recording, launch, &mut |within| {

@@ -11,7 +11,7 @@ use warpsim_sim::Config;
 use crate::folder::{Folder, MAIN_FILE};
 use crate::format::{Init, Workload};
 use crate::loaded::Loaded;
-use crate::measure::Picture;
+use crate::outputs::Picture;
 
 const CONFIG_FILE: &str = "config.ron";
 

@@ -59,7 +59,7 @@ impl Folder {
         if name.extension().is_some_and(|it| it == "ptx" || it == "cu") && name.is_file() {
             return Err(FileError::new(format!(
                 "{text} is not a workload; expected a .ron file that names the PTX, its buffers \
-                 and its launches. To run a compiled CUDA program, use `warpsim exec`"
+                 and its launches. A compiled CUDA program comes after `--`, as in `warpsim run -- ./app`"
             )));
         }
         let path = main_file(name);

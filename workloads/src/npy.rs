@@ -61,6 +61,22 @@ pub(crate) fn read(
     Ok(())
 }
 
+/// Reads an array of any type and size.
+pub(crate) fn read_any(file: &[u8]) -> Result<(DType, Vec<u8>), String> {
+    use DType::*;
+    let header = read_header(&mut &*file).map_err(|error| format!("bad .npy header: {error}"))?;
+    let found = header.dtype().descr();
+    let mut all = [U8, I8, U16, I16, U32, I32, U64, I64, F32, F64].into_iter();
+    let dtype = all.find(|&it| found.trim_end_matches('\'').ends_with(&type_code(it)));
+    let dtype =
+        dtype.ok_or(format!("its elements are {found}, and no integers or floats of a `dtype`"))?;
+    if header.len() > (file.len() / dtype.bytes()) as u64 {
+        return Err(format!("the file ends before its {} elements do", header.len()));
+    }
+    let mut bytes = vec![0; header.len() as usize * dtype.bytes()];
+    read(file, dtype, None, &mut bytes).map(|()| (dtype, bytes))
+}
+
 /// The array may join or split the axes of the picture, but not have them in another order.
 fn check_shape(shape: &[u64], image: Image) -> Result<(), String> {
     let expected = [image.height, image.width, image.channels].map(u64::from);

@@ -5,8 +5,8 @@ use bitvec::vec::BitVec;
 use serde::Serialize;
 
 use crate::field::{Encoding, Field, FieldType, Reading, element};
-use crate::format::Metric;
-use crate::outcome::Output;
+use crate::format::{Image, Metric};
+use crate::number::DType;
 
 /// The quality of all outputs of a run, which is that of the worst.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -66,10 +66,26 @@ fn worst(buffers: &[BufferQuality]) -> Option<&BufferQuality> {
 }
 
 impl BufferQuality {
+    /// Of an output that is missing or has another size, so that no element can be matched.
+    pub(crate) fn wholly_lost(exact: &Contents) -> Self {
+        Self {
+            name: exact.name.clone(),
+            field: None,
+            metric: exact.metric,
+            loss: 1.0,
+            relative_l1: 1.0,
+            mean_relative_error: 1.0,
+            normalised_rmse: 1.0,
+            psnr_db: Some(0.0),
+            miss_rate: 1.0,
+            byte_mismatch: 1.0,
+        }
+    }
+
     pub(crate) fn new(got: &[u8], exact: &Contents) -> Self {
         let compare = |field: Field, places| Comparison { field, places, got, exact }.quality();
         if exact.fields.is_empty() {
-            return Self { field: None, ..compare(Field::whole(exact.output.dtype.into()), None) };
+            return Self { field: None, ..compare(Field::whole(exact.dtype.into()), None) };
         }
         // Nothing says what the bytes outside all fields are, but they may not change unseen.
         let mut rest = bitvec![1; got.len()];
@@ -143,7 +159,7 @@ impl Comparison<'_> {
         reading: Reading,
         pairs: impl Iterator<Item = Pair> + Clone,
     ) -> BufferQuality {
-        let output = &self.exact.output;
+        let output = self.exact;
         let peak = match output.image.and_then(|image| image.range) {
             Some((black, white)) => Some((white - black).abs()),
             None => (self.field.dtype == FieldType::U8 && reading.width == 8).then_some(255.0),
@@ -237,20 +253,42 @@ fn share(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { (part / whole).min(f64::MAX) } else { f64::from(part > 0.0) }
 }
 
-/// An output buffer after a run.
+/// An output after a run: a buffer, a file, or what a program copied back.
 #[derive(Clone, Debug)]
 pub(crate) struct Contents {
-    pub output: Output,
+    pub name: String,
+    /// Where it starts in the allocation of that name, if it is a copy of a part.
+    pub offset: u64,
+    pub dtype: DType,
+    pub image: Option<Image>,
+    pub metric: Metric,
     pub bytes: Vec<u8>,
     pub fields: Vec<Field>,
     /// A bit for each byte that a kernel wrote, if the run was watched.
     pub written: Option<BitVec>,
 }
 
+impl Contents {
+    /// Plain elements, all of which count.
+    pub fn new(name: &str, dtype: DType, bytes: Vec<u8>) -> Self {
+        let (name, metric) = (name.to_owned(), Metric::default());
+        Self {
+            name,
+            offset: 0,
+            dtype,
+            image: None,
+            metric,
+            bytes,
+            fields: Vec::new(),
+            written: None,
+        }
+    }
+}
+
 /// Runs are alike if they leave the same bytes, however those got there.
 impl PartialEq for Contents {
     fn eq(&self, other: &Self) -> bool {
-        (&self.output, &self.bytes) == (&other.output, &other.bytes)
+        (&self.name, self.offset, &self.bytes) == (&other.name, other.offset, &other.bytes)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Watches where the kernels of a run store in device memory.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bitvec::prelude::*;
@@ -30,19 +31,25 @@ type Writers = Arc<[Option<(u32, u8)>]>;
 pub(crate) struct Watch<L> {
     log: Arc<Mutex<L>>,
     writers: Mutex<Writers>,
+    /// What is added to the lines of the next launch, to tell those of several modules apart.
+    pub line_offset: AtomicU32,
 }
 
 impl<L: Log> Watch<L> {
     /// Logs the stores of all later launches of `gpu`.
     pub fn start(gpu: &mut Gpu) -> Arc<Self> {
-        let watch = Arc::new(Self { log: Arc::default(), writers: Mutex::default() });
+        let watch = Arc::new(Self {
+            log: Arc::default(),
+            writers: Mutex::default(),
+            line_offset: AtomicU32::new(0),
+        });
         gpu.set_listener(watch.clone());
         watch
     }
 
     /// The log of the launches that have ended.
-    pub fn take(&self) -> L {
-        std::mem::take(&mut lock(&self.log))
+    pub fn log(&self) -> MutexGuard<'_, L> {
+        lock(&self.log)
     }
 }
 
@@ -52,8 +59,11 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl<L: Log> Listener for Watch<L> {
     fn start_launch(&self, _: &Arc<Module>, program: &Program, _: &Launch) {
+        let offset = self.line_offset.load(Ordering::Relaxed);
         let writers = program.ops.iter().map(|op| match op.class {
-            OpClass::Memory(it) if it.kind != AccessKind::Load => Some((op.line, it.bytes)),
+            OpClass::Memory(it) if it.kind != AccessKind::Load => {
+                Some((op.line.wrapping_add(offset), it.bytes))
+            }
             _ => None,
         });
         *lock(&self.writers) = writers.collect();

@@ -1,6 +1,8 @@
 //! What is known of the arguments of a launch.
 
-use crate::FuncId;
+use std::sync::Arc;
+
+use crate::{FuncId, Module};
 
 /// The buffers that one launch passes to its kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -17,4 +19,13 @@ impl Binding {
     pub fn new(kernel: FuncId, buffers: Vec<Option<u64>>) -> Self {
         Self { kernel, buffers }
     }
+}
+
+/// A module of a program, and the launches of its kernels.
+#[derive(Clone, Debug)]
+pub struct Launched {
+    /// Its PTX.
+    pub module: Arc<Module>,
+    /// Those that the program makes.
+    pub launches: Vec<Binding>,
 }

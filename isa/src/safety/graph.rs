@@ -35,6 +35,9 @@ pub(super) struct Graph {
     places: FxHashMap<Node, Place>,
     hazards: Vec<(Node, Hazard)>,
     safeguards: Vec<(Node, Safeguard)>,
+    /// The nodes that are made from now on are another module's. No verdict can name its
+    /// instructions or give it a safeguard, so all that would need one is a hazard.
+    pub is_in_other_module: bool,
 }
 
 impl Graph {
@@ -47,19 +50,33 @@ impl Graph {
     /// A node that stands for an instruction.
     pub fn node_at(&mut self, place: Place) -> Node {
         let node = self.nodes(1);
-        self.places.insert(node, place);
+        if !self.is_in_other_module {
+            self.places.insert(node, place);
+        }
         node
     }
 
     /// A node that makes all that reaches it unsafe.
     pub fn hazard(&mut self, place: Place, hazard: Hazard) -> Node {
+        if self.is_in_other_module {
+            return self.hazard_in_other_module();
+        }
         let node = self.node_at(place);
         self.hazards.push((node, hazard));
         node
     }
 
+    pub fn hazard_in_other_module(&mut self) -> Node {
+        let node = self.nodes(1);
+        self.hazards.push((node, Hazard::OtherModule));
+        node
+    }
+
     /// A node that makes all that reaches it need a safeguard.
     pub fn safeguard(&mut self, place: Place, safeguard: Safeguard) -> Node {
+        if self.is_in_other_module {
+            return self.hazard_in_other_module();
+        }
         let node = self.node_at(place);
         self.safeguards.push((node, safeguard));
         node
@@ -188,7 +205,7 @@ impl Solution {
             let mut chain: Vec<_> = std::iter::once(place).chain(way).collect();
             chain.dedup();
             chain.truncate(CHAIN - 1);
-            chain.push(self.places[&last]);
+            chain.extend(self.places.get(&last));
             chain.dedup();
             return Verdict::Unsafe { hazard, chain };
         }

@@ -31,6 +31,19 @@ impl Contents {
     }
 }
 
+/// Global memory, which all modules of a program share.
+pub(super) struct Global {
+    /// What a pointer of unknown origin may mean.
+    pub whole: Contents,
+    buffers: FxHashMap<u64, Contents>,
+}
+
+impl Global {
+    pub fn new(graph: &mut Graph) -> Self {
+        Self { whole: Contents::new(graph), buffers: FxHashMap::default() }
+    }
+}
+
 pub(super) struct Memory<'a> {
     module: &'a Module,
     variables: Node,
@@ -51,8 +64,14 @@ fn single(node: Node) -> Contents {
 }
 
 impl<'a> Memory<'a> {
-    pub fn new(module: &'a Module, launches: Option<&[Binding]>, graph: &mut Graph) -> Self {
-        let [global, shared, private, generic, constant] = [(); 5].map(|()| Contents::new(graph));
+    pub fn new(
+        module: &'a Module,
+        launches: Option<&[Binding]>,
+        of_program: &mut Global,
+        graph: &mut Graph,
+    ) -> Self {
+        let [shared, private, generic, constant] = [(); 4].map(|()| Contents::new(graph));
+        let global = of_program.whole;
         for space in [global, shared, private] {
             space.join(generic, graph);
         }
@@ -60,7 +79,7 @@ impl<'a> Memory<'a> {
             module,
             variables: graph.nodes(module.variables.len()),
             dynamic_shared: graph.nodes(1),
-            arguments: launches.map(|launches| arguments(launches, global, graph)),
+            arguments: launches.map(|launches| arguments(launches, of_program, graph)),
             global,
             shared,
             private,
@@ -116,10 +135,10 @@ impl<'a> Memory<'a> {
 /// The contents of each argument that is a buffer in all launches of its kernel.
 fn arguments(
     launches: &[Binding],
-    global: Contents,
+    Global { whole, buffers }: &mut Global,
     graph: &mut Graph,
 ) -> FxHashMap<(FuncId, usize), Contents> {
-    let (mut arguments, mut buffers) = (FxHashMap::default(), FxHashMap::default());
+    let mut arguments = FxHashMap::default();
     let mut scalars = Vec::new();
     for launch in launches {
         for (index, buffer) in launch.buffers.iter().enumerate() {
@@ -127,9 +146,9 @@ fn arguments(
                 scalars.push((launch.kernel, index));
                 continue;
             };
-            let buffer = *buffers.entry(buffer).or_insert_with(|| {
+            let buffer = *buffers.entry(*buffer).or_insert_with(|| {
                 let buffer = single(graph.nodes(1));
-                buffer.join(global, graph);
+                buffer.join(*whole, graph);
                 buffer
             });
             let argument = arguments.entry((launch.kernel, index));

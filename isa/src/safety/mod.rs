@@ -34,12 +34,12 @@ mod site;
 mod values;
 
 use crate::{FuncId, Module, Op};
-pub use binding::Binding;
+pub use binding::{Binding, Launched};
 use budget::{Budget, Exhausted};
 use calls::Calls;
 use code::Code;
 use graph::Graph;
-use memory::Memory;
+use memory::{Global, Memory};
 use rules::builder::{Candidate, Context};
 pub use site::{Allocation, Hazard, Place, Safeguard, Site, Technique, Verdict};
 
@@ -54,20 +54,24 @@ impl Safety {
     /// same buffer, so a wrong value that is stored to global memory may come back from any global
     /// load. Prefer [`Self::of_launches`], which finds more sites safe and needs fewer safeguards.
     pub fn new(module: &Module) -> Self {
-        Self::analyse(module, None)
+        Self::analyse(module, None, &[])
     }
 
     /// For these launches alone, in any order and any number of times. Kernels that are not among
     /// them have no sites.
     pub fn of_launches(module: &Module, launches: &[Binding]) -> Self {
-        Self::analyse(module, Some(launches))
+        Self::among(module, launches, &[])
     }
 
-    fn analyse(module: &Module, launches: Option<&[Binding]>) -> Self {
+    /// The same in a program that launches kernels of `others` too. A buffer has one number in all.
+    pub fn among(module: &Module, launches: &[Binding], others: &[Launched]) -> Self {
+        Self::analyse(module, Some(launches), others)
+    }
+
+    fn analyse(module: &Module, launches: Option<&[Binding]>, others: &[Launched]) -> Self {
         let functions = calls::reachable(module, launches);
-        let mut instructions = functions.iter().flat_map(|&id| &module[id].body);
-        let mut sites = if instructions.all(|instruction| is_followed(instruction.op)) {
-            judge(module, &functions, launches)
+        let mut sites = if are_followed(module, &functions) {
+            judge(module, &functions, launches, others)
                 .unwrap_or_else(|Exhausted| reject_all(module, &functions, Hazard::TooLarge))
         } else {
             reject_all(module, &functions, Hazard::NotFollowed)
@@ -95,19 +99,43 @@ impl Safety {
     }
 }
 
-fn judge(
+/// Adds what follows from what in `functions`, and gives their sites.
+fn add_to_graph(
     module: &Module,
     functions: &[FuncId],
     launches: Option<&[Binding]>,
-) -> Result<Vec<Site>, Exhausted> {
-    let (mut graph, budget) = (Graph::default(), Budget::new());
-    let (memory, calls) =
-        (Memory::new(module, launches, &mut graph), Calls::new(module, &mut graph));
+    global: &mut Global,
+    graph: &mut Graph,
+) -> Result<Vec<Candidate>, Exhausted> {
+    let (memory, budget) = (Memory::new(module, launches, global, graph), Budget::new());
+    let calls = Calls::new(module, graph);
     let context = Context { memory: &memory, calls: &calls, budget: &budget };
     let mut candidates = Vec::new();
     for &id in functions {
         let code = Code::new(module, id, &memory, &budget)?;
-        candidates.extend(rules::apply(&code, &context, &mut graph)?);
+        candidates.extend(rules::apply(&code, &context, graph)?);
+    }
+    Ok(candidates)
+}
+
+fn judge(
+    module: &Module,
+    functions: &[FuncId],
+    launches: Option<&[Binding]>,
+    others: &[Launched],
+) -> Result<Vec<Site>, Exhausted> {
+    let mut graph = Graph::default();
+    let mut global = Global::new(&mut graph);
+    let candidates = add_to_graph(module, functions, launches, &mut global, &mut graph)?;
+    graph.is_in_other_module = true;
+    for Launched { module, launches } in others {
+        let functions = calls::reachable(module, Some(launches));
+        let is_known = are_followed(module, &functions)
+            && add_to_graph(module, &functions, Some(launches), &mut global, &mut graph).is_ok();
+        if !is_known {
+            let hazard = graph.hazard_in_other_module();
+            graph.link(global.whole.loaded, hazard);
+        }
     }
     let solution = graph.solve();
     let judged = candidates.into_iter().map(|Candidate { place, technique, exit, node }| Site {
@@ -118,6 +146,10 @@ fn judge(
         verdict: solution.verdict(node, place),
     });
     Ok(judged.collect())
+}
+
+fn are_followed(module: &Module, functions: &[FuncId]) -> bool {
+    functions.iter().flat_map(|&id| &module[id].body).all(|instruction| is_followed(instruction.op))
 }
 
 fn is_followed(op: Op) -> bool {

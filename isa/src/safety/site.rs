@@ -152,6 +152,8 @@ pub enum Hazard {
     /// The launches reach an indirect call, `brx.idx`, `alloca` or a surface, which the analysis
     /// does not follow. All their sites are unsafe.
     NotFollowed,
+    /// A hazard, or the need of a safeguard, in a kernel of another module of the program.
+    OtherModule,
 }
 
 impl fmt::Display for Hazard {
@@ -169,6 +171,7 @@ impl fmt::Display for Hazard {
             Self::Call => "it reaches a call whose effect is not known",
             Self::TooLarge => "it reaches more code than the analysis follows",
             Self::NotFollowed => "the program has an indirect jump, `alloca` or a surface",
+            Self::OtherModule => "it reaches a buffer that a kernel of another module relies on",
         })
     }
 }

@@ -33,12 +33,12 @@ impl Cause {
 
     /// The SM, from 0.
     pub fn sm(self) -> usize {
-        (self.0 % (1 << Self::LAUNCH) >> Self::SM) as usize
+        ((self.0 % (1 << Self::LAUNCH)) >> Self::SM) as usize
     }
 
     /// The place of the warp in its SM, as a warp scheduler numbers them.
     pub fn warp_slot(self) -> usize {
-        (self.0 % (1 << Self::SM) >> Self::SLOT) as usize
+        ((self.0 % (1 << Self::SM)) >> Self::SLOT) as usize
     }
 
     /// The number of the instruction in its kernel.

@@ -53,7 +53,7 @@ impl Warp<'_> {
     /// [`Self::stop`], for `what` a lane did.
     #[cold]
     pub(super) fn blame(&mut self, lane: usize, kind: FaultKind, what: &str) {
-        self.stop(Culprit::new(self, lane).fault(&*self.invocation.kernel, kind, what));
+        self.stop(Culprit::new(self, lane).fault(&self.invocation.kernel, kind, what));
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) use executor::Executor;
 pub(crate) use invocation::Time;
 pub(crate) use kernel::Decoding;
 pub use memory::{Buffer, Memory};
-pub use module::LoadedModule;
+pub use module::{LoadedModule, SafetySoFar};
 pub(crate) use probe::Probe;
 pub use simd::VectorPath;
 pub(crate) use warp::{Invocation, Kernel};

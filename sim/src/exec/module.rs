@@ -8,12 +8,26 @@ use crate::exec::builtins::{Builtin, unavailable};
 use crate::exec::kernel::Decoding;
 use crate::exec::messages::WarnedLines;
 use crate::exec::warp::Kernel;
+use std::collections::BTreeSet;
 use std::collections::hash_map::{Entry, HashMap};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use warpsim_isa::safety::{Binding, Safety};
+use warpsim_isa::safety::{Binding, Safeguard, Safety};
 use warpsim_isa::{FuncId, Instruction, Lacks, Linkage, Module, Op, Space, Variable, nearest_name};
 
 type KernelKey = (FuncId, VectorPath, Decoding);
+
+/// The verdicts on a module of a program that is still running, and may yet make other launches.
+// For CUDA programs; not a stable interface.
+#[doc(hidden)]
+pub struct SafetySoFar {
+    pub safety: Safety,
+    /// The kernels that it reckons with.
+    pub kernels: BTreeSet<FuncId>,
+    /// Those of sites that were approximated before a launch made them unsafe.
+    pub kept: BTreeSet<Safeguard>,
+    /// Whether the program has any such site. Its wrong values may be anywhere in memory, so no access may fault.
+    pub guards_all: bool,
+}
 
 /// A PTX module that is ready to launch, on the GPU that loaded it.
 pub struct LoadedModule {
@@ -24,6 +38,7 @@ pub struct LoadedModule {
     pub(crate) warned_lines: WarnedLines,
     launches: Option<Vec<Binding>>,
     safety: OnceLock<Safety>,
+    so_far: Mutex<Option<Arc<SafetySoFar>>>,
     defers_refusals: bool,
 }
 
@@ -73,6 +88,7 @@ impl LoadedModule {
             launches: None,
             defers_refusals: false,
             safety: OnceLock::new(),
+            so_far: Mutex::default(),
         })
     }
 
@@ -148,15 +164,28 @@ impl LoadedModule {
         })
     }
 
+    /// Makes the launches from now on go by these verdicts, and not by [`Self::safety`].
+    // For CUDA programs; not a stable interface.
+    #[doc(hidden)]
+    pub fn set_safety_so_far(&self, so_far: Arc<SafetySoFar>) {
+        *self.so_far.lock().unwrap_or_else(PoisonError::into_inner) = Some(so_far);
+    }
+
+    pub(crate) fn safety_so_far(&self) -> Option<Arc<SafetySoFar>> {
+        self.so_far.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether [`Self::safety`] reckons with launches of `kernel`.
+    pub(crate) fn is_declared(&self, kernel: FuncId) -> bool {
+        self.launches.as_ref().is_none_or(|launches| launches.iter().any(|it| it.kernel == kernel))
+    }
+
     /// Refuses a kernel that [`Self::safety`] has not reckoned with.
     pub(crate) fn check_declared(&self, kernel: &Kernel) -> Result<(), Error> {
-        match &self.launches {
-            Some(launches) if launches.iter().all(|launch| launch.kernel != kernel.id) => {
-                let name = &kernel.program().name;
-                Err(Error::Input(format!("`{name}` is not among the declared launches")))
-            }
-            _ => Ok(()),
+        if self.is_declared(kernel.id) {
+            return Ok(());
         }
+        Err(Error::Input(format!("`{}` is not among the declared launches", kernel.program().name)))
     }
 
     /// The `.global` or `.const` variable of this name, to read or write like any buffer.

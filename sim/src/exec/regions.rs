@@ -223,6 +223,18 @@ fn gap(before: Option<&Region>, after: Option<&Region>) -> Option<(u64, u64)> {
     (start < end).then(|| (end - start, start))
 }
 
+/// A generic address with one of these high words is an offset in that space. Any other is a device
+/// address.
+pub(super) const SHARED_WINDOW: u32 = 0x7000;
+
+pub(super) const LOCAL_WINDOW: u32 = 0x7001;
+
+pub(super) const PARAMETER_WINDOW: u32 = 0x7002;
+
+/// The addresses of all those windows.
+pub(super) const WINDOWS: std::ops::Range<u64> =
+    (SHARED_WINDOW as u64) << 32..(PARAMETER_WINDOW as u64 + 1) << 32;
+
 #[cfg(test)]
 mod tests {
     use super::super::Memory;
@@ -276,15 +288,3 @@ mod tests {
         }
     }
 }
-
-/// A generic address with one of these high words is an offset in that space. Any other is a device
-/// address.
-pub(super) const SHARED_WINDOW: u32 = 0x7000;
-
-pub(super) const LOCAL_WINDOW: u32 = 0x7001;
-
-pub(super) const PARAMETER_WINDOW: u32 = 0x7002;
-
-/// The addresses of all those windows.
-pub(super) const WINDOWS: std::ops::Range<u64> =
-    (SHARED_WINDOW as u64) << 32..(PARAMETER_WINDOW as u64 + 1) << 32;

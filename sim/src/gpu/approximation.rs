@@ -53,7 +53,7 @@ pub(super) struct Approximation {
     /// By pc.
     actions: Arc<[Action]>,
     caps: usize,
-    /// The loads that must not fault, in order.
+    /// The accesses that must not fault, in order.
     pub clamped: Vec<Pc>,
     /// For each unit that does not herd: its number, and its sites.
     to_intercept: Vec<(usize, Vec<(Pc, Site)>)>,
@@ -71,10 +71,11 @@ impl Approximation {
             return Ok(None);
         }
         module.check_declared(kernel)?;
-        let Selection { sites, safeguards } = Selection::new(
+        let Selection { sites, safeguards, guards_all } = Selection::new(
             &context.approx_units,
             context.config.approx.allow_unsafe,
-            module.safety(),
+            module,
+            &kernel.program().name,
         )?;
         let ops = &kernel.program().ops;
         let (mut actions, mut to_intercept) = (vec![Action::default(); ops.len()], Vec::new());
@@ -82,7 +83,7 @@ impl Approximation {
             let sites =
                 sites.into_iter().filter_map(|site| Some((kernel.pc_of(site.place)?, site)));
             if !matches!(unit.technique, Technique::BranchHerding | Technique::DataHerding) {
-                to_intercept.push((number, sites.map(|(pc, site)| (pc, site.clone())).collect()));
+                to_intercept.push((number, sites.collect()));
                 continue;
             }
             for (pc, site) in sites {
@@ -109,6 +110,9 @@ impl Approximation {
                 }
                 other => return Err(Error::Input(format!("no unit can enforce {other:?}"))),
             }
+        }
+        if guards_all {
+            clamped = (0..ops.len() as Pc).collect();
         }
         clamped.sort_unstable();
         Ok(Some(Self {
@@ -167,7 +171,7 @@ impl Approximation {
         self.interceptors
             .iter()
             .filter_map(|unit| unit.finish().downcast().ok())
-            .last()
+            .fold(None, |_, stats| Some(stats))
             .map(|stats| *stats)
     }
 

@@ -15,10 +15,11 @@ use crate::base::stats::timeline::Timeline;
 use crate::base::stats::{Counters, Series};
 use crate::exec::launch::Launch;
 use crate::exec::{Buffer, Decoding, Invocation, Kernel, LoadedModule, Memory};
-use crate::policy::Observer;
 use crate::policy::divergence::Divergence;
+use crate::policy::{Observer, Sites};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use warpsim_isa::Module;
+use warpsim_isa::safety::Technique;
 
 /// A simulated GPU. Its memory, its SMs and the contents of its caches last from launch to launch.
 pub struct Gpu {
@@ -148,6 +149,13 @@ impl Gpu {
         let kernel = self.decode(module, kernel)?;
         kernel.check_calls()?;
         Approximation::new(&self.context, module, &kernel).map(drop)
+    }
+
+    /// The technique and the sites of each approximating unit that acts.
+    // For CUDA programs; not a stable interface.
+    #[doc(hidden)]
+    pub fn approximating_units(&self) -> Vec<(Technique, Sites)> {
+        self.context.approx_units.iter().map(|unit| (unit.technique, unit.sites.clone())).collect()
     }
 
     /// Refuses a functional run of a config that cannot approximate without timing.

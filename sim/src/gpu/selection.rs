@@ -2,16 +2,17 @@
 
 use super::config::{ApproxConfig, ApproxPolicy};
 use crate::base::error::Error;
+use crate::exec::LoadedModule;
 use crate::policy::Sites;
 use crate::policy::registry::{Kind, Policies};
 use std::collections::BTreeSet;
-use warpsim_isa::safety::{Safeguard, Safety, Site, Technique, Verdict};
+use warpsim_isa::safety::{Safeguard, Site, Technique, Verdict};
 
 /// An approximating unit that can change a run.
 pub(super) struct ActingUnit {
     pub policy: ApproxPolicy,
     pub technique: Technique,
-    sites: Sites,
+    pub sites: Sites,
 }
 
 impl ActingUnit {
@@ -32,54 +33,99 @@ impl ActingUnit {
         self.path().rsplit('.').next().unwrap_or_default().to_owned()
     }
 
+    /// Those of `all` sites that are at `lines`, each of which must have one.
+    fn at_lines<'a>(
+        &self,
+        lines: &BTreeSet<u32>,
+        all: &[&'a Site],
+    ) -> Result<Vec<&'a Site>, Error> {
+        let listed =
+            Vec::from_iter(all.iter().copied().filter(|it| lines.contains(&it.place.line)));
+        match lines.difference(&listed.iter().map(|site| site.place.line).collect()).next() {
+            Some(&line) => Err(self.refuse(line, &no_site(self.technique, all, line))),
+            None => Ok(listed),
+        }
+    }
+
+    fn refuse_if_unsafe(&self, site: &Site) -> Result<(), Error> {
+        let Verdict::Unsafe { hazard, chain } = &site.verdict else { return Ok(()) };
+        let chain = join(chain.iter().map(|place| place.line), " -> ");
+        let reason =
+            format!("is unsafe: {hazard} (lines {chain}); `approx.allow_unsafe=true` forces it");
+        Err(self.refuse(site.place.line, &reason))
+    }
+
     fn refuse(&self, line: u32, reason: &str) -> Error {
         Error::Input(format!("`{}.sites` has PTX line {line}, which {reason}", self.path()))
     }
 }
 
-pub(super) struct Selection<'a> {
-    /// By unit.
-    pub sites: Vec<Vec<&'a Site>>,
+pub(super) struct Selection {
+    /// By unit: where it acts in this kernel.
+    pub sites: Vec<Vec<Site>>,
+    /// Those that the sites of all kernels need.
     pub safeguards: BTreeSet<Safeguard>,
+    /// See [`SafetySoFar::guards_all`](crate::exec::SafetySoFar::guards_all).
+    pub guards_all: bool,
 }
 
-impl<'a> Selection<'a> {
+impl Selection {
     /// Refuses a listed line that is no site, or an unsafe one.
     pub fn new(
         units: &[ActingUnit],
         allow_unsafe: bool,
-        safety: &'a Safety,
+        module: &LoadedModule,
+        kernel: &str,
     ) -> Result<Self, Error> {
-        let mut sites = Vec::<Vec<_>>::new();
+        let so_far = module.safety_so_far();
+        let safety = so_far.as_ref().map_or_else(|| module.safety(), |it| &it.safety);
+        let is_launched = |name: &str| {
+            module.module().function(name).is_some_and(|id| match &so_far {
+                Some(so_far) => so_far.kernels.contains(&id),
+                None => module.is_declared(id),
+            })
+        };
+        let mut safeguards = so_far.as_ref().map(|it| it.kept.clone()).unwrap_or_default();
+        let (mut sites, guards_all) = (Vec::new(), so_far.as_ref().is_some_and(|it| it.guards_all));
         for unit in units {
-            let all: Vec<_> =
-                safety.sites().iter().filter(|site| site.technique == unit.technique).collect();
+            let all =
+                Vec::from_iter(safety.sites().iter().filter(|it| it.technique == unit.technique));
             let allowed = |site: &&Site| allow_unsafe || site.safeguards().is_some();
-            let Sites::Only(lines) = &unit.sites else {
-                sites.push(all.into_iter().filter(allowed).collect());
-                continue;
-            };
-            let lines: BTreeSet<_> = lines.iter().copied().collect();
-            let listed: Vec<_> =
-                all.iter().copied().filter(|site| lines.contains(&site.place.line)).collect();
-            let found: BTreeSet<_> = listed.iter().map(|site| site.place.line).collect();
-            if let Some(&line) = lines.difference(&found).next() {
-                return Err(unit.refuse(line, &no_site(unit.technique, &all, line)));
-            }
-            for site in listed.iter().filter(|site| !allowed(site)) {
-                if let Verdict::Unsafe { hazard, chain } = &site.verdict {
-                    let chain = join(chain.iter().map(|place| place.line), " -> ");
-                    let reason = format!(
-                        "is unsafe: {hazard} (lines {chain}); `approx.allow_unsafe=true` forces it"
-                    );
-                    return Err(unit.refuse(site.place.line, &reason));
+            let lines = match &unit.sites {
+                Sites::All => all.iter().copied().filter(allowed).map(|it| it.place.line).collect(),
+                // In a running program, the others may be in kernels that are yet to come.
+                Sites::Only(lines) if so_far.is_some() => {
+                    let lines = BTreeSet::from_iter(lines);
+                    all.iter().map(|it| it.place.line).filter(|it| lines.contains(it)).collect()
                 }
+                Sites::Only(lines) => lines.iter().copied().collect(),
+                Sites::ByKernel(kernels) => {
+                    let launched = Vec::from_iter(kernels.iter().filter(|it| is_launched(it.0)));
+                    if let Some(name) =
+                        kernels.keys().next().filter(|_| launched.is_empty() && so_far.is_none())
+                    {
+                        let path = unit.path();
+                        return Err(Error::Input(format!(
+                            "`{path}.sites` has no kernel that runs; its first is `{name}`"
+                        )));
+                    }
+                    launched.into_iter().flat_map(|it| it.1).copied().collect()
+                }
+            };
+            let mut chosen = unit.at_lines(&lines, &all)?;
+            // A program that has made a listed site unsafe midway goes on without it.
+            if unit.sites == Sites::All || guards_all {
+                chosen.retain(allowed);
             }
-            sites.push(listed);
+            chosen
+                .iter()
+                .filter(|site| !allowed(site))
+                .try_for_each(|site| unit.refuse_if_unsafe(site))?;
+            safeguards.extend(chosen.iter().filter_map(|site| site.safeguards()).flatten());
+            chosen.retain(|site| unit.sites.has(kernel, site.place.line));
+            sites.push(chosen.into_iter().cloned().collect());
         }
-        let safeguards =
-            sites.iter().flatten().filter_map(|site| site.safeguards()).flatten().copied();
-        Ok(Self { safeguards: safeguards.collect(), sites })
+        Ok(Self { sites, safeguards, guards_all })
     }
 }
 

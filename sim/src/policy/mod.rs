@@ -52,7 +52,7 @@ pub use settings::Settings;
 #[doc(inline)]
 pub use settings::declare_settings as settings;
 pub use slots::WarpSlots;
-pub use warp_scheduler::{Candidates, WarpScheduler};
+pub use warp_scheduler::{ActiveLanes, Candidates, WarpScheduler};
 pub use warpsim_isa::safety::Technique;
 
 /// What [`settings!`] expands to needs these.

@@ -32,6 +32,13 @@ impl PolicySettings {
         }
     }
 
+    /// The policies whose settings are not their defaults.
+    pub(crate) fn changed(&self) -> Vec<&'static Entry> {
+        let mut entries = registry().entries.clone();
+        entries.retain(|entry| *self.of(entry) != *(entry.defaults)());
+        entries
+    }
+
     pub(crate) fn validate(&self) -> Checked {
         self.0
             .iter()

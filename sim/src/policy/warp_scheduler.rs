@@ -45,9 +45,32 @@ pub struct Candidates<'a> {
     pub last: usize,
     /// The slots of each block that has started, oldest first.
     pub blocks: &'a [WarpSlots],
+    /// What [`Self::active_lanes`] asks.
+    pub lanes: ActiveLanes<'a>,
+}
+
+/// Gives the number of active lanes in a slot. By default every slot has all 32.
+#[derive(Clone, Copy)]
+pub struct ActiveLanes<'a>(pub &'a dyn Fn(usize) -> u32);
+
+impl Default for ActiveLanes<'_> {
+    fn default() -> Self {
+        Self(&|_| 32)
+    }
+}
+
+impl std::fmt::Debug for ActiveLanes<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("ActiveLanes")
+    }
 }
 
 impl Candidates<'_> {
+    /// How many lanes of a ready slot are active.
+    pub fn active_lanes(&self, slot: usize) -> u32 {
+        self.lanes.0(slot)
+    }
+
     /// The oldest of some slots: the lowest of those whose block started first.
     pub fn oldest(&self, among: WarpSlots) -> Option<usize> {
         self.blocks.iter().find_map(|&block| (block & among).first()).or(among.first())

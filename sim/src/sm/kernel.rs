@@ -9,6 +9,9 @@ use crate::policy::divergence::{ControlFlow, Divergence, Membership};
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Gives an instruction's opcode with its modifiers.
+type Mnemonic<'a> = dyn Fn(&OpInfo) -> String + 'a;
+
 /// Where a launch stands among the running ones, and what each of its blocks needs.
 #[derive(Clone, Copy, Debug)]
 pub struct KernelShape {
@@ -43,7 +46,7 @@ impl KernelContext {
         config: &SmSpec,
         code: &mut Code,
         shape: KernelShape,
-        (program, mnemonic): (&Arc<Program>, &dyn Fn(&OpInfo) -> String),
+        (program, mnemonic): (&Arc<Program>, &Mnemonic<'_>),
         warp_lanes: Vec<LaneMask>,
         mechanism: &dyn Divergence,
     ) -> Self {

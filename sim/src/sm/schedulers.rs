@@ -6,7 +6,7 @@ use crate::base::cycle::Cycle;
 use crate::policy::ages::Ages;
 use crate::policy::names::SchedulerPolicy;
 use crate::policy::registry::Policies;
-use crate::policy::{CacheAccess, Candidates, WarpScheduler, WarpSlots};
+use crate::policy::{ActiveLanes, CacheAccess, Candidates, WarpScheduler, WarpSlots};
 
 /// Schedulers that turn down ready warps so many times in a row are taken never to choose one.
 const MAX_REFUSALS: u32 = 1 << 20;
@@ -89,6 +89,7 @@ impl<const N: usize> Schedulers<N> {
             memory,
             last,
             blocks,
+            lanes: ActiveLanes(&|slot| warps.slots[slot / 64 % N][slot % 64].lanes.count_ones()),
         });
         self.refusals = if choice.is_some() { 0 } else { self.refusals.saturating_add(1) };
         if let Some(slot) =

@@ -184,7 +184,10 @@ fn a_damaged_result_is_refused_or_drawn() {
         100,
         |random| mutator.mutant(random),
         |text| {
-            let Ok(page) = warpsim_report::page_of_json(text.as_bytes(), "") else { return false };
+            let Ok(result) = warpsim_report::Stored::read(text.as_bytes(), "") else {
+                return false;
+            };
+            let page = result.page().finish();
             assert!(page.len() < 8 << 20, "a page of {} bytes", page.len());
             for coordinate in ["=\"NaN", ",NaN", "=\"inf", ",inf", "-inf\""] {
                 assert!(!page.contains(coordinate), "the page has {coordinate}");

@@ -3,7 +3,9 @@
 use std::process::Command;
 
 use warpsim_isa::{Module, print};
-use warpsim_rewrite::neural::{BufferFacts, Cut, Neuralizer, Recorder, Replacement, Value, cuda};
+use warpsim_rewrite::neural::{
+    BufferFacts, Cut, Neuralizer, Recorder, Replacement, Surroundings, Value, cuda,
+};
 use warpsim_sim::{Gpu, VectorPath};
 
 use warpsim_tests::{Case, Random, config, functional, seeds};
@@ -19,7 +21,7 @@ fn neuralizer<'a>(module: &'a Module, case: &Case) -> Neuralizer<'a> {
     Neuralizer {
         module,
         launches: vec![case.binding(module)],
-        buffers: case.buffers.iter().map(facts).collect(),
+        surroundings: Surroundings::Buffers(case.buffers.iter().map(facts).collect()),
         ran: module.functions.iter().flat_map(|it| &it.body).map(|it| it.line).collect(),
         loop_cap: 50,
     }
@@ -263,7 +265,10 @@ fn ptxas_accepts_a_network_in_each_built_in_workload() {
         let neuralizer = Neuralizer {
             module,
             launches: builtin.bindings(),
-            buffers: vec![BufferFacts { bytes: 4096, is_table: true }; 16],
+            surroundings: Surroundings::Buffers(vec![
+                BufferFacts { bytes: 4096, is_table: true };
+                16
+            ]),
             ran: module.functions.iter().flat_map(|it| &it.body).map(|it| it.line).collect(),
             loop_cap: 50,
         };

@@ -1,7 +1,9 @@
 //! What the runtime leaves to its user: how launches are simulated, and where messages go.
 
+use std::ops::Range;
+
 use warpsim_sim::stats::LaunchStats;
-use warpsim_sim::{Error, Gpu, Launch, LoadedModule};
+use warpsim_sim::{Buffer, Error, Gpu, Launch, LoadedModule, Memory};
 
 /// Runs the launches of one process.
 pub trait Driver {
@@ -16,6 +18,28 @@ pub trait Driver {
 
     /// Takes note of something that the user should know.
     fn tell(&mut self, event: Event);
+
+    /// Takes note of data that has moved.
+    fn transfer(&mut self, _: &Memory, _: Transfer) {}
+}
+
+/// Data that moves to, from or within device memory. A box is the range from its first byte to its last.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Transfer {
+    ToHost(Range<u64>),
+    ToDevice(Range<u64>),
+    Within {
+        from: Range<u64>,
+        to: u64,
+    },
+    /// Managed or pinned memory, which the host reads without a copy, is about to go.
+    Released(Range<u64>),
+}
+
+impl Transfer {
+    pub(crate) fn released(buffer: Buffer) -> Self {
+        Self::Released(buffer.address()..buffer.address() + buffer.len() as u64)
+    }
 }
 
 /// Something that happened in a process.

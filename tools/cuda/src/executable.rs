@@ -18,6 +18,9 @@ const IS_STATIC: &str = "it has the CUDA runtime linked in statically, which is 
 /// Linking the runtime in another way would not help such a program.
 const USES_DRIVER: &str = "it calls CUDA's driver API, which is not supported";
 
+/// The sections that hold fat binaries. With -rdc=true the PTX is in the second.
+const FAT_SECTIONS: [&str; 2] = [".nv_fatbin", "__nv_relfatbin"];
+
 /// Libraries that reach a card through NVIDIA's driver, and not through the runtime.
 const DRIVER_USERS: [&str; 9] = [
     "libcuda.",
@@ -72,8 +75,7 @@ impl Executable {
     fn read_elf(path: &Path) -> Option<Self> {
         let mut file = ElfStream::<LittleEndian, _>::open_stream(File::open(path).ok()?).ok()?;
         let mut found = Self::default();
-        // With -rdc=true the PTX is in the second.
-        for name in [".nv_fatbin", "__nv_relfatbin"] {
+        for name in FAT_SECTIONS {
             if let Some(&section) = file.section_header_by_name(name).ok()? {
                 let has_ptx = may_hold_ptx(file.section_data(&section).ok()?.0);
                 found.has_ptx = found.has_ptx.max(Some(has_ptx));
@@ -155,4 +157,22 @@ fn may_hold_ptx(mut section: &[u8]) -> bool {
         }
     }
     false
+}
+
+/// The newest PTX of each module in the file at `path`. A script has none.
+pub fn embedded_ptx(path: &Path) -> Vec<String> {
+    let open = || ElfStream::<LittleEndian, _>::open_stream(File::open(path).ok()?).ok();
+    let (Some(mut file), mut texts) = (open(), Vec::new()) else { return Vec::new() };
+    for name in FAT_SECTIONS {
+        let Ok(Some(&header)) = file.section_header_by_name(name) else { continue };
+        let Ok((mut rest, _)) = file.section_data(&header) else { continue };
+        while let Some(start) = rest.iter().position(|&byte| byte != 0)
+            && let (Ok(size), Ok(binary)) =
+                (fatbin::size(&rest[start..]), FatBinary::parse(&rest[start..]))
+        {
+            texts.extend(binary.ptx().and_then(|entry| entry.text().ok()));
+            rest = &rest[start + size..];
+        }
+    }
+    texts
 }

@@ -28,6 +28,7 @@ mod running;
 #[cfg(test)]
 mod tests;
 
-pub use driver::{Driver, Event};
+pub use driver::{Driver, Event, Transfer};
+pub use executable::embedded_ptx;
 pub use program::{Bypass, Program, StartError};
 pub use running::Running;

@@ -68,3 +68,12 @@ pub(crate) fn spawn(command: &mut Command, listener: RawFd) -> io::Result<Child>
     }
     command.spawn()
 }
+
+/// Has the program killed when the thread that starts it ends, however that comes about.
+pub(crate) fn end_with_this_thread(command: &mut Command) {
+    let signal = Some(rustix::process::Signal::KILL);
+    // SAFETY: between fork and exec it only makes a system call.
+    unsafe {
+        command.pre_exec(move || Ok(rustix::process::set_parent_process_death_signal(signal)?));
+    }
+}

@@ -1,13 +1,14 @@
 //! Starts a CUDA program, and serves its processes.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
@@ -70,6 +71,14 @@ impl Program {
     /// What the user should know before it starts.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.executable.driver_users().map(|library| needs_driver(&self.name, library))
+    }
+
+    /// Makes it one of many runs: it works in `folder`, calls itself `name`, has no standard input, and writes
+    /// its output and its errors to these files.
+    pub fn set_apart(&mut self, name: &str, folder: &Path, [output, errors]: [File; 2]) {
+        self.command.arg0(name).current_dir(folder).env("PWD", folder);
+        self.command.stdin(Stdio::null()).stdout(output).stderr(errors);
+        os::end_with_this_thread(&mut self.command);
     }
 
     /// Makes the program's standard output our standard error.

@@ -42,6 +42,11 @@ impl Running {
         self.child.wait()
     }
 
+    /// Its status, if that process has ended.
+    pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
+        self.child.try_wait()
+    }
+
     /// Once that has ended: the number and the name of each process that goes on, and that uses CUDA
     /// or may come to.
     pub fn background(&self) -> Vec<(i32, String)> {
@@ -66,7 +71,9 @@ impl Running {
     }
 
     /// Ends all its processes.
-    pub fn kill_all(&self) {
+    pub fn kill_all(&mut self) {
+        // The first may have cleared its environment.
+        let _ = self.child.kill();
         for process in self.processes().filter_map(|(id, _)| Pid::from_raw(id)) {
             // It may just have ended by itself.
             let _ = kill_process(process, Signal::KILL);

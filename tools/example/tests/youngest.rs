@@ -10,6 +10,7 @@ settings! {
     }
 }
 
+/// It stays with one warp for a while, and then takes the youngest.
 pub struct Youngest {
     burst: u32,
     streak: u32,

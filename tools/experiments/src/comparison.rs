@@ -1,16 +1,18 @@
 //! Every workload on every machine, measured against the first machine.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 use serde::Serialize;
 use warpsim_sim::config::Mechanism;
 use warpsim_sim::stats::Counters;
-use warpsim_sim::{Config, Gpu, Options};
-use warpsim_workloads::{Loaded, Quality, Step};
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::Quality;
 
 use crate::failure::Failure;
 use crate::ratios::{factor, geometric_mean};
-use crate::run::run;
+use crate::run::{StoredPicture, run};
+use crate::subject::{Shared, Subject};
 use crate::workers::Workers;
 
 /// A config, with the name that the user gave.
@@ -24,7 +26,7 @@ pub struct Machine {
 
 /// Workloads and machines of which every pair has been found to fit.
 pub struct Comparison {
-    workloads: Vec<(String, Loaded)>,
+    workloads: Vec<(String, Shared)>,
     /// The first is the baseline.
     pub machines: Vec<Machine>,
 }
@@ -46,6 +48,9 @@ pub struct Run<'a> {
     /// Its outputs against those of an exact run, if the machine approximates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quality: Option<Quality>,
+    /// The pictures of that comparison.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pictures: Vec<StoredPicture>,
     /// Its counters over all launches.
     pub total: Counters,
 }
@@ -78,7 +83,7 @@ pub struct Results<'a> {
 impl Comparison {
     /// Checks that each named workload can start on each machine.
     pub fn new(
-        workloads: Vec<(String, Loaded)>,
+        workloads: Vec<(String, Shared)>,
         machines: Vec<Machine>,
         workers: &Workers,
     ) -> Result<Self, Failure> {
@@ -86,10 +91,11 @@ impl Comparison {
             return Err(Failure::Input("a comparison needs at least one machine".to_owned()));
         }
         let comparison = Self { workloads, machines };
-        comparison.for_each_pair("checking", workers, |workload, config| {
-            workload.prepare(&mut Gpu::new(config.clone())?)?;
-            Ok(())
-        })?;
+        let warnings = comparison
+            .for_each_pair("checking", workers, |workload, config| workload.check(config))?;
+        BTreeSet::from_iter(warnings.iter().flatten())
+            .into_iter()
+            .for_each(|it| workers.progress().warn(it));
         Ok(comparison)
     }
 
@@ -97,21 +103,22 @@ impl Comparison {
     pub fn run(&self, options: &Options, workers: &Workers) -> Result<Results<'_>, Failure> {
         let measured = self.for_each_pair("simulating", workers, |workload, config| {
             let run = run(workload, config, options)?;
-            Ok((run.outcome.total, run.seconds, run.quality))
+            Ok((run.outcome.total, run.seconds, run.quality, run.pictures))
         })?;
         let mut runs = Vec::new();
         for ((workload, loaded), row) in
             self.workloads.iter().zip(measured.chunks(self.machines.len()))
         {
-            let (baseline, baseline_seconds, _) = &row[0];
+            let (baseline, baseline_seconds, ..) = &row[0];
             runs.extend(self.machines.iter().zip(row).map(
-                |(machine, (total, seconds, quality))| Run {
+                |(machine, (total, seconds, quality, pictures))| Run {
                     workload,
                     config: &machine.name,
-                    notes: &loaded.workload().notes,
+                    notes: loaded.notes(),
                     speedup: factor(*baseline_seconds, *seconds),
                     energy_ratio: factor(total.energy_joules(), baseline.energy_joules()),
                     quality: quality.clone(),
+                    pictures: StoredPicture::all(pictures),
                     total: total.clone(),
                 },
             ));
@@ -136,39 +143,20 @@ impl Comparison {
         &self,
         task: &str,
         workers: &Workers,
-        work: impl Fn(&Loaded, &Config) -> Result<R, Failure> + Sync,
+        work: impl Fn(&dyn Subject, &Config) -> Result<R, Failure> + Sync,
     ) -> Result<Vec<R>, Failure> {
         let pairs =
             self.workloads.iter().flat_map(|it| self.machines.iter().map(move |on| (it, on)));
         let mut pairs: Vec<_> = pairs.enumerate().collect();
         pairs.sort_by_cached_key(|(_, ((_, workload), machine))| {
             let is_plain = machine.config.divergence.mechanism == Mechanism::Pdom;
-            (Reverse(size(workload, &workload.workload().steps)), is_plain)
+            (Reverse(workload.size()), is_plain)
         });
         let mut results = workers.map(task, &pairs, |&(index, ((name, workload), machine))| {
-            let result = work(workload, &machine.config);
+            let result = work(&**workload, &machine.config);
             Ok((index, result.map_err(|it| it.during(format!("{name} on {}", machine.name)))?))
         })?;
         results.sort_by_key(|&(index, _)| index);
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
-}
-
-/// A guess at the work of `steps`: each thread runs each instruction of its kernel once.
-fn size(workload: &Loaded, steps: &[Step]) -> u64 {
-    const LIKELY_ROUNDS: u32 = 8;
-    let repeated = |steps, times: u32| size(workload, steps).saturating_mul(times.into());
-    let sizes = steps.iter().map(|step| match step {
-        Step::Launch { kernel, grid, block, .. } => {
-            let code = workload.ptx().module().kernels().find(|it| it.name == *kernel);
-            let instructions = code.map_or(0, |code| code.body.len() as u64);
-            grid.iter().chain(block).fold(instructions, |size, &it| size.saturating_mul(it.into()))
-        }
-        Step::Repeat { times, steps, .. } => repeated(steps, *times),
-        Step::RepeatUntilClear { max_times, steps, .. } => {
-            repeated(steps, LIKELY_ROUNDS.min(*max_times))
-        }
-        _ => 0,
-    });
-    sizes.fold(0, u64::saturating_add)
 }

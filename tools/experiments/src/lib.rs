@@ -2,7 +2,8 @@
 //!
 //! | to | use |
 //! | --- | --- |
-//! | run one workload or trace | [`run::run`], [`run::replay`] |
+//! | load a workload, a CUDA program or a trace as a [`Subject`] | [`files::inputs::subject`] |
+//! | run one | [`run::run`], [`run::replay`] |
 //! | compare machines | [`comparison::Comparison`] |
 //! | sweep a design space, here or on Slurm | [`sweep::Sweep`] |
 //! | tune the approximating units | [`methods::tuning::Tuner`] |
@@ -17,9 +18,9 @@
 //! use warpsim_experiments::Workers;
 //! use warpsim_experiments::comparison::{Comparison, Machine};
 //! use warpsim_sim::{Config, Options};
-//! use warpsim_workloads::Loaded;
+//! use warpsim_experiments::files::inputs::subject;
 //!
-//! let workloads = vec![("particles".to_owned(), Loaded::load("particles")?)];
+//! let workloads = vec![("particles".to_owned(), subject("particles".as_ref())?)];
 //! let mut machines = Vec::new();
 //! for name in ["gtx480", "gtx480-pwr"] {
 //!     machines.push(Machine { name: name.to_owned(), config: Config::preset(name)? });
@@ -32,18 +33,27 @@
 //! ```
 
 pub mod comparison;
+#[cfg(target_os = "linux")]
+pub mod exec;
 mod failure;
 pub mod files;
 pub mod methods;
 pub mod observers;
+#[cfg(target_os = "linux")]
+pub mod program;
+mod program_run;
 mod progress;
 pub mod ratios;
 pub mod run;
+pub mod selection;
 pub mod study;
+pub mod subject;
 pub mod sweep;
 pub mod text;
 mod workers;
 
 pub use failure::Failure;
+pub use program_run::{ProgramRun, Recombined};
 pub use progress::{Progress, Stage};
+pub use subject::{Shared, Subject};
 pub use workers::{Workers, within_cores};

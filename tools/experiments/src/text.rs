@@ -35,6 +35,37 @@ pub fn clipped(text: &str, width: usize) -> String {
     text.chars().take(width.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// `signal 2 (SIGINT)`.
+#[cfg(unix)]
+pub fn signal_name(signal: i32) -> String {
+    let name = signal_hook::low_level::signal_name(signal).map(|name| format!(" ({name})"));
+    format!("signal {signal}{}", name.unwrap_or_default())
+}
+
+/// `signal 2`.
+#[cfg(not(unix))]
+pub fn signal_name(signal: i32) -> String {
+    format!("signal {signal}")
+}
+
+/// The approximating units that are on, if any is.
+pub fn units(config: &warpsim_sim::Config) -> Option<String> {
+    let units = [
+        (config.approx.branch_herding.enabled, "branch herding"),
+        (config.approx.data_herding.enabled, "data herding"),
+        (config.approx.termination.enabled, "thread termination"),
+    ];
+    let built_in = units.into_iter().filter(|it| it.0).map(|it| it.1.to_owned());
+    let units =
+        Vec::from_iter(built_in.chain(config.approx.units.iter().map(|it| format!("{it:?}"))));
+    (!units.is_empty()).then(|| units.join(" and "))
+}
+
+/// The warning for one of [`Config::idle_settings`](warpsim_sim::Config::idle_settings).
+pub fn idle_settings(path: &str) -> String {
+    format!("`{path}` has no effect, since that policy is not chosen")
+}
+
 /// A line of PTX with single spaces in place of the compiler's tabs.
 pub fn squeezed(line: &str) -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")

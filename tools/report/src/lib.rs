@@ -25,8 +25,10 @@
 pub mod chart;
 mod comparison;
 mod markup;
+pub mod names;
 mod page;
 mod run;
+mod several;
 mod slots;
 mod stored;
 pub mod sweep;
@@ -38,10 +40,29 @@ pub use page::{Cell, Page, Table, Tile};
 pub use stored::ReadError;
 pub use unit::Unit;
 
-/// The page for the JSON of a run or of a comparison. `name` is its title if it names no workload.
-pub fn page_of_json(json: &[u8], name: &str) -> Result<String, ReadError> {
-    Ok(match stored::read(json)? {
-        stored::Document::Run(run) => run::page(&run, name),
-        stored::Document::Comparison(comparison) => comparison::page(&comparison),
-    })
+/// The result of a run or of a comparison.
+pub struct Stored(stored::Document, String);
+
+impl Stored {
+    /// Reads its JSON. `name` is its title if it names no workload.
+    pub fn read(json: &[u8], name: &str) -> Result<Self, ReadError> {
+        Ok(Self(stored::read(json)?, name.to_owned()))
+    }
+
+    /// Its page.
+    pub fn page(&self) -> Page {
+        match &self.0 {
+            stored::Document::Run(run) => run::page(run, &self.1),
+            stored::Document::Comparison(comparison) => comparison::page(comparison),
+        }
+    }
+}
+
+/// One page of several, each with its name. Those of the `results` that are of one run get a table at its top.
+pub fn page_of_several(results: &[Stored], pages: Vec<(String, Page)>) -> Page {
+    let runs = results.iter().filter_map(|Stored(document, name)| match document {
+        stored::Document::Run(run) => Some((&**name, &**run)),
+        stored::Document::Comparison(_) => None,
+    });
+    several::page(&Vec::from_iter(runs), pages)
 }

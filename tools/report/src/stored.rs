@@ -6,6 +6,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::names::{label, labels, machine_label};
+
 /// The newest format of results that this crate knows.
 const FORMAT: u64 = 1;
 
@@ -53,7 +55,7 @@ pub fn read(json: &[u8]) -> Result<Document, ReadError> {
             let configs = || comparison.means.iter().map(|mean| &mean.config);
             let is_whole = |runs: &[Compared]| runs.iter().map(|run| &run.config).eq(configs());
             if comparison.runs.chunks(configs().len().max(1)).all(is_whole) {
-                Ok(Document::Comparison(comparison))
+                Ok(Document::Comparison(comparison.labelled()))
             } else {
                 Err(ReadError::Incomplete)
             }
@@ -109,6 +111,8 @@ pub struct Run {
     pub notes: Vec<String>,
     pub total: Counters,
     pub quality: Option<Quality>,
+    #[serde(default)]
+    pub pictures: Vec<Picture>,
     pub launch_count: Option<usize>,
     #[serde(default)]
     pub launches: Vec<Part>,
@@ -126,6 +130,34 @@ pub struct Run {
     pub host: Host,
 }
 
+impl Run {
+    /// What ran, and on which machine. `name` stands for a workload that it does not name.
+    pub fn title(&self, name: &str) -> String {
+        let workload = match self.program.command.split_first() {
+            Some((program, arguments)) => [&[label(program)], arguments].concat().join(" "),
+            None => self.host.workload.as_deref().map_or(name.to_owned(), label),
+        };
+        let machine = self.host.machine.as_ref().map(|it| format!(" on {}", machine_label(it)));
+        workload + &machine.unwrap_or_default()
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Picture {
+    pub output: String,
+    pub view: String,
+    /// In Base64.
+    pub png: String,
+}
+
+impl Picture {
+    /// With its caption, which starts with `prefix`.
+    pub fn captioned(&self, prefix: &str) -> (String, &str) {
+        let scale = if self.view == "difference" { ", four times as bright" } else { "" };
+        (format!("{prefix}{}: {}{scale}", self.output, self.view), &self.png)
+    }
+}
+
 /// What `replay` says of an Accel-Sim trace.
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -138,6 +170,7 @@ pub struct Sass {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Program {
+    pub command: Vec<String>,
     pub status: Option<i32>,
     pub signal: Option<i32>,
     /// For each listed launch, its number among all that the program made.
@@ -245,6 +278,24 @@ pub struct Comparison {
     pub configs: Vec<NamedConfig>,
 }
 
+impl Comparison {
+    /// With labels in place of paths.
+    fn labelled(mut self) -> Self {
+        let (workloads, configs) = (
+            labels(self.runs.iter().map(|it| &*it.workload)),
+            labels(self.means.iter().map(|it| &*it.config)),
+        );
+        for ((run, workload), config) in
+            self.runs.iter_mut().zip(workloads).zip(configs.iter().cycle())
+        {
+            (run.workload, run.config) = (workload, config.clone());
+        }
+        self.means.iter_mut().zip(&configs).for_each(|(mean, label)| mean.config.clone_from(label));
+        self.configs.iter_mut().zip(configs).for_each(|(config, label)| config.name = label);
+        self
+    }
+}
+
 #[derive(Deserialize)]
 pub struct Compared {
     pub workload: String,
@@ -254,6 +305,8 @@ pub struct Compared {
     pub speedup: f64,
     pub energy_ratio: f64,
     pub quality: Option<Quality>,
+    #[serde(default)]
+    pub pictures: Vec<Picture>,
     pub total: Counters,
 }
 

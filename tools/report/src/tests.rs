@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::sweep::{Axis, Design, Row, Sweep};
-use crate::{ReadError, page_of_json};
+use crate::{ReadError, Stored};
 
 /// The first two were written before results had a series and a listing.
 const OLD_RUN: &str = include_str!("../stored/run-without-series.json");
@@ -16,7 +16,7 @@ fn parsed(json: &str) -> Value {
 }
 
 fn page(result: &Value) -> Result<String, ReadError> {
-    page_of_json(result.to_string().as_bytes(), "name")
+    Ok(Stored::read(result.to_string().as_bytes(), "name")?.page().finish())
 }
 
 #[track_caller]

@@ -21,5 +21,5 @@ pub mod recombine;
 pub mod regions;
 mod registers;
 
-pub use herd::{Herder, Refusal, Rule};
+pub use herd::{Bound, Herder, Refusal, Rule};
 pub use registers::added_registers;

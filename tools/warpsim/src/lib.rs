@@ -15,8 +15,6 @@
 //! [`warpsim_experiments`] instead.
 
 mod commands;
-#[cfg(target_os = "linux")]
-mod exec;
 mod heap;
 mod logging;
 mod options;
@@ -25,6 +23,7 @@ mod out_of_memory;
 mod show;
 mod signals;
 mod single_run;
+mod subjects;
 mod terminal;
 
 use std::process::ExitCode;

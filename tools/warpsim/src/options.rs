@@ -1,7 +1,7 @@
 //! Options that several commands share.
 
 use std::num::{NonZeroU32, NonZeroUsize};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tracing_subscriber::filter::Targets;
@@ -10,15 +10,16 @@ use warpsim_experiments::{Failure, Workers, within_cores};
 use warpsim_sim::{Config, HostThreads, Options, VectorPath};
 
 use crate::logging;
-use crate::terminal::Terminal;
+use crate::terminal::{Terminal, warn};
+use warpsim_experiments::text::idle_settings;
 
 /// Which machine.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machine")]
 pub struct MachineOptions {
-    /// A preset, as `warpsim list` shows them, or a RON file
-    #[arg(long, value_name = "NAME|FILE", default_value = "gtx480")]
-    config: PathBuf,
+    /// A preset, as `warpsim list` shows them, or a RON file [default: gtx480]
+    #[arg(long, value_name = "NAME|FILE")]
+    config: Option<PathBuf>,
     /// Override one field with a RON value, as in sm.count=8; repeatable
     #[arg(long, value_name = "PATH=VALUE")]
     set: Vec<String>,
@@ -26,7 +27,19 @@ pub struct MachineOptions {
 
 impl MachineOptions {
     pub fn load(&self) -> Result<Config, Failure> {
-        inputs::config(&self.config, &self.set)
+        let config = inputs::config(self.name(), &self.set)?;
+        config.idle_settings().iter().map(|path| idle_settings(path)).for_each(warn);
+        Ok(config)
+    }
+
+    fn name(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new("gtx480"))
+    }
+
+    /// Takes this file, unless the user has named a machine.
+    #[cfg(target_os = "linux")]
+    pub fn default_to(&mut self, file: PathBuf) {
+        self.config.get_or_insert(file);
     }
 
     pub fn overrides(&self) -> &[String] {
@@ -36,7 +49,7 @@ impl MachineOptions {
     /// The machine in a few words.
     pub fn describe(&self) -> String {
         let with = if self.set.is_empty() { "" } else { " with " };
-        format!("{}{with}{}", self.config.display(), self.set.join(", "))
+        format!("{}{with}{}", self.name().display(), self.set.join(", "))
     }
 }
 

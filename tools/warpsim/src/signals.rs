@@ -11,7 +11,7 @@ use std::time::Instant;
 
 use warpsim_experiments::files::drafts;
 
-pub use os::{catch_all, name};
+pub use os::catch_all;
 
 /// `timeout` sends its signal to the process and then to the whole group. The same signal within
 /// this time is therefore not a second one.
@@ -78,7 +78,6 @@ mod os {
     use rustix::process::{Pid, Signal, kill_process};
     pub use signal_hook::consts::SIGKILL;
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXCPU, SIGXFSZ};
-    use signal_hook::low_level;
 
     /// Leaves alone a signal that is ignored, as under `nohup`. It then stays so for a program too.
     fn catch(signal: i32, handler: impl Fn(&libc::siginfo_t) + Send + Sync + 'static) {
@@ -110,12 +109,6 @@ mod os {
             let _ = kill_process(process, signal);
         }
     }
-
-    /// `signal 2 (SIGINT)`.
-    pub fn name(signal: i32) -> String {
-        let name = low_level::signal_name(signal).map(|name| format!(" ({name})"));
-        format!("signal {signal}{}", name.unwrap_or_default())
-    }
 }
 
 #[cfg(not(unix))]
@@ -123,8 +116,4 @@ mod os {
     pub const SIGKILL: i32 = 9;
     pub fn catch_all() {}
     pub fn send(_: i32, _: i32) {}
-
-    pub fn name(signal: i32) -> String {
-        format!("signal {signal}")
-    }
 }

@@ -20,6 +20,12 @@ pub fn warn(warning: impl Display) {
     let _ = writeln!(io::stderr(), "warning: {warning}");
 }
 
+/// Writes a line to standard error in one piece, since a program may write there too.
+#[cfg(target_os = "linux")]
+pub fn say(line: &str) {
+    let _ = io::stderr().write_all(format!("{line}\n").as_bytes());
+}
+
 /// Prints the message of `failure`, and gives its exit status.
 pub fn report(failure: Failure) -> ExitCode {
     let status = match failure {

@@ -1,5 +1,6 @@
 //! Makes a workload of one launch and the memory that it can reach.
 
+mod copies;
 mod fields;
 mod flow;
 mod layout;
@@ -25,6 +26,7 @@ use crate::number::DType;
 use crate::ptx::PtxFile;
 use crate::stores::Watch;
 use crate::texture::TextureSpec;
+pub use copies::Copies;
 use outputs::Contents;
 use reach::Capture;
 use writers::Writers;
@@ -49,8 +51,9 @@ impl Loaded {
         rehearsal.launch(&copy, launch).map_err(|error| format!("it fails: {error}"))?;
         let lenient_reads = !rehearsal.take_warnings().is_empty();
 
-        let capture = Capture::new(gpu.memory(), rehearsal.memory(), module, launch);
-        let (loaded, expected) = capture.workload(&watch.take(), lenient_reads)?;
+        let mut capture = Capture::new(gpu.memory(), rehearsal.memory(), module, launch);
+        capture.follow_pointers();
+        let (loaded, expected) = capture.workload(&watch.log(), lenient_reads)?;
         options.lenient_reads = false;
         let mut replay = new_gpu(&config, &options)?;
         let cause = "it may use the device heap, or the address of a variable";

@@ -44,7 +44,11 @@ impl<'a> Analysis<'a> {
     /// `variable` is the one that lies in `buffer`, if any does.
     pub fn contents(&self, buffer: Buffer, variable: Option<&Variable>) -> Contents {
         let bytes = self.capture.after.bytes(buffer);
-        let mut fields = fields::find(self.writers.of(buffer), &self.stored, bytes);
+        let mut fields = fields::find(
+            self.writers.of(buffer.address()..buffer.address() + bytes.len() as u64),
+            &self.stored,
+            bytes,
+        );
         let may_be_written = self.unreached.contains(&Some(buffer.address()))
             || variable.is_none() && self.unreached.contains(&None);
         let is_constant = variable.is_some_and(|it| it.space == Space::Const);
@@ -75,7 +79,7 @@ pub(super) fn doubt(buffer: &BufferSpec) -> Option<String> {
 }
 
 /// The kernel and the functions that it can call.
-fn reachable<'a>(module: &'a Module, kernel: &str) -> Vec<&'a Function> {
+pub(super) fn reachable<'a>(module: &'a Module, kernel: &str) -> Vec<&'a Function> {
     let (mut found, mut pending) = (BTreeSet::new(), Vec::from_iter(module.function(kernel)));
     let mut calls_pointers = false;
     while let Some(id) = pending.pop() {

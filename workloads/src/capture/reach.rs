@@ -32,13 +32,11 @@ impl<'a> Capture<'a> {
             _ => None,
         });
         let (parameters, buffers) = (parameters.collect(), BTreeMap::new());
-        let mut capture =
-            Self { before, after, module, launch, parameters, buffers, keeps_addresses: false };
-        capture.follow_pointers();
-        capture
+        Self { before, after, module, launch, parameters, buffers, keeps_addresses: false }
     }
 
-    fn follow_pointers(&mut self) {
+    /// Finds its `buffers`.
+    pub(super) fn follow_pointers(&mut self) {
         let is_variable = |buffer| self.module.variables().any(|(_, it)| it == buffer);
         let all = self.before.buffers().filter(|&buffer| !is_variable(buffer));
         let all: BTreeMap<u64, Buffer> = all.map(|buffer| (buffer.address(), buffer)).collect();

@@ -1,9 +1,9 @@
 //! Which store last wrote each byte of device memory.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use warpsim_sim::Buffer;
 
 use crate::stores::{Log, PAGE, Store, pages};
 
@@ -41,16 +41,42 @@ impl Log for Writers {
 }
 
 impl Writers {
-    /// Each store whose writes are left in `buffer`, and the bytes at which they start, in order.
-    pub fn of(&self, buffer: Buffer) -> BTreeMap<Site, Vec<u32>> {
+    /// Each store that has writes left wholly within `addresses`, and their offsets there, in order.
+    pub fn of(&self, addresses: Range<u64>) -> BTreeMap<Site, Vec<u32>> {
         let mut starts: BTreeMap<Site, Vec<u32>> = BTreeMap::new();
-        for (page, part) in pages(buffer.address()..buffer.address() + buffer.len() as u64) {
+        for (page, part) in pages(addresses.clone()) {
             let Some(numbers) = self.pages.get(&page) else { continue };
             for at in part.filter(|&at| numbers[at] != NONE) {
-                let start = page * PAGE + at as u64 - buffer.address();
-                starts.entry(self.sites[numbers[at] as usize]).or_default().push(start as u32);
+                let (site, start) = (self.sites[numbers[at] as usize], page * PAGE + at as u64);
+                if start + u64::from(site.1) <= addresses.end {
+                    starts.entry(site).or_default().push((start - addresses.start) as u32);
+                }
             }
         }
         starts
+    }
+
+    /// For bytes that the host has overwritten.
+    pub fn forget(&mut self, addresses: Range<u64>) {
+        for (page, part) in pages(addresses) {
+            self.pages.get_mut(&page).into_iter().for_each(|page| page[part.clone()].fill(NONE));
+        }
+    }
+
+    /// For bytes that have been copied: their copies count as written by the same stores.
+    pub fn copy(&mut self, from: Range<u64>, to: u64) {
+        let starts = self.of(from.clone());
+        self.forget(to..to + (from.end - from.start));
+        for ((line, lane_bytes), starts) in starts {
+            for start in starts.into_iter().map(|it| to + u64::from(it)) {
+                if start.is_multiple_of(lane_bytes.into()) {
+                    self.add(&Store {
+                        line,
+                        lane_bytes,
+                        addresses: start..start + u64::from(lane_bytes),
+                    });
+                }
+            }
+        }
     }
 }

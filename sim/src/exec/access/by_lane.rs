@@ -42,7 +42,11 @@ pub(super) fn visit(
         let mut result = visit_lane(warp, lane, target, address, op.size.into(), kind, transfer);
         if result.is_err() && warp.invocation.clamped.binary_search(&warp.last_pc).is_ok() {
             warp.invocation.clamped_lanes.fetch_add(1, Ordering::Relaxed);
-            let Some(valid) = clamp::nearest_valid(warp, target, address, op.size.into()) else {
+            // A write is dropped, since at another address it would spoil a right value.
+            let is_load = kind == AccessKind::Load;
+            let valid =
+                is_load.then(|| clamp::nearest_valid(warp, target, address, op.size.into()));
+            let Some(valid) = valid.flatten() else {
                 transfer(&mut warp.registers, lane, target, &mut [0; 16][..op.size.into()]);
                 continue;
             };

@@ -144,7 +144,7 @@ impl<const N: usize> Chip<N> {
         self.sms.iter_mut().for_each(|sm| sm.flush_counts(end, &mut self.tallies[0]));
         for tally in &mut self.tallies {
             self.shared_counts += &std::mem::take(&mut tally.counters);
-            self.executed += &std::mem::replace(&mut tally.executed, Intervals::default());
+            self.executed += &std::mem::take(&mut tally.executed);
         }
         self.memory.count_traffic(memory_end, &mut self.shared_counts);
         work.context.policies.take_counts(&mut self.shared_counts);

@@ -139,6 +139,17 @@ impl Config {
         u64::from(self.sm.count * self.sm.schedulers)
     }
 
+    /// The paths of the settings that it changes for policies which it does not choose, and which so have no effect.
+    pub fn idle_settings(&self) -> Vec<String> {
+        let in_use = self.entries_in_use();
+        let idle = self
+            .policies
+            .changed()
+            .into_iter()
+            .filter(|&it| !in_use.iter().any(|&used| std::ptr::eq(used, it)));
+        idle.map(Entry::path).collect()
+    }
+
     /// The policies that it names, ready to be built.
     pub(crate) fn policies_in_use(&self, seed: u64, avoids_shortcuts: bool) -> Policies {
         let fixed = self.fixed_settings();

@@ -25,10 +25,10 @@ mod tests {
 
     #[test]
     fn it_goes_round() {
-        let warps = Candidates { ready: [1, 3, 7].into_iter().collect(), ..Candidates::default() };
-        assert_eq!(
-            [1, 4, 7].map(|last| Lrr.choose(&Candidates { last, ..warps })),
-            [3, 7, 1].map(Some)
-        );
+        let (mut warps, ready) = (Candidates::default(), [1, 3, 7].into_iter().collect());
+        for (last, next) in [(1, 3), (4, 7), (7, 1)] {
+            (warps.ready, warps.last) = (ready, last);
+            assert_eq!(Lrr.choose(&warps), Some(next));
+        }
     }
 }

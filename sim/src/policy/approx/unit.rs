@@ -5,6 +5,7 @@ use crate::base::program::{Pc, Program};
 use crate::policy::divergence::Divergence;
 use serde::{Deserialize, Serialize};
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use warpsim_isa::safety::{Site, Technique};
 
@@ -47,6 +48,22 @@ pub enum Sites {
     All,
     /// At these PTX lines. One that is no site, or an unsafe one, is refused.
     Only(Vec<u32>),
+    /// As `Only`, with the lines for the launches of each kernel, by its name in the PTX. Lines alone would be
+    /// ambiguous in a program of several modules. A kernel that is never launched is passed over.
+    ByKernel(BTreeMap<String, Vec<u32>>),
+}
+
+impl Sites {
+    /// Whether it has this line for the launches of `kernel`.
+    pub fn has(&self, kernel: &str, line: u32) -> bool {
+        match self {
+            Self::All => true,
+            Self::Only(lines) => lines.contains(&line),
+            Self::ByKernel(kernels) => {
+                kernels.get(kernel).is_some_and(|lines| lines.contains(&line))
+            }
+        }
+    }
 }
 
 /// A branch whose lanes want to go both ways. A test can start from the default.

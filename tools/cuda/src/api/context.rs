@@ -7,7 +7,7 @@ use warpsim_sim::Gpu;
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
 use crate::arena::Arena;
-use crate::driver::{Driver, Event};
+use crate::driver::{Driver, Event, Transfer};
 use crate::objects::allocations::Allocations;
 use crate::objects::array::Array;
 use crate::objects::modules::Registry;
@@ -117,6 +117,11 @@ impl<P: Process> Context<P> {
     pub(crate) fn leave(&mut self) -> Answer {
         if self.state.fault.is_some() && !self.state.is_fault_seen {
             self.driver.tell(Event::FaultUnseen);
+        }
+        let shared =
+            self.state.allocations.by_address.values().filter(|it| it.1.is_shared_with_host());
+        for &buffer in shared.map(|it| &it.0).chain(self.registry.managed.values()) {
+            self.driver.transfer(self.gpu.memory(), Transfer::released(buffer));
         }
         self.print_output()
     }

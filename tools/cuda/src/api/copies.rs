@@ -3,8 +3,10 @@
 use warpsim_sim::Memory;
 
 use super::context::Context;
+use super::memory::PointerKind;
 use crate::abi::status::Status;
 use crate::abi::wire::{Address, Extent, Pitched};
+use crate::driver::Transfer;
 use crate::objects::limits::peak_bytes_per_second;
 use crate::objects::rows::Rows;
 use crate::process::Process;
@@ -94,6 +96,8 @@ impl<P: Process> Context<P> {
                 (Side::Gpu, Side::Gpu) => {
                     let row = memory.slice(from, width).map_err(invalid)?.to_vec();
                     memory.slice_mut(to, width).map_err(invalid)?.copy_from_slice(&row);
+                    self.driver
+                        .transfer(memory, Transfer::Within { from: from..from + size[0], to });
                 }
                 (Side::Process, Side::Process) => {
                     for done in (0..size[0]).step_by(STEP as usize) {
@@ -103,6 +107,17 @@ impl<P: Process> Context<P> {
                     }
                 }
             }
+        }
+        let span = |rows: Rows| rows.address..rows.at([size[0], size[1] - 1, size[2] - 1]);
+        let is_pinned = |rows: Rows| matches!(self.pointer_kind(rows.address), PointerKind::Host);
+        match (from_side, to_side) {
+            (Side::Gpu, _) if !is_pinned(from) && (to_side == Side::Process || is_pinned(to)) => {
+                self.driver.transfer(self.gpu.memory(), Transfer::ToHost(span(from)));
+            }
+            (Side::Process, Side::Gpu) => {
+                self.driver.transfer(self.gpu.memory(), Transfer::ToDevice(span(to)))
+            }
+            _ => {}
         }
         let bytes: f64 = size.iter().map(|&extent| extent as f64).product();
         let is_on_card = |it: Rows| it.address < DEVICE_START + Memory::MAX_BYTES;

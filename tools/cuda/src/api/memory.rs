@@ -5,6 +5,7 @@ use warpsim_sim::{Buffer, Memory};
 use super::context::Context;
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
+use crate::driver::Transfer;
 use crate::objects::allocations::Origin;
 use crate::objects::limits::PITCH_ALIGNMENT;
 use crate::process::Process;
@@ -58,6 +59,9 @@ impl<P: Process> Context<P> {
         let all = &mut self.state.allocations.by_address;
         match all.get(&address) {
             Some(&(buffer, ref origin)) if fits(origin) => {
+                if origin.is_shared_with_host() {
+                    self.driver.transfer(self.gpu.memory(), Transfer::released(buffer));
+                }
                 all.remove(&address);
                 self.gpu.memory_mut().free(buffer).map_err(invalid)
             }

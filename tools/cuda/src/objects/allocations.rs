@@ -18,6 +18,13 @@ pub enum Origin {
     Registered(Range<Address>, u32),
 }
 
+impl Origin {
+    /// Whether the host reads it without a copy.
+    pub fn is_shared_with_host(&self) -> bool {
+        !matches!(self, Self::Device | Self::Array)
+    }
+}
+
 #[derive(Default)]
 pub struct Allocations {
     pub(crate) by_address: BTreeMap<Address, (Buffer, Origin)>,

@@ -16,9 +16,11 @@ use super::drafts;
 use super::json::read_json;
 use super::key::Key;
 use crate::failure::Failure;
+use crate::subject::Subject;
 
-const MAIN_FILE: &str = "workload.ron";
-const CONFIG_FILE: &str = "config.ron";
+pub(crate) const MAIN_FILE: &str = "workload.ron";
+/// The machine of a folder.
+pub const CONFIG_FILE: &str = "config.ron";
 /// The files that `neuralize` adds.
 pub const NETWORK_FILES: [&str; 3] = ["network.cu", "weights.json", "candidates.csv"];
 /// The file that holds the [`Record`].
@@ -93,7 +95,8 @@ fn files_without_record(folder: &Path) -> Option<BTreeMap<String, Key>> {
     (is_whole && !config.contains("//")).then_some(())?;
     let main_file = folder.join(MAIN_FILE);
     let workload = Loaded::load(&main_file).ok()?;
-    let mut names = picture_names(&workload);
+    let mut names =
+        BTreeSet::from_iter(Subject::check_folder(&workload, &folder.join("new")).ok()?);
     names.extend(NETWORK_FILES.into_iter().chain([CONFIG_FILE]).map(String::from));
     for file in workload.files(&main_file) {
         names.insert(file.strip_prefix(folder).ok()?.to_str()?.to_owned());
@@ -103,12 +106,6 @@ fn files_without_record(folder: &Path) -> Option<BTreeMap<String, Key>> {
     let together = written - TOGETHER..written + TOGETHER;
     names.retain(|name| time(name).is_some_and(|time| together.contains(&time)));
     names.into_iter().map(|it| Some((it.clone(), Key::of_file(&folder.join(it)).ok()?))).collect()
-}
-
-fn picture_names(workload: &Loaded) -> BTreeSet<String> {
-    let images = workload.workload().buffers.iter().filter(|it| it.output && it.image.is_some());
-    let views = |name| ["exact", "approximate", "difference"].map(|it| format!("{name}.{it}.png"));
-    images.flat_map(|buffer| views(&buffer.name)).collect()
 }
 
 /// A place for a workload, its machine and their pictures, which was found free before the work began.
@@ -129,22 +126,22 @@ impl WorkloadFolder {
     /// For some form of `workload`, and for other files of the names `others`.
     pub fn for_variant(
         path: &Path,
-        workload: &Loaded,
+        workload: &dyn Subject,
         config: &Config,
         others: &[&str],
     ) -> Result<Self, Failure> {
         let folder = Self { path: path.to_owned(), claimed: BTreeSet::new() };
         let texts: Vec<_> = others.iter().map(|&name| (name, String::new())).collect();
         let names = drafts::uninterrupted(|| {
-            workload.check_folder(path)?;
+            let pictures = BTreeSet::from_iter(workload.check_folder(path)?);
             // Only by writing it are the names of its files known.
             if !place_of(path).exists() {
-                return Ok(BTreeSet::new());
+                return Ok(pictures);
             }
-            folder.draft(workload, config, &[], &texts).map(|(_, names)| names)
+            folder.draft(workload, config, &[], &texts).map(|(_, names)| &names | &pictures)
         });
         let names = names.map_err(|error| folder.failure(&error))?;
-        folder.claim(&names | &picture_names(workload))
+        folder.claim(names)
     }
 
     /// The folder, as the user named it.
@@ -173,7 +170,7 @@ impl WorkloadFolder {
     /// Nothing appears until all is written. `texts` are more files, each a name and its text.
     pub fn write(
         &self,
-        workload: &Loaded,
+        workload: &dyn Subject,
         config: &Config,
         pictures: &[Picture],
         texts: &[(&str, String)],
@@ -199,14 +196,14 @@ impl WorkloadFolder {
     /// Writes the files to a temporary folder, and gives their names.
     fn draft(
         &self,
-        workload: &Loaded,
+        workload: &dyn Subject,
         config: &Config,
         pictures: &[Picture],
         texts: &[(&str, String)],
     ) -> io::Result<(TempDir, BTreeSet<String>)> {
         let scratch = self.scratch()?;
         let draft = draft_in(&scratch);
-        workload.write_folder_with(&draft, config, pictures, texts)?;
+        workload.write(&draft, config, pictures, texts)?;
         fs::write(draft.join(CONFIG_FILE), config_text(config))?;
         Ok((scratch, files_under(&draft, "")?))
     }

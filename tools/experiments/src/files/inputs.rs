@@ -1,6 +1,7 @@
 //! Reads each kind of input, and claims every file that it consists of.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Deserialize;
 use warpsim_configs::PRESETS;
@@ -10,7 +11,9 @@ use warpsim_traces::Trace;
 use warpsim_workloads::Loaded;
 
 use super::claims::{Role, claim, claim_input};
+use super::kind::Kind;
 use crate::failure::Failure;
+use crate::subject::Shared;
 
 /// Loads a built-in name, a `.ron` file, or a folder that holds `workload.ron`.
 pub fn workload(name: &Path) -> Result<Loaded, Failure> {
@@ -22,6 +25,18 @@ pub fn workload(name: &Path) -> Result<Loaded, Failure> {
 /// For a `workload` that was loaded from `name`.
 pub(crate) fn claim_workload(name: &Path, workload: &Loaded) -> Result<(), Failure> {
     workload.files(name).iter().try_for_each(|file| claim_input(file))
+}
+
+/// Loads a workload, a `Program` or a trace.
+pub fn subject(name: &Path) -> Result<Shared, Failure> {
+    Ok(match Kind::of_subject(name)? {
+        Kind::Trace => Arc::new(trace(name)?),
+        #[cfg(target_os = "linux")]
+        Kind::Program => Arc::new(crate::program::Program::load(name)?),
+        #[cfg(not(target_os = "linux"))]
+        Kind::Program => return Err(Failure::Input("CUDA programs run on Linux only".to_owned())),
+        _ => Arc::new(workload(name)?),
+    })
 }
 
 /// Opens a recorded trace, or one of Accel-Sim's.

@@ -10,3 +10,4 @@ pub mod folder;
 pub mod inputs;
 pub(crate) mod json;
 pub(crate) mod key;
+pub mod kind;

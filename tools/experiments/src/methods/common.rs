@@ -2,12 +2,15 @@
 
 use std::fmt::Display;
 
-use warpsim_sim::Config;
+use std::sync::Arc;
 use warpsim_sim::config::Mechanism;
 use warpsim_sim::stats::Counters;
-use warpsim_workloads::Loaded;
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::{Measurement, Outputs, Picture};
 
 use crate::failure::Failure;
+use crate::subject::{Shared, Stop, Subject};
+use crate::workers::Workers;
 
 /// Fermi's limit for a thread, past which an assembler would spill.
 pub(super) const MOST_REGISTERS: u32 = 63;
@@ -15,36 +18,78 @@ pub(super) const MOST_REGISTERS: u32 = 63;
 /// The other inputs on which a choice must hold.
 const DRAWS: u64 = 2;
 
-/// Whether any output is a picture.
-pub fn has_image(workload: &Loaded) -> bool {
-    workload.workload().buffers.iter().any(|it| it.output && it.image.is_some())
+/// The subject with other random inputs, if it has any, on which a choice must hold.
+pub(super) fn reseedings(subject: &dyn Subject, seed: u64) -> Vec<Shared> {
+    let draws = (1..=DRAWS).map(|draw| seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
+    draws.filter_map(|draw| subject.reseeded(draw)).collect()
 }
 
-/// The workload with other random inputs, if it has any, on which a choice must hold.
-pub(super) fn other_inputs(workload: &Loaded, seed: u64) -> Vec<Loaded> {
-    let draws = (1..=DRAWS).map(|draw| seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
-    draws.filter_map(|draw| workload.reseeded(draw)).collect()
+/// The inputs on which a choice must hold, each with its baseline: those that the user gave, and those of
+/// `reseeded` on which the exact program does not fail.
+pub(super) fn other_inputs(
+    subject: &dyn Subject,
+    reseeded: Vec<Shared>,
+    (config, options): (&Config, &Options),
+    workers: &Workers,
+) -> Result<Vec<(Shared, Measurement)>, Failure> {
+    let given = subject.confirmations().into_iter().zip((1..).map(Some));
+    let inputs = Vec::from_iter(given.chain(reseeded.into_iter().map(|it| (it, None))));
+    let runs = workers.map("running other inputs", &inputs, |(input, number)| {
+        match (input.baseline(config, options), number) {
+            (Err(stop), Some(number)) => {
+                Err(Failure::from(stop).during(format!("`confirm` input {number}")))
+            }
+            (run, _) => Ok(run.ok().map(|run| (Arc::clone(input), run))),
+        }
+    });
+    Ok(runs?.into_iter().flatten().collect())
+}
+
+/// The baseline of a search that needs outputs to judge.
+pub(crate) fn judged_baseline(
+    subject: &dyn Subject,
+    config: &Config,
+    options: &Options,
+) -> Result<Measurement, Failure> {
+    subject.require_output("the workload")?;
+    let baseline = subject.baseline(config, options)?;
+    if baseline.outputs.is_empty() {
+        let why = "the program copies nothing back from the device, so its quality cannot be measured; name \
+                   its results in `outputs`, or with --output";
+        return Err(Failure::Input(why.to_owned()));
+    }
+    Ok(baseline)
+}
+
+/// The run of a candidate, or `None` if that is rejected.
+pub(super) fn tried(run: Result<Measurement, Stop>) -> Result<Option<Measurement>, Failure> {
+    match run {
+        Err(stop @ Stop::Host(_)) => Err(stop.into()),
+        run => Ok(run.ok()),
+    }
+}
+
+/// The exact, approximate and difference pictures of each image that `subject` makes on this machine.
+pub fn pictures(
+    subject: &dyn Subject,
+    config: &Config,
+    options: &Options,
+    exact: &Outputs,
+) -> Result<Vec<Picture>, Failure> {
+    if !exact.has_image() {
+        return Ok(Vec::new());
+    }
+    Ok(subject.measure(config, options)?.outputs.pictures(exact))
 }
 
 /// As many timed runs as take about half a minute of one core. The host's time is guessed from the
 /// counters and never read from a clock, so that every host makes the same search.
-pub(super) fn default_budget(config: &Config, baseline: &Counters) -> usize {
+pub(super) fn default_budget(subject: &dyn Subject, config: &Config, baseline: &Counters) -> usize {
     const ALL_WORK: u64 = 350_000_000;
     let requests = baseline.l1d_global_reads + baseline.l1d_local_reads + baseline.crossbar_packets;
     let is_plain = config.divergence.mechanism == Mechanism::Pdom;
     let work = (baseline.warp_instructions + 3 * requests) * if is_plain { 1 } else { 2 };
-    (ALL_WORK / work.max(1)).clamp(24, 200) as usize
-}
-
-/// Fails unless `workload`, which the user calls `name`, has an output whose quality can be measured.
-pub fn require_output(name: impl Display, workload: &Loaded) -> Result<(), Failure> {
-    if !workload.workload().buffers.iter().any(|buffer| buffer.output && buffer.len > 0) {
-        return Err(Failure::Input(format!(
-            "{name} has no output buffer, so its quality cannot be measured or tuned; give a \
-             buffer `output: true`"
-        )));
-    }
-    Ok(())
+    (ALL_WORK / (work + subject.overhead()).max(1)).clamp(24, 200) as usize
 }
 
 /// Fails if `config`, which the user calls `name`, approximates. `method` names the rewriter.

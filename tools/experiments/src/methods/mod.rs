@@ -5,10 +5,12 @@
 
 pub(crate) mod common;
 pub mod herding;
+mod modules;
 pub mod neural;
 pub mod recombination;
 mod score;
 pub mod tuning;
 
-pub use common::{require_approximation, require_exact, require_output};
+pub use common::{pictures, require_approximation, require_exact};
+pub use modules::{ByModule, by_module};
 pub use score::Score;

@@ -1,14 +1,15 @@
 //! The methods of the study, and what each makes of a workload.
 
 use warpsim_sim::Config;
-use warpsim_workloads::Loaded;
 
 use super::settings::Study;
 use crate::failure::Failure;
-use crate::methods::herding::{self, HerdingSearch};
-use crate::methods::neural::{Controls, NeuralSearch};
+use crate::methods::by_module;
+use crate::methods::herding::HerdingSearch;
+use crate::methods::neural::{Controls, NeuralSearch, Neuralizing};
 use crate::methods::recombination::recombine;
 use crate::methods::tuning::Tuner;
+use crate::subject::{Code, Shared, Subject};
 
 /// How a method is applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,7 +67,7 @@ pub const METHODS: [Method; 11] = [
 /// What a method runs in place of a workload on the baseline.
 pub(super) struct Setup {
     /// `None` if the program is unchanged.
-    pub rewritten: Option<Loaded>,
+    pub rewritten: Option<Shared>,
     pub config: Config,
 }
 
@@ -85,7 +86,7 @@ impl Method {
     pub(super) fn apply(
         self,
         study: &Study<'_>,
-        workload: &Loaded,
+        workload: &dyn Subject,
     ) -> Result<Option<Setup>, Failure> {
         let Study { config, options, limit, .. } = *study;
         let (workers, budget) = (&study.workers.with_progress(()), Some(study.budget));
@@ -93,6 +94,7 @@ impl Method {
         let in_software = |rewritten| Setup { rewritten: Some(rewritten), config: config.clone() };
         Ok(match self.kind {
             Kind::Mechanism(preset) => Some(in_hardware(with_mechanism(config, preset)?)),
+            _ if !workload.has_values() => None,
             Kind::Unit(preset) => {
                 let mut config = config.clone();
                 config.approx = Config::preset(preset)?.approx;
@@ -102,32 +104,42 @@ impl Method {
                 tuning.chosen.map(|_| in_hardware(tuning.config))
             }
             Kind::Herd => {
-                let herder = &herding::herder(workload, config);
-                let search = HerdingSearch {
-                    workload,
-                    herder,
-                    config,
-                    options,
-                    workers,
-                    limit,
-                    budget,
-                    is_plain: false,
+                let search = |workload: &dyn Subject, code: &Code| {
+                    let herder = &code.herder(config);
+                    HerdingSearch {
+                        workload,
+                        code,
+                        herder,
+                        config,
+                        options,
+                        workers,
+                        limit,
+                        budget,
+                        is_plain: false,
+                    }
+                    .herd()
                 };
-                search.herd()?.workload.map(in_software)
+                by_module(workload, (config, options), search, |it| it.workload.clone())?
+                    .rewritten
+                    .map(in_software)
             }
-            Kind::Recombine => recombine(workload, config, options, workers, Default::default())?
-                .workload
-                .map(in_software),
-            Kind::Neuralize => {
-                let settings = NeuralSearch {
-                    workload,
-                    config,
-                    options,
-                    workers,
-                    limit,
-                    controls: Controls::default(),
+            Kind::Recombine => {
+                let search = |it: &dyn Subject, code: &Code| {
+                    recombine(it, code, config, options, workers, Default::default())
                 };
-                settings.neuralize()?.chosen.map(|chosen| in_software(chosen.workload))
+                by_module(workload, (config, options), search, |it| it.workload.clone())?
+                    .rewritten
+                    .map(in_software)
+            }
+            Kind::Neuralize => {
+                let search = |workload: &dyn Subject, code: &Code| {
+                    let controls = Controls::default();
+                    NeuralSearch { workload, code, config, options, workers, limit, controls }
+                        .neuralize()
+                };
+                by_module(workload, (config, options), search, Neuralizing::workload)?
+                    .rewritten
+                    .map(in_software)
             }
         })
     }

@@ -10,11 +10,11 @@ use std::fmt::Display;
 pub use settings::Study;
 use warpsim_sim::config::Mechanism;
 use warpsim_sim::{Config, Options};
-use warpsim_workloads::{Loaded, Measurement};
+use warpsim_workloads::Measurement;
 
 use crate::failure::Failure;
 use crate::methods;
-use crate::methods::common::require_output;
+use crate::methods::common::judged_baseline;
 use method::{Kind, METHODS, Method, PWR, Setup};
 pub use results::{Column, DIVERGENT, Family, Results, Score, Subject, Summary};
 
@@ -42,10 +42,15 @@ impl Study<'_> {
         if self.workloads.is_empty() {
             return Err(Failure::Input("a study needs at least one workload".to_owned()));
         }
-        self.workloads.iter().try_for_each(|(name, workload)| require_output(name, workload))?;
+        let with_values = self.workloads.iter().filter(|it| it.1.has_values());
+        with_values.into_iter().try_for_each(|(name, workload)| workload.require_output(name))?;
         let baselines =
             self.workers.map("running the baseline", self.workloads, |(name, it)| {
-                it.measure(self.config, self.options).map_err(|it| Failure::from(it).during(name))
+                let run = match it.has_values() {
+                    true => judged_baseline(&**it, self.config, self.options),
+                    false => it.measure(self.config, self.options).map_err(Failure::from),
+                };
+                run.map_err(|it| it.during(name))
             })?;
         // The searches take longest, so they start first.
         let pairs =
@@ -53,7 +58,7 @@ impl Study<'_> {
         let trials =
             self.workers.map("trying the methods", &Vec::from_iter(pairs), |&(method, at)| {
                 let (name, workload) = &self.workloads[at];
-                self.trial(method, workload, &baselines[at])
+                self.trial(method, &**workload, &baselines[at])
                     .map_err(|it| it.during(format!("{} on {name}", method.name)))
             })?;
         let by_method = || METHODS.iter().zip(trials.chunks(baselines.len()).rev());
@@ -81,7 +86,7 @@ impl Study<'_> {
     fn trial(
         &self,
         method: Method,
-        workload: &Loaded,
+        workload: &dyn crate::subject::Subject,
         baseline: &Measurement,
     ) -> Result<Trial, Failure> {
         let Some(Setup { rewritten, config }) = method.apply(self, workload)? else {
@@ -91,7 +96,7 @@ impl Study<'_> {
             // A tuned unit was fitted with the default seed.
             let mut options = self.options.clone();
             options.seed = Options::default().seed;
-            let run = rewritten.as_ref().unwrap_or(workload).measure(config, &options)?;
+            let run = rewritten.as_deref().unwrap_or(workload).measure(config, &options)?;
             let quality = || run.outputs.quality(&baseline.outputs);
             let loss = if method.is_exact() { 0.0 } else { quality().loss };
             let methods::Score { cycles, speedup, energy_ratio, loss } =
@@ -100,7 +105,11 @@ impl Study<'_> {
         };
         let with_pwr = match method.kind {
             Kind::Mechanism(_) => None,
-            _ => Some(score(&PWR.under(&config)?)?).filter(|score| score.loss <= self.limit),
+            _ => match score(&PWR.under(&config)?) {
+                // Other warps give other approximations, which a program's own check may not pass.
+                Err(Failure::Program(_)) => None,
+                score => Some(score?).filter(|score| score.loss <= self.limit),
+            },
         };
         Ok(Trial { alone: score(&config)?, with_pwr })
     }

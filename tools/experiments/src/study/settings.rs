@@ -1,14 +1,14 @@
 //! What a study is given.
 
 use warpsim_sim::{Config, Options};
-use warpsim_workloads::Loaded;
 
+use crate::subject::Shared;
 use crate::workers::Workers;
 
 /// Every method on every workload, measured against one baseline.
 pub struct Study<'a> {
-    /// Each with its name. All must have an output buffer.
-    pub workloads: &'a [(String, Loaded)],
+    /// Each with its name. A trace, which has no values, gets the divergence mechanisms alone.
+    pub workloads: &'a [(String, Shared)],
     /// The baseline. It must be exact, with a post-dominator stack.
     pub config: &'a Config,
     /// How each run is simulated.

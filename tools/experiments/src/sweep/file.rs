@@ -27,6 +27,8 @@ pub struct Sweep<'a> {
     pub config: Option<Entry<'a>>,
     pub axes: Vec<Axis<'a>>,
     pub sample: Option<u64>,
+    /// The design that the others are measured against, by the index of each axis's value.
+    pub baseline: Option<Vec<usize>>,
 }
 
 pub struct Axis<'a> {
@@ -52,6 +54,7 @@ struct Fields<'a> {
     config: Option<&'a RawValue>,
     axes: Option<&'a RawValue>,
     sample: Option<u64>,
+    baseline: Option<&'a RawValue>,
 }
 
 impl<'a> Sweep<'a> {
@@ -67,13 +70,16 @@ impl<'a> Sweep<'a> {
             return Err(file.error_at(&[Key::Field("sample")], "a sample needs at least 1 design"));
         }
         let workloads = text(fields.workloads);
-        let sweep = Self {
+        let mut sweep = Self {
             file,
             workloads: list(file, workloads, Entry::name)?,
             config: fields.config.map(|it| Entry::name(file, text(it))).transpose()?,
             axes: fields.axes.map_or(Ok(Vec::new()), |it| axes(file, text(it)))?,
             sample: fields.sample,
+            baseline: None,
         };
+        sweep.baseline =
+            fields.baseline.map(|it| baseline(file, text(it), &sweep.axes)).transpose()?;
         if sweep.workloads.len() > MAX_WORKLOADS {
             let message = format!("a sweep may have at most {MAX_WORKLOADS} workloads");
             return Err(file.error(workloads, message));
@@ -133,6 +139,30 @@ fn axes<'a>(file: &RonFile, map: &'a str) -> Result<Vec<Axis<'a>>, FileError> {
         axes.push(Axis { name, values });
     }
     Ok(axes)
+}
+
+/// An axis that `map` leaves out takes its first value.
+fn baseline<'a>(file: &RonFile, map: &'a str, axes: &[Axis<'a>]) -> Result<Vec<usize>, FileError> {
+    if !map.starts_with('{') {
+        return Err(file.error(map, r#"expected a value for some axes, such as {"sm.count": 15}"#));
+    }
+    let mut design = vec![None; axes.len()];
+    for (name, value) in file.members(map)? {
+        let axis = axes.iter().position(|axis| axis.name == name);
+        let axis = axis.ok_or_else(|| {
+            file.error(name, unknown_name("axis", name, axes.iter().map(|it| it.name)))
+        })?;
+        let entry = if name == CONFIG_AXIS { Entry::name } else { Entry::value };
+        let label = entry(file, value.trim())?.label;
+        let index = axes[axis].values.iter().position(|it| it.label == label);
+        let index = index.ok_or_else(|| {
+            file.error(value, format!("the axis `{name}` has no value `{label}`"))
+        })?;
+        if design[axis].replace(index).is_some() {
+            return Err(file.error(name, format!("axis `{name}` is given twice")));
+        }
+    }
+    Ok(design.into_iter().map(Option::unwrap_or_default).collect())
 }
 
 /// The entries of a list, which must have some, and each only once.

@@ -6,6 +6,9 @@ use super::file::CONFIG_AXIS;
 use crate::files::key::Key;
 use crate::text::as_text;
 
+/// The column that names the baseline.
+pub const BASELINE: &str = "baseline";
+
 #[derive(PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
@@ -24,6 +27,8 @@ pub struct Manifest {
     /// The columns after `status`, which depend on the build that simulated.
     #[serde(default = "first_columns")]
     pub columns: Vec<String>,
+    /// The design that the last columns measure against, by its values. Version 0.1.0 had no such columns.
+    pub baseline: Option<Vec<usize>>,
     /// In the order of the rows.
     pub points: Vec<Point>,
 }
@@ -98,15 +103,29 @@ impl Manifest {
 
     /// Whether each point has a workload and a value of each axis.
     pub fn is_consistent(&self) -> bool {
-        self.points.iter().all(|point| {
-            point.workload < self.workloads.len()
-                && point.values.len() == self.axes.len()
-                && point.values.iter().zip(&self.axes).all(|(&it, axis)| it < axis.values.len())
-        })
+        let is_design = |values: &Vec<usize>| {
+            values.len() == self.axes.len()
+                && values.iter().zip(&self.axes).all(|(&it, axis)| it < axis.values.len())
+        };
+        self.baseline.iter().all(is_design)
+            && self
+                .points
+                .iter()
+                .all(|point| point.workload < self.workloads.len() && is_design(&point.values))
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = &str> {
-        self.leading_columns().chain(self.columns.iter().map(String::as_str))
+        let relative = self.baseline.iter().flat_map(|_| ["speedup", "energy_ratio", BASELINE]);
+        self.leading_columns().chain(self.columns.iter().map(String::as_str)).chain(relative)
+    }
+
+    /// As in `sm.count=8 sm.scheduler=Gto`.
+    pub fn baseline_name(&self) -> Option<String> {
+        let values = self.baseline.as_ref()?.iter().zip(&self.axes);
+        Some(
+            Vec::from_iter(values.map(|(&it, axis)| format!("{}={}", axis.name, axis.values[it])))
+                .join(" "),
+        )
     }
 
     /// The CSV cells by which the columns before `status` name their workloads and values.

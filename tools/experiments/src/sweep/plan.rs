@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use warpsim_sim::ron_file::{self, RonFile};
 
 use super::file::Sweep;
-use super::input::{Input, Source};
+use super::input::Input;
 use super::manifest::{Axis, Base, Manifest, Point};
 use super::record::Record;
 use super::request::Request;
@@ -15,7 +15,7 @@ use super::survey::Survey;
 use crate::failure::Failure;
 use crate::files::json::FORMAT;
 use crate::files::key::Key;
-use crate::text::{counted, grouped};
+use crate::text::{counted, grouped, idle_settings};
 use crate::workers::Workers;
 
 const MAX_POINTS: u64 = 100_000;
@@ -49,7 +49,12 @@ impl<'a> Plan<'a> {
             );
             return Err(file.error_at(&[ron_file::Key::Field("axes")], message).into());
         }
-        let designs = grid.designs(count as usize, request.seed);
+        let mut designs = grid.designs(count as usize, request.seed);
+        if let Some(baseline) = &space.sweep.baseline
+            && let Err(place) = designs.binary_search(baseline)
+        {
+            designs.insert(place, baseline.clone());
+        }
         let mut plan = Self::load(space, request, (0..workloads).collect(), workers)?;
 
         let survey = Mutex::new(Survey::new()?);
@@ -59,8 +64,11 @@ impl<'a> Plan<'a> {
             Ok(Key::of(&design))
         })?;
         plan.survey = survey.into_inner().expect("no holder panics");
-        if let Some((_, cause)) =
-            plan.survey.first_impossible.as_ref().filter(|_| plan.survey.impossible == count)
+        if let Some((_, cause)) = plan
+            .survey
+            .first_impossible
+            .as_ref()
+            .filter(|_| plan.survey.impossible == designs.len() as u64)
         {
             let message = format!("no design of the sweep is possible: {cause}");
             return Err(file.error_at(&[ron_file::Key::Field("axes")], message).into());
@@ -125,11 +133,11 @@ impl<'a> Plan<'a> {
         let inputs: Vec<_> = self.inputs.iter().filter(|(it, _)| !checked.contains(it)).collect();
         let warnings = workers.map("checking", &inputs, |&(&index, input)| {
             let (sweep, survey) = (&self.space.sweep, &self.survey);
-            if matches!(input.source, Source::Trace(_)) && !survey.has_exact {
+            if !input.subject.has_values() && !survey.has_exact {
                 let message = "a trace has no values, and every design of this sweep approximates";
                 return Err(sweep.file.error(sweep.workloads[index].ron, message).into());
             }
-            input.check(&survey.roomiest)
+            input.subject.check(&survey.roomiest)
         })?;
         let impossible = self.survey.first_impossible.iter().map(|(_, cause)| {
             format!(
@@ -137,7 +145,11 @@ impl<'a> Plan<'a> {
                 counted(self.survey.impossible, "design")
             )
         });
-        Ok(warnings.into_iter().flatten().chain(impossible).collect())
+        let idle = self.survey.idle_settings.iter();
+        let idle = idle.map(|(path, &designs)| {
+            format!("in {}, {}", counted(designs, "design"), idle_settings(path))
+        });
+        Ok(warnings.into_iter().flatten().chain(impossible).chain(idle).collect())
     }
 
     pub fn manifest(&self) -> Manifest {
@@ -151,7 +163,7 @@ impl<'a> Plan<'a> {
             (config.as_ref().map(|it| it.display().to_string()), self.space.base_configs());
         let notes = self.inputs.iter().flat_map(|(&index, input)| {
             let name = &sweep.workloads[index].label;
-            input.notes().iter().map(move |note| format!("{name}: {note}"))
+            input.subject.notes().iter().map(move |note| format!("{name}: {note}"))
         });
         Manifest {
             format: FORMAT,
@@ -163,6 +175,7 @@ impl<'a> Plan<'a> {
             caveats: self.survey.caveats.iter().cloned().chain(notes).collect(),
             base: Some(Base { config, set: set.clone(), sample, seed, max_cycles, configs }),
             columns: Record::columns().map(String::from).collect(),
+            baseline: sweep.baseline.clone().or_else(|| Some(self.points.first()?.values.clone())),
             points: self.points.clone(),
         }
     }

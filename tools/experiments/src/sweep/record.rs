@@ -51,6 +51,20 @@ impl Record {
         self.0.split(',').next() == Some(OK)
     }
 
+    /// Its time and its energy, if it has them. `columns` are those after `status`.
+    pub fn cost(&self, columns: &[String]) -> Option<[f64; 2]> {
+        // The cells of a point that is ok need no quotes.
+        let cell = |name| {
+            self.0
+                .split(',')
+                .nth(1 + columns.iter().position(|it| it == name)?)?
+                .trim()
+                .parse()
+                .ok()
+        };
+        self.is_ok().then(|| Some([cell(SECONDS)?, cell("energy_joules")?]))?
+    }
+
     pub fn line(&self) -> &str {
         &self.0
     }

@@ -20,7 +20,10 @@ pub fn rows(folder: &Folder, manifest: &Manifest) -> Option<HashMap<Key, Record>
     let rows = csv.records().flatten().filter_map(|row| {
         let row = Vec::from_iter(&row);
         let (leading, rest) = row.split_at(cells.len());
-        Some(((*keys.get(leading)?).clone(), Record::from_line(csv_line(rest))))
+        Some((
+            (*keys.get(leading)?).clone(),
+            Record::from_line(csv_line(&rest[..1 + manifest.columns.len()])),
+        ))
     });
     Some(rows.collect())
 }

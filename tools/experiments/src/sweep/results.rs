@@ -13,6 +13,8 @@ use crate::files::destination::Destination;
 use crate::files::json::write_json;
 use crate::files::key::Key;
 use crate::progress::Progress;
+use crate::ratios::factor;
+use crate::text::as_text;
 
 /// The points of a sweep, and those that have ended.
 pub struct Results<'a> {
@@ -135,6 +137,15 @@ impl<'a> Results<'a> {
         let quoted = |cell: &String| csv_line([cell]).strip_suffix('\n').map(str::to_owned);
         let cells: Vec<Vec<_>> =
             self.manifest.cells().iter().map(|it| it.iter().filter_map(quoted).collect()).collect();
+        let cost = |point: &Point| self.records.get(&point.key)?.cost(&self.manifest.columns);
+        let baselines = self
+            .manifest
+            .points
+            .iter()
+            .filter(|it| Some(&it.values) == self.manifest.baseline.as_ref());
+        let baselines: HashMap<_, _> =
+            baselines.filter_map(|it| Some((it.workload, cost(it)?))).collect();
+        let baseline_name = self.manifest.baseline_name().map(|name| as_text(&name));
         Destination::File(self.folder.results_path()).write(|out| {
             out.write_all(header.as_bytes())?;
             for point in &self.manifest.points {
@@ -144,7 +155,20 @@ impl<'a> Results<'a> {
                 {
                     write!(out, "{},", cells[index])?;
                 }
-                out.write_all(record.line().as_bytes())?;
+                let Some(name) = &baseline_name else {
+                    out.write_all(record.line().as_bytes())?;
+                    continue;
+                };
+                let both = baselines.get(&point.workload).zip(cost(point));
+                let (speedup, energy) = both
+                    .map(|(base, own)| (factor(base[0], own[0]), factor(own[1], base[1])))
+                    .unzip();
+                write!(
+                    out,
+                    "{},{}",
+                    record.line().trim_end_matches('\n'),
+                    csv_line((speedup, energy, name))
+                )?;
             }
             Ok(())
         })?;

@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use warpsim_sim::{Config, Gpu, Options};
+use warpsim_sim::{Config, Options};
 use warpsim_workloads::Outputs;
 
-use super::input::Source;
 use super::manifest::Point;
 use super::plan::Plan;
 use super::record::Record;
 use super::results::Results;
 use super::space::Design;
 use crate::failure::Failure;
-use crate::run::{exact_outputs, replay};
+use crate::run::{exact_outputs, is_approximated};
+use crate::subject::{Residency, Stop, residency};
 use crate::workers::Workers;
 
 /// Runs the missing points, and saves each as it ends.
@@ -44,18 +44,8 @@ pub struct Runner<'a> {
     exact_runs: Mutex<HashMap<(usize, Residency), ExactRun>>,
 }
 
-/// Made by the first point that needs it. A failure is kept as its message.
-type ExactRun = Arc<OnceLock<Result<Outputs, String>>>;
-
-/// What decides how the blocks of a functional run interleave, and so the outputs of a program
-/// with races or floating-point atomics.
-type Residency = [u32; 7];
-
-fn residency(config: &Config) -> Residency {
-    let sm = &config.sm;
-    let shared = config.shared_memory.bytes;
-    [sm.count, sm.warps, sm.blocks, sm.registers, sm.register_granule, sm.schedulers, shared]
-}
+/// Made by the first point that needs it.
+type ExactRun = Arc<OnceLock<Result<Outputs, Stop>>>;
 
 impl<'a> Runner<'a> {
     pub fn new(plan: &'a Plan<'a>, options: &'a Options) -> Self {
@@ -87,25 +77,20 @@ impl<'a> Runner<'a> {
         let (config, mut options) = (&design.config, self.options.clone());
         options.seed = design.seed;
         options.max_cycles = self.plan.request.max_cycles;
-        let workload = match &self.plan.inputs[&point.workload].source {
-            Source::Workload(workload) => workload,
-            Source::Trace(trace) => {
-                let (outcome, contents) =
-                    replay(trace, &mut Gpu::with_options(config.clone(), options)?, &mut |_| {});
-                contents?;
-                return Ok(Record::ok(config, &outcome.total, None));
-            }
-        };
-        let run = workload.measure(config, &options)?;
-        if !config.approximates() {
-            return Ok(Record::ok(config, &run.outcome.total, None));
-        }
-        let exact = self.exact_run(point.workload, config);
-        let exact = exact.get_or_init(|| {
-            exact_outputs(workload, config, &options).map_err(|it| it.message().to_owned())
+        let subject = &*self.plan.inputs[&point.workload].subject;
+        let exact =
+            is_approximated(subject, config).then(|| self.exact_run(point.workload, config));
+        let exact = exact.as_ref().map(|exact| {
+            let exact =
+                exact.get_or_init(|| exact_outputs(subject, config, &options).map_err(Stop::from));
+            exact.as_ref().map_err(Stop::clone)
         });
-        let exact = exact.as_ref().map_err(|cause| Failure::Program(cause.clone()))?;
-        Ok(Record::ok(config, &run.outcome.total, Some(&run.outputs.quality(exact))))
+        let (exact, run) = (exact.transpose()?, subject.measure(config, &options)?);
+        Ok(Record::ok(
+            config,
+            &run.outcome.total,
+            exact.map(|exact| run.outputs.quality(exact)).as_ref(),
+        ))
     }
 
     fn exact_run(&self, workload: usize, config: &Config) -> ExactRun {

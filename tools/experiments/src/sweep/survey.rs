@@ -1,6 +1,6 @@
 //! What must be known of a sweep's designs as a whole, without keeping each.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use warpsim_configs::PRESETS;
 use warpsim_sim::config::InvalidField;
@@ -15,6 +15,8 @@ pub struct Survey {
     /// A plain machine whose SM holds whatever that of any design does.
     pub roomiest: Config,
     pub caveats: BTreeSet<String>,
+    /// The settings that have no effect, each with the number of designs in which that is so.
+    pub idle_settings: BTreeMap<String, u64>,
 }
 
 impl Survey {
@@ -25,6 +27,7 @@ impl Survey {
             has_exact: false,
             roomiest: Config::preset(PRESETS[0].name)?,
             caveats: BTreeSet::new(),
+            idle_settings: BTreeMap::new(),
         })
     }
 
@@ -37,6 +40,10 @@ impl Survey {
             }
             return;
         }
+        config
+            .idle_settings()
+            .into_iter()
+            .for_each(|path| *self.idle_settings.entry(path).or_default() += 1);
         self.has_exact |= !config.approximates();
         self.caveats.extend(Some(&config.caveat).filter(|it| !it.is_empty()).cloned());
         let (sm, shared) = (&mut self.roomiest.sm, &mut self.roomiest.shared_memory);

@@ -7,7 +7,7 @@ use std::path::Path;
 use csv::StringRecord;
 
 use super::folder::Folder;
-use super::manifest::{Axis, Manifest};
+use super::manifest::{Axis, BASELINE, Manifest};
 use super::pareto::{self, Cost};
 use super::record::{LOSS, METRIC, OK, SECONDS};
 use crate::failure::Failure;
@@ -68,7 +68,11 @@ impl Table {
         if !header.iter().take(leading).eq(manifest.leading_columns()) {
             return Err("line 1: its columns are not those of the sweep's manifest".to_owned());
         }
-        let numeric = header.iter().enumerate().skip(leading).filter(|(_, name)| *name != METRIC);
+        let numeric = header
+            .iter()
+            .enumerate()
+            .skip(leading)
+            .filter(|(_, name)| ![METRIC, BASELINE].contains(name));
         let (places, columns): (Vec<_>, _) = numeric.map(|(at, it)| (at, it.to_owned())).unzip();
         let indices = |cells: Vec<String>| cells.into_iter().zip(0..).collect();
         let names: Vec<_> = manifest.cells().into_iter().map(indices).collect();

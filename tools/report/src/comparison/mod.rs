@@ -15,7 +15,7 @@ const NOTICEABLE: f64 = 1.0005;
 /// With more bars than this, a chart takes the page's width.
 const BARS_IN_HALF: usize = 12;
 
-pub fn page(comparison: &Comparison) -> String {
+pub fn page(comparison: &Comparison) -> Page {
     let (configs, workloads) = (comparison.means.len(), comparison.by_workload().len());
     let what = match workloads {
         1 => comparison.runs[0].workload.clone(),
@@ -33,9 +33,19 @@ pub fn page(comparison: &Comparison) -> String {
     }
     comparison.findings(&mut page);
     comparison.speed(&mut page);
+    if comparison.runs.iter().any(|run| !run.pictures.is_empty()) {
+        page.section("Pictures");
+        let runs = comparison
+            .runs
+            .iter()
+            .map(|run| (format!("{} on {}, ", run.workload, run.config), run));
+        page.pictures(
+            runs.flat_map(|(prefix, run)| run.pictures.iter().map(move |it| it.captioned(&prefix))),
+        );
+    }
     comparison.causes(&mut page);
     comparison.tables(&mut page);
-    page.finish()
+    page
 }
 
 /// 0 for an exact run.

@@ -31,8 +31,8 @@ impl Tile {
 pub struct Page {
     title: String,
     subtitle: String,
-    navigation: String,
-    sections: usize,
+    /// The title of each, and where in the body it starts.
+    sections: Vec<(String, usize)>,
     body: String,
 }
 
@@ -40,15 +40,45 @@ impl Page {
     /// An empty page.
     pub fn new(title: &str, subtitle: &str) -> Self {
         let (title, subtitle) = (title.to_owned(), subtitle.to_owned());
-        Self { title, subtitle, navigation: String::new(), sections: 0, body: String::new() }
+        Self { title, subtitle, sections: Vec::new(), body: String::new() }
     }
 
     /// Starts a section, with a link to it at the top.
     pub fn section(&mut self, title: &str) {
-        self.sections += 1;
-        let (number, title) = (self.sections, Escaped(title));
-        put!(self.navigation, "<a href=\"#section-{number}\">{title}</a>");
-        put!(self.body, "<h2 id=\"section-{number}\">{title}</h2>\n");
+        self.sections.push((title.to_owned(), self.body.len()));
+    }
+
+    /// Adds all of another page as a folded section.
+    pub fn append(&mut self, name: &str, other: Self) {
+        self.section(name);
+        let body = other.body_with(|_, title| format!("<h3>{title}</h3>\n"));
+        self.folded(&other.title, |page| {
+            page.text(&other.subtitle);
+            page.body += &body;
+        });
+    }
+
+    /// The body, with what `heading` makes of each section's number and title.
+    fn body_with(&self, heading: impl Fn(usize, Escaped<'_>) -> String) -> String {
+        let (mut html, mut done) = (String::new(), 0);
+        for ((title, start), number) in self.sections.iter().zip(1..) {
+            html.extend([&self.body[done..*start], &heading(number, Escaped(title))]);
+            done = *start;
+        }
+        html + &self.body[done..]
+    }
+
+    /// A row of PNG pictures, each with its caption and in Base64.
+    pub(crate) fn pictures<'a>(&mut self, pictures: impl IntoIterator<Item = (String, &'a str)>) {
+        self.body.push_str("<div class=\"pictures\">");
+        for (caption, png) in pictures {
+            let (caption, png) = (Escaped(&caption), Escaped(png));
+            put!(
+                self.body,
+                "<div><img alt=\"{caption}\" src=\"data:image/png;base64,{png}\"><span>{caption}</span></div>"
+            );
+        }
+        self.body.push_str("</div>\n");
     }
 
     /// A heading within a section.
@@ -126,6 +156,9 @@ impl Page {
     /// The contents of the HTML file.
     pub fn finish(self) -> String {
         let (title, subtitle) = (Escaped(&self.title), Escaped(&self.subtitle));
+        let link = |((title, _), number): (&(String, _), usize)| {
+            format!("<a href=\"#section-{number}\">{}</a>", Escaped(title))
+        };
         format!(
             "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
              <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
@@ -135,8 +168,8 @@ impl Page {
              <main class=\"grid\">\n{}</main>\n<footer>Written by warpsim {}</footer>\n\
              <script>\n{}</script></body></html>\n",
             include_str!("style.css"),
-            self.navigation,
-            self.body,
+            self.sections.iter().zip(1..).map(link).collect::<String>(),
+            self.body_with(|number, title| format!("<h2 id=\"section-{number}\">{title}</h2>\n")),
             env!("CARGO_PKG_VERSION"),
             include_str!("script.js"),
         )

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use crate::markup::shortened;
+use crate::names::demangled;
 use crate::page::{Cell, Page, Table};
 use crate::slots::{USES, Use};
 use crate::stored::{Line, Listing, Part, Run, SourceLine};
@@ -62,7 +63,7 @@ pub fn costliest_line(run: &Run) -> Option<String> {
     Some(format!(
         "The costliest line is {} of {}{}, with {share} of the {}{}",
         line.line,
-        shortened(&kernel.kernel, 60),
+        shortened(&demangled(&kernel.kernel), 60),
         line.source.as_ref().map_or(String::new(), |it| format!(" ({})", place(it))),
         match run.functional {
             true => "issues".to_owned(),
@@ -98,7 +99,7 @@ pub fn add(page: &mut Page, run: &Run) {
     }
     for (rank, &(kernel, cost)) in kernels.iter().enumerate() {
         let launches = counted(kernel.launches.unwrap_or(1) as usize, "launch", "launches");
-        let mut title = format!("{}: {launches}", kernel.kernel);
+        let mut title = format!("{}: {launches}", demangled(&kernel.kernel));
         if kernels.len() > 1 {
             title += &format!(", {} of the heat", Unit::Share.format(cost / whole));
         }

@@ -6,6 +6,7 @@ mod warnings;
 
 use crate::chart::{Axis, Bars, Series};
 use crate::markup::shortened;
+use crate::names::demangled;
 use crate::page::{Cell, Page, Table, Tile};
 use crate::slots::{Split, USES};
 use crate::stored::{Counters, Part, Run, fields};
@@ -14,9 +15,7 @@ use crate::unit::{Unit, counted, number};
 /// From this use of the DRAM bus, it is what limits a run.
 const SATURATED: f64 = 0.6;
 
-pub fn page(run: &Run, name: &str) -> String {
-    let workload = run.host.workload.as_deref().unwrap_or(name);
-    let machine = run.host.machine.as_ref().map_or(String::new(), |it| format!(" on {it}"));
+pub fn page(run: &Run, name: &str) -> Page {
     let facts = [
         Some(counted(run.launch_count.unwrap_or(run.launches.len()), "launch", "launches")),
         run.total.by_name.get("blocks").map(|&it| counted(it as usize, "block", "blocks")),
@@ -24,17 +23,21 @@ pub fn page(run: &Run, name: &str) -> String {
         run.seed.map(|seed| format!("seed {seed}")),
     ];
     let facts: Vec<_> = facts.into_iter().flatten().collect();
-    let mut page = Page::new(&format!("{workload}{machine}"), &facts.join(" · "));
+    let mut page = Page::new(&run.title(name), &facts.join(" · "));
     warnings::of(run).iter().for_each(|warning| page.warning(warning));
     findings(&mut page, run);
     page.tiles(tiles(run));
+    if !run.pictures.is_empty() {
+        page.section("Pictures");
+        page.pictures(run.pictures.iter().map(|it| it.captioned("")));
+    }
     issue(&mut page, &run.total);
     over_time::add(&mut page, run);
     energy_and_memory(&mut page, &run.total);
     launches(&mut page, run);
     listing::add(&mut page, run);
     details(&mut page, run);
-    page.finish()
+    page
 }
 
 fn findings(page: &mut Page, run: &Run) {
@@ -248,7 +251,7 @@ fn parts_table(parts: &[Part], numbers: Option<&[u64]>) -> Table {
     for (index, part) in parts.iter().enumerate() {
         let number = numbers.map(|it| it.get(index).copied().unwrap_or(index as u64));
         let number = number.map(|it| Cell::figure(it as f64, Unit::Number));
-        let name = Cell::text(&shortened(&part.kernel, 200));
+        let name = Cell::text(&shortened(&demangled(&part.kernel), 200));
         let figures = columns
             .iter()
             .map(|(_, unit, read)| Cell::figure(read(part).unwrap_or(f64::NAN), *unit));

@@ -13,7 +13,7 @@ pub use data::{Axis, Design, Row, Sweep};
 
 impl Sweep {
     /// The contents of its HTML file.
-    pub fn page(&self) -> String {
+    pub fn page(&self) -> Page {
         let failed = self.rows.iter().filter(|row| row.failure.is_some()).count();
         let facts = [
             counted(self.rows.len(), "point", "points"),
@@ -45,6 +45,6 @@ impl Sweep {
             tables::add_best(&mut page, self, &rows);
         }
         tables::add_points(&mut page, self);
-        page.finish()
+        page
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use warpsim_isa::safety::{Allocation, Place};
 use warpsim_isa::{Access, IntOp, Module, Op, Operand, Parameter, Space, Type, VarId};
 
+use super::bounds::Bound;
 use crate::emit::Emitter;
 use crate::patch::{Patch, Point};
 
@@ -18,15 +19,24 @@ pub struct Base {
     ty: Type,
 }
 
-/// Those that a function has computed at its start.
-pub type Bases = HashMap<Base, Operand>;
+/// What a function has computed at its start: each is a base or a size, less some bytes.
+pub type Bases = HashMap<(Base, u64), Operand>;
 
 pub struct Clamp {
     pub load: Place,
     access: Access,
     base: Base,
-    /// The greatest offset at which the load fits.
-    last: u64,
+    size: Size,
+}
+
+/// The bytes of an allocation.
+#[derive(Clone, Copy)]
+pub enum Size {
+    Known(u64),
+    /// Each launch is to give those of this argument.
+    OfArgument(usize),
+    /// It gives them in this parameter.
+    Parameter(VarId),
 }
 
 impl Clamp {
@@ -35,7 +45,7 @@ impl Clamp {
         module: &Module,
         load: Place,
         allocation: Allocation,
-        size_of: impl Fn(usize) -> Option<u64>,
+        size_of: impl Fn(usize) -> Option<Size>,
     ) -> Option<Self> {
         let function = &module[load.function];
         let instruction = &function.body[load.instruction];
@@ -43,9 +53,9 @@ impl Clamp {
         else {
             return None;
         };
-        let (variable, space, bytes) = match allocation {
+        let (variable, space, size) = match allocation {
             Allocation::Variable(id) if module[id].align >= access.bytes() => {
-                (id, module[id].space, module[id].bytes)
+                (id, module[id].space, Size::Known(module[id].bytes))
             }
             Allocation::Argument(index) => match function.params[index] {
                 Parameter::Var(id) => (id, Space::Global, size_of(index)?),
@@ -59,15 +69,43 @@ impl Clamp {
         let ty = if is_wide { Type::U64 } else { Type::U32 };
         let base =
             Base { variable, home: module[variable].space, is_generic: access.space.is_none(), ty };
-        let last = bytes.checked_sub(access.bytes().into())?;
-        fits.then_some(Self { load, access, base, last })
+        let is_too_small = matches!(size, Size::Known(bytes) if bytes < access.bytes().into());
+        (fits && !is_too_small).then_some(Self { load, access, base, size })
+    }
+
+    /// Gives its kernel the parameters that it needs.
+    pub fn with_parameters(mut self, module: &mut Module) -> Self {
+        if let Size::OfArgument(index) = self.size {
+            let [start, bytes] = [Bound::Start(index), Bound::Bytes(index)]
+                .map(|bound| bound.parameter(module, self.load.function, self.base.variable));
+            (self.base.variable, self.size) = (start, Size::Parameter(bytes));
+        }
+        self
+    }
+
+    /// The greatest offset at which the load fits.
+    fn last(&self, patch: &mut Patch, bases: &mut Bases) -> Operand {
+        let width = u64::from(self.access.bytes());
+        let variable = match self.size {
+            Size::Known(bytes) => return Operand::Imm(bytes - width),
+            Size::Parameter(variable) => variable,
+            Size::OfArgument(_) => unreachable!("it has been given its parameters"),
+        };
+        let bytes = Base { variable, is_generic: true, ..self.base };
+        *bases.entry((bytes, width)).or_insert_with(|| {
+            let bytes = bytes.compute(patch.at(Point::Start));
+            let mut code = patch.at(Point::Start);
+            let bytes = code.int("last", IntOp::Max, Type::U64, &[bytes, Operand::Imm(width)]);
+            code.int("last", IntOp::Sub, Type::U64, &[bytes, Operand::Imm(width)])
+        })
     }
 
     pub fn write(&self, patch: &mut Patch, bases: &mut Bases) {
         let (index, ty, mut access) = (self.load.instruction, self.base.ty, self.access);
-        let base =
-            *bases.entry(self.base).or_insert_with(|| self.base.compute(patch.at(Point::Start)));
-        let address = patch.function.body[index].sources[0];
+        let base = *bases
+            .entry((self.base, 0))
+            .or_insert_with(|| self.base.compute(patch.at(Point::Start)));
+        let (address, last) = (patch.function.body[index].sources[0], self.last(patch, bases));
         let constant = |value: i64| Operand::Imm(value as u64 & (u64::MAX >> (64 - ty.bits())));
 
         let mut code = patch.at(Point::Before(index));
@@ -75,7 +113,7 @@ impl Clamp {
         if access.offset != 0 {
             offset = code.int("offset", IntOp::Add, ty, &[offset, constant(access.offset)]);
         }
-        offset = code.int("offset", IntOp::Min, ty, &[offset, Operand::Imm(self.last)]);
+        offset = code.int("offset", IntOp::Min, ty, &[offset, last]);
         if access.bytes() > 1 {
             let bits = if ty == Type::U64 { Type::B64 } else { Type::B32 };
             offset = code.int(

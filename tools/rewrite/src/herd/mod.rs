@@ -1,17 +1,21 @@
 //! Software branch herding.
 
+mod bounds;
 mod branches;
 mod clamps;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpsim_isa::safety::{Binding, Hazard, Place, Safeguard, Safety, Site, Technique, Verdict};
+use warpsim_isa::safety::{
+    Binding, Hazard, Launched, Place, Safeguard, Safety, Site, Technique, Verdict,
+};
 use warpsim_isa::{Cfg, FuncId, Module, Op, PostDominators};
 
 use crate::emit::needs_members;
 use crate::patch::Patch;
+pub use bounds::Bound;
 pub use branches::Rule;
-use clamps::{Bases, Clamp};
+use clamps::{Bases, Clamp, Size};
 
 /// Why a branch is not herded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,8 +39,9 @@ pub enum Refusal {
 pub struct Herder<'a> {
     module: &'a Module,
     safety: Safety,
-    /// By kernel and argument, the bytes of its buffer if all launches agree on them.
-    sizes: BTreeMap<(FuncId, usize), Option<u64>>,
+    /// By kernel and argument, the bytes of its buffer if all launches agree on them. `None` if each launch
+    /// passes its bounds.
+    sizes: Option<BTreeMap<(FuncId, usize), Option<u64>>>,
     cap: u32,
 }
 
@@ -58,7 +63,18 @@ impl<'a> Herder<'a> {
                 *agreed = size.filter(|_| *agreed == size);
             }
         }
-        Self { module, safety: Safety::of_launches(module, launches), sizes, cap }
+        Self { module, safety: Safety::of_launches(module, launches), sizes: Some(sizes), cap }
+    }
+
+    /// For a module of a program, whose buffers may have any size. A kernel with clamps gets more parameters,
+    /// which [`Bound`] describes.
+    pub fn in_program(
+        module: &'a Module,
+        launches: &[Binding],
+        others: &[Launched],
+        cap: u32,
+    ) -> Self {
+        Self { module, safety: Safety::among(module, launches, others), sizes: None, cap }
     }
 
     /// The conditional branches that the launches can reach.
@@ -117,6 +133,11 @@ impl<'a> Herder<'a> {
         choice: &BTreeMap<Place, Rule>,
         safeguards: &BTreeSet<Safeguard>,
     ) -> Result<Module, Refusal> {
+        let mut clamps = BTreeMap::new();
+        for safeguard in safeguards {
+            let clamp = self.clamp(safeguard)?;
+            clamps.extend(clamp.map(|clamp| (safeguard, clamp.with_parameters(&mut module))));
+        }
         for (id, function) in (0..).map(FuncId).zip(&mut module.functions) {
             let (mut patch, mut bases) =
                 (Patch::new(function, needs_members(self.module)), Bases::new());
@@ -130,7 +151,7 @@ impl<'a> Herder<'a> {
                 {
                     branches::cap(&mut patch, exit.instruction, exit_is_taken, header, self.cap);
                 } else if let Some(clamp) =
-                    self.clamp(safeguard)?.filter(|it| it.load.function == id)
+                    clamps.get(safeguard).filter(|it| it.load.function == id)
                 {
                     clamp.write(&mut patch, &mut bases);
                 }
@@ -174,7 +195,10 @@ impl<'a> Herder<'a> {
         match *safeguard {
             Safeguard::Cap { .. } => Ok(None),
             Safeguard::Clamp { load, allocation } => {
-                let size_of = |argument| *self.sizes.get(&(load.function, argument))?;
+                let size_of = |argument| match &self.sizes {
+                    Some(sizes) => sizes.get(&(load.function, argument))?.map(Size::Known),
+                    None => Some(Size::OfArgument(argument)),
+                };
                 let clamp = Clamp::new(self.module, load, allocation, size_of);
                 clamp.map(Some).ok_or(Refusal::UnknownBounds(load.line))
             }

@@ -13,7 +13,6 @@ use super::neuralizer::Neuralizer;
 use super::numbers::Value;
 use super::operands::rename_reads;
 use super::{Cut, Obstacle, cleanup, ptx};
-use crate::Herder;
 use crate::emit::Emitter;
 
 /// The line of the moves that hand a network's results to the program.
@@ -69,8 +68,7 @@ impl Neuralizer<'_> {
                 }
             }
         }
-        let bytes = |buffer: u64| self.buffers[buffer as usize].bytes;
-        let herder = Herder::new(&shown, &self.launches, bytes, self.loop_cap);
+        let herder = self.surroundings.herder(&shown, &self.launches, self.loop_cap);
         herder.tolerate(module, &loads).map_err(Obstacle::Unsafe)
     }
 }

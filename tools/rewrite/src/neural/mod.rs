@@ -27,7 +27,7 @@ use crate::registers::{most_live, reachable};
 pub use cuda::cuda;
 pub use cut::Cut;
 pub use inject::Replacement;
-pub use neuralizer::{BufferFacts, Neuralizer};
+pub use neuralizer::{BufferFacts, Neuralizer, Surroundings};
 pub use numbers::Value;
 pub use purity::Obstacle;
 use purity::Purity;

@@ -183,7 +183,7 @@ impl<'a> Purity<'a> {
     fn loads_table_argument(&self, load: &Instruction) -> bool {
         let Some(index) = self.position(load, &self.function.params) else { return false };
         let mut launches = self.neuralizer.launches.iter().filter(|it| it.kernel == self.id);
-        let is_table = |buffer: u64| self.neuralizer.buffers[buffer as usize].is_table;
+        let is_table = |buffer: u64| self.neuralizer.surroundings.is_table(buffer);
         self.function.is_kernel && launches.all(|it| it.buffers[index].is_some_and(is_table))
     }
 }

@@ -10,16 +10,18 @@ use warpsim_experiments::files::inputs;
 
 use crate::options::SimulationOptions;
 use crate::show::comparison;
+use crate::subjects::{ConfirmOptions, ProgramOptions};
 use crate::terminal::print;
 
 /// Run workloads on several machines, and compare each machine with the first
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  warpsim compare bfs particles newton --configs gtx480,gtx480-pwr,gtx480-tbc"
+    after_help = "Example:\n  warpsim compare bfs particles newton --configs gtx480,gtx480-pwr,gtx480-tbc\n  \
+ warpsim compare --configs gtx480,gtx480-termination --output out.pgm -- ./app 512"
 )]
 pub struct Compare {
-    /// Built-in names, .ron files, or folders that hold workload.ron
-    #[arg(required = true, value_name = "WORKLOAD")]
+    /// Built-in names, .ron files with a Workload or a Program, folders that hold workload.ron, or traces
+    #[arg(required_unless_present = "command", value_name = "WORKLOAD")]
     workloads: Vec<PathBuf>,
     /// Presets or RON files; the first is the baseline
     #[arg(long, alias = "config", required = true, value_name = "A,B,...", value_delimiter = ',')]
@@ -34,6 +36,8 @@ pub struct Compare {
     #[arg(long, value_name = "FILE|-")]
     csv: Option<PathBuf>,
     #[command(flatten)]
+    program: ProgramOptions,
+    #[command(flatten)]
     simulation: SimulationOptions,
 }
 
@@ -45,9 +49,7 @@ impl Compare {
             Ok(Machine { name, config: inputs::config(path, &self.set)? })
         });
         let machines = machines.collect::<Result<_, Failure>>()?;
-        let workloads =
-            self.workloads.iter().map(|it| Ok((it.display().to_string(), inputs::workload(it)?)));
-        let workloads = workloads.collect::<Result<_, Failure>>()?;
+        let workloads = self.program.load(&self.workloads, &ConfirmOptions::default())?;
         let workers = self.simulation.start_workers()?;
         let comparison = Comparison::new(workloads, machines, &workers)?;
 

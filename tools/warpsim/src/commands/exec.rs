@@ -2,25 +2,28 @@
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
-use warpsim_cuda::{Driver, Program, StartError};
 use warpsim_experiments::Failure;
+use warpsim_experiments::exec::{Execution, Interruption, Log, Plan, find};
 use warpsim_experiments::files::claims::claim_input;
 use warpsim_experiments::files::destination::Destination;
-use warpsim_experiments::files::folder::WorkloadFolder;
+use warpsim_experiments::files::folder::{CONFIG_FILE, WorkloadFolder};
 use warpsim_experiments::files::inputs;
+use warpsim_experiments::files::kind::Kind;
+use warpsim_experiments::program::Program;
+use warpsim_experiments::selection::Selection;
 use warpsim_sim::Gpu;
 
-use crate::exec::{Ending, Log, Plan, Runner, Selection, lock, say};
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::{self, Report};
 use crate::signals;
-use crate::single_run::observing::ObserverOptions;
+use crate::single_run::observing::{ObserverOptions, Observers};
 use crate::single_run::recording::Recording;
+use crate::terminal::say;
 
 /// Run a compiled CUDA program with warpsim as its GPU
 #[derive(clap::Args)]
@@ -32,6 +35,9 @@ pub struct Exec {
     /// Write the result as JSON; with - the program's own output goes to standard error
     #[arg(long, value_name = "FILE|-")]
     json: Option<PathBuf>,
+    /// Use the config and the rewritten kernels that tune, herd, recombine or neuralize left there for this binary
+    #[arg(long, value_name = "DIR")]
+    apply: Option<PathBuf>,
     /// Write a trace of every launch, which `replay` reads
     #[arg(long, value_name = "FILE")]
     record: Option<PathBuf>,
@@ -77,64 +83,49 @@ LAUNCHES is a list with commas of:
 
 The summary goes to standard error, and the exit status is the program's own.";
 
-fn start_failure(error: StartError) -> Failure {
-    match error {
-        StartError::Program(message) => Failure::Input(message),
-        StartError::Host(message) => Failure::Host(message),
-    }
-}
-
 impl Exec {
-    pub fn execute(self) -> Result<ExitCode, Failure> {
+    pub fn execute(mut self) -> Result<ExitCode, Failure> {
         let start = Instant::now();
         let mut options = self.simulation.options_for_one_run();
         (options.functional, options.lenient_reads) = (self.functional, !self.strict_reads);
-        let interrupt = Arc::clone(options.interrupt.insert(Arc::default()));
+        options.interrupt = Some(Arc::default());
         // Before any GPU is made, since each asks once whether it is logged.
         self.simulation.start_log();
+        if let Some(folder) = &self.apply {
+            self.machine.default_to(folder.join(CONFIG_FILE));
+        }
         let config = self.machine.load()?;
-        let new_gpu = move || Gpu::with_options(config.clone(), options.clone());
-        let (machine, mut first_gpu) = (new_gpu()?, new_gpu()?);
-        machine.check_mode().map_err(|error| Failure::Input(error.to_string()))?;
-        let mut program =
-            Program::new(&self.command[0], &self.command[1..]).map_err(start_failure)?;
+        let new_gpu = || Gpu::with_options(config.clone(), options.clone());
+        let (machine, mut gpu) = (new_gpu()?, new_gpu()?);
+        let mut program = find(&self.command[0], &self.command[1..])?;
         claim_input(program.path())?;
         inputs::claim_arguments(&self.command[1..])?;
-
+        let mut plan = Plan::default();
+        let applied = self
+            .apply
+            .as_deref()
+            .map(|folder| apply(folder, program.path(), &mut plan))
+            .transpose()?;
         let json = self.json.as_deref().map(Destination::open).transpose()?;
         if json.as_ref().is_some_and(Destination::is_stdout) {
             program.divert_output();
         }
-        let recording = self.record.as_deref().map(|path| Recording::start(path, &mut first_gpu));
-        let recording = recording.transpose()?;
-        let observation = self.observers.start(machine.config())?;
-        let plan = Arc::new(self.plan()?);
-        let log = Arc::new(Mutex::new(Log::default()));
-        program.warnings().for_each(|warning| lock(&log).warn(warning));
+        let recording =
+            self.record.as_deref().map(|path| Recording::start(path, &mut gpu)).transpose()?;
+        let observation = self.observers.start(&config)?;
+        self.add_to(&mut plan, observation.observers.clone())?;
 
-        let attach = {
-            let (plan, log, observers) =
-                (Arc::clone(&plan), Arc::clone(&log), observation.observers.clone());
-            let (first_gpu, records) = (Mutex::new(Some(first_gpu)), recording.is_some());
-            move || -> (Gpu, Box<dyn Driver>) {
-                let first = lock(&first_gpu).take();
-                let runner = Runner::new(&plan, &log, records && first.is_none());
-                let mut gpu = first.unwrap_or_else(|| new_gpu().expect("the config is valid"));
-                observers.attach(&mut gpu);
-                (gpu, Box::new(runner))
-            }
-        };
-        let tell = {
-            let log = Arc::clone(&log);
-            move |bypass| lock(&log).note_bypass(bypass)
-        };
         // A signal is the program's to answer. Its launches go on until it ends, as on a card.
         signals::defer(Arc::default());
-        let running = program.start(attach, tell).map_err(start_failure)?;
-        let ending = Ending::wait_for(running, &interrupt, &log)?;
+        let mut execution = Execution::start(program, gpu, plan)?;
+        let (status, is_killed) = signals::pass_on(execution.id(), || execution.wait());
+        let interruption = signals::received().map(|signal| Interruption { signal, is_killed });
+        let mut log = execution.finish(status, interruption, false)?;
+        // Only now is it known what a script ran, and which libraries were used.
+        log.loaded_files.iter().try_for_each(|file| claim_input(file))?;
+        log.program.command =
+            self.command.iter().map(|word| word.to_string_lossy().into_owned()).collect();
 
-        let mut log = lock(&log);
-        log.close(&plan, &ending);
         let (breakdown, observed) = observation.finish();
         let report = Report {
             workload: &self.command[0].to_string_lossy(),
@@ -144,8 +135,10 @@ impl Exec {
             module_of: &|kernel| &log.modules[kernel],
             outcome: &log.outcome,
             stopped: log.stopped.as_deref(),
-            notes: &log.notes(None),
+            notes: &[applied.unwrap_or_default(), log.notes(None)].concat(),
             quality: None,
+            pictures: &[],
+            is_exec: true,
             sass: None,
             program: Some(&log.program),
             breakdown: breakdown.as_ref(),
@@ -156,17 +149,20 @@ impl Exec {
         // With no standard error there is nobody to tell.
         let _ = self.summarise(&report, &log);
         match recorded.and(observed).and(written) {
-            Ok(()) | Err(Failure::ClosedPipe) => log.verdict(),
+            Ok(()) | Err(Failure::ClosedPipe) => log.verdict().map(ExitCode::from),
             Err(failure) => Err(failure),
         }
     }
 
-    fn plan(&self) -> Result<Plan, Failure> {
+    fn add_to(&self, plan: &mut Plan, observers: Observers) -> Result<(), Failure> {
         let folder = self.capture.as_deref().map(WorkloadFolder::for_capture).transpose()?;
-        let workers = self.recombine.then(|| self.simulation.start_workers()).transpose()?;
         let which = self.capture_launch.clone().unwrap_or_else(Selection::first);
-        let capture = folder.map(|folder| (which, folder));
-        Ok(Plan { timed: self.time.clone(), capture, workers })
+        (plan.timed, plan.capture) = (self.time.clone(), folder.map(|folder| (which, folder)));
+        plan.recombiners = self.recombine.then(|| self.simulation.start_workers()).transpose()?;
+        plan.is_recorded = self.record.is_some();
+        plan.say = Some(say);
+        plan.observe = Some(Box::new(move |gpu| observers.attach(gpu)));
+        Ok(())
     }
 
     fn summarise(&self, report: &Report<'_>, log: &Log) -> io::Result<()> {
@@ -179,7 +175,25 @@ impl Exec {
         if self.profile {
             show::profile::write(&mut text, report)?;
         }
-        say(format_args!("{}", String::from_utf8_lossy(&text).trim_end()));
+        say(String::from_utf8_lossy(&text).trim_end());
         Ok(())
     }
+}
+
+/// Gives what results are to say of the kernels in `folder`.
+fn apply(folder: &Path, binary: &Path, plan: &mut Plan) -> Result<Vec<String>, Failure> {
+    if Kind::of_subject(folder)? == Kind::Program {
+        return Program::apply(folder, binary, plan);
+    }
+    // A launch that was captured and tuned has only its config to give.
+    let workload = inputs::workload(&Path::new(".").join(folder))?;
+    if warpsim_cuda::embedded_ptx(binary).iter().any(|it| it == workload.ptx().module().text()) {
+        return Ok(Vec::new());
+    }
+    Err(Failure::Input(format!(
+        "{} was made for another binary, or its PTX was rewritten for one captured launch; search on the whole \
+         program, as in `warpsim herd --max-loss 0.05 --out DIR -- {} ARGUMENTS`",
+        folder.display(),
+        binary.display()
+    )))
 }

@@ -3,23 +3,20 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use warpsim_experiments::Failure;
 use warpsim_experiments::files::folder::NETWORK_FILES;
-use warpsim_experiments::methods::neural::{self, Controls, NeuralSearch};
+use warpsim_experiments::methods::by_module;
+use warpsim_experiments::methods::neural::{self, Controls, NeuralSearch, Neuralizing};
+use warpsim_experiments::subject::Code;
+use warpsim_experiments::{Failure, Subject};
 use warpsim_train::Activation;
 
-use super::improving::{Task, parse_loss};
-use crate::options::{MachineOptions, SimulationOptions};
+use super::improving::{Task, TaskOptions, parse_loss};
 use crate::show::neural::summary;
-use crate::show::tuning::files;
-use crate::terminal::print;
 
 /// Replace divergent regions of the PTX by neural networks, as far as a limit on quality allows
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  warpsim neuralize kinematics --max-loss 0.04 --out neural")]
 pub struct Neuralize {
-    /// A built-in name, a .ron file, or a folder that holds workload.ron
-    workload: PathBuf,
     /// The most quality that may be lost, from 0 to 1; 0.04 is 4%
     #[arg(long, value_name = "X", value_parser = parse_loss, allow_negative_numbers = true)]
     max_loss: f64,
@@ -42,9 +39,7 @@ pub struct Neuralize {
     #[arg(long)]
     fallback: bool,
     #[command(flatten)]
-    machine: MachineOptions,
-    #[command(flatten)]
-    simulation: SimulationOptions,
+    task: TaskOptions,
 }
 
 #[derive(Clone)]
@@ -70,12 +65,12 @@ fn activations() -> impl TypedValueParser<Value = Activation> {
 
 impl Neuralize {
     pub fn execute(self) -> Result<(), Failure> {
-        let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
+        let task = Task::load(&self.task, &self.out)?;
         task.require_output()?;
         task.require_exact_machine("neuralize")?;
         let (workers, folder) = &task.start(&NETWORK_FILES)?;
 
-        let Task { workload, config, options, .. } = &task;
+        let (Task { config, options, .. }, limit) = (&task, self.max_loss);
         let controls = Controls {
             region: self.region,
             topology: self.topology.map(|it| it.0),
@@ -83,16 +78,13 @@ impl Neuralize {
             prune: self.prune,
             fallback: self.fallback,
         };
-        let settings =
-            NeuralSearch { workload, config, options, workers, limit: self.max_loss, controls };
-        let found = settings.neuralize()?;
-
-        let (result, pictures) = match &found.chosen {
-            Some(it) => (&it.workload, it.run.outputs.pictures(&found.baseline.outputs)),
-            None => (workload, Vec::new()),
+        let search = |workload: &dyn Subject, code: &Code| {
+            let controls = controls.clone();
+            NeuralSearch { workload, code, config, options, workers, limit, controls }.neuralize()
         };
-        folder.write(result, config, &pictures, &neural::files::all(&settings, &found))?;
-        let summary = summary(&task.title(), self.max_loss, &found);
-        print(&format!("{summary}\n{}", files(&self.out, &pictures)))
+        let found = by_module(&*task.workload, (config, options), search, Neuralizing::workload)?;
+        let pictures = task.pictures(&found, &found.searches[0].1.baseline.outputs)?;
+        let texts = neural::files::all(&controls, &found.searches);
+        task.finish(folder, &found, (&pictures, &texts), |title, _, it| summary(title, limit, it))
     }
 }

@@ -2,22 +2,19 @@
 
 use std::path::PathBuf;
 
-use warpsim_experiments::Failure;
+use warpsim_experiments::methods::by_module;
 use warpsim_experiments::methods::recombination::recombine;
+use warpsim_experiments::subject::Code;
+use warpsim_experiments::{Failure, Subject};
 use warpsim_rewrite::recombine::{Layout, Settings};
 
-use super::improving::Task;
-use crate::options::{MachineOptions, SimulationOptions};
+use super::improving::{Task, TaskOptions};
 use crate::show::recombination::summary;
-use crate::show::tuning::files;
-use crate::terminal::print;
 
 /// Rewrite the PTX so that threads on the same arm of a branch share warps; outputs stay exact
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  warpsim recombine particles --out recombined")]
 pub struct Recombine {
-    /// A built-in name, a .ron file, or a folder that holds workload.ron
-    workload: PathBuf,
     /// The folder for the rewritten workload and its config.ron
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
@@ -32,9 +29,7 @@ pub struct Recombine {
     #[arg(long)]
     force: bool,
     #[command(flatten)]
-    machine: MachineOptions,
-    #[command(flatten)]
-    simulation: SimulationOptions,
+    task: TaskOptions,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,14 +47,17 @@ fn parse_margin(text: &str) -> Result<f64, &'static str> {
 
 impl Recombine {
     pub fn execute(self) -> Result<(), Failure> {
-        let task = Task::load(&self.workload, &self.out, &self.machine, &self.simulation)?;
+        let task = Task::load(&self.task, &self.out)?;
         task.require_exact_machine("recombine")?;
         let (workers, folder) = &task.start(&[])?;
 
-        let Task { workload, config, options, .. } = &task;
-        let found = recombine(workload, config, options, workers, self.settings())?;
-        folder.write(found.workload.as_ref().unwrap_or(workload), config, &[], &[])?;
-        print(&format!("{}\n{}", summary(&task.title(), &found), files(&self.out, &[])))
+        let Task { config, options, .. } = &task;
+        let search = |it: &dyn Subject, code: &Code| {
+            recombine(it, code, config, options, workers, self.settings())
+        };
+        let found =
+            by_module(&*task.workload, (config, options), search, |it| it.workload.clone())?;
+        task.finish(folder, &found, (&[], &[]), |title, _, it| summary(title, it))
     }
 
     fn settings(&self) -> Settings {

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 
 use warpsim_experiments::files::destination::{Destination, create_folder};
 use warpsim_experiments::files::folder::{claim_file, starts_with};
-use warpsim_experiments::files::inputs;
-use warpsim_experiments::methods::require_output;
 use warpsim_experiments::text::counted;
 use warpsim_experiments::{Failure, study};
+use warpsim_report::names::labels;
 use warpsim_sim::Config;
 use warpsim_workloads::BUILTINS;
 
@@ -16,13 +15,16 @@ use super::improving::parse_loss;
 use crate::options::{MachineOptions, SimulationOptions};
 use crate::show::study as report;
 use crate::show::text::percent;
+use crate::subjects::{ConfirmOptions, ProgramOptions};
 use crate::terminal::print;
 
-/// Run every mechanism and rewriter over the built-in suite, and compare them with their papers
+/// Run every mechanism and rewriter over the built-in suite or a program, and compare them with their papers
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  warpsim study --out study")]
+#[command(
+    after_help = "Example:\n  warpsim study --out study\n  warpsim study --out study --output out.pgm -- ./app 512"
+)]
 pub struct Study {
-    /// Built-in names, .ron files or folders [default: the whole suite, which takes minutes]
+    /// Built-in names, .ron files, folders or traces [default: the whole suite, which takes minutes]
     workloads: Vec<PathBuf>,
     /// The folder for report.html, results.csv, speed.svg and energy.svg
     #[arg(long, value_name = "DIR", default_value = "study")]
@@ -36,6 +38,10 @@ pub struct Study {
     #[arg(value_parser = clap::value_parser!(u16).range(12..=5000))]
     budget: u16,
     #[command(flatten)]
+    program: ProgramOptions,
+    #[command(flatten)]
+    confirm: ConfirmOptions,
+    #[command(flatten)]
     machine: MachineOptions,
     #[command(flatten)]
     simulation: SimulationOptions,
@@ -45,19 +51,20 @@ impl Study {
     pub fn execute(mut self) -> Result<(), Failure> {
         let (config, options) = (self.machine.load()?, self.simulation.options());
         study::require_baseline(self.machine.describe(), &config)?;
-        let is_suite = self.workloads.is_empty() && config == Config::preset("gtx480")?;
-        if self.workloads.is_empty() {
+        let takes_suite = self.workloads.is_empty() && !self.program.is_given();
+        let is_suite = takes_suite && config == Config::preset("gtx480")?;
+        if takes_suite {
             self.workloads.extend(BUILTINS.iter().map(|builtin| builtin.name.into()));
         }
-        let load = |path: &PathBuf| {
-            let (name, workload) = (path.display().to_string(), inputs::workload(path)?);
-            require_output(&name, &workload).map(|()| (name, workload))
-        };
-        let workloads = &self.workloads.iter().map(load).collect::<Result<Vec<_>, _>>()?;
+        let workloads = &self.program.load(&self.workloads, &self.confirm)?;
+        workloads
+            .iter()
+            .filter(|it| it.1.has_values())
+            .try_for_each(|(name, it)| it.require_output(name))?;
         let [page, csv, speed, energy] = open_files(&self.out)?;
 
         let (workers, limit) = (&self.simulation.start_workers()?, self.max_loss);
-        let results = &study::Study {
+        let results = &mut study::Study {
             workloads,
             config: &config,
             options: &options,
@@ -73,6 +80,8 @@ impl Study {
             percent(limit)
         );
         csv.write(|out| report::write_csv(out, results))?;
+        let labels = labels(results.subjects.iter().map(|it| &*it.name));
+        results.subjects.iter_mut().zip(labels).for_each(|(subject, label)| subject.name = label);
         speed.write(|out| out.write_all(report::speed_chart(results).svg().as_bytes()))?;
         energy.write(|out| out.write_all(report::energy_chart(results).svg().as_bytes()))?;
         page.write(|out| out.write_all(report::page(&title, results, is_suite).as_bytes()))?;

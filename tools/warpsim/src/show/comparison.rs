@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 use warpsim_experiments::comparison::{Machine, Mean, Results, Run};
 use warpsim_experiments::text::{as_text, counted};
+use warpsim_report::names::labels;
 use warpsim_sim::policy::registered_counters;
 use warpsim_sim::stats::Counters;
 
@@ -17,7 +18,8 @@ const MEAN: &str = "geometric mean";
 /// A table for each figure, with a row for each workload and a column for each machine.
 pub fn tables(results: &Results<'_>) -> String {
     let times = |factor: f64| format!("{factor:.3}x");
-    let mut rows = Vec::new();
+    let (mut rows, configs) = (Vec::new(), labels(results.means.iter().map(|it| it.config)));
+    let workloads = labels(results.runs.iter().step_by(configs.len()).map(|it| it.workload));
     // The baseline's column has the amount that the others are a factor of.
     let mut section =
         |title: &str,
@@ -26,13 +28,10 @@ pub fn tables(results: &Results<'_>) -> String {
          (last_row, mean): (&str, &dyn Fn(&Mean<'_>) -> String)| {
             let row = |label: String, cells: Vec<String>| [vec![label], cells].concat();
             rows.push(Vec::new());
-            rows.push(row(
-                title.to_owned(),
-                results.means.iter().map(|it| it.config.to_owned()).collect(),
-            ));
-            for runs in results.runs.chunks(results.means.len()) {
+            rows.push(row(title.to_owned(), configs.clone()));
+            for (runs, workload) in results.runs.chunks(configs.len()).zip(&workloads) {
                 let cells = [baseline(&runs[0])].into_iter().chain(runs[1..].iter().map(other));
-                rows.push(row(format!("  {}", runs[0].workload), cells.collect()));
+                rows.push(row(format!("  {workload}"), cells.collect()));
             }
             if results.runs.len() > results.means.len() {
                 rows.push(row(format!("  {last_row}"), results.means.iter().map(mean).collect()));

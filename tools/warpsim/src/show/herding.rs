@@ -3,27 +3,30 @@
 use std::collections::BTreeSet;
 
 use warpsim_experiments::methods::Score;
-use warpsim_experiments::methods::herding::{Branch, Herding, HerdingSearch, Trial};
+use warpsim_experiments::methods::herding::{Branch, Herding, Trial};
+use warpsim_experiments::subject::Code;
 use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
 use warpsim_isa::safety::{Allocation, Safeguard};
+use warpsim_rewrite::neural::Surroundings;
+use warpsim_sim::Config;
 
 use super::safety::safeguards;
 use super::text::{loss, table};
-use super::tuning::times;
+use super::tuning::{UNCONFIRMED, times};
 
 const BRANCHES_SHOWN: usize = 12;
 
-pub fn summary(title: &str, search: &HerdingSearch, herding: &Herding) -> String {
+pub fn summary(title: &str, code: &Code, config: &Config, limit: f64, herding: &Herding) -> String {
     let cycles = counted(herding.baseline.outcome.total.cycles, "cycle");
-    let mut text = format!("{title}: {cycles} when exact, loss limit {}\n\n", loss(search.limit));
-    text += &branches(search, herding);
+    let mut text = format!("{title}: {cycles} when exact, loss limit {}\n\n", loss(limit));
+    text += &branches(code, herding);
     if herding.confirmation.rejected > 0 {
         let choices = counted(herding.confirmation.rejected as u64, "choice");
         text +=
-            &format!("Rejected {choices} that lost too much or gained nothing on another seed.\n");
+            &format!("Rejected {choices} that lost too much or gained nothing on other inputs.\n");
     }
     text + &match &herding.confirmation.chosen {
-        Some((trial, others)) => chosen(search, trial) + &confirmation(others),
+        Some((trial, others)) => chosen(code, config, trial) + &confirmation(others),
         None => "Nothing helps within the limit, so the workload is unchanged.\n".to_owned(),
     }
 }
@@ -32,7 +35,7 @@ fn figures(score: Score) -> String {
     format!("{} at a loss of {}", times(score.speedup), loss(score.loss))
 }
 
-fn branches(search: &HerdingSearch, herding: &Herding) -> String {
+fn branches(code: &Code, herding: &Herding) -> String {
     if herding.branches.is_empty() {
         return "No branch diverged.\n".to_owned();
     }
@@ -44,7 +47,7 @@ fn branches(search: &HerdingSearch, herding: &Herding) -> String {
             (_, Some(best)) => format!("{}: {}", best.choice[0].1, figures(best.score)),
             _ => "no gain found within the limit".to_owned(),
         };
-        let text = squeezed(search.workload.ptx().module().line_text(branch.place.line));
+        let text = squeezed(code.module.line_text(branch.place.line));
         vec![
             branch.place.line.to_string(),
             clipped(&text, 22),
@@ -61,20 +64,21 @@ fn branches(search: &HerdingSearch, herding: &Herding) -> String {
     table(&rows.collect::<Vec<_>>(), |column| column % 2 == 1) + &rest + "\n"
 }
 
-fn chosen(search: &HerdingSearch, Trial { choice, score }: &Trial) -> String {
+fn chosen(code: &Code, config: &Config, Trial { choice, score }: &Trial) -> String {
     let mut text = format!("Chosen: {} ({}).\n", figures(*score), counted(score.cycles, "cycle"));
-    let mut needed = BTreeSet::new();
+    let (mut needed, herder) = (BTreeSet::new(), code.herder(config));
     for &(branch, rule) in choice {
         text += &format!("  line {}: {rule}\n", branch.line);
-        needed.extend(search.herder.safeguards(branch, rule).unwrap_or_default());
+        needed.extend(herder.safeguards(branch, rule).unwrap_or_default());
     }
     let needed = Vec::from_iter(needed);
     if !needed.is_empty() {
         text += &format!("  safeguards: {}\n", safeguards(&needed));
     }
-    if needed
-        .iter()
-        .any(|it| matches!(it, Safeguard::Clamp { allocation: Allocation::Argument(_), .. }))
+    if matches!(code.surroundings, Surroundings::Buffers(_))
+        && needed
+            .iter()
+            .any(|it| matches!(it, Safeguard::Clamp { allocation: Allocation::Argument(_), .. }))
     {
         text += "  The clamps hold the sizes of the buffers, so herd again if those change.\n";
     }
@@ -83,10 +87,10 @@ fn chosen(search: &HerdingSearch, Trial { choice, score }: &Trial) -> String {
 
 fn confirmation(others: &[Score]) -> String {
     if others.is_empty() {
-        return "The choice was not confirmed on other inputs: the workload has no random ones to draw.\n".to_owned();
+        return format!("{UNCONFIRMED}\n");
     }
     let speedup = others.iter().map(|score| score.speedup).fold(f64::INFINITY, f64::min);
     let lost = loss(others.iter().map(|score| score.loss).fold(0.0, f64::max));
-    let seeds = counted(others.len() as u64, "other seed");
+    let seeds = counted(others.len() as u64, "other input");
     format!("Confirmed on {seeds}: at least {}, at a loss of at most {lost}.\n", times(speedup))
 }

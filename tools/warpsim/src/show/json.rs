@@ -4,14 +4,17 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
+use warpsim_experiments::ProgramRun;
 use warpsim_experiments::observers::Breakdown;
+use warpsim_experiments::run::StoredPicture;
+use warpsim_report::names::demangled;
 use warpsim_sim::Config;
 use warpsim_sim::approx::TerminationStats;
 use warpsim_sim::stats::{Counters, Series};
 use warpsim_workloads::{KernelStats, Quality};
 
 use super::listing::Listing;
-use super::report::{ProgramRun, Report};
+use super::report::Report;
 
 pub const FORMAT: u32 = 1;
 
@@ -31,7 +34,7 @@ struct Result<'a> {
     sass: Option<Sass<'a>>,
     launch_count: u64,
     launches: Vec<Launch<'a>>,
-    kernels: &'a [KernelStats],
+    kernels: Vec<Kernel<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     series: Option<Series>,
     #[serde(flatten)]
@@ -39,6 +42,8 @@ struct Result<'a> {
     listings: Vec<Listing<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     program: Option<&'a ProgramRun>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pictures: Vec<StoredPicture>,
     config: &'a Config,
     host: Host<'a>,
 }
@@ -48,6 +53,14 @@ struct Sass<'a> {
     unknown_opcode_instructions: u64,
     unknown_opcodes: &'a BTreeMap<String, u64>,
     warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Kernel<'a> {
+    /// As in the source.
+    name: String,
+    #[serde(flatten)]
+    stats: &'a KernelStats,
 }
 
 #[derive(Serialize)]
@@ -97,11 +110,17 @@ pub fn write(out: &mut impl Write, report: &Report<'_>) -> io::Result<()> {
         }),
         launch_count: report.outcome.launch_count,
         launches: launches.collect(),
-        kernels: &report.outcome.kernels,
+        kernels: report
+            .outcome
+            .kernels
+            .iter()
+            .map(|stats| Kernel { name: demangled(&stats.kernel), stats })
+            .collect(),
         series: report.program.map_or_else(|| report.gpu.series(), |it| it.series.clone()),
         breakdown: report.breakdown,
         listings: Listing::of_each_kernel(report),
         program: report.program,
+        pictures: StoredPicture::all(report.pictures),
         config: report.gpu.config(),
         host: Host {
             workload: report.workload,

@@ -127,12 +127,12 @@ fn chosen(chosen: &Chosen, is_reseeded: bool) -> String {
     text += match is_reseeded {
         true => "Training and search ran on other seeds than the workload's own.\n",
         false => {
-            "The workload has no random inputs to draw, so this loss covers the sampled passes too.\n"
+            "There are no random inputs to draw, so this loss covers the sampled passes too.\n"
         }
     };
     for other in &chosen.others {
         text += &format!(
-            "Confirmed on one more seed: {} at a loss of {}.\n",
+            "Confirmed on another input: {} at a loss of {}.\n",
             times(other.speedup),
             loss(other.loss)
         );

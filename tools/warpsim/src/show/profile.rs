@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use warpsim_experiments::text::{counted, grouped, squeezed};
 use warpsim_isa::Module;
+use warpsim_report::names::demangled;
 use warpsim_sim::stats::LineStats;
 use warpsim_workloads::KernelStats;
 
@@ -16,7 +17,7 @@ type Table = Vec<(Vec<String>, String)>;
 
 pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     for kernel in &report.outcome.kernels {
-        writeln!(out, "\n{}: {}", kernel.kernel, counted(kernel.launches, "launch"))?;
+        writeln!(out, "\n{}: {}", demangled(&kernel.kernel), counted(kernel.launches, "launch"))?;
         let module = (report.module_of)(&kernel.kernel);
         if kernel.lines.iter().any(|line| line.source.is_some()) {
             write_table(out, &by_source(kernel, module))?;

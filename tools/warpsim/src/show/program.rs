@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 
-use warpsim_experiments::text::{clipped, counted};
+use warpsim_experiments::ProgramRun;
+use warpsim_experiments::text::{clipped, counted, signal_name};
+use warpsim_report::names::demangled;
 
-use super::report::{ProgramRun, Report};
-use crate::signals;
+use super::report::Report;
 
 pub fn write(out: &mut dyn Write, report: &Report<'_>, run: &ProgramRun) -> io::Result<()> {
     if let Some(untimed) = &run.untimed {
@@ -15,14 +16,14 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>, run: &ProgramRun) -> io::
     }
     for it in &run.recombined {
         let (kernel, speedup) =
-            (clipped(&it.kernel, 50), it.cycles_before as f64 / it.cycles as f64);
+            (clipped(&demangled(&it.kernel), 50), it.cycles_before as f64 / it.cycles as f64);
         match it.rewritten {
             true => writeln!(out, "Recombined {kernel}: {speedup:.2}x on its first launch")?,
             false => writeln!(out, "Left {kernel} as it is: recombination does not help")?,
         }
     }
     let ending = match (run.status, run.signal) {
-        (_, Some(signal)) => format!("was ended by {}", signals::name(signal)),
+        (_, Some(signal)) => format!("was ended by {}", signal_name(signal)),
         (status, _) => format!("exited with status {}", status.unwrap_or(0)),
     };
     let finished = report.outcome.launch_count + run.untimed_launches - run.stopped_launches;

@@ -4,6 +4,7 @@ use warpsim_experiments::methods::recombination::Recombination;
 use warpsim_experiments::methods::recombination::search::{Rejection, Trial, Verdict, pays};
 use warpsim_experiments::ratios::factor;
 use warpsim_experiments::text::{counted, grouped};
+use warpsim_report::names::demangled;
 use warpsim_rewrite::recombine::{Arm, Decline, Layout, Plan};
 
 use super::text::{percent, table};
@@ -16,7 +17,10 @@ pub fn summary(title: &str, found: &Recombination) -> String {
         text += &kernel(verdicts);
     }
     for kernel in &found.mixed {
-        text += &format!("\nKernel {kernel}\n  declined: its launches have different blocks\n");
+        text += &format!(
+            "\nKernel {}\n  declined: its launches have different blocks\n",
+            demangled(kernel)
+        );
     }
     if found.workload.is_none() {
         return text + "\nNothing helps, so the workload is unchanged.\n";
@@ -35,7 +39,7 @@ fn speedup(before: u64, after: u64) -> String {
 }
 
 fn kernel(verdicts: &[Verdict]) -> String {
-    let mut text = format!("\nKernel {}\n", verdicts[0].kernel);
+    let mut text = format!("\nKernel {}\n", demangled(&verdicts[0].kernel));
     for verdict in verdicts {
         let branch = &verdict.branch;
         let arm = |arm: &Arm| match arm.warps {

@@ -2,47 +2,12 @@
 
 use std::time::Duration;
 
-use serde::Serialize;
+use warpsim_experiments::ProgramRun;
 use warpsim_experiments::observers::Breakdown;
 use warpsim_isa::Module;
 use warpsim_sim::Gpu;
-use warpsim_sim::stats::{Counters, Series};
 use warpsim_traces::Contents;
-use warpsim_workloads::{Outcome, Quality};
-
-/// The `program` of the JSON result.
-#[derive(Default, Serialize)]
-pub struct ProgramRun {
-    /// One of these says how it ended.
-    pub status: Option<i32>,
-    pub signal: Option<i32>,
-    /// For each of the result's `launches`, its number among all that the program made, from 1.
-    pub launch_numbers: Vec<u64>,
-    /// The launches that `--time` left out. They are in no other figure.
-    pub untimed_launches: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub untimed: Option<Counters>,
-    pub failed_launches: u64,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub recombined: Vec<Recombined>,
-    pub errors: Vec<String>,
-    pub warnings: Vec<String>,
-    /// The failed launches whose counters so far are in the figures.
-    #[serde(skip)]
-    pub stopped_launches: u64,
-    #[serde(skip)]
-    pub series: Option<Series>,
-}
-
-/// What recombination made of a kernel, at the launch on which it was tried.
-#[derive(Serialize)]
-pub struct Recombined {
-    pub kernel: String,
-    pub block: [u32; 3],
-    pub rewritten: bool,
-    pub cycles_before: u64,
-    pub cycles: u64,
-}
+use warpsim_workloads::{Outcome, Picture, Quality};
 
 /// A run that has finished, or was stopped.
 pub struct Report<'a> {
@@ -60,10 +25,14 @@ pub struct Report<'a> {
     pub notes: &'a [String],
     /// Against an exact run, if the machine approximates.
     pub quality: Option<&'a Quality>,
+    /// The pictures of that comparison.
+    pub pictures: &'a [Picture],
     /// If it replayed a trace of Accel-Sim's.
     pub sass: Option<&'a Contents>,
-    /// If it ran a CUDA program.
+    /// If it ran a CUDA program, or chosen launches of a trace.
     pub program: Option<&'a ProgramRun>,
+    /// The program ran once, in the user's folder, and so has no quality.
+    pub is_exec: bool,
     /// If `--breakdown` asked for it.
     pub breakdown: Option<&'a Breakdown>,
     /// From reading the inputs to the end of the last launch.

@@ -4,6 +4,8 @@ use warpsim_experiments::text::{clipped, squeezed};
 use warpsim_isa::Module;
 use warpsim_isa::safety::{Place, Safeguard, Safety, Site, Technique, Verdict};
 
+use warpsim_report::names::demangled;
+
 use super::text::{COLUMNS, table};
 
 const TECHNIQUES: [(Technique, &str); 4] = [
@@ -19,7 +21,10 @@ pub fn listing(module: &Module, safety: &Safety) -> String {
     for sites in safety.sites().chunk_by(|a, b| a.place.function == b.place.function) {
         let function = &module[sites[0].place.function];
         let kind = if function.is_kernel { "kernel" } else { "function" };
-        text += &format!("\n{kind} {}\n", function.name);
+        let name = demangled(&function.name);
+        let mangled =
+            if name == function.name { String::new() } else { format!(" ({})", function.name) };
+        text += &format!("\n{kind} {name}{mangled}\n");
         for sites in sites.chunk_by(|a, b| a.place == b.place) {
             text += &quoted(module, sites[0].place, "");
             for alike in sites.chunk_by(|a, b| a.verdict == b.verdict) {

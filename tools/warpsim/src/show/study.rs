@@ -21,7 +21,25 @@ fn headline_set(results: &Results) -> String {
     }
 }
 
+/// With one workload, means and best cases would only repeat its figures.
+fn summary_of_one(title: &str, results: &Results) -> String {
+    let row = |column: &Column| {
+        let it = column.scores[0];
+        let figures =
+            [format!("{:.3}", it.speedup), format!("{:.3}", it.energy_ratio), text::loss(it.loss)];
+        let remark = if it.is_applied { "" } else { "nothing helps" };
+        [column.name.clone()].into_iter().chain(figures).chain([remark.to_owned()]).collect()
+    };
+    let headings =
+        [&*results.subjects[0].name, "speed-up", "energy", "loss", ""].map(String::from).to_vec();
+    let rows = [headings].into_iter().chain(results.columns.iter().map(row));
+    format!("{title}\n\n{}", text::table(&Vec::from_iter(rows), |column| column % 4 == 0))
+}
+
 pub fn summary(title: &str, results: &Results) -> String {
+    if results.subjects.len() == 1 {
+        return summary_of_one(title, results);
+    }
     let headings = ["", "speed-up", "energy", "loss", "on all", "helps", "there", "best", ""];
     let row = |column: &Column| {
         let (mean, helped) = (results.headline(column), column.where_it_helps());

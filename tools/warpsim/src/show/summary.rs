@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
+use warpsim_report::names::demangled;
 use warpsim_sim::config::Mechanism;
 use warpsim_sim::policy::registered_counters;
 use warpsim_sim::stats::{Counters, LineStats, Stall};
@@ -87,11 +88,19 @@ fn caveats(report: &Report<'_>) -> Vec<String> {
         format!("{} of unknown opcodes, timed as plain ALU", counted(count, "warp instruction"))
     });
     let stopped = report.stopped.map(|_| "stopped early: these are the figures so far".to_owned());
+    let untimed = report.program.filter(|it| it.untimed.is_none() && it.untimed_launches > 0);
+    let untimed = untimed.map(|it| {
+        format!(
+            "Not timed, and in none of these figures: {}",
+            counted(it.untimed_launches, "launch")
+        )
+    });
     let notes = super::notes::of(report);
     let more = notes.len().checked_sub(NOTES_SHOWN + 1).map(|it| it as u64 + 1);
     let more = more.map(|it| format!("The JSON has {}.", counted(it, "more note")));
     let notes = notes.iter().take(NOTES_SHOWN).flat_map(|note| wrapped(note, COLUMNS - 2));
-    let lines = stopped.into_iter().chain(machine).chain(unknown).chain(notes).chain(more);
+    let lines =
+        stopped.into_iter().chain(machine).chain(unknown).chain(untimed).chain(notes).chain(more);
     lines.map(|it| format!("  {it}")).collect()
 }
 
@@ -156,7 +165,7 @@ fn mechanism(report: &Report<'_>) -> Vec<String> {
 fn quality(report: &Report<'_>) -> Vec<String> {
     let Some(quality) = report.quality else { return Vec::new() };
     let Some(worst) = quality.worst() else {
-        return vec!["  quality unknown: the workload has no output buffer".to_owned()];
+        return vec!["  quality unknown: the workload has no output".to_owned()];
     };
     let psnr = worst.psnr_db.map(|db| format!(", PSNR {db:.1} dB")).unwrap_or_default();
     vec![format!(
@@ -265,7 +274,7 @@ fn kernels(report: &Report<'_>) -> Vec<String> {
     lines.extend(kernels.iter().take(KERNELS_SHOWN).map(|kernel| {
         format!(
             "  {:38}{:>10}{:>16}{:>18}",
-            clipped(&kernel.kernel, 38),
+            clipped(&demangled(&kernel.kernel), 38),
             grouped(kernel.launches),
             grouped(work(kernel)),
             percent(kernel.counters.simd_efficiency()),

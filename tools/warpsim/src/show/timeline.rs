@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::json;
 use warpsim_experiments::text::squeezed;
+use warpsim_report::names::demangled;
 use warpsim_sim::stats::timeline::{Activity, LaunchSpans, Span, Timeline};
 
 use super::report::Report;
@@ -93,8 +94,11 @@ impl<W: Write> Events<'_, W> {
             self.processes += 1;
             let pid = self.processes;
             processes.insert(block, pid);
-            let name =
-                format!("{}, launch {}, block {block} (SM {sm})", launch.kernel, launch.number);
+            let name = format!(
+                "{}, launch {}, block {block} (SM {sm})",
+                demangled(&launch.kernel),
+                launch.number
+            );
             self.add(
                 &json!({"name": "process_name", "ph": "M", "pid": pid, "args": {"name": name}}),
             )?;

@@ -2,21 +2,24 @@
 
 use std::path::Path;
 
+use warpsim_experiments::files::kind::Kind;
 use warpsim_experiments::methods::Score;
-use warpsim_experiments::methods::tuning::{Fidelity, Part, Profile, Tuning, Unit, front};
-use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
-use warpsim_isa::Module;
+use warpsim_experiments::methods::tuning::{Fidelity, Part, Profile, Site, Tuning, Unit, front};
+use warpsim_experiments::text::{clipped, counted, grouped};
+use warpsim_report::names::demangled;
 use warpsim_workloads::Picture;
 
 use super::text::{loss, table};
 
+pub const UNCONFIRMED: &str =
+    "The choice was not confirmed on other inputs: none are random, and `confirm` has none.";
 const SITES_SHOWN: usize = 8;
 /// Of the trade-off, the points shown up to the choice and after it.
 const POINTS_SHOWN: (usize, usize) = (6, 4);
 
 pub struct Summary<'a> {
     pub title: String,
-    pub module: &'a Module,
+
     pub limit: f64,
     pub tuning: &'a Tuning,
     pub folder: &'a Path,
@@ -48,17 +51,17 @@ impl Summary<'_> {
         let mut profiles: Vec<_> = profiles.iter().collect();
         profiles.sort_by(|a, b| speedup(b).total_cmp(&speedup(a)));
         let header =
-            ["", "line", "PTX", "alone, with", "speed-up", "loss"].map(str::to_owned).to_vec();
+            ["", "site", "PTX", "alone, with", "speed-up", "loss"].map(str::to_owned).to_vec();
         let rows = profiles.iter().take(SITES_SHOWN).map(|Profile { part, score }| {
-            let text = match part.lines.len() {
-                1 => clipped(&squeezed(self.module.line_text(part.lines[0])), 36),
-                count => format!("{count} sites, to line {}", part.lines[count - 1]),
+            let text = match part.sites.len() {
+                1 => clipped(&self.tuning.sites[part.sites[0] as usize].text, 30),
+                count => format!("{count} sites, to {}", self.name(part.sites[count - 1])),
             };
             let figures = score.map_or(["given up".to_owned(), String::new()], |it| {
                 [times(it.speedup), loss(it.loss)]
             });
             [
-                &[String::new(), part.lines[0].to_string(), text, part.setting.to_string()][..],
+                &[String::new(), self.name(part.sites[0]), text, part.setting.to_string()][..],
                 &figures,
             ]
             .concat()
@@ -69,6 +72,27 @@ impl Summary<'_> {
         } else {
             title + &table(&rows, |column| (2..4).contains(&column))
         }
+    }
+
+    /// Its line, and its kernel too if several have sites.
+    fn name(&self, site: u32) -> String {
+        let Site { kernel, line, .. } = &self.tuning.sites[site as usize];
+        match self.tuning.sites.iter().all(|it| it.kernel == *kernel) {
+            true => line.to_string(),
+            false => format!("{}:{line}", clipped(&demangled(kernel), 16)),
+        }
+    }
+
+    fn describe(&self, choice: &[Part]) -> String {
+        let parts = choice.iter().map(|Part { sites, setting }| {
+            let names = Vec::from_iter(sites.iter().map(|&it| self.name(it))).join(", ");
+            match sites.len() {
+                1 => format!("{setting} at line {names}"),
+                2 | 3 => format!("{setting} at lines {names}"),
+                count => format!("{setting} at {count} sites"),
+            }
+        });
+        parts.collect::<Vec<_>>().join("; ")
     }
 
     fn trade_off(&self) -> String {
@@ -91,7 +115,7 @@ impl Summary<'_> {
             } else {
                 ""
             };
-            let settings = clipped(&describe(choice), 60);
+            let settings = clipped(&self.describe(choice), 60);
             vec![mark.to_owned(), times(speedup), loss(lost), times(energy_ratio), settings]
         }));
         let timed = trials.iter().filter(|trial| trial.fidelity == Fidelity::Timed).count();
@@ -109,8 +133,8 @@ impl Summary<'_> {
                 None => "it was given up".to_owned(),
             };
             lines.push(format!(
-                "Rejected {}: on another seed {why}.",
-                clipped(&describe(&check.choice), 44)
+                "Rejected {}: in another run {why}.",
+                clipped(&self.describe(&check.choice), 44)
             ));
         }
         let Some(((_, score), check)) = chosen.as_ref().zip(checks.last()) else {
@@ -125,12 +149,12 @@ impl Summary<'_> {
         ));
         lines.push(match check.loss_and_speedup.filter(|_| *has_other_inputs) {
             Some((lost, speedup)) => format!(
-                "Confirmed on {}: at least {}, at a loss of at most {}.",
-                counted(check.runs as u64, "other seed"),
+                "Confirmed in {} on other inputs: at least {}, at a loss of at most {}.",
+                counted(check.runs as u64, "run"),
                 times(speedup),
                 loss(lost)
             ),
-            None => "The choice was not confirmed on other inputs: the workload has no random ones to draw.".to_owned(),
+            None => UNCONFIRMED.to_owned(),
         });
         lines.join("\n") + "\n"
     }
@@ -149,8 +173,15 @@ pub fn files(written: &Path, pictures: &[Picture]) -> String {
         let names: Vec<_> = views.iter().map(Picture::file_name).collect();
         format!("  {}\n", names.join(", "))
     });
+    let apply = match Kind::of_subject(folder) {
+        Ok(Kind::Program) => format!(
+            "With any arguments: warpsim exec --apply {} -- PROGRAM ARGUMENTS\n",
+            word(folder)
+        ),
+        _ => String::new(),
+    };
     format!(
-        "Wrote {}\n{}To run it: warpsim run {} --config {}\n",
+        "Wrote {}\n{}To run it: warpsim run {} --config {}\n{apply}",
         written.display(),
         pictures.collect::<String>(),
         word(folder),
@@ -160,18 +191,6 @@ pub fn files(written: &Path, pictures: &[Picture]) -> String {
 
 pub fn times(factor: f64) -> String {
     format!("{factor:.3}x")
-}
-
-fn describe(choice: &[Part]) -> String {
-    let parts = choice.iter().map(|Part { lines, setting }| match &lines[..] {
-        [line] => format!("{setting} at line {line}"),
-        [_, _] | [_, _, _] => {
-            let lines: Vec<_> = lines.iter().map(u32::to_string).collect();
-            format!("{setting} at lines {}", lines.join(", "))
-        }
-        _ => format!("{setting} at {} sites", lines.len()),
-    });
-    parts.collect::<Vec<_>>().join("; ")
 }
 
 /// At most `most` of `items`, evenly spaced, with the first and the last.

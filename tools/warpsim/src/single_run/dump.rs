@@ -35,7 +35,7 @@ impl Dump {
         mut self,
         outcome: &Outcome,
         memory: &Memory,
-        pictures: Option<Vec<Picture>>,
+        pictures: Option<&[Picture]>,
     ) -> Result<(), Failure> {
         let mut file = |name: String| self.0.remove(&name).expect("each file was opened");
         for output in &outcome.outputs {
@@ -44,7 +44,7 @@ impl Dump {
                 file(format!("{}.png", output.name)).write(|out| output.write_png(memory, out))?;
             }
         }
-        pictures.iter().flatten().try_for_each(|picture| {
+        pictures.into_iter().flatten().try_for_each(|picture| {
             let name = match picture.view {
                 "approximate" => format!("{}.png", picture.buffer),
                 _ => picture.file_name(),

@@ -70,7 +70,11 @@ impl TimelineFile {
     /// Writes it, and warns if it is empty or cut short.
     pub fn write(self, report: &Report<'_>) -> Result<(), Failure> {
         let nothing = Timeline::default();
-        let timeline = report.gpu.timeline().unwrap_or(&nothing);
+        let timeline = report
+            .program
+            .and_then(|it| it.timeline.as_ref())
+            .or(report.gpu.timeline())
+            .unwrap_or(&nothing);
         self.0.write(|out| show::timeline::write(out, timeline, report))?;
         let warning = match timeline.cut_at {
             Some(cycle) => format!(

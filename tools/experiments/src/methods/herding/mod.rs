@@ -3,12 +3,12 @@
 mod search;
 mod trials;
 
-pub use trials::{Branch, Choice, Confirmation, Herding, HerdingSearch, Trial, herder};
+pub use trials::{Branch, Choice, Confirmation, Herding, HerdingSearch, Trial};
 use warpsim_isa::safety::Place;
 use warpsim_rewrite::{Refusal, Rule};
-use warpsim_workloads::{Outcome, Picture};
+use warpsim_workloads::Outcome;
 
-use super::common::{default_budget, has_image, other_inputs, require_exact, require_output};
+use super::common::{default_budget, judged_baseline, other_inputs, require_exact, reseedings};
 use crate::failure::Failure;
 use search::Search;
 
@@ -20,36 +20,24 @@ const ATTEMPTS: usize = 6;
 impl HerdingSearch<'_> {
     /// Finds the fastest choice of branches that stays within the limit, on other inputs too.
     pub fn herd(&self) -> Result<Herding, Failure> {
-        require_output("the workload", self.workload)?;
         require_exact("the config", self.config, "herd")?;
-        let baseline = self.workload.measure(self.config, self.options)?;
+        let baseline = judged_baseline(self.workload, self.config, self.options)?;
         let branches = self.branches(&baseline.outcome);
         let usable = branches.iter().filter_map(|it| Some((it.place, it.rules.as_ref().ok()?)));
         let moves =
             usable.take(BRANCHES).flat_map(|(at, rules)| rules.iter().map(move |&rule| (at, rule)));
-        let budget =
-            self.budget.unwrap_or_else(|| default_budget(self.config, &baseline.outcome.total));
+        let budget = self
+            .budget
+            .unwrap_or_else(|| default_budget(self.workload, self.config, &baseline.outcome.total));
         let trials = Search { search: self, baseline: &baseline, budget }.run(moves)?;
         let confirmation = self.confirm(&trials)?;
         let chosen = confirmation.chosen.as_ref();
-        let mut workload =
-            chosen.map(|it| self.rewritten(self.workload, &it.0.choice)).transpose()?;
-        if let Some(workload) = &mut workload {
-            workload.add_note("Its PTX is approximated: `warpsim herd` rewrote it.".to_owned());
-        }
+        let workload = chosen.map(|it| self.rewritten(self.workload, &it.0.choice)).transpose()?;
         Ok(Herding { baseline, branches, trials, confirmation, workload })
     }
 
-    /// The exact, approximate and difference pictures of each image that the herded workload makes.
-    pub fn pictures(&self, herding: &Herding) -> Result<Vec<Picture>, Failure> {
-        let Some(herded) = herding.workload.as_ref().filter(|it| has_image(it)) else {
-            return Ok(Vec::new());
-        };
-        Ok(herded.measure(self.config, self.options)?.outputs.pictures(&herding.baseline.outputs))
-    }
-
     fn branches(&self, baseline: &Outcome) -> Vec<Branch> {
-        let lines = || baseline.kernels.iter().flat_map(|kernel| &kernel.lines);
+        let lines = || self.code.kernels(baseline).flat_map(|(_, kernel)| &kernel.lines);
         let diverged: Vec<_> = lines().filter(|stats| stats.divergent_branches > 0).collect();
         let branch = |place: Place| {
             let here = diverged.iter().filter(|stats| stats.line == place.line);
@@ -76,25 +64,19 @@ impl HerdingSearch<'_> {
 
     /// Finds the fastest trial that also holds on other inputs.
     fn confirm(&self, trials: &[Trial]) -> Result<Confirmation, Failure> {
-        let inputs = if trials.is_empty() {
-            Vec::new()
-        } else {
-            other_inputs(self.workload, self.options.seed)
+        let (reseeded, machine) =
+            (reseedings(self.workload, self.options.seed), (self.config, self.options));
+        let others = match trials.is_empty() {
+            true => Vec::new(),
+            false => other_inputs(self.workload, reseeded, machine, self.workers)?,
         };
-        let baselines = self.workers.map("running other inputs", &inputs, |input| {
-            Ok(input.measure(self.config, self.options).ok())
-        })?;
-        // An input on which even the exact program fails says nothing.
-        let others: Vec<_> =
-            inputs.iter().zip(baselines).filter_map(|(input, run)| Some((input, run?))).collect();
-
         let (mut rejected, mut most_loss) = (0, f64::INFINITY);
         for trial in trials {
             if trial.score.loss >= most_loss || rejected == ATTEMPTS {
                 continue;
             }
             let scores = self.workers.map("confirming", &others, |(input, baseline)| {
-                self.score(input, baseline, &trial.choice)
+                self.score(&**input, baseline, &trial.choice)
             })?;
             if let Some(scores) = scores.into_iter().collect() {
                 return Ok(Confirmation { rejected, chosen: Some((trial.clone(), scores)) });

@@ -4,12 +4,13 @@ use warpsim_isa::print;
 use warpsim_isa::safety::Place;
 use warpsim_rewrite::{Herder, Refusal, Rule, added_registers};
 use warpsim_sim::stats::Counters;
-use warpsim_sim::{Config, FaultKind, Options};
-use warpsim_workloads::{Loaded, Measurement, RunError};
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::Measurement;
 
 use crate::failure::Failure;
-use crate::methods::common::MOST_REGISTERS;
+use crate::methods::common::{MOST_REGISTERS, tried};
 use crate::methods::score::Score;
+use crate::subject::{Code, Needs, Rewrite, Shared, Subject};
 use crate::workers::Workers;
 
 /// Branches in their order, each with its rule.
@@ -45,7 +46,7 @@ pub struct Herding {
     /// Which trial was chosen.
     pub confirmation: Confirmation,
     /// The rewritten workload, unless nothing helps.
-    pub workload: Option<Loaded>,
+    pub workload: Option<Shared>,
 }
 
 /// How the trials fared on other inputs.
@@ -56,20 +57,13 @@ pub struct Confirmation {
     pub chosen: Option<(Trial, Vec<Score>)>,
 }
 
-/// The rewriter for a workload's PTX.
-pub fn herder<'a>(workload: &'a Loaded, config: &Config) -> Herder<'a> {
-    let bytes = |index: u64| {
-        let buffer = &workload.workload().buffers[index as usize];
-        buffer.len * buffer.dtype.bytes() as u64
-    };
-    Herder::new(workload.ptx().module(), &workload.bindings(), bytes, config.approx.loop_cap)
-}
-
 /// The search for branches to herd in software. The machine must be exact.
 pub struct HerdingSearch<'a> {
     /// The workload to make faster.
-    pub workload: &'a Loaded,
-    /// What [`herder`] gives for this workload and machine.
+    pub workload: &'a dyn Subject,
+    /// The module of it that is searched.
+    pub code: &'a Code,
+    /// What [`Code::herder`] gives for this machine.
     pub herder: &'a Herder<'a>,
     /// The machine.
     pub config: &'a Config,
@@ -87,8 +81,12 @@ pub struct HerdingSearch<'a> {
 
 impl HerdingSearch<'_> {
     /// `input`, which has the PTX of the workload, with `choice` herded.
-    pub(super) fn rewritten(&self, input: &Loaded, choice: &Choice) -> Result<Loaded, Failure> {
-        let before = input.ptx().module();
+    pub(super) fn rewritten(
+        &self,
+        input: &dyn Subject,
+        choice: &Choice,
+    ) -> Result<Shared, Failure> {
+        let before = &*self.code.module;
         let after = self.herder.rewrite(choice).map_err(|why| Failure::Input(why.to_string()))?;
         let registers = |kernel: &str, count: Option<u32>| {
             let (count, added) =
@@ -102,37 +100,33 @@ impl HerdingSearch<'_> {
             notes.collect::<String>(),
             print(&after)
         );
-        Ok(input.with_ptx(&text, registers)?)
+        let needs =
+            &|kernel: &str, count| Needs { registers: registers(kernel, count), block: None };
+        let note = Some("Its PTX is approximated: `warpsim herd` rewrote it.");
+        Ok(input.rewritten(self.code, &Rewrite { ptx: &text, note, needs })?)
     }
 
-    /// The counters and the loss of a run with `choice`. `None` if it loses too much, or takes
+    /// The counters and the loss of a run with `choice`. `None` if it fails, loses too much, or takes
     /// longer than the baseline.
     pub(super) fn run(
         &self,
-        input: &Loaded,
+        input: &dyn Subject,
         baseline: &Measurement,
         choice: &Choice,
         is_timed: bool,
     ) -> Result<Option<(Counters, f64)>, Failure> {
         let mut options = self.options.clone();
         (options.functional, options.max_cycles) = (!is_timed, Some(baseline.outcome.total.cycles));
-        match self.rewritten(input, choice)?.measure(self.config, &options) {
-            Ok(run) => {
-                let loss = run.outputs.quality(&baseline.outputs).loss;
-                Ok((loss <= self.limit).then_some((run.outcome.total, loss)))
-            }
-            // With more registers a block may no longer fit, and approximated values can keep a
-            // `RepeatUntilClear` loop from ending.
-            Err(RunError::Input(_) | RunError::LoopLimit(_)) => Ok(None),
-            Err(RunError::Fault { fault, .. }) if fault.kind == FaultKind::CycleLimit => Ok(None),
-            Err(error) => Err(Failure::from(error).during("with branches herded")),
-        }
+        let run = tried(self.rewritten(input, choice)?.measure(self.config, &options))?;
+        let judged =
+            run.map(|run| (run.outcome.total, run.outputs.quality(&baseline.outputs).loss));
+        Ok(judged.filter(|&(_, loss)| loss <= self.limit))
     }
 
     /// `None` if it loses too much or gains nothing.
     pub(super) fn score(
         &self,
-        input: &Loaded,
+        input: &dyn Subject,
         baseline: &Measurement,
         choice: &Choice,
     ) -> Result<Option<Score>, Failure> {

@@ -1,17 +1,19 @@
 //! Runs the workload with networks in it, and keeps apart the inputs that each stage may see.
 
+use std::cell::Cell;
+
 use warpsim_isa::print;
 use warpsim_isa::safety::Safeguard;
-use warpsim_rewrite::neural::{BufferFacts, Neuralizer, Replacement};
-use warpsim_sim::FaultKind;
-use warpsim_workloads::{Init, Loaded, Measurement, RunError};
+use warpsim_rewrite::neural::{Neuralizer, Replacement};
+use warpsim_workloads::{Measurement, Metric};
 
 use super::profile::Profile;
 use super::results::{Choice, Chosen, Flaw};
 use super::settings::NeuralSearch;
 use crate::failure::Failure;
-use crate::methods::common::MOST_REGISTERS;
+use crate::methods::common::{MOST_REGISTERS, judged_baseline, other_inputs};
 use crate::methods::score::Score;
+use crate::subject::{Needs, Rewrite, Shared, Stop, Subject};
 
 /// A run that takes this many times the exact one's cycles is given up.
 const MAX_SLOWDOWN: u64 = 4;
@@ -32,7 +34,7 @@ fn score(run: &Measurement, exact: &Measurement) -> Score {
 
 impl NeuralSearch<'_> {
     /// `None` if the workload has no random inputs.
-    pub(super) fn draw(&self, draw: Draw) -> Option<Loaded> {
+    pub(super) fn draw(&self, draw: Draw) -> Option<Shared> {
         let number = match draw {
             Draw::Search => 1,
             Draw::Confirmation => 2,
@@ -53,35 +55,27 @@ pub struct Evaluator<'a> {
     pub profile: Profile,
     baseline: Measurement,
     /// The inputs of the search with their exact run, unless it must use the workload's own.
-    reseeded: Option<(Loaded, Measurement)>,
+    reseeded: Option<(Shared, Measurement)>,
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(settings: &'a NeuralSearch<'a>) -> Result<Self, Failure> {
         let (workload, other) = (settings.workload, settings.draw(Draw::Search));
-        let inputs: Vec<_> = [workload].into_iter().chain(&other).collect();
-        let runs = settings
-            .workers
-            .map("profiling", &inputs, |it| Ok(it.measure(settings.config, settings.options)))?;
+        let inputs: Vec<_> = [workload].into_iter().chain(other.as_deref()).collect();
+        let runs = settings.workers.map("profiling", &inputs, |&it| {
+            Ok(judged_baseline(it, settings.config, settings.options))
+        })?;
         let mut runs = runs.into_iter();
         let baseline = runs.next().expect("the workload itself ran")?;
         // An input on which even the exact program fails is of no use.
         let reseeded = other.zip(runs.next().and_then(Result::ok));
-        let profile = Profile::new(&reseeded.as_ref().map_or(&baseline, |it| &it.1).outcome);
+        let profile =
+            Profile::new(settings.code, &reseeded.as_ref().map_or(&baseline, |it| &it.1).outcome);
 
-        // Without any input data, what set-up kernels compute is the same in every run.
-        let buffers = &workload.workload().buffers;
-        let inits = buffers.iter().map(|it| &it.init);
-        let mut inits = inits.chain(workload.workload().symbols.iter().map(|it| &it.init));
-        let is_fixed = inits.all(|init| *init == Init::Zeros);
-        let facts = buffers.iter().map(|it| BufferFacts {
-            bytes: it.len * it.dtype.bytes() as u64,
-            is_table: is_fixed && !it.output,
-        });
         let neuralizer = Neuralizer {
-            module: workload.ptx().module(),
-            launches: workload.bindings(),
-            buffers: facts.collect(),
+            module: &settings.code.module,
+            launches: settings.code.launches.clone(),
+            surroundings: settings.code.surroundings.clone(),
             ran: profile.lines(|it| it.issues > 0),
             loop_cap: settings.config.approx.loop_cap,
         };
@@ -92,12 +86,18 @@ impl<'a> Evaluator<'a> {
         self.reseeded.is_some()
     }
 
+    pub fn metric(&self) -> Metric {
+        self.baseline.outputs.metric()
+    }
+
     pub fn into_baseline(self) -> Measurement {
         self.baseline
     }
 
-    fn search_input(&self) -> (&Loaded, &Measurement) {
-        self.reseeded.as_ref().map_or((self.settings.workload, &self.baseline), |it| (&it.0, &it.1))
+    fn search_input(&self) -> (&dyn Subject, &Measurement) {
+        self.reseeded
+            .as_ref()
+            .map_or((self.settings.workload, &self.baseline), |it| (&*it.0, &it.1))
     }
 
     /// On the inputs of the search, without timing.
@@ -112,14 +112,18 @@ impl<'a> Evaluator<'a> {
         Ok(score(&self.run(input, exact, choice, true)?, exact))
     }
 
-    /// Times `choice` on the workload's own inputs and on one more seed. `None` if a run fails.
+    /// Times `choice` on the workload's own inputs and on unseen ones. `None` if a run fails.
     pub fn confirm(&self, choice: &Choice) -> Result<Option<Chosen>, Failure> {
         let settings = self.settings;
-        let other = settings.draw(Draw::Confirmation);
-        let other =
-            other.and_then(|it| Some((it.measure(settings.config, settings.options).ok()?, it)));
+        let reseeded = Vec::from_iter(settings.draw(Draw::Confirmation));
+        let others = other_inputs(
+            settings.workload,
+            reseeded,
+            (settings.config, settings.options),
+            settings.workers,
+        )?;
         let inputs = [(&self.baseline, settings.workload)].into_iter();
-        let inputs: Vec<_> = inputs.chain(other.iter().map(|it| (&it.0, &it.1))).collect();
+        let inputs: Vec<_> = inputs.chain(others.iter().map(|it| (&it.1, &*it.0))).collect();
         let runs = settings.workers.map("confirming", &inputs, |&(exact, input)| {
             Ok(self.run(input, exact, choice, true).ok().map(|run| (score(&run, exact), run)))
         })?;
@@ -135,7 +139,7 @@ impl<'a> Evaluator<'a> {
 
     fn run(
         &self,
-        input: &Loaded,
+        input: &dyn Subject,
         exact: &Measurement,
         choice: &Choice,
         is_timed: bool,
@@ -146,25 +150,27 @@ impl<'a> Evaluator<'a> {
         options.max_cycles = Some(exact.outcome.total.cycles.saturating_mul(slowdown));
         self.rewritten(input, choice)?.0.measure(self.settings.config, &options).map_err(|error| {
             match error {
-                RunError::Fault { fault, .. } if fault.kind == FaultKind::CycleLimit => "too slow",
-                // Approximated values can keep a `RepeatUntilClear` loop from ending.
-                RunError::LoopLimit(_) => "too slow",
-                RunError::Input(_) => "a block no longer fits",
-                _ => "the program faults",
+                Stop::TooSlow(_) => "too slow",
+                Stop::Refused(_) => "it is refused",
+                _ => "the program fails",
             }
         })
     }
 
-    fn rewritten(&self, input: &Loaded, choice: &Choice) -> Result<(Loaded, Vec<Safeguard>), Flaw> {
+    fn rewritten(
+        &self,
+        input: &dyn Subject,
+        choice: &Choice,
+    ) -> Result<(Shared, Vec<Safeguard>), Flaw> {
         let (module, safeguards) = self
             .neuralizer
             .inject(&self.settings.replacements(choice))
             .map_err(|_| "unsafe in this form")?;
-        let mut fits = true;
+        let fits = Cell::new(true);
         let registers = |kernel: &str, count: Option<u32>| {
             let needed =
                 self.neuralizer.registers(&module, module.function(kernel)?, count.unwrap_or(0));
-            fits &= needed <= count.unwrap_or(0).max(MOST_REGISTERS);
+            fits.set(fits.get() && needed <= count.unwrap_or(0).max(MOST_REGISTERS));
             count.map(|_| needed)
         };
         let notes =
@@ -174,7 +180,12 @@ impl<'a> Evaluator<'a> {
             notes.collect::<String>(),
             print(&module)
         );
-        let rewritten = input.with_ptx(&text, registers).map_err(|_| "its PTX is refused")?;
-        fits.then_some((rewritten, safeguards)).ok_or("too many registers")
+        let needs =
+            &|kernel: &str, count| Needs { registers: registers(kernel, count), block: None };
+        let note = Some("Its PTX is approximated: `warpsim neuralize` rewrote it.");
+        let rewritten = input
+            .rewritten(self.settings.code, &Rewrite { ptx: &text, note, needs })
+            .map_err(|_| "its PTX is refused")?;
+        fits.get().then_some((rewritten, safeguards)).ok_or("too many registers")
     }
 }

@@ -1,24 +1,34 @@
 //! What `neuralize` writes beside the workload.
 
 use serde::Serialize;
-use warpsim_rewrite::neural::cuda;
+use warpsim_rewrite::neural::{Replacement, cuda};
 use warpsim_train::{Model, Network};
 
-use super::results::{Candidate, Choice, Neuralizing, Surrogate};
-use super::settings::NeuralSearch;
+use super::results::{Candidate, Neuralizing, Surrogate};
+use super::settings::Controls;
+use crate::subject::Code;
 
 /// The version of `weights.json`.
 const FORMAT: u32 = 1;
 
 /// Each file's name and text. All are always written, so that none is left from an earlier run.
-pub fn all(settings: &NeuralSearch, found: &Neuralizing) -> [(&'static str, String); 3] {
-    let choice = found.chosen.as_ref().map_or(Choice::new(), |it| it.choice.clone());
+pub fn all(controls: &Controls, searches: &[(Code, Neuralizing)]) -> [(&'static str, String); 3] {
+    let chosen = searches.iter().flat_map(|(code, found)| {
+        let choice = found.chosen.iter().flat_map(|it| &it.choice);
+        choice.map(|it| (&*code.module[it.cut.function].name, &**it))
+    });
+    let chosen = Vec::from_iter(chosen);
+    let header = "first_line,last_line,topology,activation,weights,instructions,networks,\
+                  sample_loss,loss,cycles,speedup,energy_gain,chosen\n";
     [
-        ("network.cu", source(settings, &choice)),
-        ("weights.json", weights(settings, &choice)),
-        ("candidates.csv", table(found)),
+        ("network.cu", source(controls, &chosen)),
+        ("weights.json", weights(&chosen)),
+        ("candidates.csv", searches.iter().fold(header.to_owned(), |text, it| text + &rows(&it.1))),
     ]
 }
+
+/// A network, and the name of the function that it is in.
+type Placed<'a> = (&'a str, &'a Surrogate);
 
 /// `2-8-3`: the features, the hidden layers and the results.
 pub fn topology(network: &Network) -> String {
@@ -31,16 +41,13 @@ pub fn activation(network: &Network) -> &'static str {
     if network.widths().is_empty() { "none" } else { network.neurons[0].activation.name() }
 }
 
-fn function<'a>(settings: &NeuralSearch<'a>, surrogate: &Surrogate) -> &'a str {
-    &settings.workload.ptx().module()[surrogate.cut.function].name
-}
-
-fn source(settings: &NeuralSearch, choice: &Choice) -> String {
+fn source(controls: &Controls, chosen: &[Placed<'_>]) -> String {
     let mut text =
         "// Networks by warpsim neuralize. Each stands in for some lines of the original PTX.\n"
             .to_owned();
-    for (surrogate, replacement) in choice.iter().zip(settings.replacements(choice)) {
-        let (function, (first, last)) = (function(settings, surrogate), surrogate.cut.lines);
+    for (function, Surrogate { cut, model, .. }) in chosen {
+        let (replacement, (first, last)) =
+            (Replacement { cut, model, falls_back: controls.fallback }, cut.lines);
         let name = format!(
             "neural_{}_{first}",
             function.replace(|it: char| !it.is_ascii_alphanumeric(), "_")
@@ -51,7 +58,7 @@ fn source(settings: &NeuralSearch, choice: &Choice) -> String {
     text
 }
 
-fn weights(settings: &NeuralSearch, choice: &Choice) -> String {
+fn weights(chosen: &[Placed<'_>]) -> String {
     #[derive(Serialize)]
     struct File<'a> {
         format: u32,
@@ -65,8 +72,8 @@ fn weights(settings: &NeuralSearch, choice: &Choice) -> String {
         output_registers: Vec<&'a str>,
         model: &'a Model,
     }
-    let networks = choice.iter().map(|it| Entry {
-        function: function(settings, it),
+    let networks = chosen.iter().map(|&(function, it)| Entry {
+        function,
         lines: it.cut.lines,
         input_registers: it.cut.inputs.iter().map(|it| &it.name[..]).collect(),
         output_registers: it.cut.outputs.iter().map(|it| &it.name[..]).collect(),
@@ -77,7 +84,7 @@ fn weights(settings: &NeuralSearch, choice: &Choice) -> String {
 }
 
 /// Its cells are numbers and fixed words, which need no quoting.
-fn table(found: &Neuralizing) -> String {
+fn rows(found: &Neuralizing) -> String {
     let row = |candidate: &Candidate| {
         let Surrogate { cut, model: Model { network, .. }, sample_loss, .. } = candidate.newest();
         let timing = candidate.score.map_or(",,".to_owned(), |it| {
@@ -96,7 +103,5 @@ fn table(found: &Neuralizing) -> String {
             candidate.loss,
         )
     };
-    let header = "first_line,last_line,topology,activation,weights,instructions,networks,\
-                  sample_loss,loss,cycles,speedup,energy_gain,chosen\n";
-    header.to_owned() + &found.candidates.iter().map(row).collect::<String>()
+    found.candidates.iter().map(row).collect()
 }

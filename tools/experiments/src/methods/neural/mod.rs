@@ -12,7 +12,7 @@ mod settings;
 pub use results::{Candidate, Choice, Chosen, Flaw, Neuralizing, Ranked, Surrogate};
 pub use settings::{Controls, NeuralSearch};
 
-use super::common::{require_exact, require_output};
+use super::common::require_exact;
 use super::score::Score;
 use crate::failure::Failure;
 use evaluator::Evaluator;
@@ -28,7 +28,6 @@ const ATTEMPTS: usize = 4;
 impl NeuralSearch<'_> {
     /// Finds the fastest networks that stay within the limit, on unseen inputs too.
     pub fn neuralize(&self) -> Result<Neuralizing, Failure> {
-        require_output("the workload", self.workload)?;
         require_exact("the config", self.config, "neuralize")?;
         let evaluator = Evaluator::new(self)?;
         let mut regions = ranking::rank(&evaluator)?;
@@ -48,11 +47,7 @@ impl NeuralSearch<'_> {
             best = self.usable(&candidates).first().copied().cloned();
         }
 
-        let (rejected, mut chosen) = self.confirm(&evaluator, &candidates)?;
-        if let Some(chosen) = &mut chosen {
-            let note = "Its PTX is approximated: `warpsim neuralize` rewrote it.";
-            chosen.workload.add_note(note.to_owned());
-        }
+        let (rejected, chosen) = self.confirm(&evaluator, &candidates)?;
         let is_reseeded = evaluator.is_reseeded();
         Ok(Neuralizing {
             baseline: evaluator.into_baseline(),

@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use warpsim_sim::stats::{LineStats, Stall};
 use warpsim_workloads::Outcome;
 
+use crate::subject::Code;
+
 pub struct Profile {
     lines: BTreeMap<u32, LineStats>,
     /// All issue slots that were used or lost.
@@ -12,12 +14,13 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(outcome: &Outcome) -> Self {
+    pub fn new(code: &Code, outcome: &Outcome) -> Self {
         let mut lines = BTreeMap::<_, LineStats>::new();
-        for stats in outcome.kernels.iter().flat_map(|kernel| &kernel.lines) {
+        for stats in code.kernels(outcome).flat_map(|(_, kernel)| &kernel.lines) {
             *lines.entry(stats.line).or_default() += stats;
         }
-        Self { slots: lines.values().map(LineStats::cost).sum::<u64>().max(1) as f64, lines }
+        let all = outcome.kernels.iter().flat_map(|kernel| &kernel.lines);
+        Self { slots: all.map(LineStats::cost).sum::<u64>().max(1) as f64, lines }
     }
 
     pub fn lines(&self, picks: impl Fn(&LineStats) -> bool) -> BTreeSet<u32> {

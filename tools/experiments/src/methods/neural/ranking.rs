@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use warpsim_rewrite::neural::Span;
+use warpsim_rewrite::neural::{Span, Surroundings};
 
 use super::evaluator::Evaluator;
 use super::results::Ranked;
@@ -33,13 +33,15 @@ pub fn rank(evaluator: &Evaluator) -> Result<Vec<Ranked>, Failure> {
         true => it.lines.0 == line,
         false => (it.lines.0..=it.lines.1).contains(&line),
     });
-    if regions.is_empty() {
+    // The line may be meant for another module of a program.
+    let is_only = !matches!(&evaluator.neuralizer.surroundings, Surroundings::Program(others) if !others.is_empty());
+    if regions.is_empty() && is_only {
         let listed: Vec<_> = starts.iter().take(12).map(u32::to_string).collect();
         let hint = match listed.is_empty() {
             true => "the workload has none".to_owned(),
             false => format!("some start at line {}", listed.join(", ")),
         };
-        let file = evaluator.settings.workload.ptx().name();
+        let file = &evaluator.settings.code.name;
         return Err(Failure::Input(format!(
             "--region: no divergent region holds {file}:{line}; {hint}"
         )));

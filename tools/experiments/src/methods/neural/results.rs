@@ -5,9 +5,10 @@ use std::sync::Arc;
 use warpsim_isa::safety::Safeguard;
 use warpsim_rewrite::neural::{Cut, Span};
 use warpsim_train::Model;
-use warpsim_workloads::{Loaded, Measurement};
+use warpsim_workloads::Measurement;
 
 use crate::methods::score::Score;
+use crate::subject::Shared;
 
 /// The share of the limit that a network may use up, which leaves the rest for other inputs.
 const MARGIN: f64 = 0.95;
@@ -56,14 +57,14 @@ pub struct Chosen {
     /// Its networks.
     pub choice: Choice,
     /// The workload with its networks.
-    pub workload: Loaded,
+    pub workload: Shared,
     /// What keeps their results from causing a fault or a hang.
     pub safeguards: Vec<Safeguard>,
     /// Its run on the workload's own inputs.
     pub run: Measurement,
     /// Its run against the baseline.
     pub score: Score,
-    /// Its scores on other seeds, which the search did not use either.
+    /// Its scores on other inputs, which the search did not use either.
     pub others: Vec<Score>,
 }
 
@@ -94,6 +95,11 @@ impl Neuralizing {
     /// The loss that a search aims under.
     pub fn target(limit: f64) -> f64 {
         limit * MARGIN
+    }
+
+    /// The workload with its networks, unless nothing helps.
+    pub fn workload(&self) -> Option<Shared> {
+        self.chosen.as_ref().map(|it| Arc::clone(&it.workload))
     }
 
     /// The candidate that came nearest to the exact outputs.

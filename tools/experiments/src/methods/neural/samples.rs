@@ -2,13 +2,13 @@
 
 use warpsim_isa::print;
 use warpsim_rewrite::neural::{Cut, Recorder};
-use warpsim_sim::Gpu;
 use warpsim_train::{Objective, Problem};
-use warpsim_workloads::{Loaded, Metric};
+use warpsim_workloads::Metric;
 
 use super::evaluator::{Draw, Evaluator};
 use super::settings::NeuralSearch;
 use crate::failure::Failure;
+use crate::subject::Subject;
 
 const MOST_SAMPLES: usize = 40_960;
 /// With fewer samples than this, more seeds are drawn.
@@ -33,7 +33,7 @@ pub fn collect(evaluator: &Evaluator, cut: &Cut) -> Result<Samples, String> {
     let (mut samples, mut passes, mut draws) = (Vec::new(), 0, 0);
     while draws < MOST_DRAWS && recorder.count(&samples) < ENOUGH_SAMPLES {
         let drawn = settings.draw(Draw::Training(draws)).filter(|_| evaluator.is_reseeded());
-        let input = drawn.as_ref().unwrap_or(settings.workload);
+        let input = drawn.as_deref().unwrap_or(settings.workload);
         let failed = |it: Failure| {
             format!("it cannot be sampled: {}", it.message().lines().next().unwrap_or(""))
         };
@@ -52,7 +52,7 @@ pub fn collect(evaluator: &Evaluator, cut: &Cut) -> Result<Samples, String> {
     }
     let (inputs, outputs) = recorder.columns(&samples);
     let problem =
-        Problem::new(&inputs, &outputs, objective(settings.workload), settings.options.seed);
+        Problem::new(&inputs, &outputs, objective(evaluator.metric()), settings.options.seed);
     let problem = problem.map_err(|it| it.to_string())?;
     Ok(Samples {
         problem,
@@ -64,27 +64,24 @@ pub fn collect(evaluator: &Evaluator, cut: &Cut) -> Result<Samples, String> {
 
 fn record(
     settings: &NeuralSearch,
-    input: &Loaded,
+    input: &dyn Subject,
     recorder: &Recorder,
     share: f64,
 ) -> Result<Vec<u8>, Failure> {
-    let mut options = settings.options.clone();
-    (options.functional, options.max_cycles) = (true, None);
-    let mut gpu = Gpu::with_options(settings.config.clone(), options)?;
-    let buffer = gpu.memory_mut().allocate("samples", recorder.bytes());
-    let buffer = buffer.map_err(|error| Failure::Input(error.to_string()))?;
-    let module = recorder.instrument(input.ptx().module(), buffer.address(), share);
-    // The run is not timed, so its blocks need only fit.
-    let instrumented = input.with_ptx(&print(&module), |_, count| count.or(Some(1)))?;
-    instrumented.prepare(&mut gpu)?.run()?;
-    Ok(gpu.memory().bytes(buffer).to_vec())
+    let instrument = |address| print(&recorder.instrument(&settings.code.module, address, share));
+    Ok(input.sample(
+        settings.code,
+        (settings.config, settings.options),
+        recorder.bytes(),
+        &instrument,
+    )?)
 }
 
 /// What comes nearest to the metric of the workload's outputs.
-fn objective(workload: &Loaded) -> Objective {
-    match workload.workload().buffers.iter().filter(|it| it.output).find_map(|it| it.metric) {
-        Some(Metric::MeanRelativeError) => Objective::Relative,
-        Some(Metric::NormalisedRmse | Metric::Psnr) => Objective::Squared,
+fn objective(metric: Metric) -> Objective {
+    match metric {
+        Metric::MeanRelativeError => Objective::Relative,
+        Metric::NormalisedRmse | Metric::Psnr => Objective::Squared,
         _ => Objective::Absolute,
     }
 }

@@ -2,8 +2,8 @@
 
 use warpsim_sim::{Config, Options};
 use warpsim_train::Activation;
-use warpsim_workloads::Loaded;
 
+use crate::subject::{Code, Subject};
 use crate::workers::Workers;
 
 /// What the user has fixed. The search decides the rest.
@@ -24,7 +24,9 @@ pub struct Controls {
 /// The search for networks that replace divergent regions. The machine must be exact.
 pub struct NeuralSearch<'a> {
     /// The workload to make faster.
-    pub workload: &'a Loaded,
+    pub workload: &'a dyn Subject,
+    /// The module of it that is searched.
+    pub code: &'a Code,
     /// The machine.
     pub config: &'a Config,
     /// How each run is simulated.

@@ -5,11 +5,12 @@ pub mod search;
 use std::collections::BTreeMap;
 
 use warpsim_rewrite::recombine::{Settings, Shape};
-use warpsim_sim::{Config, FaultKind, FileError, Options};
-use warpsim_workloads::{Loaded, Measurement, RunError, Step};
+use warpsim_sim::{Config, Options};
+use warpsim_workloads::Measurement;
 
 use super::common::require_exact;
 use crate::failure::Failure;
+use crate::subject::{Code, Needs, Rewrite, Shared, Stop, Subject};
 use crate::workers::Workers;
 use search::{Found, Program, Rejection, RunMode, Search, Timing, Verdict};
 
@@ -18,7 +19,7 @@ pub struct Recombination {
     /// The run of the unchanged workload.
     pub baseline: Measurement,
     /// The rewritten workload, unless nothing helps.
-    pub workload: Option<Loaded>,
+    pub workload: Option<Shared>,
     /// Its cycles, or else the baseline's.
     pub cycles: u64,
     /// What became of each branch that ran.
@@ -27,19 +28,20 @@ pub struct Recombination {
     pub mixed: Vec<String>,
 }
 
-/// Recombines the threads of each kernel at the branches where that is faster. `config` must not
+/// Recombines the threads of each kernel of `code` at the branches where that is faster. `config` must not
 /// approximate.
 pub fn recombine(
-    workload: &Loaded,
+    workload: &dyn Subject,
+    code: &Code,
     config: &Config,
     options: &Options,
     workers: &Workers,
     settings: Settings,
 ) -> Result<Recombination, Failure> {
     require_exact("the config", config, "recombine")?;
-    let baseline = workload.measure(config, options)?;
-    let (shapes, mixed) = shapes(workload, &baseline);
-    let original = Program { module: workload.ptx().module().clone(), shapes };
+    let baseline = workload.baseline(config, options)?;
+    let (shapes, mixed) = shapes(code, &baseline);
+    let original = Program { module: (*code.module).clone(), shapes };
     let evaluator = |ptx: &str, program: &Program, mode| {
         let mut options = options.clone();
         (options.functional, options.max_cycles) = match mode {
@@ -48,60 +50,59 @@ pub fn recombine(
                 (false, Some(cycles.min(options.max_cycles.unwrap_or(cycles))))
             }
         };
-        let rewritten = rewritten(workload, ptx, program).map_err(RunError::from);
-        match rewritten.and_then(|it| it.measure(config, &options)) {
+        match rewritten(workload, code, ptx, program).and_then(|it| it.measure(config, &options)) {
             Ok(run) if options.functional || run.outputs == baseline.outputs => {
-                Ok(Timing { cycles: run.outcome.total.cycles, kernels: run.outcome.kernels })
+                let kernels = code.kernels(&run.outcome).map(|(_, stats)| stats.clone()).collect();
+                Ok(Timing { cycles: run.outcome.total.cycles, kernels })
             }
             Ok(_) => Err(Rejection::Differs),
-            Err(RunError::Fault { fault, .. }) if fault.kind == FaultKind::CycleLimit => {
-                Err(Rejection::Slower)
-            }
-            Err(error) => Err(Rejection::Failed(error.to_string())),
+            Err(Stop::TooSlow(_)) => Err(Rejection::Slower),
+            Err(stop) => Err(Rejection::Failed(Failure::from(stop).to_string())),
         }
     };
     let search = Search { config, settings, workers, evaluator: &evaluator };
     let Found { program, ptx, cycles, verdicts } =
         search.run(original, baseline.outcome.total.cycles)?;
-    let workload = ptx.map(|ptx| rewritten(workload, &ptx, &program)).transpose()?;
+    let workload = ptx.map(|ptx| rewritten(workload, code, &ptx, &program)).transpose()?;
     Ok(Recombination { baseline, workload, cycles, verdicts, mixed })
 }
 
 /// `workload` with `ptx`, and with the launches of the kernels that `program` has changed.
-fn rewritten(workload: &Loaded, ptx: &str, program: &Program) -> Result<Loaded, FileError> {
-    workload.with_launches(ptx, |kernel, block, registers| {
-        if let Some(shape) = program.shapes.get(kernel).filter(|_| program.is_rewritten(kernel)) {
-            (*block, *registers) = (shape.block, Some(shape.registers));
-        }
-    })
+fn rewritten(
+    workload: &dyn Subject,
+    code: &Code,
+    ptx: &str,
+    program: &Program,
+) -> Result<Shared, Stop> {
+    let needs = &|kernel: &str, registers| match program
+        .shapes
+        .get(kernel)
+        .filter(|_| program.is_rewritten(kernel))
+    {
+        Some(shape) => Needs { registers: Some(shape.registers), block: Some(shape.block) },
+        None => Needs { registers, block: None },
+    };
+    workload.rewritten(code, &Rewrite { ptx, note: None, needs })
 }
 
 /// The most that any launch of each kernel asks for, and the kernels that have no one block.
-fn shapes(workload: &Loaded, baseline: &Measurement) -> (BTreeMap<String, Shape>, Vec<String>) {
+fn shapes(code: &Code, baseline: &Measurement) -> (BTreeMap<String, Shape>, Vec<String>) {
     let (mut shapes, mut mixed) = (BTreeMap::new(), Vec::new());
-    let mut pending: Vec<_> = workload.workload().steps.iter().collect();
-    while let Some(step) = pending.pop() {
-        match step {
-            Step::Launch { kernel, block, registers, shared_bytes, .. } => {
-                let shape = shapes.entry(kernel.clone()).or_insert(Shape::new(*block, 0, 0));
-                shape.registers = shape.registers.max(registers.unwrap_or(0));
-                shape.shared_bytes = shape.shared_bytes.max(*shared_bytes);
-                if shape.block != *block && !mixed.contains(kernel) {
-                    mixed.push(kernel.clone());
-                }
-            }
-            Step::Repeat { steps, .. } | Step::RepeatUntilClear { steps, .. } => {
-                pending.extend(steps)
-            }
-            _ => {}
+    for (kernel, all) in &code.shapes {
+        if all.iter().any(|it| it.block != all[0].block) {
+            mixed.push(kernel.clone());
+            continue;
         }
+        // A launch that gives no count has had one estimated.
+        let estimated = baseline
+            .outcome
+            .launches
+            .iter()
+            .filter(|it| it.kernel == *kernel)
+            .map(|it| it.registers);
+        let registers = all.iter().map(|it| it.registers).chain(estimated).fold(0, u32::max);
+        let shared_bytes = all.iter().map(|it| it.shared_bytes).fold(0, u32::max);
+        shapes.insert(kernel.clone(), Shape::new(all[0].block, registers, shared_bytes));
     }
-    // A launch that gives no count has had one estimated.
-    for launch in &baseline.outcome.launches {
-        if let Some(shape) = shapes.get_mut(&launch.kernel) {
-            shape.registers = shape.registers.max(launch.registers);
-        }
-    }
-    shapes.retain(|kernel, _| !mixed.contains(kernel));
     (shapes, mixed)
 }

@@ -108,7 +108,7 @@ pub struct Found {
 impl Search<'_> {
     /// `program` took `cycles` as it is.
     pub fn run(&self, program: Program, cycles: u64) -> Result<Found, Failure> {
-        let kernels: Vec<_> = program.shapes.keys().cloned().collect();
+        let mut kernels: Vec<_> = program.shapes.keys().cloned().collect();
         let mut found = Found { program, ptx: None, cycles, verdicts: Vec::new() };
         // Printed PTX has one instruction a line, so its lines tell instructions apart.
         let printed = print(&found.program.module);
@@ -121,6 +121,11 @@ impl Search<'_> {
             Err(Rejection::Failed(why)) => return Err(Failure::Program(why).during("profiling")),
             Err(_) => return Ok(found),
         };
+        // The profile may have no cycles, so instructions stand for each kernel's share of the time.
+        let work = |kernel: &String| {
+            profile.1.iter().find(|it| it.kernel == *kernel).map(|it| it.counters.warp_instructions)
+        };
+        kernels.sort_by_key(|kernel| std::cmp::Reverse(work(kernel)));
         for kernel in kernels {
             for _ in 0..STEPS {
                 let Some(timing) = self.step(&mut found, &kernel, &profile.0, &profile.1)? else {

@@ -2,9 +2,9 @@
 
 use super::space::{Choice, Part, Setting};
 
-/// Closes in on the strongest level of a ladder that keeps some lines within the limit.
+/// Closes in on the strongest level of a ladder that keeps some sites within the limit.
 pub struct Bracket<'a> {
-    pub lines: Vec<u32>,
+    pub sites: Vec<u32>,
     pub ladder: &'a [Setting],
     /// Levels below `within` keep the limit, and those from `over` on do not.
     pub within: usize,
@@ -15,14 +15,14 @@ pub struct Bracket<'a> {
 }
 
 impl<'a> Bracket<'a> {
-    pub fn new(lines: Vec<u32>, ladder: &'a [Setting], likely: Option<usize>) -> Self {
+    pub fn new(sites: Vec<u32>, ladder: &'a [Setting], likely: Option<usize>) -> Self {
         let over = ladder.len();
         let (next, stride) = likely.map_or((over - 1, over), |level| (level, 1));
-        Self { lines, ladder, within: 0, over, next, stride }
+        Self { sites, ladder, within: 0, over, next, stride }
     }
 
     pub fn choice(&self, level: usize) -> Choice {
-        vec![Part { lines: self.lines.clone(), setting: self.ladder[level] }]
+        vec![Part { sites: self.sites.clone(), setting: self.ladder[level] }]
     }
 
     /// Takes in how the level `next` did, and says whether there is another to try.

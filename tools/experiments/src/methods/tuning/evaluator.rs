@@ -6,7 +6,7 @@ use crate::methods::score::Score;
 use crate::progress::Stage;
 use crate::workers::Workers;
 
-/// The budget counts runs without timing. A timed one costs this many.
+/// What a timed run takes of the budget.
 pub const TIMED_COST: usize = 16;
 
 /// How a choice is run.
@@ -39,25 +39,25 @@ pub struct Evaluator<'a> {
     budget: usize,
     /// The part of the budget that is kept for later stages.
     reserve: usize,
+    /// What a run without timing takes of it.
+    pub untimed_cost: usize,
     pub trials: Vec<Trial>,
-}
-
-impl Fidelity {
-    pub(super) fn cost(self) -> usize {
-        if self == Self::Timed { TIMED_COST } else { 1 }
-    }
 }
 
 impl<'a> Evaluator<'a> {
     pub fn new(run_choice: &'a RunChoice<'a>, workers: &'a Workers, timed_runs: usize) -> Self {
         let budget = timed_runs * TIMED_COST;
         let stage = workers.progress().start("searching", budget);
-        Self { run_choice, workers, stage, budget, reserve: 0, trials: Vec::new() }
+        Self { run_choice, workers, stage, budget, reserve: 0, untimed_cost: 1, trials: Vec::new() }
     }
 
     /// Ends the search, and with it its stage of the progress.
     pub fn into_trials(self) -> Vec<Trial> {
         self.trials
+    }
+
+    pub fn cost(&self, fidelity: Fidelity) -> usize {
+        if fidelity == Fidelity::Timed { TIMED_COST } else { self.untimed_cost }
     }
 
     /// What may still be spent.
@@ -89,14 +89,14 @@ impl<'a> Evaluator<'a> {
         let mut new = Vec::new();
         for choice in choices {
             let is_new = self.find(&choice, fidelity).is_none() && !new.contains(&choice);
-            if is_new && self.budget() >= fidelity.cost() {
-                self.budget -= fidelity.cost();
+            if is_new && self.budget() >= self.cost(fidelity) {
+                self.budget -= self.cost(fidelity);
                 new.push(choice);
             }
         }
         let scores = self.workers.map_quietly(&new, |choice| {
             let score = (self.run_choice)(choice, fidelity);
-            self.stage.advance(fidelity.cost() as u64);
+            self.stage.advance(self.cost(fidelity) as u64);
             score
         })?;
         let trials = new.into_iter().zip(scores);

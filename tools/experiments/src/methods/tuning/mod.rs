@@ -9,22 +9,24 @@ mod space;
 
 use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, Gpu, Options};
-use warpsim_workloads::{Loaded, Measurement, Outputs, Picture, RunError};
+use warpsim_workloads::{Measurement, Outputs, Picture};
 
 use super::common::{
-    default_budget, has_image, other_inputs, require_approximation, require_output,
+    default_budget, judged_baseline, other_inputs, pictures, require_approximation, reseedings,
+    tried,
 };
 use super::score::Score;
 use crate::failure::Failure;
 use crate::ratios::factor;
 use crate::run::exact_outputs;
+use crate::subject::Subject;
 use crate::workers::Workers;
-use evaluator::Evaluator;
+use evaluator::{Evaluator, TIMED_COST};
 pub use evaluator::{Fidelity, Trial, front};
 pub use search::Profile;
 use search::search;
-use space::configure;
-pub use space::{Choice, Part, Setting, Unit};
+pub use space::{Choice, Part, Setting, Site, Unit};
+use space::{Space, configure};
 
 /// How many choices may fail on other seeds before the workload is left as it is.
 const ATTEMPTS: usize = 4;
@@ -33,13 +35,15 @@ const ATTEMPTS: usize = 4;
 pub struct Tuning {
     /// The counters of the exact run.
     pub baseline: Counters,
+    /// What the parts of a choice refer to.
+    pub sites: Vec<Site>,
     /// Each unit that is on, with what its sites gave alone.
     pub units: Vec<(Unit, Vec<Profile>)>,
     /// Every run of the search.
     pub trials: Vec<Trial>,
     /// The choices that were checked on other seeds, from the fastest.
     pub checks: Vec<Check>,
-    /// Whether the workload has random inputs, which the checks drew anew.
+    /// Whether the checks had other inputs: random ones drawn anew, or those that the user gave.
     pub has_other_inputs: bool,
     /// The fastest choice that passed its check, if any did.
     pub chosen: Option<(Choice, Score)>,
@@ -63,15 +67,19 @@ pub struct Check {
 
 /// One input of the workload, with its exact results.
 struct Input<'a> {
-    workload: &'a Loaded,
+    workload: &'a dyn Subject,
     options: Options,
     baseline: Measurement,
     exact: Outputs,
 }
 
 impl<'a> Input<'a> {
-    fn new(workload: &'a Loaded, config: &Config, options: Options) -> Result<Self, Failure> {
-        let baseline = workload.measure(&config.exact(), &options)?;
+    fn new(
+        workload: &'a dyn Subject,
+        baseline: Measurement,
+        config: &Config,
+        options: Options,
+    ) -> Result<Self, Failure> {
         Ok(Self { workload, exact: exact_outputs(workload, config, &options)?, baseline, options })
     }
 
@@ -86,11 +94,7 @@ impl<'a> Input<'a> {
         (options.functional, options.seed) = (fidelity == Fidelity::Outputs, seed);
         // This bounds the host's time too, where a herded loop runs on and on.
         options.max_cycles = Some(baseline.cycles + baseline.cycles / 4);
-        let run = match self.workload.measure(config, &options) {
-            Ok(run) => run,
-            Err(RunError::Input(error)) => return Err(error.into()),
-            Err(_) => return Ok(None),
-        };
+        let Some(run) = tried(self.workload.measure(config, &options))? else { return Ok(None) };
         Ok(Some(Score::new(&run.outcome.total, baseline, run.outputs.quality(&self.exact).loss)))
     }
 }
@@ -98,7 +102,7 @@ impl<'a> Input<'a> {
 /// The search for the fastest sites and settings of the approximating units.
 pub struct Tuner<'a> {
     /// The workload to make faster.
-    pub workload: &'a Loaded,
+    pub workload: &'a dyn Subject,
     /// The machine. The units that it enables are tuned, up to the settings that it gives them.
     pub config: &'a Config,
     /// How each run is simulated.
@@ -114,32 +118,46 @@ pub struct Tuner<'a> {
 impl Tuner<'_> {
     /// Finds the fastest choice that stays within the limit, on other seeds too.
     pub fn tune(&self) -> Result<Tuning, Failure> {
-        require_output("the workload", self.workload)?;
         require_approximation("the config", self.config)?;
         let stage = self.workers.progress().start("running the baseline", 1);
-        let input = Input::new(self.workload, self.config, self.options.clone())?;
+        let baseline = judged_baseline(self.workload, self.config, self.options)?;
+        let input = Input::new(self.workload, baseline, self.config, self.options.clone())?;
         drop(stage);
         let baseline = &input.baseline.outcome;
-        let units = Unit::all(self.config, &self.workload.safety(), baseline);
+        let Space { sites, units } =
+            Space::new(self.config, &self.workload.code(self.config, self.options)?, baseline);
         let probed: Vec<_> = units.iter().map(|unit| (unit, self.cheapest_probe(unit))).collect();
 
         // The default seed, so that running the result needs no option to give the same figures.
         let seed = Options::default().seed;
         let run_choice = |choice: &Choice, fidelity| {
-            input.score(&configure(self.config, choice), fidelity, seed)
+            input.score(&configure(self.config, &sites, choice), fidelity, seed)
         };
-        let budget = self.budget.unwrap_or_else(|| default_budget(self.config, &baseline.total));
+        let budget = self
+            .budget
+            .unwrap_or_else(|| default_budget(self.workload, self.config, &baseline.total));
         let mut evaluator = Evaluator::new(&run_choice, self.workers, budget);
+        if self.workload.overhead() > 0 {
+            // What the host does takes as long without timing.
+            evaluator.untimed_cost = TIMED_COST / 4;
+        }
         let profiles = search(&mut evaluator, &probed, self.limit)?;
         let trials = evaluator.into_trials();
 
         let mut candidates = front(&trials);
         candidates.retain(|(_, score)| score.loss <= self.limit);
-        let others = other_inputs(self.workload, self.options.seed);
-        let others = if candidates.is_empty() { Vec::new() } else { self.inputs(&others)? };
+        let (reseeded, machine) =
+            (reseedings(self.workload, self.options.seed), (self.config, self.options));
+        let others = match candidates.is_empty() {
+            true => Vec::new(),
+            false => other_inputs(self.workload, reseeded, machine, self.workers)?,
+        };
+        let others = self.workers.map_quietly(&Vec::from_iter(&others), |&(other, baseline)| {
+            Input::new(&**other, baseline.clone(), self.config, self.options.clone())
+        })?;
         let (mut checks, mut chosen) = (Vec::new(), None);
         while let Some((choice, score)) = candidates.pop().filter(|_| checks.len() < ATTEMPTS) {
-            let check = self.check(choice, &input, &others)?;
+            let check = self.check(choice, &sites, &input, &others)?;
             // The next must leave room for as much more loss as this one showed.
             let excess = check.loss_and_speedup.map_or(1.0, |(loss, _)| factor(loss, score.loss));
             candidates.retain(|(_, score)| score.loss * excess <= self.limit);
@@ -152,9 +170,14 @@ impl Tuner<'_> {
         Ok(Tuning {
             baseline: baseline.total.clone(),
             units: units.into_iter().zip(profiles).collect(),
-            config: configure(self.config, chosen.as_ref().map_or(&[], |(choice, _)| choice)),
+            config: configure(
+                self.config,
+                &sites,
+                chosen.as_ref().map_or(&[], |(choice, _)| choice),
+            ),
             has_other_inputs: !others.is_empty(),
             exact: input.exact,
+            sites,
             trials,
             checks,
             chosen,
@@ -163,40 +186,29 @@ impl Tuner<'_> {
 
     /// The images of the workload before and after, and their difference.
     pub fn pictures(&self, tuning: &Tuning) -> Result<Vec<Picture>, Failure> {
-        if !has_image(self.workload) {
-            return Ok(Vec::new());
-        }
         let mut options = self.options.clone();
         options.seed = Options::default().seed;
-        Ok(self.workload.measure(&tuning.config, &options)?.outputs.pictures(&tuning.exact))
+        pictures(self.workload, &tuning.config, &options, &tuning.exact)
     }
 
     /// Some units cannot run without timing.
     fn cheapest_probe(&self, unit: &Unit) -> Fidelity {
-        let part = space::Part {
-            lines: unit.sites.keys().copied().collect(),
-            setting: unit.ladders[0][0],
-        };
+        let part = Part { sites: Vec::new(), setting: unit.ladders[0][0] };
         let mut options = self.options.clone();
         options.functional = true;
-        let gpu = Gpu::with_options(configure(self.config, &[part]), options);
-        let runs = gpu.is_ok_and(|mut gpu| self.workload.prepare(&mut gpu).is_ok());
-        if runs { Fidelity::Outputs } else { Fidelity::Timed }
-    }
-
-    /// Leaves out an input on which even the exact program fails.
-    fn inputs<'a>(&self, workloads: &'a [Loaded]) -> Result<Vec<Input<'a>>, Failure> {
-        let workloads: Vec<_> = workloads.iter().collect();
-        let inputs = self.workers.map("running other inputs", &workloads, |&workload| {
-            Ok(Input::new(workload, self.config, self.options.clone()).ok())
-        });
-        Ok(inputs?.into_iter().flatten().collect())
+        let gpu = Gpu::with_options(configure(self.config, &[], &[part]), options);
+        if gpu.is_ok_and(|gpu| gpu.check_mode().is_ok()) {
+            Fidelity::Outputs
+        } else {
+            Fidelity::Timed
+        }
     }
 
     /// Runs `choice` on the other inputs, and on its own with other seeds if it draws at random.
     fn check(
         &self,
         choice: &Choice,
+        sites: &[Site],
         own: &Input<'_>,
         others: &[Input<'_>],
     ) -> Result<Check, Failure> {
@@ -204,7 +216,7 @@ impl Tuner<'_> {
         let inputs = std::iter::repeat_n(own, repeats).chain(others);
         let runs: Vec<_> =
             inputs.zip(0..).map(|(it, n)| (it, self.options.seed.wrapping_add(n))).collect();
-        let config = configure(self.config, choice);
+        let config = configure(self.config, sites, choice);
         let score =
             |&(input, seed): &(&Input<'_>, u64)| input.score(&config, Fidelity::Timed, seed);
         let scores = self.workers.map("confirming", &runs, score)?;

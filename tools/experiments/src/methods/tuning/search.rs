@@ -115,7 +115,7 @@ impl<'a> Search<'a> {
     fn profile(&self, evaluator: &mut Evaluator<'_>) -> Result<Vec<Profile>, Failure> {
         let ladder = &self.unit.ladders[0];
         let is_cheap = self.probe == Fidelity::Outputs;
-        let each = if is_cheap { TIMED_COST + 6 } else { TIMED_COST };
+        let each = if is_cheap { TIMED_COST + 6 * evaluator.untimed_cost } else { TIMED_COST };
         let groups = self.groups((evaluator.budget() / 2 / each).max(1));
         let mut brackets: Vec<_> =
             groups.into_iter().map(|it| Bracket::new(it, ladder, None)).collect();
@@ -137,16 +137,16 @@ impl<'a> Search<'a> {
     /// The sites as at most `most` groups. The neighbours that have least to do are joined first.
     fn groups(&self, most: usize) -> Vec<Vec<u32>> {
         let mut groups: Vec<_> =
-            self.unit.sites.iter().map(|(&line, &work)| (vec![line], work)).collect();
+            self.unit.sites.iter().map(|(&site, &work)| (vec![site], work)).collect();
         while groups.len() > most {
             let lightest = (1..groups.len()).min_by_key(|&at| groups[at - 1].1 + groups[at].1);
             let at = lightest.expect("there are at least two");
-            let (lines, work) = groups.remove(at);
-            groups[at - 1].0.extend(lines);
+            let (sites, work) = groups.remove(at);
+            groups[at - 1].0.extend(sites);
             groups[at - 1].1 += work;
         }
         groups.sort_by_key(|&(_, work)| Reverse(work));
-        groups.into_iter().map(|(lines, _)| lines).collect()
+        groups.into_iter().map(|(sites, _)| sites).collect()
     }
 
     /// From the best choice so far, changes the ladder or adds or drops a site, while that gains.
@@ -159,16 +159,16 @@ impl<'a> Search<'a> {
             // While nothing gains within the limit, another ladder may make the fastest site do so.
             let part = self.best(evaluator).map_or(fastest.part.clone(), |(part, _)| part);
             let (ladder, level) = self.place(part.setting);
-            let sets = [&part.lines, &fastest.part.lines].into_iter();
-            let other_ladders = sets.flat_map(|lines| {
-                self.unit.ladders.iter().map(|it| Bracket::new(lines.clone(), it, None))
+            let sets = [&part.sites, &fastest.part.sites].into_iter();
+            let other_ladders = sets.flat_map(|sites| {
+                self.unit.ladders.iter().map(|it| Bracket::new(sites.clone(), it, None))
             });
-            let toggles = ranked.iter().map(|it| toggled(&part.lines, &it.part.lines));
+            let toggles = ranked.iter().map(|it| toggled(&part.sites, &it.part.sites));
             let mut moves = Vec::new();
             for next in other_ladders.chain(toggles.map(|it| Bracket::new(it, ladder, Some(level))))
             {
-                let key = (next.lines.clone(), next.ladder);
-                if moves.len() < WAVE && !next.lines.is_empty() && !tried.contains(&key) {
+                let key = (next.sites.clone(), next.ladder);
+                if moves.len() < WAVE && !next.sites.is_empty() && !tried.contains(&key) {
                     tried.push(key);
                     moves.push(next);
                 }
@@ -180,7 +180,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Times each set of lines at its strongest setting within the limit.
+    /// Times each set of sites at its strongest setting within the limit.
     fn calibrate(
         &self,
         evaluator: &mut Evaluator<'_>,
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
         let mut rest = &mut brackets[..];
         while !rest.is_empty() {
             // A wave that the budget cuts short would leave all its members unfinished.
-            let affordable = evaluator.budget() / (TIMED_COST + 4 * self.probe.cost());
+            let affordable = evaluator.budget() / (TIMED_COST + 4 * evaluator.cost(self.probe));
             let wave;
             (wave, rest) = rest.split_at_mut(affordable.clamp(1, WAVE).min(rest.len()));
             self.narrow(evaluator, wave)?;
@@ -251,7 +251,7 @@ fn gain(profile: &Profile) -> f64 {
 /// where none does alone; then the fastest ones alone.
 fn promising_sets(profiles: &[Profile]) -> Vec<Vec<u32>> {
     let union = |profiles: &[&Profile]| {
-        profiles.iter().fold(Vec::new(), |lines, it| toggled(&lines, &it.part.lines))
+        profiles.iter().fold(Vec::new(), |sites, it| toggled(&sites, &it.part.sites))
     };
     let all: Vec<_> = profiles.iter().collect();
     let mut useful: Vec<_> = profiles.iter().filter(|it| gain(it) > 0.0).collect();
@@ -263,16 +263,16 @@ fn promising_sets(profiles: &[Profile]) -> Vec<Vec<u32>> {
     useful.sort_by(|a, b| gain(b).total_cmp(&gain(a)));
     sets.insert(1, union(&useful[..count.min(1)]));
     sets.push(union(&all));
-    sets.extend(useful.iter().skip(1).take(2).map(|it| it.part.lines.clone()));
-    sets.retain(|lines| !lines.is_empty());
+    sets.extend(useful.iter().skip(1).take(2).map(|it| it.part.sites.clone()));
+    sets.retain(|sites| !sites.is_empty());
     sets
 }
 
-/// `lines` without `group` if they have it, and else with it.
-fn toggled(lines: &[u32], group: &[u32]) -> Vec<u32> {
-    let kept = lines.iter().filter(|line| !group.contains(line));
+/// `sites` without `group` if they have it, and else with it.
+fn toggled(sites: &[u32], group: &[u32]) -> Vec<u32> {
+    let kept = sites.iter().filter(|site| !group.contains(site));
     let mut result: Vec<_> =
-        kept.chain(group.iter().filter(|it| !lines.contains(it))).copied().collect();
+        kept.chain(group.iter().filter(|it| !sites.contains(it))).copied().collect();
     result.sort_unstable();
     result
 }

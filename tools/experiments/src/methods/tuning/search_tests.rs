@@ -8,7 +8,7 @@ use super::space::{Choice, Part, Setting, Unit};
 use crate::methods::score::Score;
 use crate::workers::Workers;
 
-/// By line: the share of time saved and the loss, at full strength.
+/// By site: the share of time saved and the loss, at full strength.
 const SITES: [(f64, f64); 7] =
     [(0.2, 0.02), (0.3, 2.0), (0.1, 0.01), (-0.1, 0.0), (0.05, 0.3), (0.15, 0.06), (0.02, 0.001)];
 
@@ -20,9 +20,9 @@ fn model(choice: &[Part]) -> Score {
             Setting::DataHerding { blocks } => f64::from(17 - blocks) / 16.0,
             _ => 0.5,
         };
-        for &line in &part.lines {
-            time *= 1.0 - SITES[line as usize].0 * strength;
-            loss += SITES[line as usize].1 * strength * strength;
+        for &site in &part.sites {
+            time *= 1.0 - SITES[site as usize].0 * strength;
+            loss += SITES[site as usize].1 * strength * strength;
         }
     }
     Score { loss, cycles: (time * 1e6) as u64, speedup: 1.0 / time, energy_ratio: time }
@@ -30,7 +30,7 @@ fn model(choice: &[Part]) -> Score {
 
 fn unit() -> Unit {
     let ladder = (1..=16).rev().map(|blocks| Setting::DataHerding { blocks }).collect();
-    let sites = (0..7).map(|line| (line, 1)).collect();
+    let sites = (0..7).map(|site| (site, 1)).collect();
     Unit { name: "", sites, unsafe_sites: 0, ladders: vec![ladder] }
 }
 
@@ -41,7 +41,7 @@ fn tuned(units: &[(&Unit, Fidelity)], limit: f64, timed_runs: usize) -> (Choice,
     let mut evaluator = Evaluator::new(&run_choice, &workers, timed_runs);
     search(&mut evaluator, units, limit).unwrap();
     let best = front(&evaluator.trials).into_iter().rfind(|(_, score)| score.loss <= limit);
-    let spent = evaluator.trials.iter().map(|trial| trial.fidelity.cost()).sum();
+    let spent = evaluator.trials.iter().map(|trial| evaluator.cost(trial.fidelity)).sum();
     (best.map_or(Vec::new(), |(choice, _)| choice.clone()), spent)
 }
 
@@ -50,10 +50,10 @@ fn it_comes_near_an_exhaustive_search_within_its_budget() {
     let unit = unit();
     for limit in [0.001, 0.02, 0.05, 0.2, 9.0] {
         let all = (1..128_u32).flat_map(|set| {
-            let lines: Vec<_> = (0..7).filter(|line| set >> line & 1 == 1).collect();
+            let sites: Vec<_> = (0..7).filter(|site| set >> site & 1 == 1).collect();
             unit.ladders[0]
                 .iter()
-                .map(move |&setting| model(&[Part { lines: lines.clone(), setting }]))
+                .map(move |&setting| model(&[Part { sites: sites.clone(), setting }]))
         });
         let ideal = all.filter(|it| it.loss <= limit).map(|it| it.speedup).fold(1.0, f64::max);
         for probe in [Fidelity::Outputs, Fidelity::Timed] {

@@ -1,5 +1,6 @@
 //! What there is to choose: units, their sites and their settings.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -8,6 +9,9 @@ use warpsim_sim::Config;
 use warpsim_sim::approx::{Sites, TerminationTarget};
 use warpsim_sim::stats::LineStats;
 use warpsim_workloads::Outcome;
+
+use crate::subject::Code;
+use crate::text::squeezed;
 
 /// How hard a unit approximates. It holds for all of the unit's sites.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,11 +25,29 @@ pub enum Setting {
     Termination { probability: f64, instructions: u32, max_lanes: u32 },
 }
 
-/// One unit at work on some PTX lines, which are in order.
+/// A PTX line, in the launches of one kernel.
+pub struct Site {
+    /// The kernel's name in the PTX.
+    pub kernel: String,
+    /// The line, from 1.
+    pub line: u32,
+    /// Its text.
+    pub text: String,
+}
+
+/// The units that a config enables, and where they have something to do.
+pub struct Space {
+    /// By unit, then by kernel from the one that takes most time, and then by line.
+    pub sites: Vec<Site>,
+    /// The config's settings are the strongest that are tried.
+    pub units: Vec<Unit>,
+}
+
+/// One unit at work on some sites.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
-    /// The PTX lines, from 1.
-    pub lines: Vec<u32>,
+    /// Indices into [`Space::sites`], in order.
+    pub sites: Vec<u32>,
     /// How hard it approximates there.
     pub setting: Setting,
 }
@@ -37,28 +59,44 @@ pub type Choice = Vec<Part>;
 pub struct Unit {
     /// What reports call it.
     pub name: &'static str,
-    /// The allowed lines at which it has something to do, each with how often.
+    /// The allowed sites at which it has something to do, each with a guess at the time that is at stake.
     pub sites: BTreeMap<u32, u64>,
-    /// How many more such lines are unsafe.
+    /// How many more such sites are unsafe.
     pub unsafe_sites: usize,
     /// The settings to try. Each ladder is a series from gentle to strong, which the search bisects.
     pub ladders: Vec<Vec<Setting>>,
 }
 
-impl Unit {
-    /// The units that `config` enables. Its settings are the strongest that are tried.
-    pub fn all(config: &Config, safety: &Safety, baseline: &Outcome) -> Vec<Self> {
-        let unit = |name, technique, sites: &Sites, ladders| {
-            let mut unit = Self { name, sites: BTreeMap::new(), unsafe_sites: 0, ladders };
-            for (line, is_safe) in lines_of(safety, technique) {
-                let stats = baseline.kernels.iter().flat_map(|kernel| &kernel.lines);
-                let work = stats.filter(|it| it.line == line).map(|it| work(technique, it)).sum();
-                if work == 0 || matches!(sites, Sites::Only(lines) if !lines.contains(&line)) {
-                    continue;
-                } else if is_safe || config.approx.allow_unsafe {
-                    unit.sites.insert(line, work);
-                } else {
-                    unit.unsafe_sites += 1;
+impl Space {
+    pub(super) fn new(config: &Config, modules: &[Code], baseline: &Outcome) -> Self {
+        let verdicts = Vec::from_iter(modules.iter().map(Code::safety));
+        let kernels = modules.iter().zip(&verdicts).flat_map(|(code, safety)| {
+            code.kernels(baseline).map(move |(name, stats)| (code, safety, name, stats))
+        });
+        let mut kernels = Vec::from_iter(kernels);
+        kernels.sort_by_key(|(.., stats)| Reverse(stats.counters.cycles));
+        let mut all = Vec::new();
+        let mut unit = |name, technique, allowed: &Sites, ladders| {
+            let mut unit = Unit { name, sites: BTreeMap::new(), unsafe_sites: 0, ladders };
+            for &(code, safety, kernel, stats) in &kernels {
+                let is_safe = lines_of(safety, technique);
+                let cycles_per_issue =
+                    stats.counters.cycles as f64 / stats.counters.warp_instructions as f64;
+                for it in stats
+                    .lines
+                    .iter()
+                    .filter(|it| work(technique, it) > 0 && allowed.has(kernel, it.line))
+                {
+                    match is_safe.get(&it.line) {
+                        None => {}
+                        Some(false) if !config.approx.allow_unsafe => unit.unsafe_sites += 1,
+                        Some(_) => {
+                            let weight = work(technique, it) as f64 * cycles_per_issue * 1024.0;
+                            unit.sites.insert(all.len() as u32, weight as u64);
+                            let text = squeezed(code.module.line_text(it.line));
+                            all.push(Site { kernel: kernel.to_owned(), line: it.line, text });
+                        }
+                    }
                 }
             }
             unit
@@ -80,7 +118,7 @@ impl Unit {
             let ladders = terminations(stop.max_lanes);
             units.push(unit("termination", stop.action.technique(), &stop.sites, ladders));
         }
-        units
+        Self { sites: all, units }
     }
 }
 
@@ -125,10 +163,14 @@ fn terminations(widest: u32) -> Vec<Vec<Setting>> {
 }
 
 /// `config` with just the units of `choice` on.
-pub fn configure(config: &Config, choice: &[Part]) -> Config {
+pub fn configure(config: &Config, all: &[Site], choice: &[Part]) -> Config {
     let mut config = config.exact();
     for part in choice {
-        let sites = Sites::Only(part.lines.clone());
+        let mut kernels = BTreeMap::<_, Vec<_>>::new();
+        for site in part.sites.iter().map(|&index| &all[index as usize]) {
+            kernels.entry(site.kernel.clone()).or_default().push(site.line);
+        }
+        let sites = Sites::ByKernel(kernels);
         match part.setting {
             Setting::BranchHerding { threshold } => {
                 let unit = &mut config.approx.branch_herding;

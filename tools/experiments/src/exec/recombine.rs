@@ -3,10 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
-use warpsim_experiments::Workers;
-use warpsim_experiments::methods::recombination::search::{
-    Program, Rejection, RunMode, Search, Timing,
-};
+use crate::methods::recombination::search::{Program, Rejection, RunMode, Search, Timing};
+use crate::workers::Workers;
 use warpsim_isa::parse_lenient;
 use warpsim_rewrite::recombine::{Settings, Shape};
 use warpsim_sim::{
@@ -14,9 +12,8 @@ use warpsim_sim::{
 };
 use warpsim_workloads::Outcome;
 
-use super::Log;
-use super::log::lock;
-use crate::show::report::Recombined;
+use super::log::{Log, lock};
+use crate::program_run::Recombined;
 
 /// A kernel for one shape of block. It shares the variables of the original.
 pub struct Rewritten {

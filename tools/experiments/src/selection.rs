@@ -1,8 +1,11 @@
 //! A choice among the launches of a program.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
+/// Launches by number, by kernel, or between the calls that start and stop the profiler.
 #[derive(Clone, Debug)]
 pub struct Selection(Vec<Item>);
 
@@ -16,19 +19,59 @@ enum Item {
 
 /// Where a launch stands in its program. Numbers start at 1.
 #[derive(Clone, Copy)]
-pub struct Position<'a> {
+pub(crate) struct Position<'a> {
     pub number: u64,
     pub kernel: &'a str,
     pub of_kernel: u64,
     pub is_profiling: bool,
 }
 
+/// How many launches each kernel has had. It shows as ``2 of `a`, 1 of `b` ``.
+#[derive(Default)]
+pub(crate) struct Launches {
+    all: u64,
+    by_kernel: BTreeMap<String, u64>,
+}
+
+impl Launches {
+    /// Counts a new one.
+    pub fn add<'a>(&mut self, kernel: &'a str, is_profiling: bool) -> Position<'a> {
+        let of_kernel = self.by_kernel.entry(kernel.to_owned()).or_default();
+        (self.all, *of_kernel) = (self.all + 1, *of_kernel + 1);
+        Position { number: self.all, kernel, of_kernel: *of_kernel, is_profiling }
+    }
+
+    pub fn all(&self) -> u64 {
+        self.all
+    }
+
+    #[cfg(target_os = "linux")]
+    pub fn has(&self, kernel: &str) -> bool {
+        self.by_kernel.contains_key(kernel)
+    }
+}
+
+impl fmt::Display for Launches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let counts = Vec::from_iter(
+            self.by_kernel.iter().map(|(name, count)| format!("{count} of `{name}`")),
+        );
+        f.write_str(&if counts.is_empty() { "none".into() } else { counts.join(", ") })
+    }
+}
+
 impl Selection {
+    /// The first launch alone.
     pub fn first() -> Self {
         Self(vec![Item::Numbers(1..=1)])
     }
 
-    pub fn holds(&self, launch: Position<'_>) -> bool {
+    /// Whether it depends on the calls that start and stop the profiler.
+    pub fn needs_profiler(&self) -> bool {
+        self.0.iter().any(|item| matches!(item, Item::Profiled))
+    }
+
+    pub(crate) fn holds(&self, launch: Position<'_>) -> bool {
         self.0.iter().any(|item| match item {
             Item::Numbers(numbers) => numbers.contains(&launch.number),
             Item::Kernel(part, numbers) => {

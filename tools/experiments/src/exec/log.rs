@@ -1,31 +1,54 @@
 //! The results of a program so far, over all its processes.
 
-use std::collections::{BTreeMap, HashMap};
-use std::io::Write;
-use std::process::ExitCode;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use warpsim_cuda::Bypass;
-use warpsim_experiments::Failure;
 use warpsim_isa::Module;
 use warpsim_sim::stats::LaunchStats;
 use warpsim_sim::{Gpu, LoadedModule};
-use warpsim_workloads::Outcome;
+use warpsim_workloads::{Copies, Outcome, Outputs};
 
-use crate::show::report::ProgramRun;
-use crate::terminal::report;
+use super::judge::Judge;
+use super::usage::Usage;
+use crate::failure::Failure;
+use crate::program_run::ProgramRun;
+use crate::selection::Launches;
 
 /// The errors, and the warnings, that the result lists. All are printed.
 const MAX_MESSAGES: usize = 100;
 
+/// What a program did.
 #[derive(Default)]
 pub struct Log {
+    /// The statistics of its launches.
     pub outcome: Outcome,
+    /// The rest of its result.
     pub program: ProgramRun,
     /// By the name that a kernel has in `outcome`.
     pub modules: HashMap<String, Arc<Module>>,
     /// Why the figures are not those of the whole program.
     pub stopped: Option<String>,
+    /// The programs and libraries that its processes loaded.
+    pub loaded_files: BTreeSet<PathBuf>,
+    say: Option<fn(&str)>,
+    /// It passed a limit on its cycles, its launches or its time.
+    pub(crate) is_over_limit: bool,
+    pub(crate) usage: Option<Usage>,
+    pub(super) judge: Judge,
+    /// Whether a launch has made a site unsafe that was being approximated.
+    pub(super) has_withdrawn: bool,
+    /// The digests of the modules that it launched, if they were needed.
+    pub(super) originals: BTreeSet<String>,
+    /// By process.
+    pub(super) copies: Vec<Copies>,
+    pub(crate) samples: Vec<u8>,
+    /// The time outside of launches, once it has ended.
+    pub(crate) time_in_host: Duration,
+    /// The time in which any launch ran, and since when some have been running.
+    time_in_launches: (Duration, Option<Instant>),
     pub(super) running_launches: u32,
     /// The program has ended, and launches that still run are being interrupted.
     pub(super) is_ending: bool,
@@ -33,7 +56,7 @@ pub struct Log {
     pub(super) interrupted: Vec<String>,
     /// By kernel: the registers that it was compiled for, and the fewest that it ran with.
     pub(super) fewer_registers: BTreeMap<String, (u32, u32)>,
-    pub(super) has_estimated_times: bool,
+    pub(crate) has_estimated_times: bool,
     /// Whether any process has called CUDA.
     pub(super) is_reached: bool,
     /// How many processes have launched.
@@ -46,22 +69,60 @@ pub struct Log {
     pub(super) hidden_failure: Option<&'static str>,
     /// The signal after which a second one killed the program.
     pub(super) killed_for: Option<i32>,
-    pub(super) launches: u64,
-    launches_by_kernel: HashMap<String, u64>,
+    pub(crate) launches: Launches,
 }
 
 impl Log {
-    pub fn warn(&mut self, message: String) {
-        say(format_args!("warning: {message}"));
+    pub(super) fn new(say: Option<fn(&str)>, usage: Option<Usage>) -> Self {
+        Self { say, usage, ..Self::default() }
+    }
+
+    pub(super) fn say(&self, line: &str) {
+        self.say.iter().for_each(|say| say(line));
+    }
+
+    pub(super) fn start_launch(&mut self) {
+        self.running_launches += 1;
+        self.time_in_launches.1.get_or_insert_with(Instant::now);
+    }
+
+    pub(super) fn end_launch(&mut self) {
+        self.running_launches = self.running_launches.saturating_sub(1);
+        let since = self.time_in_launches.1.take_if(|_| self.running_launches == 0);
+        self.time_in_launches.0 += since.map_or(Duration::ZERO, |it| it.elapsed());
+    }
+
+    /// The time since `start` in which no launch ran.
+    pub(super) fn host_time(&self, start: Instant) -> Duration {
+        let (in_launches, since) = self.time_in_launches;
+        since.unwrap_or_else(Instant::now).duration_since(start).saturating_sub(in_launches)
+    }
+
+    pub(super) fn stop_at_limit(&mut self, why: &str) {
+        self.stopped.get_or_insert_with(|| why.to_owned());
+        self.is_over_limit = true;
+    }
+
+    /// What its processes have copied back, if that was kept.
+    pub(crate) fn take_copies(&mut self) -> Outputs {
+        let of_process = |(index, copies): (usize, &mut Copies)| match index {
+            0 => copies.take(""),
+            _ => copies.take(&format!("process {}: ", index + 1)),
+        };
+        self.copies.iter_mut().enumerate().map(of_process).collect()
+    }
+
+    pub(super) fn warn(&mut self, message: String) {
+        self.say(&format!("warning: {message}"));
         keep(&mut self.program.warnings, message);
     }
 
     pub(super) fn complain(&mut self, message: String) {
-        say(format_args!("error: {message}"));
+        self.say(&format!("error: {message}"));
         keep(&mut self.program.errors, message);
     }
 
-    pub fn note_bypass(&mut self, bypass: Bypass) {
+    pub(super) fn note_bypass(&mut self, bypass: Bypass) {
         match bypass {
             Bypass::Library(message) => self.warn(message),
             Bypass::Lost(message) => {
@@ -87,14 +148,11 @@ impl Log {
                  thread, and without spills."
             )
         });
-        times.into_iter().chain(registers).collect()
-    }
-
-    /// The number of a new launch among all, and among those of its kernel.
-    pub(super) fn count(&mut self, kernel: &str) -> (u64, u64) {
-        let of_kernel = self.launches_by_kernel.entry(kernel.to_owned()).or_default();
-        (self.launches, *of_kernel) = (self.launches + 1, *of_kernel + 1);
-        (self.launches, *of_kernel)
+        let withdrawn = self.has_withdrawn.then(|| {
+            "Some sites were approximated until a later launch made them unsafe. From then on no access could fault."
+                .to_owned()
+        });
+        times.into_iter().chain(withdrawn).chain(registers).collect()
     }
 
     pub(super) fn add(
@@ -108,6 +166,9 @@ impl Log {
         self.outcome.record(stats);
         if self.program.launch_numbers.len() < self.outcome.launches.len() {
             self.program.launch_numbers.push(number);
+        }
+        if self.gpus == 1 {
+            self.program.timeline = gpu.timeline().cloned();
         }
         self.program.series = gpu.series().filter(|_| self.gpus == 1);
     }
@@ -130,19 +191,8 @@ impl Log {
         *self.program.untimed.get_or_insert_default() += &stats.counters;
     }
 
-    pub(super) fn kernels(&self) -> String {
-        let counts =
-            self.launches_by_kernel.iter().map(|(name, count)| format!("{count} of `{name}`"));
-        let mut counts: Vec<_> = counts.collect();
-        counts.sort();
-        format!(
-            "the program made {}",
-            if counts.is_empty() { "none".into() } else { counts.join(", ") }
-        )
-    }
-
     /// The program's own status, unless that would hide a failure.
-    pub fn verdict(&mut self) -> Result<ExitCode, Failure> {
+    pub fn verdict(&mut self) -> Result<u8, Failure> {
         let signal = self.killed_for.or(self.program.signal);
         let status = signal.map(|signal| 128 + signal).or(self.program.status);
         let capture = self.capture.take().unwrap_or(Ok(()));
@@ -150,13 +200,13 @@ impl Log {
             (Some(failure), _) => Err(failure),
             (None, Some(status @ 1..)) => {
                 if let Err(failure) = capture {
-                    report(failure);
+                    self.say(&format!("error: {failure}"));
                 }
-                Ok(ExitCode::from(status as u8))
+                Ok(status as u8)
             }
             _ => match self.hidden_failure {
                 Some(why) => Err(Failure::Program(why.to_owned())),
-                None => capture.map(|()| ExitCode::SUCCESS),
+                None => capture.map(|()| 0),
             },
         }
     }
@@ -168,11 +218,6 @@ fn keep(messages: &mut Vec<String>, message: String) {
     }
 }
 
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Writes a line to standard error in one piece, since the program writes there too.
-pub fn say(line: std::fmt::Arguments<'_>) {
-    let _ = std::io::stderr().write_all(format!("{line}\n").as_bytes());
 }
