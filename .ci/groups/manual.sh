@@ -33,15 +33,14 @@ mkdir "$work/tutorial" "$work/readme"
   if blocks text "$tutorial" | shape | grep --invert-match --fixed-strings --line-regexp --file ../printed; then
     fail "the tutorial shows these lines, but its commands do not print them"
   fi
-  grep --quiet 'kepler\.cu:13' exec.html || fail "the report lacks the loop's source line"
+  grep --quiet 'kepler\.cu:13' runs.html || fail "the report lacks the loop's source line"
+  grep --quiet '<svg' study/report.html || fail "the study's report has no chart"
 
   cd ../readme
-  cp ../tutorial/kepler.{cu,ptx,ron} .
-  mv kepler.cu app.cu
-  # Other groups run the cargo commands. The study takes minutes, so it gets one small workload.
-  blocks sh "$readme" | sed '/^cargo /d; s/^warpsim study/& kepler.ron/; s/ && /\n/' >../readme.sh
+  cp ../tutorial/kepler.cu app.cu
+  # Other groups run the cargo commands, and the tutorial has run a study.
+  blocks sh "$readme" | sed '/^cargo /d; /^warpsim study/d; s/ && /\n/' >../readme.sh
   bash -eux ../readme.sh >/dev/null
-  grep --quiet '<svg' study/report.html || fail "the study's report has no chart"
 )
 
 "$lychee/bin/lychee" --offline --include-fragments --no-progress README.md docs/*/*.md

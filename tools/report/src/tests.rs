@@ -159,7 +159,7 @@ fn a_sweep_names_the_winner_and_the_axis_whatever_failed() {
         (Sweep::default(), vec!["0 points"]),
     ];
     for (sweep, expected) in pages {
-        let page = sweep.page();
+        let page = sweep.page().finish();
         assert_has(&page, &expected);
         assert_clean(&page, expected[0]);
     }

@@ -7,7 +7,7 @@ use super::state::{Chip, Work};
 use crate::base::cycle::Cycle;
 use crate::base::error::Error;
 use crate::base::stats::timeline::Recording;
-use crate::base::stats::{Counters, Intervals, LaunchCounts, Tally};
+use crate::base::stats::{Counters, LaunchCounts, Tally};
 use crate::gpu::context::Context;
 use crate::gpu::job::Job;
 use crate::gpu::queue::{Queue, Running};

@@ -38,7 +38,7 @@ pub struct Plan {
 type Observe = Box<dyn Fn(&mut Gpu) + Send + Sync>;
 
 /// Above all that `cudaMalloc` gives, so that the program's buffers stay where they were.
-pub(crate) const SAMPLES_ADDRESS: u64 = 0x10_0000_0000;
+pub(crate) const SAMPLES_ADDRESS: u64 = 0x1000_0000_0000;
 
 /// What is kept of the data that the program copies back.
 #[derive(Clone, Copy, Default, PartialEq)]
