@@ -295,12 +295,12 @@ impl PartialEq for Contents {
 #[cfg(test)]
 mod tests {
     use super::*;
-    
+
     fn contents(metric: Metric, dtype: DType, bytes: &[u8]) -> Contents {
         Contents { metric, ..Contents::new("x", dtype, bytes.to_vec()) }
-}
+    }
 
-fn measure(metric: Metric, got: &[f64], exact: &[f64]) -> BufferQuality {
+    fn measure(metric: Metric, got: &[f64], exact: &[f64]) -> BufferQuality {
         let bytes = |values: &[f64]| -> Vec<u8> {
             values.iter().flat_map(|value| value.to_le_bytes()).collect()
         };
@@ -324,8 +324,7 @@ fn measure(metric: Metric, got: &[f64], exact: &[f64]) -> BufferQuality {
             assert_eq!((loss(&got), loss(&exact)), (expected, 0.0), "{metric:?}");
         }
         let mut exact = contents(Metric::Psnr, DType::I16, &exact);
-        exact.image =
-            Some(Image { width: 4, height: 1, channels: 1, range: Some((0.0, 250.0)) });
+        exact.image = Some(Image { width: 4, height: 1, channels: 1, range: Some((0.0, 250.0)) });
         assert!((BufferQuality::new(&got, &exact).psnr_db.unwrap() - 40.0).abs() < 1e-12);
     }
 

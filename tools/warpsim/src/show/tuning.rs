@@ -164,7 +164,8 @@ impl Summary<'_> {
 pub fn files(written: &Path, pictures: &[Picture]) -> String {
     let word = |path: &Path| shell_word(&path.to_string_lossy());
     // A bare name could be taken for a built-in workload or for an option.
-    let folder = if written.is_relative() && !written.starts_with(".") && !written.starts_with("..") {
+    let folder = if written.is_relative() && !written.starts_with(".") && !written.starts_with("..")
+    {
         &Path::new(".").join(written)
     } else {
         written
