@@ -10,7 +10,7 @@ fn mistakes_on_the_command_line() {
         ("check mandlebrot", "did you mean `mandelbrot`?"),
         ("run none.ron", "cannot read none.ron"),
         ("run kernel.ptx", "not a workload"),
-        ("run kernel.cu", "use `warpsim exec`"),
+        ("run kernel.cu", "as in `warpsim run -- ./app`"),
         ("config --config gpgpusim.config", "is the preset `gtx480`"),
         ("run . --config gtx48", "did you mean `gtx480`?"),
         ("run . --config workload.ron", "expected struct `Config`"),

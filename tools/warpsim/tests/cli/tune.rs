@@ -39,7 +39,7 @@ fn a_random_input_is_confirmed_and_threads_change_nothing() {
     let sandbox = Sandbox::small("kinematics");
     let units = "--config gtx480-branch-herding --set approx.termination.enabled=true --budget 30";
     let (report, speedup) = tune(&sandbox, units, 0.01);
-    assert!(speedup > 1.1 && report.contains("Confirmed on 2 other seeds"), "{report}");
+    assert!(speedup > 1.1 && report.contains("Confirmed in 2 runs on other inputs"), "{report}");
     let config = sandbox.text("out/config.ron");
     assert_eq!(tune(&sandbox, &format!("{units} --threads 1"), 0.01).0, report);
     assert_eq!(sandbox.text("out/config.ron"), config);
