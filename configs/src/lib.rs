@@ -34,8 +34,10 @@ pub const PRESETS: &[Preset] = &[
     preset!("gtx480-tbc", "the baseline with thread block compaction"),
     preset!("gtx480-dual-path", "the baseline with dual-path execution"),
     preset!("gtx480-its", "the baseline with independent thread scheduling"),
+    preset!("gtx480-ideal", "a bound: divergence wastes no issue slots"),
     preset!("gtx480-branch-herding", "approximate: all lanes of a branch follow their majority"),
     preset!("gtx480-data-herding", "approximate: all lanes of a load go to one block"),
     preset!("gtx480-termination", "approximate: the minority of a branch is cut short"),
+    preset!("fx5800", "not validated: the narrow machine on which DWF and TBC were published"),
     preset!("v100", "not validated: a Tesla V100 from its public specification, for SASS traces"),
 ];

@@ -33,7 +33,11 @@ pub fn assert_counters_add_up(counters: &Counters, config: &Config, what: &str) 
         + c.slots_fetch
         + c.slots_idle;
     let slots = c.cycles * u64::from(config.sm.count * config.sm.schedulers);
-    assert_eq!((c.issue_slots, c.warp_instructions + lost), (slots, slots), "{what}");
+    assert_eq!(
+        (c.issue_slots, c.warp_instructions - c.free_issues + lost),
+        (slots, slots),
+        "{what}"
+    );
     assert_eq!(c.active_lanes.iter().sum::<u64>(), c.warp_instructions, "{what}");
     let lanes: u64 = c.active_lanes.iter().zip(0..).map(|(issues, lanes)| issues * lanes).sum();
     assert_eq!(lanes, c.lane_instructions, "{what}");

@@ -1,4 +1,4 @@
-//! What accesses and divisions demand of their operands, and when that is known to hold even for a
+//! What accesses and texture fetches demand of their operands, and when that is known to hold even for a
 //! thread that should not execute them: because its exact run makes the same demand.
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -7,18 +7,14 @@ use super::budget::{Budget, Exhausted};
 use super::code::Code;
 use super::numbers::{Base, Number};
 use super::shape::Region;
-use crate::{Access, BlockId, IntOp, Op, Operand, Space, Type};
+use crate::{BlockId, Op, Operand, Space, Type};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Demand {
     /// Only a generic address can be valid to read and not to write.
-    Valid {
-        address: Number,
-        space: Option<Space>,
-        bytes: u32,
-        writes_generic: bool,
-    },
-    NotZero(Number),
+    Valid { address: Number, space: Option<Space>, bytes: u32, writes_generic: bool },
+    /// The handle of a texture.
+    Handle(Number),
 }
 
 pub(super) struct Demands<'a> {
@@ -116,10 +112,8 @@ fn demand(code: &Code, index: usize) -> Option<Demand> {
         Op::Store(access) | Op::Atomic { access, .. } | Op::Mbarrier { access, .. } => {
             (access, true)
         }
-        Op::Int { op: IntOp::Div | IntOp::Rem, .. } => {
-            let divisor = code.source(index, 1);
-            let may_be_zero = divisor.constant().is_none_or(|constant| constant == 0);
-            return may_be_zero.then_some(Demand::NotZero(divisor));
+        Op::Texture(_) | Op::TextureQuery { .. } => {
+            return Some(Demand::Handle(code.source(index, 0)));
         }
         _ => return None,
     };
@@ -129,18 +123,5 @@ fn demand(code: &Code, index: usize) -> Option<Demand> {
     }
     let (space, bytes) = (access.space, access.bytes());
     let demand = Demand::Valid { address, space, bytes, writes_generic: writes && space.is_none() };
-    (!is_always_valid(code, address, access, writes)).then_some(demand)
-}
-
-/// Whether it is a fixed, aligned place inside a variable.
-fn is_always_valid(code: &Code, address: Number, access: Access, writes: bool) -> bool {
-    let variable = match (address.base, access.space) {
-        (Base::Variable(id), Some(space)) if code.module[id].space == space => &code.module[id],
-        (Base::Generic(id), None) => &code.module[id],
-        _ => return false,
-    };
-    let bytes = u64::from(access.bytes());
-    let is_aligned = |offset: u64| (offset | u64::from(variable.align)).is_multiple_of(bytes);
-    let fits = |offset: u64| is_aligned(offset) && offset + bytes <= variable.bytes;
-    u64::try_from(address.offset).is_ok_and(fits) && !(writes && variable.space == Space::Const)
+    code.proof_of_bounds(index, access, writes).is_none().then_some(demand)
 }

@@ -5,7 +5,8 @@
 //! Take a program whose exact run ends without a fault, however its warps are scheduled.
 //! Approximate any set of sites that are not [`Verdict::Unsafe`], with any mix of techniques, each
 //! within what its [`Technique`] allows, and keep the [`Safeguard`]s of all those sites in force in
-//! every launch. Then that run too ends without a fault. Only the values in memory differ.
+//! every launch. Then that run too ends without a fault, and each store stays in the allocation that it
+//! is written for. Only the values in memory differ.
 //!
 //! Two things are taken on trust. A pointer stays within the allocation that it was derived from.
 //! A loop that counts up to a kernel parameter may be run that far.
@@ -14,7 +15,7 @@
 //!
 //! Each function is put in single-assignment form (`values`), to learn which values are equal
 //! (`numbers`), what pointers point into (`origins`), which accesses are valid on both sides of a
-//! branch (`demands`) and which loops count (`counted`). The `rules` then add to one `graph`, for
+//! branch (`demands`) or always (`ranges`), and which loops count (`counted`). The `rules` then add to one `graph`, for
 //! the whole module, what else goes wrong when something does. A site is unsafe if it reaches a
 //! hazard there, and needs the safeguards that it reaches.
 
@@ -28,6 +29,8 @@ mod graph;
 mod memory;
 mod numbers;
 mod origins;
+mod position;
+mod ranges;
 mod rules;
 mod shape;
 mod site;

@@ -93,9 +93,17 @@ pub enum Safeguard {
     /// aligned and inside the allocation reads it. Any other may get any value: that of the nearest
     /// aligned element, say, or 0.
     Clamp {
-        /// A global, constant, shared, local or generic `ld`.
+        /// A global, constant, shared, local or generic `ld`, or a `tex` or `txq`, whose handle may be wild.
         load: Place,
         /// What it reads in an exact run.
+        allocation: Allocation,
+    },
+    /// A store or atomic whose address may be wild or misaligned must stay in its allocation. A lane
+    /// that would leave it writes nothing, and an atomic gives that lane any value.
+    Confine {
+        /// A global, shared, local or generic `st`, `atom` or `red`.
+        store: Place,
+        /// What it writes in an exact run. It is never [`Allocation::Unknown`].
         allocation: Allocation,
     },
     /// A loop that may no longer end must be left. A thread that has executed `exit` some fixed
@@ -112,11 +120,11 @@ pub enum Safeguard {
     },
 }
 
-/// The memory that a load is meant to read.
+/// The memory that an access is meant for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Allocation {
-    /// The buffer that the kernel's argument of this index points into. The load is in the kernel.
+    /// The buffer that the kernel's argument of this index points into. The access is in the kernel.
     Argument(usize),
     /// A global, constant, shared or local variable.
     Variable(VarId),
@@ -128,18 +136,17 @@ pub enum Allocation {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Hazard {
-    /// The address of a store, an atomic or a load that cannot be clamped.
+    /// The address of a store or atomic whose allocation is not known, or of a load that cannot be clamped.
     Address,
-    /// A test that keeps threads from an access that may be out of bounds for them.
+    /// A test of indices and arguments alone, which keeps threads from an access that may be out of bounds for them.
     BoundsGuard,
     /// Which threads meet at a barrier.
     Barrier,
     /// Which threads take part in a vote, a shuffle or `activemask`.
     Collective,
-    /// A fence, a volatile or ordered load, or an atomic whose result is used.
+    /// A fence, a volatile or ordered load, or an atomic exchange.
     Synchronisation,
-    /// The divisor of an integer division.
-    Divisor,
+
     /// A `trap`.
     Trap,
     /// A loop that may not end and has no exit to cap.
@@ -160,12 +167,12 @@ impl fmt::Display for Hazard {
     /// A clause about a wrong outcome: "it reaches an address".
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::Address => "it reaches an address that cannot be clamped",
+            Self::Address => "it reaches an address that cannot be guarded",
             Self::BoundsGuard => "it may defeat a bounds guard",
             Self::Barrier => "it changes which threads reach a barrier",
             Self::Collective => "it changes which threads take part in a warp collective",
             Self::Synchronisation => "it changes how threads synchronise through memory",
-            Self::Divisor => "it reaches an integer divisor",
+
             Self::Trap => "it may lead to a trap",
             Self::EndlessLoop => "it may keep a loop from ending",
             Self::Call => "it reaches a call whose effect is not known",

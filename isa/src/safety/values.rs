@@ -158,16 +158,6 @@ impl Values {
     pub fn results(&self, instruction: usize) -> impl Iterator<Item = ValueId> + use<> {
         self.steps[instruction].results.clone().map(ValueId)
     }
-
-    /// For each value, whether anything reads it.
-    pub fn used(&self) -> Vec<bool> {
-        let mut used = vec![false; self.all.len()];
-        let merged = self.arrivals.iter().flatten().flat_map(|arrival| &arrival.values);
-        for value in self.operands.iter().flatten().chain(merged) {
-            used[value.index()] = true;
-        }
-        used
-    }
 }
 
 impl Index<ValueId> for Values {

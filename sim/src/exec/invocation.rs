@@ -8,8 +8,10 @@ use crate::base::program::Pc;
 use crate::exec::kernel::Kernel;
 use crate::exec::launch::{Arg, Launch};
 use crate::exec::row::Row;
+use std::collections::BTreeMap;
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
+use warpsim_isa::safety::Allocation;
 use warpsim_isa::{Type, Variable};
 
 const MAX_GRID: [u32; 3] = [i32::MAX as u32, 65_535, 65_535];
@@ -30,6 +32,9 @@ pub(crate) struct Invocation<Op> {
     /// lanes did.
     pub clamped: Vec<Pc>,
     pub clamped_lanes: AtomicU64,
+    /// The stores and atomics that stay in an allocation, and how many lanes wrote nothing for that.
+    pub confined: BTreeMap<Pc, Allocation>,
+    pub dropped_lanes: AtomicU64,
     /// See [`Options::lenient_reads`](crate::Options::lenient_reads).
     pub lenient_reads: bool,
     /// By SM, if the launch needs them.
@@ -66,6 +71,8 @@ impl<Op> Invocation<Op> {
             thread_ids: thread_ids.collect(),
             clamped: Vec::new(),
             clamped_lanes: AtomicU64::new(0),
+            confined: BTreeMap::new(),
+            dropped_lanes: AtomicU64::new(0),
             time: Time { launch: 1, before: 0, mhz: 1000 },
             lenient_reads: false,
             journals: Vec::new(),

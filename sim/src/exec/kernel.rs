@@ -2,6 +2,7 @@
 
 use crate::base::error::Error;
 use crate::base::program::{Pc, Program};
+use crate::exec::lane_fault::Target;
 use crate::exec::registers::PhysicalRegister;
 use crate::exec::row::Row;
 use std::collections::BTreeMap;
@@ -15,7 +16,7 @@ use warpsim_isa::{SurfaceAccess, TextureFetch, TextureProperty};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Decoding {
     Exact,
-    /// Loads can be run again from other addresses, and threads can skip to a reconvergence point.
+    /// Loads can be run again from other addresses, stores can be confined, and threads can skip to a reconvergence point.
     Approximate,
 }
 
@@ -42,6 +43,8 @@ pub(crate) struct Kernel<Op> {
     pub(super) ranks: Vec<Ranks>,
     pub(super) parameter_offsets: Vec<usize>,
     pub(super) parameter_bytes: u32,
+    /// Where its variables start, for the stores that must stay in them.
+    pub(super) variables: BTreeMap<VarId, (Target, u64)>,
     /// By pc.
     pub(super) ops: Vec<Op>,
     /// By pc, and for one more: where its [stretch](stretches) starts.

@@ -8,16 +8,20 @@ use crate::base::program::{OpClass, Pc};
 use crate::exec::{Kernel, LoadedModule};
 use crate::policies::approx::termination::TerminationStats;
 use crate::policy::ApproxUnit;
-use crate::policy::approx::herder::{Action, Cap, Herder};
+use crate::policy::approx::herder::{Action, Cap, Herder, Standing};
 use crate::policy::approx::unit::{Intercepted, Interceptor};
 use crate::policy::divergence::Divergence;
+use std::collections::BTreeMap;
 use std::sync::Arc;
-use warpsim_isa::safety::{Safeguard, Site, Technique};
+use warpsim_isa::safety::{Allocation, Safeguard, Site, Technique};
 
 /// Refuses what a run without timing cannot do as the timed one does.
 pub(super) fn check_functional(context: &Context) -> Result<(), Error> {
     let keeps_warps = context.own_mechanism.is_none()
-        && matches!(context.config.divergence.mechanism, Mechanism::Pdom | Mechanism::DualPath);
+        && matches!(
+            context.config.divergence.mechanism,
+            Mechanism::Pdom | Mechanism::DualPath | Mechanism::Ideal
+        );
     for unit in &context.approx_units {
         let why = match unit.policy {
             ApproxPolicy::Termination => {
@@ -55,6 +59,8 @@ pub(super) struct Approximation {
     caps: usize,
     /// The accesses that must not fault, in order.
     pub clamped: Vec<Pc>,
+    /// The writes that must stay in an allocation.
+    pub confined: BTreeMap<Pc, Allocation>,
     /// For each unit that does not herd: its number, and its sites.
     to_intercept: Vec<(usize, Vec<(Pc, Site)>)>,
     interceptors: Vec<Box<dyn Interceptor>>,
@@ -71,7 +77,7 @@ impl Approximation {
             return Ok(None);
         }
         module.check_declared(kernel)?;
-        let Selection { sites, safeguards, guards_all } = Selection::new(
+        let Selection { sites, refused, safeguards, guards_all } = Selection::new(
             &context.approx_units,
             context.config.approx.allow_unsafe,
             module,
@@ -79,6 +85,15 @@ impl Approximation {
         )?;
         let ops = &kernel.program().ops;
         let (mut actions, mut to_intercept) = (vec![Action::default(); ops.len()], Vec::new());
+        let refused = refused.into_iter().map(|(place, hazard)| (place, Standing::Refused(hazard)));
+        let allowed = sites.iter().flatten().map(|site| (site.place, Standing::Allowed));
+        for (place, standing) in refused.chain(allowed) {
+            let Some(pc) = kernel.pc_of(place) else { continue };
+            actions[pc as usize].standing = Some(standing);
+            if let OpClass::Memory(op) = ops[pc as usize].class {
+                actions[pc as usize].load_bytes = Some(op.bytes);
+            }
+        }
         for (number, (unit, sites)) in context.approx_units.iter().zip(sites).enumerate() {
             let sites =
                 sites.into_iter().filter_map(|site| Some((kernel.pc_of(site.place)?, site)));
@@ -92,16 +107,19 @@ impl Approximation {
                     (Technique::BranchHerding, _) => {
                         action.leaves_loop = site.exit_is_taken.unwrap_or(false)
                     }
-                    (_, OpClass::Memory(op)) => action.load_bytes = Some(op.bytes),
+                    (_, OpClass::Memory(_)) => {}
                     _ => continue,
                 }
                 action.units |= 1 << number;
             }
         }
-        let (mut caps, mut clamped) = (0, Vec::new());
+        let (mut caps, mut clamped, mut confined) = (0, Vec::new(), BTreeMap::new());
         for safeguard in safeguards {
             match safeguard {
                 Safeguard::Clamp { load, .. } => clamped.extend(kernel.pc_of(load)),
+                Safeguard::Confine { store, allocation } => {
+                    confined.extend(kernel.pc_of(store).map(|pc| (pc, allocation)))
+                }
                 Safeguard::Cap { exit, exit_is_taken, .. } => {
                     if let Some(pc) = kernel.pc_of(exit) {
                         actions[pc as usize].cap = Some(Cap { index: caps, exit_is_taken });
@@ -111,6 +129,9 @@ impl Approximation {
                 other => return Err(Error::Input(format!("no unit can enforce {other:?}"))),
             }
         }
+        for &pc in clamped.iter().chain(confined.keys()) {
+            actions[pc as usize].is_guarded = true;
+        }
         if guards_all {
             clamped = (0..ops.len() as Pc).collect();
         }
@@ -119,6 +140,7 @@ impl Approximation {
             actions: actions.into(),
             caps,
             clamped,
+            confined,
             to_intercept,
             interceptors: Vec::new(),
         }))

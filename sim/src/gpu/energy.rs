@@ -19,7 +19,8 @@ pub(crate) fn account(config: &Config, c: &mut Counters) {
         f64::from(config.sm.count) * e.sm_watts + f64::from(config.dram.channels) * e.channel_watts;
 
     c.energy_fetch = sum(&[(c.instruction_fetches, e.fetch)]);
-    c.energy_issue = sum(&[(c.warp_instructions, e.issue)]);
+    c.energy_issue =
+        sum(&[(c.warp_instructions - c.free_issues.min(c.warp_instructions), e.issue)]);
     c.energy_registers = sum(&[(c.register_reads + c.register_writes, e.register)]);
     c.energy_operations = sum(&[
         (c.simple_ops, e.simple_op),
@@ -39,6 +40,8 @@ pub(crate) fn account(config: &Config, c: &mut Counters) {
         (c.dram_activates, e.dram_activate),
     ]);
     c.energy_mechanism = sum(&[(c.table_accesses, e.table_access)]);
+    c.energy_approximation =
+        sum(&[(c.approx_decisions, e.table_access), (c.approx_lane_checks, e.simple_op)]);
     // Launches that overlap share the static power as they share the issue slots.
     let cycles = c.issue_slots / config.issue_width();
     // A watt for a cycle of one megahertz is a million picojoules.

@@ -67,8 +67,9 @@ impl<'a> Job<'a> {
         let mut invocation = Invocation::new(kernel, launch)?;
         let approximation =
             if is_exact { None } else { Approximation::new(context, module, kernel)? };
-        invocation.clamped =
-            approximation.as_ref().map(|it| it.clamped.clone()).unwrap_or_default();
+        if let Some(it) = &approximation {
+            (invocation.clamped, invocation.confined) = (it.clamped.clone(), it.confined.clone());
+        }
         invocation.lenient_reads = context.options.lenient_reads;
         let execution = Execution {
             module: Arc::clone(module.shared()),
@@ -223,9 +224,12 @@ impl<'a> Job<'a> {
             _ => None,
         };
         let (mut counters, lines) = counts.finish(&self.program, recorded);
-        counters.clamped_lanes =
-            self.execution().map_or(0, |it| it.invocation.clamped_lanes.load(Ordering::Relaxed));
+        if let Some(Execution { invocation, .. }) = self.execution() {
+            counters.clamped_lanes = invocation.clamped_lanes.load(Ordering::Relaxed);
+            counters.dropped_lanes = invocation.dropped_lanes.load(Ordering::Relaxed);
+        }
         if counters.is_timed() {
+            self.occupancy.account(&context.config, self.blocks(), &mut counters);
             energy::account(&context.config, &mut counters);
         }
         (counters, lines)

@@ -4,6 +4,7 @@ use super::config::Config;
 use crate::base::error::Error;
 use crate::base::lanes::WARP_SIZE;
 use crate::base::program::Program;
+use crate::base::stats::Counters;
 use crate::exec::launch::Launch;
 use std::sync::LazyLock;
 use warpsim_configs::PRESETS;
@@ -19,6 +20,8 @@ pub(crate) struct Occupancy {
     /// What a block takes.
     pub block_registers: u32,
     pub shared_bytes: u32,
+    /// The blocks that the warp slots, the registers and the shared memory would each hold.
+    fits: [u64; 3],
 }
 
 impl Config {
@@ -88,7 +91,24 @@ impl Occupancy {
             registers,
             block_registers,
             shared_bytes,
+            fits: [by_warps, by_registers, by_shared],
         })
+    }
+
+    /// Fills in the counters of occupancy for a launch of so many blocks.
+    pub fn account(&self, config: &Config, blocks: u64, counters: &mut Counters) {
+        counters.warp_slot_cycles =
+            counters.issue_slots / u64::from(config.sm.schedulers) * u64::from(config.sm.warps);
+        let (cycles, resident) = (counters.cycles, self.blocks as u64);
+        *match self.fits.iter().position(|&it| it == resident) {
+            _ if blocks < resident * u64::from(config.sm.count) => {
+                &mut counters.cycles_limited_by_grid
+            }
+            Some(0) => &mut counters.cycles_limited_by_warps,
+            Some(1) => &mut counters.cycles_limited_by_registers,
+            Some(_) => &mut counters.cycles_limited_by_shared,
+            None => &mut counters.cycles_limited_by_blocks,
+        } = cycles;
     }
 }
 

@@ -6,7 +6,7 @@ use crate::exec::LoadedModule;
 use crate::policy::Sites;
 use crate::policy::registry::{Kind, Policies};
 use std::collections::BTreeSet;
-use warpsim_isa::safety::{Safeguard, Site, Technique, Verdict};
+use warpsim_isa::safety::{Hazard, Place, Safeguard, Site, Technique, Verdict};
 
 /// An approximating unit that can change a run.
 pub(super) struct ActingUnit {
@@ -63,6 +63,8 @@ impl ActingUnit {
 pub(super) struct Selection {
     /// By unit: where it acts in this kernel.
     pub sites: Vec<Vec<Site>>,
+    /// The unsafe sites of the units' techniques.
+    pub refused: Vec<(Place, Hazard)>,
     /// Those that the sites of all kernels need.
     pub safeguards: BTreeSet<Safeguard>,
     /// See [`SafetySoFar::guards_all`](crate::exec::SafetySoFar::guards_all).
@@ -125,7 +127,13 @@ impl Selection {
             chosen.retain(|site| unit.sites.has(kernel, site.place.line));
             sites.push(chosen.into_iter().cloned().collect());
         }
-        Ok(Self { sites, safeguards, guards_all })
+        let is_wanted = |site: &&Site| units.iter().any(|unit| unit.technique == site.technique);
+        let refused =
+            safety.sites().iter().filter(is_wanted).filter_map(|site| match site.verdict {
+                Verdict::Unsafe { hazard, .. } => Some((site.place, hazard)),
+                _ => None,
+            });
+        Ok(Self { sites, refused: refused.collect(), safeguards, guards_all })
     }
 }
 

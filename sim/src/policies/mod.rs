@@ -27,6 +27,7 @@ pub fn register_builtins() {
         register_mechanism::<divergence::tbc::Tbc>();
         register_mechanism::<divergence::dual_path::DualPath>();
         register_mechanism::<divergence::its::Its>();
+        register_mechanism::<divergence::ideal::Ideal>();
 
         register_approx_unit::<approx::branch_herding::BranchHerding>();
         register_approx_unit::<approx::data_herding::DataHerding>();

@@ -66,7 +66,7 @@ macro_rules! kinds {
 kinds! {
     "warp schedulers": SchedulerPolicy, WarpScheduler, register_warp_scheduler, [Gto Lrr TwoLevel];
     "block schedulers": BlockPolicy, BlockScheduler, register_block_scheduler, [];
-    "divergence mechanisms": Mechanism, Divergence, register_mechanism, [Pdom Pwr Dwf Tbc DualPath Its];
+    "divergence mechanisms": Mechanism, Divergence, register_mechanism, [Pdom Pwr Dwf Tbc DualPath Its Ideal];
     "approximating units": ApproxPolicy, ApproxUnit, register_approx_unit, [BranchHerding DataHerding Termination];
     "replacement policies": Replacement, ReplacementPolicy, register_replacement, [Lru Fifo];
     "bypass policies": BypassPolicy, Bypass, register_bypass, [];

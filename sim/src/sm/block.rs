@@ -21,6 +21,8 @@ pub struct BlockSlot<const N: usize> {
     /// The block's number in the grid, and its place among the blocks of its kernel on this SM.
     pub index: u64,
     pub place: usize,
+    /// When the block started.
+    pub started: Cycle,
     /// Its slots: a run for its warps, and another for those that its mechanism adds.
     pub slots: SlotSet<N>,
     pub first_slot: usize,

@@ -174,6 +174,8 @@ sections! {
 pub(crate) struct SmSpec {
     pub sm: SmConfig,
     pub lane_permutation: LanePermutation,
+    /// Whether an instruction pays only for its active lanes.
+    pub is_ideal: bool,
     pub instruction_cache: CacheConfig,
     pub constant_cache: CacheConfig,
     pub texture: TextureConfig,

@@ -1,7 +1,7 @@
 //! An SM: its parts, and what it works with while it runs.
 
 use super::block::Blocks;
-use super::config::SmSpec;
+use super::config::{MAX_PIPELINES, SmSpec};
 use super::decode::Code;
 use super::fetch_unit::Fetch;
 use super::kernel::KernelContext;
@@ -121,6 +121,9 @@ pub struct Sm<const N: usize> {
     pub(super) load_store: LoadStore,
 
     pub(super) interval: Interval,
+    /// Under the `Ideal` mechanism: by pipeline, the lanes that were paid for and not used.
+    pub(super) lane_credit: [u8; MAX_PIPELINES],
+    pub(super) last_issue_was_free: bool,
     /// `None` unless the timeline looks at this SM.
     pub(super) watch: Option<Box<Watch>>,
     pub(super) events: Events,
@@ -164,6 +167,8 @@ impl<const N: usize> Sm<N> {
             load_store: LoadStore::new(config, policies, index, schedulers.observe_l1d()),
             schedulers,
             interval: Interval::default(),
+            lane_credit: [0; MAX_PIPELINES],
+            last_issue_was_free: false,
             watch: None,
             events: Events::default(),
             computed: Computed::default(),
@@ -186,6 +191,7 @@ impl<const N: usize> Sm<N> {
         self.schedulers = Schedulers::new(&self.config.sm, &self.policies, self.index);
         (self.fetch.next, self.warps.backoff) = (0, Backoff::new());
         (self.wakeups.reply_free, self.is_started) = (0, true);
+        self.lane_credit = [0; MAX_PIPELINES];
         self.warps.update_held();
     }
 

@@ -28,7 +28,7 @@ fn neuralizer<'a>(module: &'a Module, case: &Case) -> Neuralizer<'a> {
 }
 
 fn cuts(neuralizer: &Neuralizer) -> Vec<Cut> {
-    let spans = neuralizer.spans(&neuralizer.ran);
+    let spans = neuralizer.spans(&neuralizer.ran, false);
     spans.iter().filter_map(|span| neuralizer.cuts(span).ok()).flatten().collect()
 }
 
@@ -239,7 +239,7 @@ fn nvcc_compiles_a_function_that_computes_it_too() {
         let (ins, outs) = (names(&replacement.cut.inputs), names(&replacement.cut.outputs));
         let guard =
             if replacement.falls_back { format!("net_is_trusted({ins})") } else { "1".into() };
-        let source = cuda("net", &replacement)
+        let source = cuda("net", &replacement, neuralizer.module)
             + "struct Row { float f0, f1; int r1; float f2; double fd0; int r2; short class_, flag; };
             extern \"C\" __global__ void kernel(Row *rows) {
               Row &row = rows[blockIdx.x * 256 + threadIdx.x];

@@ -9,6 +9,7 @@ use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, Options};
 use warpsim_workloads::Quality;
 
+use crate::diagnosis::{self, LEAST_GAIN};
 use crate::failure::Failure;
 use crate::ratios::{factor, geometric_mean};
 use crate::run::{StoredPicture, run};
@@ -45,6 +46,16 @@ pub struct Run<'a> {
     pub speedup: f64,
     /// Its energy over the baseline's.
     pub energy_ratio: f64,
+    /// Its gain over that of the baseline under the `Ideal` mechanism, if it has an answer to divergence
+    /// and the ideal gains 1%.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub share_of_ideal: Option<f64>,
+    /// Why that answer gains under 1%, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// The speed-up of the baseline under the `Ideal` mechanism, if any machine has an answer to divergence.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ideal_speedup: Option<f64>,
     /// Its outputs against those of an exact run, if the machine approximates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub quality: Option<Quality>,
@@ -105,23 +116,31 @@ impl Comparison {
             let run = run(workload, config, options)?;
             Ok((run.outcome.total, run.seconds, run.quality, run.pictures))
         })?;
-        let mut runs = Vec::new();
-        for ((workload, loaded), row) in
-            self.workloads.iter().zip(measured.chunks(self.machines.len()))
+        let (ideal, mut runs) = (self.ideal_seconds(options, workers)?, Vec::new());
+        for (((workload, loaded), row), ideal) in
+            self.workloads.iter().zip(measured.chunks(self.machines.len())).zip(ideal)
         {
             let (baseline, baseline_seconds, ..) = &row[0];
-            runs.extend(self.machines.iter().zip(row).map(
-                |(machine, (total, seconds, quality, pictures))| Run {
+            let ideal_speedup = ideal.map(|seconds| factor(*baseline_seconds, seconds));
+            for (machine, (total, seconds, quality, pictures)) in self.machines.iter().zip(row) {
+                let (speedup, has_method) =
+                    (factor(*baseline_seconds, *seconds), self.has_method(machine));
+                let headroom = ideal_speedup.filter(|&it| has_method && it >= LEAST_GAIN);
+                runs.push(Run {
                     workload,
                     config: &machine.name,
                     notes: loaded.notes(),
-                    speedup: factor(*baseline_seconds, *seconds),
+                    speedup,
                     energy_ratio: factor(total.energy_joules(), baseline.energy_joules()),
+                    share_of_ideal: headroom.map(|ideal| (speedup - 1.0) / (ideal - 1.0)),
+                    cause: (has_method && speedup < LEAST_GAIN)
+                        .then(|| diagnosis::cause(total, baseline, &machine.config)),
+                    ideal_speedup,
                     quality: quality.clone(),
                     pictures: StoredPicture::all(pictures),
                     total: total.clone(),
-                },
-            ));
+                });
+            }
         }
         let means = self.machines.iter().enumerate().map(|(index, machine)| {
             let runs = || runs.iter().skip(index).step_by(self.machines.len());
@@ -136,6 +155,26 @@ impl Comparison {
             }
         });
         Ok(Results { means: means.collect(), runs })
+    }
+
+    fn has_method(&self, machine: &Machine) -> bool {
+        diagnosis::has_method(&machine.config, &self.machines[0].config)
+    }
+
+    /// By workload, the time of the baseline under the `Ideal` mechanism, if that is of interest and can run.
+    fn ideal_seconds(
+        &self,
+        options: &Options,
+        workers: &Workers,
+    ) -> Result<Vec<Option<f64>>, Failure> {
+        if !self.machines.iter().any(|it| self.has_method(it)) {
+            return Ok(vec![None; self.workloads.len()]);
+        }
+        let mut config = self.machines[0].config.exact();
+        config.divergence.mechanism = Mechanism::Ideal;
+        workers.map("finding the ideal", &self.workloads, |(_, it)| {
+            Ok(run(&**it, &config, options).ok().map(|run| run.seconds))
+        })
     }
 
     /// The results by workload, then by machine. The pairs that look longest start first.

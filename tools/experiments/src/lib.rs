@@ -33,6 +33,7 @@
 //! ```
 
 pub mod comparison;
+pub mod diagnosis;
 #[cfg(target_os = "linux")]
 pub mod exec;
 mod failure;

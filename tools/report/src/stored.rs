@@ -304,6 +304,8 @@ pub struct Compared {
     pub notes: Vec<String>,
     pub speedup: f64,
     pub energy_ratio: f64,
+    pub share_of_ideal: Option<f64>,
+    pub cause: Option<String>,
     pub quality: Option<Quality>,
     #[serde(default)]
     pub pictures: Vec<Picture>,

@@ -5,9 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builder::Rules;
 use crate::safety::budget::Exhausted;
 use crate::safety::counted::Counter;
-use crate::safety::demands::Demand;
 use crate::safety::graph::Node;
-use crate::safety::numbers::Dependence;
 use crate::safety::shape::{Loop, Region};
 use crate::safety::site::{Hazard, Safeguard, Technique};
 use crate::safety::values::ValueId;
@@ -148,14 +146,21 @@ impl Rules<'_> {
 
         // A test of nothing but the thread's position, before an access, is a bounds guard. Even
         // where a clamp would do, or threads only skip, whole parts of the output would be lost.
-        let tests_position =
-            |predicate| code.numbers.dependence(code.numbers.of(predicate)) <= Dependence::Position;
-        let is_access =
-            |&&index: &&usize| matches!(self.demands.of(index), Some(Demand::Valid { .. }));
-        if code.values.guard(branch).is_some_and(tests_position)
-            && let Some(&access) = unproven.iter().filter(is_access).min()
+        let Some(predicate) = code.values.guard(branch) else { return Ok(()) };
+        let is_fetch = |&&index: &&usize| {
+            matches!(code.instruction(index).op, Op::Texture(_) | Op::TextureQuery { .. })
+        };
+        let writes = |&&index: &&usize| {
+            matches!(code.instruction(index).op, Op::Store(_) | Op::Atomic { .. })
+        };
+        if code.follows_from_position(predicate)
+            && let Some(&access) = unproven.iter().filter(|it| !is_fetch(it)).min()
         {
             sites.into_iter().for_each(|site| self.forbid(site, access, Hazard::BoundsGuard));
+        } else if let Some(&store) = unproven.iter().filter(writes).min()
+            && code.follows_from_rounds(predicate, block, self.context.budget)?
+        {
+            self.forbid(herded, store, Hazard::BoundsGuard);
         }
         Ok(())
     }
@@ -180,7 +185,7 @@ impl Rules<'_> {
         }
     }
 
-    /// The accesses and divisions of a region that may fail in a thread that the branch misdirects.
+    /// The accesses of a region that may fail in a thread that the branch misdirects.
     fn unproven(
         &self,
         block: BlockId,

@@ -6,7 +6,7 @@ use crate::safety::graph::Node;
 use crate::safety::site::{Allocation, Hazard, Safeguard, Technique};
 use crate::safety::values::Definition;
 use crate::{
-    Access, AtomicOp, BarrierOp, BlockId, CacheOp, Dest, FuncId, IntOp, MemoryOrder, Op, Operand,
+    Access, AtomicOp, BarrierOp, BlockId, CacheOp, Dest, FuncId, MemoryOrder, Op, Operand,
     Parameter, Space,
 };
 
@@ -36,7 +36,7 @@ struct Step {
 impl Rules<'_> {
     pub(super) fn link_data(&mut self) -> Result<(), Exhausted> {
         let code = self.code;
-        let used = code.values.used();
+
         for &block in &code.shape.order {
             for merge in code.values.merges(block) {
                 for (_, value) in code.values.merged(merge) {
@@ -44,20 +44,14 @@ impl Rules<'_> {
                 }
             }
             for index in code.shape.cfg[block].instructions.clone() {
-                let is_used = code.values.results(index).any(|result| used[result.index()]);
-                self.link_instruction(block, index, is_used)?;
+                self.link_instruction(block, index)?;
             }
         }
         self.link_register_parameters();
         Ok(())
     }
 
-    fn link_instruction(
-        &mut self,
-        block: BlockId,
-        index: usize,
-        is_used: bool,
-    ) -> Result<(), Exhausted> {
+    fn link_instruction(&mut self, block: BlockId, index: usize) -> Result<(), Exhausted> {
         let (code, instruction) = (self.code, self.code.instruction(index));
         let output = self.graph.node_at(code.place(index));
         let mut step =
@@ -87,14 +81,10 @@ impl Rules<'_> {
                 let contents =
                     self.context.memory.contents(code.id, access.space, code.allocation(index));
                 self.link(contents.loaded, output);
-                if is_used || matches!(op, AtomicOp::Exchange | AtomicOp::CompareAndSwap) {
+                // Only these make a lock. A thread that waits for any other is in a loop, which gets a cap.
+                if matches!(op, AtomicOp::Exchange | AtomicOp::CompareAndSwap) {
                     self.forbid(step.skipped, index, Hazard::Synchronisation);
                 }
-            }
-            Op::Int { op: IntOp::Div | IntOp::Rem, .. } => {
-                let hazard = self.hazard(index, Hazard::Divisor);
-                self.link_source(index, 1, hazard);
-                self.unmet.insert(index, hazard);
             }
             Op::Fence { .. } => self.forbid(step.skipped, index, Hazard::Synchronisation),
             Op::Barrier { .. } => self.forbid(step.skipped, index, Hazard::Barrier),
@@ -120,11 +110,12 @@ impl Rules<'_> {
             Op::Call { callee, .. } => self.link_call(step, callee),
             Op::Texture(_) | Op::TextureQuery { .. } => {
                 // Any coordinates are valid, but not any handle.
-                let anything = self.context.memory.contents(code.id, None, Allocation::Unknown);
+                let anything =
+                    self.context.memory.contents(code.id, Some(Space::Global), Allocation::Unknown);
                 self.link(anything.loaded, output);
-                let stray = self.hazard(index, Hazard::Address);
+                let stray = self.clamp(step, Allocation::Unknown);
                 self.link_source(index, 0, stray);
-                self.forbid(step.forced, index, Hazard::BoundsGuard);
+                self.unmet.insert(index, stray);
             }
             Op::Trap | Op::Unsupported { .. } => self.forbid(step.forced, index, Hazard::Trap),
             // The caller's graph does not show that a call may not return.
@@ -156,7 +147,26 @@ impl Rules<'_> {
         }
     }
 
-    fn link_load(&mut self, Step { index, output, skipped, .. }: Step, access: Access) {
+    /// `stray` follows if the address of an access may be wrong, or it is made where it need not be valid.
+    fn link_address(&mut self, index: usize, access: Access, writes: bool, stray: Node) {
+        match self.code.proof_of_bounds(index, access, writes) {
+            Some(relied_on) => {
+                relied_on.into_iter().for_each(|value| self.link(self.value(value), stray))
+            }
+            None => self.link_source(index, 0, stray),
+        }
+        self.unmet.insert(index, stray);
+    }
+
+    fn clamp(&mut self, Step { index, output, .. }: Step, allocation: Allocation) -> Node {
+        let load = self.code.place(index);
+        let clamp = self.graph.safeguard(load, Safeguard::Clamp { load, allocation });
+        self.link(clamp, output);
+        clamp
+    }
+
+    fn link_load(&mut self, step: Step, access: Access) {
+        let Step { index, output, skipped, .. } = step;
         let (code, allocation) = (self.code, self.code.allocation(index));
         self.link(self.context.memory.contents(code.id, access.space, allocation).loaded, output);
         let space = match allocation {
@@ -169,13 +179,9 @@ impl Rules<'_> {
         let stray = if synchronises(access) || space == Some(Space::Param) {
             self.hazard(index, Hazard::Address)
         } else {
-            let load = code.place(index);
-            let clamp = self.graph.safeguard(load, Safeguard::Clamp { load, allocation });
-            self.link(clamp, output);
-            clamp
+            self.clamp(step, allocation)
         };
-        self.link_source(index, 0, stray);
-        self.unmet.insert(index, stray);
+        self.link_address(index, access, false, stray);
 
         let mut resolved = access;
         resolved.space = space;
@@ -197,10 +203,28 @@ impl Rules<'_> {
         self.link(if is_private { self.forgotten(block) } else { skipped }, output);
         self.link(forced, output);
         self.link(output, contents.stored);
-        let stray = self.hazard(index, Hazard::Address);
-        self.link_source(index, 0, stray);
-        let unchecked = self.hazard(index, Hazard::BoundsGuard);
-        self.unmet.insert(index, unchecked);
+        let (code, allocation) = (self.code, self.code.allocation(index));
+        let has_bounds = match allocation {
+            Allocation::Argument(_) => matches!(access.space, None | Some(Space::Global)),
+            Allocation::Variable(id) => match code.module[id].space {
+                Space::Global | Space::Shared => true,
+                // Each call of a recursive function has its own.
+                Space::Local => {
+                    code.shape.function.is_kernel || !self.context.calls.of(code.id).is_opaque
+                }
+                Space::Const | Space::Param => false,
+            },
+            Allocation::Unknown => false,
+        };
+        let stray = if has_bounds && !matches!(code.instruction(index).op, Op::Mbarrier { .. }) {
+            let store = code.place(index);
+            let confine = self.graph.safeguard(store, Safeguard::Confine { store, allocation });
+            self.link(confine, output);
+            confine
+        } else {
+            self.hazard(index, Hazard::Address)
+        };
+        self.link_address(index, access, true, stray);
     }
 
     /// Wrong data passes through a collective like through any instruction, but not a wrong mask,
@@ -241,8 +265,11 @@ impl Rules<'_> {
             }
         }
         if !code.module[callee].is_defined {
-            let anything = memory.contents(code.id, None, Allocation::Unknown);
-            self.forbid(anything.loaded, index, Hazard::Call);
+            // A failed assertion reads only its own text.
+            if code.module[callee].name != "__assertfail" {
+                let anything = memory.contents(code.id, None, Allocation::Unknown);
+                self.forbid(anything.loaded, index, Hazard::Call);
+            }
             // It may be `__assertfail`, or `free`.
             self.forbid(step.forced, index, Hazard::Call);
         }

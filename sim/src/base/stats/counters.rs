@@ -125,7 +125,8 @@ counters! {
         false register_reads "lanes" "Source registers read, guards aside."
         false register_writes "lanes" "Destination registers written."
 
-        true issue_slots "slots" "Cycles times the chip's schedulers: `warp_instructions` plus the six `slots_` counters."
+        true issue_slots "slots" "Cycles times the chip's schedulers: `warp_instructions` less `free_issues`, plus the six `slots_` counters."
+        true free_issues "issues" "Those that took no slot, under the `Ideal` mechanism."
         true slots_data_hazard "slots" "Lost to a wait for an arithmetic result."
         true slots_memory "slots" "Lost to a wait for a load, an atomic or a fence, or to a full load/store unit."
         true slots_barrier "slots" "Lost to a wait for other warps: at a barrier, or to be regrouped."
@@ -133,6 +134,13 @@ counters! {
         true slots_fetch "slots" "Lost to an empty instruction buffer: a taken branch, or a miss."
         true slots_idle "slots" "Lost because the scheduler had no unfinished warp."
 
+        true warp_cycles "cycles" "From the start of each warp to its exit, summed over warps."
+        true warp_slot_cycles "cycles" "Cycles times the warps that the chip can hold."
+        true cycles_limited_by_grid "core cycles" "Those of launches with fewer blocks than the chip can hold."
+        true cycles_limited_by_warps "core cycles" "Those of other launches, of which `sm.warps` limits the blocks on an SM."
+        true cycles_limited_by_registers "core cycles" "The same for `sm.registers`."
+        true cycles_limited_by_shared "core cycles" "The same for `shared_memory.bytes`."
+        true cycles_limited_by_blocks "core cycles" "The same for `sm.blocks`."
         true register_bank_conflicts "cycles" "Cycles that operand collectors waited for register banks."
         true instruction_fetches "fetches" "Fetches that the instruction cache accepted."
         true instruction_misses "lines" "Lines that the instruction cache fetched."
@@ -184,6 +192,13 @@ counters! {
         true yields "yields" "Times that a polling path let other lanes of its warp run."
         true table_accesses "accesses" "Look-ups and updates of the divergence mechanism's tables."
 
+        false approximable_issues "issues" "Divergent branches, and loads from several 128-byte blocks, at which a unit may act."
+        false refused_bounds_guard "issues" "Those at which it may not, since they are bounds guards."
+        false refused_synchronising "issues" "The same for a barrier, collective, fence or lock that depends on them."
+        false refused_address "issues" "The same for an address that cannot be guarded."
+        false refused_other "issues" "The same for a trap, a call, an endless loop, or code that the analysis does not follow."
+        false approx_decisions "issues" "Branches and loads at which a unit voted or looked at its table."
+        false approx_lane_checks "lanes" "Addresses that data herding or a safeguard compared, and rounds that a cap counted."
         false herded_branches "issues" "Branches that would have diverged, and followed their majority."
         false herded_branch_lanes "lanes" "Lanes that went the other way for that."
         false herded_loads "issues" "Loads in which data herding moved a lane."
@@ -191,6 +206,7 @@ counters! {
         true termination_chosen_threads "threads" "Times that a thread was given K more instructions."
         true terminated_threads "threads" "Times that one ran out of them before its path ended."
         false clamped_lanes "lanes" "Lanes of safeguarded loads whose address was not valid."
+        false dropped_lanes "lanes" "Lanes of safeguarded stores and atomics that would have left their allocation."
         false capped_threads "threads" "Times that a thread was made to leave a safeguarded loop."
 
         true energy_fetch "pJ" "Fetch and decode."
@@ -205,6 +221,7 @@ counters! {
         true energy_l2 "pJ" "L2."
         true energy_dram "pJ" "DRAM bursts and rows."
         true energy_mechanism "pJ" "The divergence mechanism's tables."
+        true energy_approximation "pJ" "The approximating units and their safeguards."
         true energy_static "pJ" "Static power over `cycles`."
     }
     ratios {
@@ -214,6 +231,8 @@ counters! {
             |c| (c.thread_instructions, c.cycles)
         false simd_efficiency "share" "`lane_instructions / (32 * warp_instructions)`."
             |c| (c.lane_instructions, c.warp_instructions * WARP_SIZE as u64)
+        true occupancy "share" "`warp_cycles / warp_slot_cycles`."
+            |c| (c.warp_cycles, c.warp_slot_cycles)
         true crossbar_latency "cycles" "`crossbar_packet_cycles / crossbar_packets`."
             |c| (c.crossbar_packet_cycles, c.crossbar_packets)
         true dram_utilisation "share" "`dram_busy_clocks / dram_clocks`."

@@ -8,6 +8,7 @@ use super::local;
 use crate::base::lanes::WARP_SIZE;
 use crate::exec::access::address::record;
 use crate::exec::decode::{Builder, Place, is_within};
+use crate::exec::kernel::Decoding;
 use crate::exec::lane_fault::Target;
 use crate::exec::ops::copies;
 use crate::exec::ops::moves;
@@ -54,7 +55,10 @@ pub(in crate::exec) fn load(builder: &mut Builder<'_>, access: Access) -> Option
             let code = sized!(size, Code::vector::<LoadParameter<SIZE>>(), 0 1 2 4 8 16);
             builder.emit(code, &rows, &[]).detail = (i64::from(offset) + access.offset) as i32;
         }
-        _ => transfer(builder, access, &rows, load_code)?,
+        _ => {
+            let step = transfer(builder, access, &rows, load_code)?;
+            builder.push(step);
+        }
     }
 
     if let Some(whole) = packed {
@@ -89,7 +93,14 @@ pub(in crate::exec) fn store(builder: &mut Builder<'_>, access: Access) -> Optio
             }
             Some(())
         }
-        _ => transfer(builder, access, &rows, store_code),
+        _ => {
+            let (address, step) = (
+                addressed(builder, access, by_window(), &[])?,
+                transfer(builder, access, &rows, store_code)?,
+            );
+            push_write(builder, address, step);
+            Some(())
+        }
     }
 }
 
@@ -103,8 +114,19 @@ pub(in crate::exec) fn atomic(
     let operands = [builder.source(1, ty), builder.source(last, ty)];
     let mut step = addressed(builder, access, super::atomic::code(op, ty)?, &[dest])?;
     step.sources[2..].copy_from_slice(&operands);
-    builder.push(step);
+    push_write(builder, step, step);
     Some(())
+}
+
+/// Emits a store or atomic, behind its safeguard if the kernel may be approximated.
+fn push_write(builder: &mut Builder<'_>, address: Op, step: Op) {
+    match builder.decoding {
+        Decoding::Exact => builder.push(step),
+        Decoding::Approximate => {
+            let detail = builder.set_aside(&[address, step]);
+            builder.emit(super::confine::code(), &[], &[]).detail = detail;
+        }
+    }
 }
 
 /// The rows of `values`, in the order of their words in memory.
@@ -142,13 +164,13 @@ fn store_code(target: Target, size: u32) -> Option<Code> {
     })
 }
 
-/// Emits a load to, or a store from, `rows`.
+/// A load to, or a store from, `rows`.
 fn transfer(
     builder: &mut Builder<'_>,
     access: Access,
     rows: &[PhysicalRegister],
     code: fn(Target, u32) -> Option<Code>,
-) -> Option<()> {
+) -> Option<Op> {
     let mut step = addressed(builder, access, by_window(), rows)?;
     let mut in_space = |target| {
         Some(Op { handler: builder.handler(code(target, access.bytes())?), target, ..step })
@@ -160,8 +182,7 @@ fn transfer(
     } else {
         step = in_space(step.target)?;
     }
-    builder.push(step);
-    Some(())
+    Some(step)
 }
 
 /// Runs one of the three steps from `detail`: the generic one, or that for the window which all

@@ -7,6 +7,7 @@ pub(super) mod address;
 mod atomic;
 mod by_lane;
 mod clamp;
+mod confine;
 mod flat;
 mod local;
 mod lower;

@@ -15,6 +15,7 @@ use crate::exec::simd::Code;
 use crate::exec::texture::object::{AddressMode, Filter, Texture};
 use crate::exec::texture::{Request, cube_face};
 use crate::exec::warp::{Op, Warp};
+use std::sync::atomic::Ordering;
 use warpsim_isa::{
     Boundary, Geometry, Sampling, SurfaceAccess, TextureFetch, TextureProperty, Type,
 };
@@ -111,6 +112,9 @@ fn run(warp: &mut Warp<'_>, op: &Op, lanes: LaneMask) {
         };
         match outcome {
             Ok(reaches_memory) => reached |= u32::from(reaches_memory) << lane,
+            Err(_) if warp.invocation.clamped.binary_search(&warp.last_pc).is_ok() => {
+                warp.invocation.clamped_lanes.fetch_add(1, Ordering::Relaxed);
+            }
             Err(why) => {
                 return warp.blame(lane, FaultKind::BadAddress, &format!("bad address: {why}"));
             }

@@ -3,8 +3,7 @@
 use super::calls::function_address;
 use super::layout::{Frame, Layout, Place};
 use crate::exec::decode::frames;
-use crate::exec::kernel::LaunchWord;
-use crate::exec::kernel::TextureOp;
+use crate::exec::kernel::{Decoding, LaunchWord, TextureOp};
 use crate::exec::lane_fault::Target;
 use crate::exec::registers::PhysicalRegister;
 use crate::exec::row::Row;
@@ -77,6 +76,7 @@ pub(in crate::exec) struct Builder<'a> {
     temporary_rows: usize,
     /// Rows that hold the address of a load, in place of its operand and offset.
     pub address_rows: Option<PhysicalRegister>,
+    pub decoding: Decoding,
 }
 
 impl<'a> Builder<'a> {
@@ -100,6 +100,7 @@ impl<'a> Builder<'a> {
             steps: Vec::new(),
             temporary_rows: 0,
             address_rows: None,
+            decoding: Decoding::Exact,
         }
     }
 

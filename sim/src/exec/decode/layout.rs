@@ -8,6 +8,7 @@ use super::allocation::Allocation;
 use super::calls::CallGraph;
 use crate::base::error::Error;
 use crate::exec::kernel::MAX_SHARED_BYTES;
+use crate::exec::lane_fault::Target;
 use crate::exec::memory::Buffer;
 use crate::exec::registers::PhysicalRegister;
 use std::collections::{BTreeMap, BTreeSet};
@@ -136,6 +137,20 @@ impl Layout {
 
     pub fn place(&self, variable: VarId) -> Option<Place> {
         self.places.get(&variable).copied()
+    }
+
+    /// The space and address of each variable that has a fixed place, kernel parameters aside.
+    pub fn writable_variables(&self) -> BTreeMap<VarId, (Target, u64)> {
+        let placed = self.places.iter().filter_map(|(&id, place)| {
+            let target = match place {
+                Place::Device(_) => Target::Global,
+                Place::Shared(_) => Target::Shared,
+                Place::Frame { .. } => Target::Local,
+                Place::KernelParameter { .. } | Place::Stack { .. } => return None,
+            };
+            Some((id, (target, place.address())))
+        });
+        placed.collect()
     }
 
     pub fn frame(&self, function: FuncId) -> &Frame {

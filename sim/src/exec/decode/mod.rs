@@ -87,6 +87,7 @@ impl Kernel {
                     |pc: usize, lower: &mut dyn FnMut(&mut Builder<'_>) -> Option<()>| {
                         let mut builder =
                             Builder::new(module, &layout, &mut tables, path, id, numbered);
+                        builder.decoding = decoding;
                         if lower(&mut builder).is_none() {
                             ops::refuse(&mut builder);
                             refusals.insert(pc as Pc, refusal(module, &module[id], instruction));
@@ -156,6 +157,7 @@ impl Kernel {
             ranks,
             parameter_offsets: parameter_variables(kernel).map(offset).collect(),
             parameter_bytes: layout.parameter_bytes,
+            variables: layout.writable_variables(),
             ops,
             steps: tables.steps,
             reloads,

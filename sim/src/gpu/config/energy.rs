@@ -37,7 +37,7 @@ sections! {
         pub dram_byte: f64,
         /// Opening and closing a DRAM row.
         pub dram_activate: f64,
-        /// A look-up or update of a divergence mechanism's table.
+        /// A look-up or update of a table of a divergence mechanism or an approximating unit.
         pub table_access: f64,
         /// Leakage and clocks of an SM, in watts.
         pub sm_watts: f64,

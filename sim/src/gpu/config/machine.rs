@@ -5,7 +5,7 @@ use super::energy::EnergyConfig;
 use crate::base::settings::{InvalidField, sections, within};
 use crate::base::threads::LanePermutation;
 use crate::memory::config::{CacheConfig, CrossbarConfig, DramConfig, L2Config, MemorySpec};
-use crate::policies::divergence::{dwf::DwfConfig, its::ItsConfig, pwr::PwrConfig};
+use crate::policies::divergence::{dwf::DwfConfig, its::ItsConfig, pwr::PwrConfig, tbc::TbcConfig};
 use crate::policies::register_builtins;
 use crate::policies::warp_schedulers::two_level::TwoLevelSettings;
 use crate::policy::names::{ApproxPolicy, BlockPolicy, Mechanism, SchedulerPolicy};
@@ -66,6 +66,8 @@ sections! {
         pub pwr: PwrConfig,
         /// The settings of dynamic warp formation.
         pub dwf: DwfConfig,
+        /// The settings of thread block compaction.
+        pub tbc: TbcConfig,
         /// The settings of independent thread scheduling.
         pub its: ItsConfig,
     }
@@ -121,6 +123,7 @@ impl Config {
         SmSpec {
             sm: self.sm.clone(),
             lane_permutation: self.divergence.lane_permutation,
+            is_ideal: self.divergence.mechanism == Mechanism::Ideal,
             instruction_cache: self.instruction_cache.clone(),
             constant_cache: self.constant_cache.clone(),
             texture: self.texture.clone(),
@@ -190,13 +193,14 @@ impl Config {
     }
 
     /// The settings of the built-in policies that have a place of their own in the config.
-    fn fixed_settings(&self) -> [(&'static Entry, SharedSettings); 7] {
+    fn fixed_settings(&self) -> [(&'static Entry, SharedSettings); 8] {
         let Self { divergence, approx, .. } = self;
         let two_level = TwoLevelSettings { two_level_active: self.sm.two_level_active };
         [
             (SchedulerPolicy::TwoLevel.entry(), Arc::new(two_level)),
             (Mechanism::Pwr.entry(), Arc::new(divergence.pwr.clone())),
             (Mechanism::Dwf.entry(), Arc::new(divergence.dwf.clone())),
+            (Mechanism::Tbc.entry(), Arc::new(divergence.tbc.clone())),
             (Mechanism::Its.entry(), Arc::new(divergence.its.clone())),
             (ApproxPolicy::BranchHerding.entry(), Arc::new(approx.branch_herding.clone())),
             (ApproxPolicy::DataHerding.entry(), Arc::new(approx.data_herding.clone())),

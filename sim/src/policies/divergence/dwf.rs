@@ -1,8 +1,9 @@
 //! Dynamic warp formation (Fung et al., 2007): a pool makes new warps of threads at the same pc.
 //!
 //! Once a warp has diverged, its threads have no stack and do not reconverge by rule. They pass
-//! through the pool at every branch and label, and there join whoever happens to wait at the same
-//! pc. They go home only before code that needs their home warp.
+//! through the pool at every branch and label, and there join whoever waits at the same pc. The
+//! pool issues all warps at the pc with most threads, and holds the others while the SM has enough to
+//! do, which is what lets them fill. Threads go home only before code that needs their home warp.
 
 use crate::base::cycle::Cycle;
 use crate::base::lanes::{LaneMask, WARP_SIZE};
@@ -18,8 +19,15 @@ settings! {
     pub struct DwfConfig {
         /// Warps of a block's pool that can be looked up and joined: the newest so many.
         lookup_entries: u32 = 16, in 1..=1024;
+        /// Partial warps wait for company while their SM has so many warps that can run.
+        min_busy_warps: u32 = 16, in 0..=128;
+        /// The most cycles that they wait for it.
+        timeout: u32 = 1024, in 1..=1_000_000;
     }
 }
+
+/// The cycles between two looks at how busy the SM is.
+const RECHECK: Cycle = 16;
 
 /// Where threads are. Those at equal places can issue together.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -35,6 +43,8 @@ struct PoolWarp {
     place: Place,
     warp: FormingWarp,
     since: Cycle,
+    /// Its pc has had the majority, so it issues as soon as a slot is free.
+    is_due: bool,
 }
 
 pub struct Dwf {
@@ -44,8 +54,8 @@ pub struct Dwf {
     pool: Vec<PoolWarp>,
     /// By slot.
     running: Vec<Place>,
-    /// The pc that the pool issues until it has no warp left there.
-    majority: Pc,
+    /// The slots that hold a warp from the pool.
+    formed: u64,
     /// Each chain of calls so far: its last return address, and the chain before.
     calls: Vec<(Pc, Option<usize>)>,
     call_numbers: BTreeMap<(Pc, Option<usize>), usize>,
@@ -63,7 +73,7 @@ impl Policy for Dwf {
             homes,
             pool: Vec::new(),
             running: Vec::new(),
-            majority: NOWHERE,
+            formed: 0,
             calls: Vec::new(),
             call_numbers: BTreeMap::new(),
         }
@@ -113,29 +123,55 @@ impl Dwf {
         let listed = self.pool[first_listed..].iter_mut();
         let waiting = listed.filter(|it| it.place == place).map(|it| &mut it.warp);
         if let Some(warp) = FormingWarp::join(waiting, threads, permutation, counters) {
-            self.pool.push(PoolWarp { place, warp, since: now });
+            self.pool.push(PoolWarp { place, warp, since: now, is_due: false });
         }
     }
 
-    /// The next warp to leave the pool: the oldest at the majority's pc.
-    fn choose(&mut self) -> Option<usize> {
-        let at = |pc| self.pool.iter().position(|waiting| waiting.place.pc == pc);
-        at(self.majority).or_else(|| {
-            let threads_at = |pc| {
-                self.pool
-                    .iter()
-                    .filter(|waiting| waiting.place.pc == pc)
-                    .map(|waiting| waiting.warp.count())
-                    .sum::<u32>()
+    /// The next warp to leave the pool: one that is full or due. Without one, and unless they `may_wait`,
+    /// those at the pc with most threads become due.
+    fn choose(&mut self, may_wait: bool, now: Cycle) -> Option<usize> {
+        let is_ready = |it: &PoolWarp| it.is_due || it.warp.count() == WARP_SIZE as u32;
+        self.pool.iter().position(is_ready).or_else(|| {
+            let oldest = self.pool.first()?;
+            let pc = if now - oldest.since >= self.config.timeout.into() {
+                oldest.place.pc
+            } else if may_wait {
+                return None;
+            } else {
+                let threads_at = |&pc: &Pc| {
+                    self.pool
+                        .iter()
+                        .filter(|it| it.place.pc == pc)
+                        .map(|it| it.warp.count())
+                        .sum::<u32>()
+                };
+                self.pool.iter().rev().map(|it| it.place.pc).max_by_key(threads_at)?
             };
-            self.majority = self
-                .pool
-                .iter()
-                .rev()
-                .map(|waiting| waiting.place.pc)
-                .max_by_key(|&pc| threads_at(pc))?;
-            at(self.majority)
+            self.pool.iter_mut().for_each(|it| it.is_due = it.place.pc == pc);
+            self.pool.iter().position(is_ready)
         })
+    }
+
+    /// Fills free slots from the pool, the `preferred` ones first. `busy` slots of the SM can run.
+    fn issue(&mut self, preferred: u64, mut busy: u32, block: &mut Block<'_>) {
+        while let Some(slot) = block.free_slot(preferred) {
+            let others_come = self.formed != 0 || self.homes.running_warps(block) != 0;
+            let Some(index) =
+                self.choose(others_come && busy >= self.config.min_busy_warps, block.now())
+            else {
+                break;
+            };
+            let PoolWarp { place, warp, since, .. } = self.pool.remove(index);
+            block.counters().regroup_warps += 1;
+            block.counters().regroup_wait_cycles += block.now() - since;
+            let label = block.control_flow().next_label(place.pc);
+            let stop = if place.home > place.pc { label.min(place.home) } else { label };
+            block.run(slot, *warp.threads(), place.pc, stop);
+            self.running[slot] = place;
+            (self.formed, busy) = (self.formed | 1 << slot, busy + 1);
+        }
+        let is_holding = !self.pool.is_empty() && block.free_slots() != 0;
+        block.wake_at(is_holding.then(|| block.now() + RECHECK));
     }
 }
 
@@ -147,6 +183,7 @@ impl Divergence for Dwf {
 
     fn resolve(&mut self, slot: usize, event: &Event<'_>, block: &mut Block<'_>) {
         let flow = block.control_flow();
+        self.formed &= !(1 << slot);
         match self.homes.claim(event) {
             None => self.scatter(self.running[slot], event, block),
             Some(warp) if event.diverges() && flow.region(event.pc).is_free() => {
@@ -161,17 +198,12 @@ impl Divergence for Dwf {
             }
         }
         self.homes.resume(block);
-        while let Some(slot) = block.free_slot(1 << slot)
-            && let Some(index) = self.choose()
-        {
-            let PoolWarp { place, warp, since } = self.pool.remove(index);
-            block.counters().regroup_warps += 1;
-            block.counters().regroup_wait_cycles += block.now() - since;
-            let label = flow.next_label(place.pc);
-            let stop = if place.home > place.pc { label.min(place.home) } else { label };
-            block.run(slot, *warp.threads(), place.pc, stop);
-            self.running[slot] = place;
-        }
+        // The slot that has just been left still counts as busy.
+        self.issue(1 << slot, block.busy_slots().saturating_sub(1), block);
+    }
+
+    fn wake(&mut self, block: &mut Block<'_>) {
+        self.issue(0, block.busy_slots(), block);
     }
 
     fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {

@@ -3,13 +3,22 @@
 //! Warps wait for each other at each conditional branch. The threads of each side are then packed
 //! into as few warps as their lanes allow, and at the reconvergence point all wait again.
 
+use super::compaction_predictor::{self, Predictor};
 use crate::base::cycle::Cycle;
 use crate::base::lanes::{LaneMask, WARP_SIZE};
 use crate::base::program::{Flow, Pc};
 use crate::policy::divergence::{
     Block, Divergence, Event, FormingWarp, HomeWarps, SimtStack, Threads, WarpMask,
 };
-use crate::policy::{Policy, Setup};
+use crate::policy::{Policy, Setup, settings};
+
+settings! {
+    /// Thread block compaction.
+    pub struct TbcConfig {
+        /// Whether a warp waits at a branch only if it diverges, and compaction paid there last time.
+        predictor: bool = false;
+    }
+}
 
 /// Warps that have come to the same instruction, and wait there for the others.
 #[derive(Clone, Copy)]
@@ -91,8 +100,8 @@ impl Team {
     }
 }
 
-#[derive(Default)]
 pub struct Tbc {
+    predictor: Option<Predictor>,
     homes: HomeWarps,
     teams: Vec<Team>,
 }
@@ -154,12 +163,27 @@ impl Tbc {
             self.homes.resume(block);
             let nobody_comes = self.homes.running(block).next().is_none()
                 && !self.teams.iter().any(Team::has_started);
-            if !(std::mem::take(&mut start_anyway) || nobody_comes) || self.teams.is_empty() {
-                break;
-            }
+            let (all_start, running) = (
+                std::mem::take(&mut start_anyway) || nobody_comes,
+                self.homes.running_warps(block),
+            );
+            let mut has_started = false;
             for team in self.teams.iter_mut().filter(|team| !team.has_started()) {
+                if !(all_start
+                    || self
+                        .predictor
+                        .as_ref()
+                        .is_some_and(|it| it.have_passed(team.branch, running)))
+                {
+                    continue;
+                }
+                has_started = true;
+                self.predictor.iter_mut().for_each(|it| it.forget_arrivals(Some(team.branch)));
                 team.stack.reset(team.threads, team.branch, team.stop);
                 team.move_on(block);
+            }
+            if !has_started {
+                break;
             }
         }
         self.teams.iter_mut().for_each(|team| team.place(&self.homes, block));
@@ -168,15 +192,21 @@ impl Tbc {
 
 impl Policy for Tbc {
     const NAME: &'static str = "Tbc";
-    type Settings = ();
+    type Settings = TbcConfig;
+    const SECTION: Option<&'static str> = Some("divergence.tbc");
 
-    fn new(_: &(), _: &Setup<'_>) -> Self {
-        Self::default()
+    fn new(config: &TbcConfig, _: &Setup<'_>) -> Self {
+        Self {
+            predictor: config.predictor.then(Predictor::default),
+            homes: HomeWarps::default(),
+            teams: Vec::new(),
+        }
     }
 }
 
 impl Divergence for Tbc {
     fn start(&mut self, block: &mut Block<'_>) {
+        self.predictor.iter_mut().for_each(|it| it.forget_arrivals(None));
         self.homes.start(block);
     }
 
@@ -188,7 +218,16 @@ impl Divergence for Tbc {
             (Some(warp), Flow::Branch { .. })
                 if flow.is_conditional(event.pc) && flow.region(event.pc).is_free() =>
             {
-                self.join_team(warp, event, block.now());
+                block.counters().table_accesses += u64::from(self.predictor.is_some());
+                if self
+                    .predictor
+                    .as_mut()
+                    .is_none_or(|it| it.should_wait(event, block.permutation()))
+                {
+                    self.join_team(warp, event, block.now());
+                } else {
+                    self.homes.apply(warp, event);
+                }
             }
             (Some(warp), _) => {
                 block.counters().regroup_declined_synchronising += u64::from(event.diverges());
@@ -211,6 +250,10 @@ impl Divergence for Tbc {
 
     fn table_bits(&self, warps: usize) -> u64 {
         // The block's stack replaces those of its warps. Each slot needs the home of each lane.
-        (warps * WARP_SIZE) as u64 * u64::from(WarpMask::BITS.ilog2())
+        let homes = (warps * WARP_SIZE) as u64 * u64::from(WarpMask::BITS.ilog2());
+        // An entry has a pc and a prediction. One count for each lane and side judges a branch.
+        let predictor = compaction_predictor::ENTRIES as u64 * u64::from(Pc::BITS + 1)
+            + 2 * WARP_SIZE as u64 * u64::from(WarpMask::BITS.ilog2());
+        homes + self.predictor.as_ref().map_or(0, |_| predictor)
     }
 }

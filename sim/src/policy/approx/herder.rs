@@ -10,12 +10,42 @@ use crate::base::source::{Access, Run, Source};
 use crate::base::stats::Counters;
 use crate::base::threads::{LanePermutation, Threads};
 use std::sync::Arc;
+use warpsim_isa::safety::Hazard;
+
+/// The bytes of the blocks by which a load counts as scattered.
+const BLOCK_BYTES: u64 = 128;
+
+/// Whether any unit may act at a site.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Standing {
+    Allowed,
+    Refused(Hazard),
+}
+
+impl Standing {
+    /// Counts a branch that diverges there, or a load that scatters.
+    fn count(self, counters: &mut Counters) {
+        *match self {
+            Self::Allowed => &mut counters.approximable_issues,
+            Self::Refused(Hazard::BoundsGuard) => &mut counters.refused_bounds_guard,
+            Self::Refused(Hazard::Barrier | Hazard::Collective | Hazard::Synchronisation) => {
+                &mut counters.refused_synchronising
+            }
+            Self::Refused(Hazard::Address | Hazard::OtherModule) => &mut counters.refused_address,
+            Self::Refused(_) => &mut counters.refused_other,
+        } += 1;
+    }
+}
 
 /// What is done at an instruction.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Action {
     /// A bit for each unit that acts there.
     pub units: u8,
+    /// Of a site of the units' techniques.
+    pub standing: Option<Standing>,
+    /// Of an access: whether its addresses are checked against their bounds.
+    pub is_guarded: bool,
     /// Of a branch: whether taking it leaves a loop.
     pub leaves_loop: bool,
     pub cap: Option<Cap>,
@@ -60,8 +90,8 @@ impl Herder {
 
     #[inline]
     pub fn acts_at(&self, pc: Pc) -> bool {
-        let Action { units, cap, .. } = &self.actions[pc as usize];
-        (*units != 0) | cap.is_some()
+        let Action { standing, is_guarded, cap, .. } = &self.actions[pc as usize];
+        standing.is_some() | is_guarded | cap.is_some()
     }
 
     /// Corrects what the source has just computed: the threads whose guard held, for a branch, or
@@ -75,12 +105,26 @@ impl Herder {
         counters: &mut Counters,
     ) -> Result<(), Error> {
         let action = self.actions[group.pc as usize];
+        let is_allowed = action.standing == Some(Standing::Allowed);
+        counters.approx_decisions += u64::from(is_allowed);
+        // An address is compared with its bounds, or with the popular blocks. A cap counts for each thread.
+        let checks =
+            [action.is_guarded, is_allowed && action.load_bytes.is_some(), action.cap.is_some()];
+        counters.approx_lane_checks +=
+            checks.map(u64::from).iter().sum::<u64>() * u64::from(group.threads.count());
         let Some(bytes) = action.load_bytes else {
             self.steer(group, action, taken, counters);
             return Ok(());
         };
         if access.uniform {
             return Ok(());
+        }
+        let mut blocks = set_bits(access.global | access.constant)
+            .map(|lane| access.addresses[lane] / BLOCK_BYTES);
+        if let (Some(standing), Some(first)) = (action.standing, blocks.next())
+            && blocks.any(|block| block != first)
+        {
+            standing.count(counters);
         }
         let mut load = ScatteredLoad {
             pc: group.pc,
@@ -125,7 +169,9 @@ impl Herder {
             taken: taken.count(),
             leaves_loop,
         };
-        if (1..branch.active).contains(&branch.taken)
+        let diverges = (1..branch.active).contains(&branch.taken);
+        action.standing.filter(|_| diverges).into_iter().for_each(|it| it.count(counters));
+        if diverges
             && let Some(take) =
                 set_bits(action.units).find_map(|unit| self.units[unit].steer(&branch))
         {

@@ -118,10 +118,14 @@ impl HomeWarps {
         }
     }
 
+    /// The warps that are in a slot, and do not wait at a barrier.
+    pub fn running_warps(&self, block: &Block<'_>) -> WarpMask {
+        self.running & !block.at_barrier()
+    }
+
     /// The pc from which each warp in a slot set out, unless it waits at a barrier.
     pub fn running<'a>(&'a self, block: &Block<'_>) -> impl Iterator<Item = Pc> + use<'a> {
-        set_bits(self.running & !block.at_barrier())
-            .filter_map(|warp| Some(self.stacks[warp].top()?.pc))
+        set_bits(self.running_warps(block)).filter_map(|warp| Some(self.stacks[warp].top()?.pc))
     }
 
     /// The slots in which these warps ran last.

@@ -50,7 +50,7 @@ impl<const N: usize> Sm<N> {
         source.herder.iter_mut().for_each(|herder| herder.start_block(place));
 
         let block = &mut self.blocks.slots[block_slot];
-        (block.index, block.timer) = (index, NEVER);
+        (block.index, block.started, block.timer) = (index, now, NEVER);
         block.barriers.reset(&kernel.warp_lanes);
         self.schedulers.start_block(block.slots);
         self.tell_of_block(block_slot, now, Event::BlockStart);
@@ -85,6 +85,7 @@ impl<const N: usize> Sm<N> {
             cause: Cause::new(kernel.shape.number, self.index, 0, 0),
             index: 0,
             place,
+            started: 0,
             slots: SlotSet::NONE,
             first_slot,
             // Extra slots lie after those of all warps, which so keep their schedulers and banks under every mechanism.

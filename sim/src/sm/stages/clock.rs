@@ -25,7 +25,7 @@ impl<const N: usize> Sm<N> {
         outside.port.resume(self.clock);
         apart!(replies, self, &mut outside.port, |sm, port| sm.look_at_replies(port));
         self.look_again();
-        if self.schedulers.count == 2 && self.pipelines.is_usual() {
+        if self.schedulers.count == 2 && self.pipelines.is_usual() && !self.config.is_ideal {
             apart!(issue_and_fetch, self, outside, |sm, outside| sm.run_cycles::<true, S>(outside))
         } else {
             apart!(issue_and_fetch, self, outside, |sm, outside| sm.run_cycles::<false, S>(outside))
@@ -38,7 +38,7 @@ impl<const N: usize> Sm<N> {
         (self.wakeups.attention, self.wakeups.rare) = (0, 0);
     }
 
-    /// `USUAL` promises two schedulers, one sub-core and three pipelines.
+    /// `USUAL` promises two schedulers, one sub-core, three pipelines and no free issues.
     #[inline(always)]
     fn run_cycles<const USUAL: bool, S: Source>(
         &mut self,

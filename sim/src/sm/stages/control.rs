@@ -111,6 +111,7 @@ impl<const N: usize> Sm<N> {
         let block = &mut self.blocks.slots[block_slot];
         let live = state.home.map(|warp| block.barriers.live_lanes(warp.into()));
         let takers = state.home.map_or(self.computed.taken.warps(), |warp| 1 << warp);
+        let live_warps = block.barriers.live();
         let opened = match (flow, state.home) {
             (Flow::Exit, Some(warp)) => block.barriers.exit([(warp.into(), taken)]),
             (Flow::Exit, None) => block.barriers.exit(self.computed.taken.by_warp()),
@@ -125,6 +126,10 @@ impl<const N: usize> Sm<N> {
             }
             _ => 0,
         };
+        if flow == Flow::Exit {
+            let ended = live_warps ^ block.barriers.live();
+            tally.counters.warp_cycles += u64::from(ended.count_ones()) * (now + 1 - block.started);
+        }
         if opened != 0 {
             let sources = outside.sources[usize::from(state.kernel)].iter_mut();
             sources.for_each(|it| it.source.open_barriers(state.place.into(), opened));
@@ -332,7 +337,7 @@ impl<const N: usize> Sm<N> {
     /// Gives a slot other threads.
     fn seat(&mut self, slot: usize, threads: &Threads) {
         let (config, block_slot) = (&self.config, usize::from(self.slot(slot).block));
-        let register_banks = config.sm.register_banks;
+        let (register_banks, is_ideal) = (config.sm.register_banks, config.is_ideal);
         let home =
             threads.warps().is_power_of_two().then_some(threads.warps().trailing_zeros() as u8);
         let lanes = match home {
@@ -349,7 +354,8 @@ impl<const N: usize> Sm<N> {
                 register_banks,
             );
             let is_watched = self.watch.is_some() || self.events.is_on();
-            let is_plain = home.is_some() && self.pipelines.sub_core(slot) == 0 && !is_watched;
+            let is_plain =
+                home.is_some() && self.pipelines.sub_core(slot) == 0 && !is_watched && !is_ideal;
             let path = if is_plain { Path::Plain } else { Path::General };
             let state = self.slot_mut(slot);
             (state.home, state.banks, state.path) = (home, banks, path);

@@ -52,7 +52,13 @@ impl<const N: usize> Sm<N> {
         let count = self.schedulers.count;
         let mut index = (now % count as u64) as usize;
         for _ in 0..count {
-            self.tick_scheduler::<false, S>(index, &mut issuable, now, outside)?;
+            // A scheduler keeps its turn after an issue that took no slot.
+            loop {
+                self.tick_scheduler::<false, S>(index, &mut issuable, now, outside)?;
+                if !std::mem::take(&mut self.last_issue_was_free) {
+                    break;
+                }
+            }
             index = select_unpredictable(index + 1 == count, 0, index + 1);
         }
         Ok(())
@@ -184,7 +190,9 @@ impl<const N: usize> Sm<N> {
             return apart!(issue_access, self, outside, |sm, outside| sm
                 .issue_access::<true, S>(slot, now, outside));
         }
-        self.issue_arithmetic::<true>(slot, op, op.needs.pipe.into(), now);
+        if !(self.config.is_ideal && self.issue_on_credit(slot, op, now, outside.tally)) {
+            self.issue_arithmetic::<true>(slot, op, op.needs.pipe.into(), now);
+        }
         if !op.silent || pc + 1 == self.slot(slot).stop {
             if self.code.details[pc as usize].flow == Flow::Rendezvous {
                 self.expect_members(slot, pc);

@@ -19,6 +19,7 @@ mod fetch;
 mod handover;
 mod hazards;
 mod herding;
+mod ideal;
 mod issue;
 mod stalls;
 mod warming;

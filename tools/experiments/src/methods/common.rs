@@ -62,7 +62,7 @@ pub(crate) fn judged_baseline(
 }
 
 /// The run of a candidate, or `None` if that is rejected.
-pub(super) fn tried(run: Result<Measurement, Stop>) -> Result<Option<Measurement>, Failure> {
+pub(crate) fn tried(run: Result<Measurement, Stop>) -> Result<Option<Measurement>, Failure> {
     match run {
         Err(stop @ Stop::Host(_)) => Err(stop.into()),
         run => Ok(run.ok()),

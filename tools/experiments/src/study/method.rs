@@ -39,6 +39,8 @@ const fn method(name: &'static str, kind: Kind) -> Method {
     Method { name, kind }
 }
 
+/// No method, but the bound on what a mechanism can gain.
+pub(super) const IDEAL: Method = method("ideal", Kind::Mechanism("gtx480-ideal"));
 /// The mechanism that each method other than a mechanism is also combined with.
 pub const PWR: Method = method("PWR", Kind::Mechanism("gtx480-pwr"));
 pub(super) const BRANCH_HERDING: Method =
@@ -89,7 +91,7 @@ impl Method {
         workload: &dyn Subject,
     ) -> Result<Option<Setup>, Failure> {
         let Study { config, options, limit, .. } = *study;
-        let (workers, budget) = (&study.workers.with_progress(()), Some(study.budget));
+        let (workers, budget) = (&study.workers.with_progress(()), study.budget);
         let in_hardware = |config| Setup { rewritten: None, config };
         let in_software = |rewritten| Setup { rewritten: Some(rewritten), config: config.clone() };
         Ok(match self.kind {
@@ -142,6 +144,21 @@ impl Method {
                     .map(in_software)
             }
         })
+    }
+
+    /// `config` with this method's unit, if it has one, set so that it counts its sites and changes nothing.
+    pub(super) fn watching(self, config: &Config) -> Result<Option<Config>, Failure> {
+        let preset = match self.kind {
+            Kind::Unit(preset) => preset,
+            Kind::Herd => "gtx480-branch-herding",
+            _ => return Ok(None),
+        };
+        let mut config = config.clone();
+        config.approx = Config::preset(preset)?.approx;
+        let approx = &mut config.approx;
+        (approx.branch_herding.threshold, approx.data_herding.blocks) = (1.0, 32);
+        (approx.termination.instructions, approx.loop_cap) = (1_000_000, 1_000_000_000);
+        Ok(Some(config))
     }
 
     /// `config` with this method's divergence mechanism, if it has one.

@@ -9,13 +9,15 @@ use std::fmt::Display;
 
 pub use settings::Study;
 use warpsim_sim::config::Mechanism;
+use warpsim_sim::stats::Counters;
 use warpsim_sim::{Config, Options};
 use warpsim_workloads::Measurement;
 
+use crate::diagnosis::{self, LEAST_GAIN};
 use crate::failure::Failure;
 use crate::methods;
 use crate::methods::common::judged_baseline;
-use method::{Kind, METHODS, Method, PWR, Setup};
+use method::{IDEAL, Kind, METHODS, Method, PWR, Setup};
 pub use results::{Column, DIVERGENT, Family, Results, Score, Subject, Summary};
 
 /// One method on one workload.
@@ -23,6 +25,8 @@ struct Trial {
     alone: Score,
     /// `None` if it changed nothing, or lost too much together with PWR.
     with_pwr: Option<Score>,
+    /// Why it gains nothing alone, if it does not.
+    cause: Option<String>,
 }
 
 /// Fails unless `config`, which the user calls `name`, is exact and has a post-dominator stack.
@@ -76,10 +80,23 @@ impl Study<'_> {
             let name = format!("{} + {}", PWR.name, method.name);
             columns.push(Column { name, family: Family::Combination, scores: scores.collect() });
         }
-        let subjects = self.workloads.iter().zip(&baselines).map(|((name, _), run)| Subject {
-            name: name.clone(),
-            simd_efficiency: run.outcome.total.simd_efficiency(),
-        });
+        let places = Vec::from_iter(0..baselines.len());
+        let ideals = self.workers.map("finding the ideal", &places, |&at| {
+            self.trial(IDEAL, &*self.workloads[at].1, &baselines[at])
+        })?;
+        let subjects =
+            self.workloads.iter().zip(&baselines).enumerate().map(|(at, ((name, _), run))| {
+                Subject {
+                    ideal_speedup: ideals[at].alone.speedup,
+                    causes: by_method()
+                        .filter_map(|(method, trials)| {
+                            Some((method.name, trials[at].cause.clone()?))
+                        })
+                        .collect(),
+                    name: name.clone(),
+                    simd_efficiency: run.outcome.total.simd_efficiency(),
+                }
+            });
         Ok(Results::new(subjects.collect(), columns, self.limit, self.budget))
     }
 
@@ -90,9 +107,14 @@ impl Study<'_> {
         baseline: &Measurement,
     ) -> Result<Trial, Failure> {
         let Some(Setup { rewritten, config }) = method.apply(self, workload)? else {
-            return Ok(Trial { alone: Score::unchanged(&baseline.outcome.total), with_pwr: None });
+            let cause = Some(self.why_unchanged(method, workload, &baseline.outcome.total)?);
+            return Ok(Trial {
+                alone: Score::unchanged(&baseline.outcome.total),
+                with_pwr: None,
+                cause,
+            });
         };
-        let score = |config: &Config| -> Result<Score, Failure> {
+        let score = |config: &Config| -> Result<(Score, Counters), Failure> {
             // A tuned unit was fitted with the default seed.
             let mut options = self.options.clone();
             options.seed = Options::default().seed;
@@ -101,16 +123,44 @@ impl Study<'_> {
             let loss = if method.is_exact() { 0.0 } else { quality().loss };
             let methods::Score { cycles, speedup, energy_ratio, loss } =
                 methods::Score::new(&run.outcome.total, &baseline.outcome.total, loss);
-            Ok(Score { is_applied: true, cycles, speedup, energy_ratio, loss })
+            Ok((Score { is_applied: true, cycles, speedup, energy_ratio, loss }, run.outcome.total))
         };
         let with_pwr = match method.kind {
             Kind::Mechanism(_) => None,
             _ => match score(&PWR.under(&config)?) {
                 // Other warps give other approximations, which a program's own check may not pass.
                 Err(Failure::Program(_)) => None,
-                score => Some(score?).filter(|score| score.loss <= self.limit),
+                score => Some(score?.0).filter(|score| score.loss <= self.limit),
             },
         };
-        Ok(Trial { alone: score(&config)?, with_pwr })
+        let (alone, total) = score(&config)?;
+        let cause = (alone.speedup < LEAST_GAIN)
+            .then(|| diagnosis::cause(&total, &baseline.outcome.total, &config));
+        Ok(Trial { alone, with_pwr, cause })
+    }
+
+    fn why_unchanged(
+        &self,
+        method: Method,
+        workload: &dyn crate::subject::Subject,
+        baseline: &Counters,
+    ) -> Result<String, Failure> {
+        if !workload.has_values() {
+            return Ok("a trace has no values".to_owned());
+        }
+        let obstacle = match method.watching(self.config)? {
+            Some(config) => {
+                let run = methods::common::tried(workload.measure(&config, self.options))?;
+                run.and_then(|run| diagnosis::obstacle(&run.outcome.total, baseline, &config))
+            }
+            None if method.is_exact() => diagnosis::obstacle(baseline, baseline, self.config),
+            None => None,
+        };
+        let otherwise = if method.is_exact() {
+            "no rewrite is faster"
+        } else {
+            "nothing within the limit is faster"
+        };
+        Ok(obstacle.unwrap_or_else(|| otherwise.to_owned()))
     }
 }

@@ -3,12 +3,11 @@
 use warpsim_sim::stats::Counters;
 
 use super::method::Method;
+use crate::diagnosis::LEAST_GAIN;
 use crate::ratios::geometric_mean;
 
 /// A workload is divergent if the baseline uses at most this share of its lanes.
 pub const DIVERGENT: f64 = 0.85;
-/// A smaller speed-up does not count as help.
-const HELPS: f64 = 1.01;
 
 /// A run against the baseline's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -43,6 +42,10 @@ pub struct Subject {
     pub name: String,
     /// On the baseline.
     pub simd_efficiency: f64,
+    /// Its speed-up under the `Ideal` mechanism.
+    pub ideal_speedup: f64,
+    /// For each method that gains under 1% on it: the method's name, and the cause.
+    pub causes: Vec<(&'static str, String)>,
 }
 
 /// A group of methods.
@@ -129,7 +132,7 @@ impl Column {
 
     /// Over the workloads that it speeds up.
     pub fn where_it_helps(&self) -> Summary {
-        Summary::of(self.scores.iter().filter(|score| score.speedup >= HELPS))
+        Summary::of(self.scores.iter().filter(|score| score.speedup >= LEAST_GAIN))
     }
 }
 
@@ -141,8 +144,8 @@ pub struct Results {
     pub columns: Vec<Column>,
     /// Those of the [`Study`](super::Study).
     pub limit: f64,
-    /// The timed runs that each search could take.
-    pub budget: usize,
+    /// The timed runs that each search could take, if they were given.
+    pub budget: Option<usize>,
 }
 
 /// The first of the fastest, so that a method comes before a combination that adds nothing to it.
@@ -155,7 +158,7 @@ impl Results {
         subjects: Vec<Subject>,
         columns: Vec<Column>,
         limit: f64,
-        budget: usize,
+        budget: Option<usize>,
     ) -> Self {
         let mut results = Self { subjects, columns, limit, budget };
         let scores = (0..results.subjects.len()).map(|at| results.winner(at).scores[at]).collect();
@@ -204,10 +207,14 @@ mod tests {
             })),
         };
         let subjects = [("a", 0.5), ("b", 0.85), ("c", 0.9)];
-        let subjects = subjects
-            .map(|(name, simd_efficiency)| Subject { name: name.to_owned(), simd_efficiency });
+        let subjects = subjects.map(|(name, simd_efficiency)| Subject {
+            name: name.to_owned(),
+            simd_efficiency,
+            ideal_speedup: 2.0,
+            causes: Vec::new(),
+        });
         let columns = vec![column("first", [4.0, 1.0, 2.0]), column("second", [4.0, 9.0, 0.5])];
-        let results = Results::new(subjects.into(), columns, 0.05, 12);
+        let results = Results::new(subjects.into(), columns, 0.05, None);
         let [first, _, best] = &results.columns[..] else { panic!("three columns") };
         let close = |summary: Summary, count, speedup: f64| {
             summary.count == count && (summary.speedup - speedup).abs() < 1e-9

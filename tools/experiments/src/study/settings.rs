@@ -17,6 +17,6 @@ pub struct Study<'a> {
     pub workers: &'a Workers,
     /// The most quality that a method may lose.
     pub limit: f64,
-    /// The timed runs that tuning or herding may take on a workload.
-    pub budget: usize,
+    /// The timed runs that tuning or herding may take on a workload. Without it they follow from its size.
+    pub budget: Option<usize>,
 }

@@ -9,19 +9,21 @@ use crate::unit::Unit;
 
 impl Comparison {
     pub(super) fn tables(&self, page: &mut Page) {
-        const COUNTERS: [(&str, &str, Unit); 6] = [
+        const COUNTERS: [(&str, &str, Unit); 7] = [
             ("cycles", "cycles", Unit::Number),
             ("warp instructions", "warp_instructions", Unit::Number),
             ("IPC", "ipc", Unit::Number),
             ("SIMD efficiency", "simd_efficiency", Unit::Share),
+            ("occupancy", "occupancy", Unit::Share),
             ("DRAM bus", "dram_utilisation", Unit::Share),
             ("energy", "energy_joules", Unit::Joules),
         ];
         page.section("Runs");
         page.text("The fastest config of each workload is marked.");
         let approximates = self.approximates();
-        let leading =
-            ["workload", "config", "speed-up"].into_iter().chain(approximates.then_some("loss"));
+        let leading = ["workload", "config", "speed-up", "of the ideal's gain"]
+            .into_iter()
+            .chain(approximates.then_some("loss"));
         let mut table = Table::new(leading.chain(COUNTERS.map(|it| it.0)));
         for runs in self.by_workload() {
             let best = runs.iter().map(|run| run.speedup).fold(0.0, f64::max);
@@ -30,6 +32,7 @@ impl Comparison {
                     Cell::text(&run.workload),
                     Cell::text(&run.config),
                     Cell::figure(run.speedup, Unit::Factor),
+                    Cell::figure(run.share_of_ideal.unwrap_or(f64::NAN), Unit::Share),
                 ];
                 let loss = approximates.then(|| Cell::figure(loss(run), Unit::Loss));
                 let counters =
@@ -41,6 +44,11 @@ impl Comparison {
             }
         }
         page.table(table);
+        for run in &self.runs {
+            if let Some(cause) = &run.cause {
+                page.text(&format!("No gain for {} on {}: {cause}.", run.workload, run.config));
+            }
+        }
 
         let configs: Vec<_> = self.configs.iter().map(|it| fields(&it.config)).collect();
         let mut paths: BTreeSet<_> = configs.iter().flat_map(|fields| fields.keys()).collect();

@@ -93,6 +93,16 @@ fn tiles(run: &Run) -> Vec<Tile> {
         note(total.get(name), format!("{} {what}", number(total.get(name))))
     };
     let watts = total.get("energy_joules") / seconds;
+    let limits = [
+        ("grid", "the grid"),
+        ("warps", "warp slots"),
+        ("registers", "registers"),
+        ("shared", "shared memory"),
+        ("blocks", "block slots"),
+    ];
+    let cycles = |limit: &str| total.get(&format!("cycles_limited_by_{limit}"));
+    let (_, limit) =
+        limits.into_iter().max_by(|a, b| cycles(a.0).total_cmp(&cycles(b.0))).unwrap_or_default();
     let tiles = [
         (
             "Cycles",
@@ -111,6 +121,7 @@ fn tiles(run: &Run) -> Vec<Tile> {
             count("thread_instructions", "by thread"),
         ),
         ("SIMD efficiency", "simd_efficiency", Unit::Share, "of lanes active".to_owned()),
+        ("Occupancy", "occupancy", Unit::Share, format!("limited by {limit}")),
         ("DRAM bus", "dram_utilisation", Unit::Share, "of clocks busy".to_owned()),
         ("Energy", "energy_joules", Unit::Joules, note(watts, format!("{} W", number(watts)))),
     ];

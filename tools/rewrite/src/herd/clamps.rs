@@ -1,15 +1,17 @@
-//! The code that keeps a load within its allocation.
+//! The code that keeps a load, store or atomic within its allocation.
 
 use std::collections::HashMap;
 
 use warpsim_isa::safety::{Allocation, Place};
-use warpsim_isa::{Access, IntOp, Module, Op, Operand, Parameter, Space, Type, VarId};
+use warpsim_isa::{
+    Access, BoolOp, Compare, Guard, IntOp, Module, Op, Operand, Parameter, Space, Type, VarId,
+};
 
 use super::bounds::Bound;
 use crate::emit::Emitter;
 use crate::patch::{Patch, Point};
 
-/// The start of an allocation, in the form of a load's address.
+/// The start of an allocation, in the form of an access's address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Base {
     /// The allocation itself, or the parameter that points to it.
@@ -23,7 +25,7 @@ pub struct Base {
 pub type Bases = HashMap<(Base, u64), Operand>;
 
 pub struct Clamp {
-    pub load: Place,
+    pub place: Place,
     access: Access,
     base: Base,
     size: Size,
@@ -43,13 +45,16 @@ impl Clamp {
     /// `None` if the bounds are not known. `size_of` gives those of the kernel's arguments.
     pub fn new(
         module: &Module,
-        load: Place,
+        place: Place,
         allocation: Allocation,
         size_of: impl Fn(usize) -> Option<Size>,
     ) -> Option<Self> {
-        let function = &module[load.function];
-        let instruction = &function.body[load.instruction];
-        let (Op::Load(access), Operand::Reg(address)) = (instruction.op, instruction.sources[0])
+        let function = &module[place.function];
+        let instruction = &function.body[place.instruction];
+        let (
+            Op::Load(access) | Op::Store(access) | Op::Atomic { access, .. },
+            Operand::Reg(address),
+        ) = (instruction.op, instruction.sources[0])
         else {
             return None;
         };
@@ -70,20 +75,20 @@ impl Clamp {
         let base =
             Base { variable, home: module[variable].space, is_generic: access.space.is_none(), ty };
         let is_too_small = matches!(size, Size::Known(bytes) if bytes < access.bytes().into());
-        (fits && !is_too_small).then_some(Self { load, access, base, size })
+        (fits && !is_too_small).then_some(Self { place, access, base, size })
     }
 
     /// Gives its kernel the parameters that it needs.
     pub fn with_parameters(mut self, module: &mut Module) -> Self {
         if let Size::OfArgument(index) = self.size {
             let [start, bytes] = [Bound::Start(index), Bound::Bytes(index)]
-                .map(|bound| bound.parameter(module, self.load.function, self.base.variable));
+                .map(|bound| bound.parameter(module, self.place.function, self.base.variable));
             (self.base.variable, self.size) = (start, Size::Parameter(bytes));
         }
         self
     }
 
-    /// The greatest offset at which the load fits.
+    /// The greatest offset at which the access fits.
     fn last(&self, patch: &mut Patch, bases: &mut Bases) -> Operand {
         let width = u64::from(self.access.bytes());
         let variable = match self.size {
@@ -101,7 +106,7 @@ impl Clamp {
     }
 
     pub fn write(&self, patch: &mut Patch, bases: &mut Bases) {
-        let (index, ty, mut access) = (self.load.instruction, self.base.ty, self.access);
+        let (index, ty, mut access) = (self.place.instruction, self.base.ty, self.access);
         let base = *bases
             .entry((self.base, 0))
             .or_insert_with(|| self.base.compute(patch.at(Point::Start)));
@@ -113,6 +118,7 @@ impl Clamp {
         if access.offset != 0 {
             offset = code.int("offset", IntOp::Add, ty, &[offset, constant(access.offset)]);
         }
+        let wanted = offset;
         offset = code.int("offset", IntOp::Min, ty, &[offset, last]);
         if access.bytes() > 1 {
             let bits = if ty == Type::U64 { Type::B64 } else { Type::B32 };
@@ -122,6 +128,27 @@ impl Clamp {
                 bits,
                 &[offset, constant(-i64::from(access.bytes()))],
             );
+        }
+        // A write is dropped, since at another address it would spoil a right value.
+        let instruction = &code.function.body[index];
+        if !matches!(instruction.op, Op::Load(_)) {
+            let guard = instruction.guard.map(|it| {
+                if it.negated { Operand::Not(it.register) } else { Operand::Reg(it.register) }
+            });
+            let test = Op::Setp {
+                compare: Compare::Eq,
+                ty,
+                ftz: false,
+                combine: guard.map(|_| BoolOp::And),
+            };
+            let register = code.compute(
+                "inside",
+                Type::Pred,
+                test,
+                &Vec::from_iter([offset, wanted].into_iter().chain(guard)),
+            );
+            patch.function.body[index].guard = Some(Guard { register, negated: false });
+            return;
         }
         let clamped = code.int("clamped", IntOp::Add, ty, &[base, offset]);
 

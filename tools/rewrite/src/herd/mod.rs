@@ -28,8 +28,8 @@ pub enum Refusal {
     /// The safety analysis forbids it.
     #[error("{0}")]
     Unsafe(Hazard),
-    /// The load at this PTX line would need a clamp.
-    #[error("the load at line {0} needs a clamp, and its bounds are not known")]
+    /// The access at this PTX line would need a safeguard.
+    #[error("the access at line {0} needs a safeguard, and its bounds are not known")]
     UnknownBounds(u32),
 }
 
@@ -151,7 +151,7 @@ impl<'a> Herder<'a> {
                 {
                     branches::cap(&mut patch, exit.instruction, exit_is_taken, header, self.cap);
                 } else if let Some(clamp) =
-                    clamps.get(safeguard).filter(|it| it.load.function == id)
+                    clamps.get(safeguard).filter(|it| it.place.function == id)
                 {
                     clamp.write(&mut patch, &mut bases);
                 }
@@ -194,13 +194,14 @@ impl<'a> Herder<'a> {
     fn clamp(&self, safeguard: &Safeguard) -> Result<Option<Clamp>, Refusal> {
         match *safeguard {
             Safeguard::Cap { .. } => Ok(None),
-            Safeguard::Clamp { load, allocation } => {
+            Safeguard::Clamp { load: place, allocation }
+            | Safeguard::Confine { store: place, allocation } => {
                 let size_of = |argument| match &self.sizes {
-                    Some(sizes) => sizes.get(&(load.function, argument))?.map(Size::Known),
+                    Some(sizes) => sizes.get(&(place.function, argument))?.map(Size::Known),
                     None => Some(Size::OfArgument(argument)),
                 };
-                let clamp = Clamp::new(self.module, load, allocation, size_of);
-                clamp.map(Some).ok_or(Refusal::UnknownBounds(load.line))
+                let clamp = Clamp::new(self.module, place, allocation, size_of);
+                clamp.map(Some).ok_or(Refusal::UnknownBounds(place.line))
             }
             _ => Err(Refusal::NotASite),
         }

@@ -1,6 +1,6 @@
 //! A model as a CUDA `__device__` function, for the program's source.
 
-use warpsim_isa::Type;
+use warpsim_isa::{Module, Type};
 use warpsim_train::Input;
 
 use super::Replacement;
@@ -9,11 +9,15 @@ use super::steps::{Step, Steps, Term, trusted};
 
 /// The function `name`, which takes the inputs that vary and sets the outputs. For a replacement
 /// that falls back there is also `name_is_trusted`, which takes the same inputs.
-pub fn cuda(name: &str, replacement: &Replacement) -> String {
+pub fn cuda(name: &str, replacement: &Replacement, module: &Module) -> String {
+    let origin = |value: &Value| match module.describe_source(value.line) {
+        Some(source) => format!("{} (set at {source})", value.name),
+        None => value.name.clone(),
+    };
     let Replacement { cut, model, falls_back } = *replacement;
     let (mut parameters, mut checks, mut text) = (Vec::new(), Vec::new(), String::new());
     for (index, (value, input)) in cut.inputs.iter().zip(&model.inputs).enumerate() {
-        let register = &value.name;
+        let register = origin(value);
         text += &match input {
             Input::Constant(constant) => {
                 format!("// It assumes that {register} is {}.\n", shown(value, *constant))
@@ -36,7 +40,7 @@ pub fn cuda(name: &str, replacement: &Replacement) -> String {
     }
     let inputs = parameters.join(", ");
     for (index, value) in cut.outputs.iter().enumerate() {
-        text += &format!("// out{index} is {}.\n", value.name);
+        text += &format!("// out{index} is {}.\n", origin(value));
         parameters.push(format!("{} &out{index}", type_name(value)));
     }
 

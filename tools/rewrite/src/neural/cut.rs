@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpsim_isa::{FuncId, Module, Op, Operand, RegId, Type};
+use warpsim_isa::{FuncId, Instruction, Module, Op, Operand, RegId, Type};
 
 use super::lead::{self, Prefix};
 use super::numbers::{Value, describe};
@@ -32,6 +32,8 @@ pub struct Cut {
     /// The instructions before `start` whose work the network does too.
     pub(super) lead: Vec<usize>,
     pub(super) prefix: Prefix,
+    /// The stores of the outputs that belong in memory. Those are the first outputs.
+    pub(super) stores: Vec<Instruction>,
 }
 
 impl Cut {
@@ -101,9 +103,12 @@ fn cuts(purity: &Purity, regions: &Regions, row: &[Piece], outputs: &[RegId]) ->
     let (mut prefix, mut copies, mut inexact) =
         (Prefix::default(), BTreeMap::new(), Inexact::default());
     let (mut live_in, mut kept) = (BTreeSet::new(), Vec::new());
+    let (mut stores, mut stored, mut copied) = (Vec::new(), Vec::new(), BTreeSet::new());
     for piece in row {
         let mut used: Vec<_> = match piece {
-            Piece::Region(region) => region.inputs.clone(),
+            Piece::Region(body) => {
+                body.region.inputs.iter().copied().filter(|it| body.relevant.contains(it)).collect()
+            }
             Piece::Straight(index, _) => uses(&function.body[*index]).collect(),
         };
         used.retain(|it| !inexact.0.contains(it));
@@ -115,11 +120,44 @@ fn cuts(purity: &Purity, regions: &Regions, row: &[Piece], outputs: &[RegId]) ->
             continue;
         }
         live_in.extend(used.iter().map(|it| *copies.get(it).unwrap_or(it)));
+        let mut relevant = None;
+        if let Piece::Region(body) = piece {
+            relevant = Some(&body.relevant);
+            let known = body.known.values().flat_map(|it| &it.steps);
+            kept.extend(known.clone());
+            let steps = body.elements.iter().flat_map(|it| &it.address.steps).chain(known);
+            steps
+                .filter(|&&it| copied.insert(it))
+                .for_each(|&it| prefix.copy(function, it, &mut copies));
+            for element in &body.elements {
+                let address = prefix.address(function, element, &copies);
+                let register = match element.is_input {
+                    true => prefix.compute(
+                        function,
+                        element.register,
+                        Op::Load(element.access),
+                        &[address],
+                    ),
+                    false => prefix.register(function, element.register),
+                };
+                live_in.extend(element.is_input.then_some(register));
+                if element.is_output {
+                    stores.push(Instruction::new(
+                        Op::Store(element.access),
+                        Vec::new(),
+                        vec![address, Operand::Reg(register)],
+                    ));
+                    stored.push(register);
+                }
+            }
+        }
         // Parameters and special registers are inputs that no register brings in.
         for &index in piece.instructions() {
             let instruction = &function.body[index];
             let is_special = matches!(instruction.sources[..], [Operand::Special(_)]);
-            if is_special || purity.reads_parameter(instruction) {
+            let matters =
+                relevant.is_none_or(|all| instruction.writes().any(|it| all.contains(&it)));
+            if matters && (is_special || purity.reads_parameter(instruction)) {
                 prefix.copy(function, index, &mut BTreeMap::new());
                 let copy = prefix.code.last_mut().expect("it was just added");
                 copy.guard = None;
@@ -136,13 +174,14 @@ fn cuts(purity: &Purity, regions: &Regions, row: &[Piece], outputs: &[RegId]) ->
         function: purity.id,
         lines,
         inputs: inputs.iter().map(value).collect(),
-        outputs: outputs.iter().map(value).collect(),
+        outputs: stored.iter().chain(outputs).map(value).collect(),
         start,
         end: row[row.len() - 1].end(),
         inside: inside.clone(),
         kept: kept.clone(),
         lead,
         prefix: prefix.clone(),
+        stores: stores.clone(),
     };
     lead::choices(purity, regions, (start, &inside), &prefix, live_in)
         .into_iter()

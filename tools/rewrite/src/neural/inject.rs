@@ -9,14 +9,12 @@ use warpsim_isa::{
 };
 use warpsim_train::Model;
 
+use super::lead::APPROXIMATED;
 use super::neuralizer::Neuralizer;
 use super::numbers::Value;
 use super::operands::rename_reads;
 use super::{Cut, Obstacle, cleanup, ptx};
 use crate::emit::Emitter;
-
-/// The line of the moves that hand a network's results to the program.
-const RESULT: u32 = u32::MAX;
 
 /// A cut and the model of its inputs and outputs.
 #[derive(Clone, Copy)]
@@ -61,7 +59,7 @@ impl Neuralizer<'_> {
         let (mut shown, mut loads) = (module.clone(), Vec::new());
         for (id, function) in (0..).map(FuncId).zip(&mut shown.functions) {
             for (index, instruction) in function.body.iter_mut().enumerate() {
-                if let (RESULT, Op::Mov { ty }) = (instruction.line, instruction.op) {
+                if let (APPROXIMATED, Op::Mov { ty }) = (instruction.line, instruction.op) {
                     instruction.op = Op::Load(Access::new(Some(Space::Global), ty));
                     instruction.sources = vec![Operand::Imm(0)];
                     loads.push((id, index));
@@ -102,8 +100,9 @@ impl<'a> Splice<'a> {
         Emitter { function: self.function, code, needs_members: false }
     }
 
-    /// Starts the code that a thread runs as it comes to `cut`, and gives the inputs there.
-    pub fn enter(&mut self, cut: &Cut) -> (Emitter<'_>, Vec<Value>) {
+    /// Starts the code that a thread runs as it comes to `cut`, and gives the cut with the registers
+    /// that it has there.
+    pub fn enter(&mut self, cut: &Cut) -> (Emitter<'_>, Cut) {
         let exact = self.function.add_label("$L__exact", cut.start);
         self.code.entry(cut.start).or_default().1 = Some(exact);
         for &index in &cut.inside {
@@ -143,9 +142,13 @@ impl<'a> Splice<'a> {
             }
             code.code.push(instruction);
         }
-        let inputs =
-            cut.inputs.iter().map(|it| Value { register: placed(it.register), ..it.clone() });
-        (code, inputs.collect())
+        let mut cut = cut.clone();
+        cut.inputs
+            .iter_mut()
+            .chain(&mut cut.outputs)
+            .for_each(|it| it.register = placed(it.register));
+        cut.stores.iter_mut().for_each(|it| rename_reads(it, placed));
+        (code, cut)
     }
 
     /// Without a replacement, all results are 0.
@@ -153,31 +156,26 @@ impl<'a> Splice<'a> {
         let end = self.function.add_label("$L__approximated", cut.end);
         // `enter` adds the next label.
         let exact = LabelId(self.function.labels.len() as u32);
-        let (mut code, inputs) = self.enter(cut);
+        let (mut code, cut) = self.enter(cut);
         let results = match replacement {
             Some(it) => ptx::write(
                 &mut code,
                 it.model,
-                &inputs,
+                &cut.inputs,
                 &cut.outputs,
                 it.falls_back.then_some(exact),
             ),
             None => vec![Operand::Imm(0); cut.outputs.len()],
         };
+        // The code that is kept may load what is stored, and may use the registers of other outputs.
+        let mut results = cut.outputs.iter().zip(results);
+        results
+            .by_ref()
+            .take(cut.stores.len())
+            .for_each(|(output, result)| hand_over(&mut code, output, result));
+        code.code.extend(cut.stores.iter().cloned());
         code.code.extend(cut.kept.iter().map(|&index| code.function.body[index].clone()));
-        for (output, result) in cut.outputs.iter().zip(results) {
-            let is_predicate = output.ty == Type::Pred;
-            let (register, ty) = match is_predicate {
-                true => (code.register("bit", Type::S32), Type::S32),
-                false => (output.register, output.ty),
-            };
-            code.assign(register, Op::Mov { ty }, &[result]);
-            code.code.last_mut().expect("it was just added").line = RESULT;
-            if is_predicate {
-                let test = Op::Setp { compare: Compare::Ne, ty, ftz: false, combine: None };
-                code.assign(output.register, test, &[Operand::Reg(register), Operand::Imm(0)]);
-            }
-        }
+        results.for_each(|(output, result)| hand_over(&mut code, output, result));
         code.perform(Op::Branch { target: end, uniform: false }, &[]);
     }
 
@@ -195,5 +193,19 @@ impl<'a> Splice<'a> {
         for (label, position) in labels {
             self.function.labels[label.index()].position = position;
         }
+    }
+}
+
+fn hand_over(code: &mut Emitter, output: &Value, result: Operand) {
+    let is_predicate = output.ty == Type::Pred;
+    let (register, ty) = match is_predicate {
+        true => (code.register("bit", Type::S32), Type::S32),
+        false => (output.register, output.ty),
+    };
+    code.assign(register, Op::Mov { ty }, &[result]);
+    code.code.last_mut().expect("it was just added").line = APPROXIMATED;
+    if is_predicate {
+        let test = Op::Setp { compare: Compare::Ne, ty, ftz: false, combine: None };
+        code.assign(output.register, test, &[Operand::Reg(register), Operand::Imm(0)]);
     }
 }

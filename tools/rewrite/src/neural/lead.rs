@@ -2,11 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use warpsim_isa::{Dest, Function, Instruction, Op, Operand, RegId, Special};
+use warpsim_isa::{Dest, Function, Instruction, IntOp, Op, Operand, RegId, Special, Type};
 
+use super::body::Element;
 use super::operands::rename_reads;
 use super::purity::Purity;
 use crate::regions::Regions;
+
+/// The line of the moves whose values may be anything, such as those that hand over a network's results.
+pub const APPROXIMATED: u32 = u32::MAX;
 
 /// How many instructions it looks back.
 const REACH: usize = 512;
@@ -105,16 +109,62 @@ impl Prefix {
         let mut renamed = Vec::new();
         for dest in &mut copy.dests {
             let Dest::Reg(register) = dest else { continue };
-            let new = RegId((function.registers.len() + self.originals.len()) as u32);
+            let new = self.register(function, *register);
             if copy.guard.is_some() {
                 let (op, old) = (Op::Mov { ty: function[*register].ty }, latest(*register));
                 self.code.push(Instruction::new(op, vec![Dest::Reg(new)], vec![Operand::Reg(old)]));
             }
-            self.originals.push(*register);
             renamed.push((std::mem::replace(register, new), new));
         }
         copies.extend(renamed);
         self.code.push(copy);
+    }
+
+    /// A new register of the type of `original`.
+    pub(super) fn register(&mut self, function: &Function, original: RegId) -> RegId {
+        self.originals.push(original);
+        RegId((function.registers.len() + self.originals.len() - 1) as u32)
+    }
+
+    /// Appends an instruction whose result is like `original`.
+    pub(super) fn compute(
+        &mut self,
+        function: &Function,
+        original: RegId,
+        op: Op,
+        sources: &[Operand],
+    ) -> RegId {
+        let result = self.register(function, original);
+        self.code.push(Instruction::new(op, vec![Dest::Reg(result)], sources.to_vec()));
+        result
+    }
+
+    /// The address of an element of memory, in a register that no other code writes.
+    pub(super) fn address(
+        &mut self,
+        function: &Function,
+        element: &Element,
+        copies: &BTreeMap<RegId, RegId>,
+    ) -> Operand {
+        let Operand::Reg(base) = element.base else { return element.base };
+        let ty = if function[base].ty.bits() == 64 { Type::U64 } else { Type::U32 };
+        let latest = Operand::Reg(*copies.get(&base).unwrap_or(&base));
+        if element.is_certain {
+            return if element.is_output {
+                Operand::Reg(self.compute(function, base, Op::Mov { ty }, &[latest]))
+            } else {
+                latest
+            };
+        }
+        // Not every thread may go there. With an offset that counts as approximated, the access gets a safeguard.
+        let zero = self.compute(function, base, Op::Mov { ty }, &[Operand::Imm(0)]);
+        self.code.last_mut().expect("it was just added").line = APPROXIMATED;
+        Operand::Reg(self.compute(
+            function,
+            base,
+            Op::Int { op: IntOp::Add, ty },
+            &[latest, Operand::Reg(zero)],
+        ))
     }
 
     pub fn original(&self, function: &Function, register: RegId) -> RegId {

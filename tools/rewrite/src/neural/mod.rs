@@ -1,9 +1,10 @@
-//! Puts neural networks in place of pure regions.
+//! Puts neural networks in place of regions.
 //!
 //! A [`Span`] is one or more regions with the straight code between them. Each of its [`Cut`]s is
 //! a choice of the values that a network takes and gives. A [`Recorder`] makes a module
 //! that samples those, and [`Neuralizer::inject`] one in which a trained model computes them.
 
+mod body;
 mod cleanup;
 mod cuda;
 mod cut;
@@ -35,14 +36,15 @@ pub use record::Recorder;
 pub use span::Span;
 
 impl Neuralizer<'_> {
-    /// The spans around the branches at these PTX lines, those with an obstacle too.
-    pub fn spans(&self, divergent: &BTreeSet<u32>) -> Vec<Span> {
+    /// The spans of the code that ran, those with an obstacle too. Branches diverged at these PTX lines.
+    /// With `every_arm`, each side of a branch is one too.
+    pub fn spans(&self, divergent: &BTreeSet<u32>, every_arm: bool) -> Vec<Span> {
         let mut spans = Vec::new();
         for (id, function) in (0..).map(FuncId).zip(&self.module.functions) {
-            if function.body.iter().any(|it| divergent.contains(&it.line)) {
+            if function.body.iter().any(|it| self.ran.contains(&it.line)) {
                 let cfg = Cfg::new(function);
                 let regions = Regions::new(function, &cfg);
-                spans.extend(span::find(&Purity::new(self, id), &regions, divergent));
+                spans.extend(span::find(&Purity::new(self, id), &regions, divergent, every_arm));
             }
         }
         spans

@@ -10,6 +10,8 @@ use warpsim_train::Kind;
 pub struct Value {
     /// That of its register in the PTX.
     pub name: String,
+    /// The first PTX line that sets that register.
+    pub line: u32,
     /// A predicate, a float or a signed integer.
     pub ty: Type,
     pub kind: Kind,
@@ -70,7 +72,12 @@ pub fn describe(function: &Function, register: RegId, original: RegId) -> Value 
     };
     let is_odd =
         float.is_some_and(|it| it != ty) || declared.bits() > 64 || function[original].is_carry();
-    Value { name: function[original].name.clone(), ty, kind, register, is_odd }
+    let line = function
+        .body
+        .iter()
+        .find(|it| it.writes().any(|it| it == original))
+        .map_or(0, |it| it.line);
+    Value { name: function[original].name.clone(), line, ty, kind, register, is_odd }
 }
 
 /// The type of its result, where that may be a float.

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use warpsim_isa::{
-    Access, CacheOp, FuncId, Function, Instruction, MemoryOrder, Op, Operand, Parameter, Space,
+    Access, CacheOp, FuncId, Function, Instruction, MemoryOrder, Module, Op, Operand, Parameter,
+    Space,
 };
 
 use super::neuralizer::Neuralizer;
@@ -13,13 +14,13 @@ use crate::Refusal;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Obstacle {
-    #[error("it has a store at line {0}")]
+    #[error("it has a store at line {0}, to an address that is not known on entry")]
     Store(u32),
     #[error("it has an atomic at line {0}")]
     Atomic(u32),
     #[error("it has a barrier at line {0}")]
     Barrier(u32),
-    #[error("it loads data at line {0}")]
+    #[error("it loads data at line {0}, from an address that is not known on entry")]
     Load(u32),
     #[error("it shares local memory with other code at line {0}")]
     Local(u32),
@@ -71,13 +72,21 @@ impl<'a> Purity<'a> {
         let found = found.min_by_key(|it| matches!(it, Obstacle::Load(_)));
         // Local memory is scratch space if no other code uses it. That of `sinf` and its like is
         // only for huge arguments, so what never ran does not count.
-        let uses_local = |&index: &usize| touches_local(&body[index]) && self.ran(&body[index]);
+        let uses_local = |&index: &usize| self.uses_local(index);
         found.or_else(|| {
             let first = instructions.iter().copied().find(uses_local)?;
             let mut users = (0..body.len()).filter(uses_local);
             let is_shared = users.any(|index| instructions.binary_search(&index).is_err());
             is_shared.then_some(Obstacle::Local(body[first].line))
         })
+    }
+
+    pub fn module(&self) -> &'a Module {
+        self.neuralizer.module
+    }
+
+    pub fn uses_local(&self, index: usize) -> bool {
+        touches_local(&self.function.body[index]) && self.ran(&self.function.body[index])
     }
 
     fn judge(&self, instruction: &Instruction) -> Option<Obstacle> {
@@ -92,7 +101,7 @@ impl<'a> Purity<'a> {
     }
 
     /// Of anything but a call.
-    fn effect(&self, instruction: &Instruction) -> Option<Obstacle> {
+    pub fn effect(&self, instruction: &Instruction) -> Option<Obstacle> {
         let line = instruction.line;
         let is_own = |access: Access| matches!(access.space, Some(Space::Local | Space::Param));
         match instruction.op {
@@ -122,7 +131,7 @@ impl<'a> Purity<'a> {
         })
     }
 
-    fn ran(&self, instruction: &Instruction) -> bool {
+    pub fn ran(&self, instruction: &Instruction) -> bool {
         self.neuralizer.ran.contains(&instruction.line)
     }
 

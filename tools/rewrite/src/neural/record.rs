@@ -35,7 +35,7 @@ impl Recorder<'_> {
         const GOLDEN: u64 = 0x9E37_79B9;
         let mut module = module.clone();
         let mut splice = Splice::new(&mut module.functions[self.cut.function.index()]);
-        let (mut code, inputs) = splice.enter(self.cut);
+        let (mut code, Cut { inputs, outputs, stores, .. }) = splice.enter(self.cut);
         let imm = |value: usize| Operand::Imm(value as u64);
         let count =
             Op::Atomic { op: AtomicOp::Add, access: Access::new(Some(Space::Global), Type::U32) };
@@ -77,7 +77,12 @@ impl Recorder<'_> {
             |code: &mut Emitter| code.assign(is_kept, Op::Mov { ty: Type::Pred }, &[imm(0)]);
         clear(&mut splice.prologue());
         let mut code = splice.before(self.cut.end);
-        store(&mut code, &self.cut.outputs, inputs.len());
+        for (written, output) in stores.iter().zip(&outputs) {
+            let Op::Store(access) = written.op else { unreachable!("they are stores") };
+            code.assign(output.register, Op::Load(access), &written.sources[..1]);
+            code.guard_last(is_kept, false);
+        }
+        store(&mut code, &outputs, inputs.len());
         clear(&mut code);
         splice.apply();
         module

@@ -1,9 +1,11 @@
 //! Joins regions that follow each other, since together they often have fewer inputs and outputs.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use warpsim_isa::{FuncId, Module, Op, RegId, Space};
 
+use super::body::Body;
 use super::operands::uses;
 use super::purity::{Obstacle, Purity, plain_load};
 use crate::regions::{Region, Regions};
@@ -20,7 +22,7 @@ pub struct Span {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
-    Region(Region),
+    Region(Arc<Body>),
     /// An instruction that every thread runs once, and the index of the next.
     Straight(usize, usize),
 }
@@ -28,20 +30,22 @@ pub enum Piece {
 impl Piece {
     pub fn instructions(&self) -> &[usize] {
         match self {
-            Self::Region(region) => &region.instructions,
+            Self::Region(body) => &body.region.instructions,
             Self::Straight(index, _) => std::slice::from_ref(index),
         }
     }
 
     pub fn start(&self) -> usize {
-        match *self {
-            Self::Region(Region { start, .. }) | Self::Straight(start, _) => start,
+        match self {
+            Self::Region(body) => body.region.start,
+            Self::Straight(start, _) => *start,
         }
     }
 
     pub fn end(&self) -> usize {
-        match *self {
-            Self::Region(Region { end, .. }) | Self::Straight(_, end) => end,
+        match self {
+            Self::Region(body) => body.region.end,
+            Self::Straight(_, end) => *end,
         }
     }
 }
@@ -78,28 +82,44 @@ pub fn lines_with_calls(
     lines
 }
 
-/// Each region that diverges, each longest row of pure regions that has one, and that row from its
-/// first to its last such region.
-pub fn find(purity: &Purity, regions: &Regions, divergent: &BTreeSet<u32>) -> Vec<Span> {
-    let all = regions.all();
-    let obstacles: Vec<_> = all.iter().map(|it| purity.obstacle(&it.instructions)).collect();
-    let mut pure = BTreeMap::new();
-    for (region, _) in all.iter().zip(&obstacles).filter(|(_, obstacle)| obstacle.is_none()) {
-        pure.entry(region.start).or_insert(region);
-    }
-    let diverges = |piece: &Piece| {
-        piece.instructions().iter().any(|&at| divergent.contains(&purity.function.body[at].line))
+/// Each region and each longest row of pure regions, that row from its first to its last region that
+/// diverges, and the parts of a kernel that lead from loads to stores.
+pub fn find(
+    purity: &Purity,
+    regions: &Regions,
+    divergent: &BTreeSet<u32>,
+    every_arm: bool,
+) -> Vec<Span> {
+    let (code, all) = (&purity.function.body, regions.all());
+    let ran = |region: &Region| purity.ran(&code[region.start]);
+    let body = |region| Arc::new(Body::new(purity, regions, region));
+    let whole = regions.between(0, code.len() - 1).filter(|_| purity.function.is_kernel);
+    let parts = all.iter().flat_map(|it| regions.arms(it)).chain(whole).filter(ran).map(body);
+    let parts = Vec::from_iter(parts.filter(|it| every_arm || !it.elements.is_empty()));
+    // A test such as that of a thread's index would only keep a network from knowing its addresses.
+    let is_needless = |it: &Arc<Body>| {
+        let (first, is_sure) = (&code[it.region.start], it.elements.iter().all(|it| it.is_certain));
+        !is_sure && matches!(first.op, Op::Branch { .. }) && !divergent.contains(&first.line)
     };
+    let all = Vec::from_iter(
+        all.into_iter().filter(ran).map(body).filter(|it| every_arm || !is_needless(it)),
+    );
+    let mut pure = BTreeMap::new();
+    for body in all.iter().filter(|it| it.obstacle.is_none()) {
+        pure.entry(body.region.start).or_insert(body);
+    }
+    let diverges =
+        |piece: &Piece| piece.instructions().iter().any(|&at| divergent.contains(&code[at].line));
     let (mut spans, mut joined) = (Vec::<Span>::new(), BTreeSet::new());
     let mut add = |pieces: &[Piece], obstacle| {
-        if pieces.iter().any(diverges) && spans.iter().all(|span| span.pieces != pieces) {
+        if spans.iter().all(|span| span.pieces != pieces) {
             spans.push(Span { function: purity.id, obstacle, pieces: pieces.to_vec() });
         }
     };
-    for (region, &obstacle) in all.iter().zip(&obstacles) {
-        let mut row = vec![Piece::Region(region.clone())];
-        add(&row, obstacle);
-        if obstacle.is_none() && !joined.contains(&region.start) {
+    for body in &all {
+        let mut row = vec![Piece::Region(Arc::clone(body))];
+        add(&row, body.obstacle);
+        if body.obstacle.is_none() && !joined.contains(&body.region.start) {
             extend(purity, regions, &pure, &mut row);
             row.truncate(
                 row.iter().rposition(|it| matches!(it, Piece::Region(_))).unwrap_or(0) + 1,
@@ -110,6 +130,7 @@ pub fn find(purity: &Purity, regions: &Regions, divergent: &BTreeSet<u32>) -> Ve
             first.zip(last).into_iter().for_each(|(first, last)| add(&row[first..=last], None));
         }
     }
+    parts.into_iter().for_each(|body| add(&[Piece::Region(Arc::clone(&body))], body.obstacle));
     spans
 }
 
@@ -117,7 +138,7 @@ pub fn find(purity: &Purity, regions: &Regions, divergent: &BTreeSet<u32>) -> Ve
 pub fn extend(
     purity: &Purity,
     regions: &Regions,
-    pure: &BTreeMap<usize, &Region>,
+    pure: &BTreeMap<usize, &Arc<Body>>,
     row: &mut Vec<Piece>,
 ) {
     let body = &purity.function.body;
@@ -128,7 +149,8 @@ pub fn extend(
     }
     while let Some(next) = row.last().map(Piece::end).filter(|&next| next < body.len()) {
         let piece = match (pure.get(&next), &regions.successors(next)[..]) {
-            (Some(&region), _) => Piece::Region(region.clone()),
+            (Some(body), _) if body.sources().any(|it| inexact.0.contains(&it)) => return,
+            (Some(&body), _) => Piece::Region(Arc::clone(body)),
             // An end within a loop would give that loop a second entry.
             _ if regions.of_loop(next).is_some() => return,
             (None, &[after]) => Piece::Straight(next, after),
@@ -167,6 +189,9 @@ impl Inexact {
             } else {
                 self.0.insert(register);
             }
+        }
+        if let Piece::Region(body) = piece {
+            self.0.retain(|it| !body.known.contains_key(it));
         }
         is_exact
     }

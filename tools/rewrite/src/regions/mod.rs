@@ -65,6 +65,14 @@ impl<'a> Regions<'a> {
         (!comes_back && self.is_single_entry(&region)).then_some(region)
     }
 
+    /// The sides of the branch with which `region` starts, if it is that of a branch.
+    pub fn arms(&self, region: &Region) -> Vec<Region> {
+        let starts =
+            Some(self.successors(region.start)).filter(|it| it.len() == 2).unwrap_or_default();
+        let arms = starts.into_iter().filter_map(|start| self.between(start, region.end));
+        arms.filter(|it| !it.contains(region.start) && self.is_single_entry(it)).collect()
+    }
+
     /// From the first instruction of a loop to where its exits meet.
     pub fn of_loop(&self, header: usize) -> Option<Region> {
         let block = self.cfg.block_of(header);

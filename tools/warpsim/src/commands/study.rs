@@ -24,7 +24,7 @@ use crate::terminal::print;
     after_help = "Example:\n  warpsim study --out study\n  warpsim study --out study --output out.pgm -- ./app 512"
 )]
 pub struct Study {
-    /// Built-in names, .ron files, folders or traces [default: the whole suite, which takes minutes]
+    /// Built-in names, .ron files, traces, or folders of them [default: the whole suite, which takes minutes]
     workloads: Vec<PathBuf>,
     /// The folder for report.html, results.csv, speed.svg and energy.svg
     #[arg(long, value_name = "DIR", default_value = "study")]
@@ -33,10 +33,10 @@ pub struct Study {
     #[arg(long, value_name = "X", default_value_t = 0.05)]
     #[arg(value_parser = parse_loss, allow_negative_numbers = true)]
     max_loss: f64,
-    /// The timed runs that tuning or herding may take on a workload; more find more, and take longer
-    #[arg(long, value_name = "RUNS", default_value_t = 12)]
+    /// The timed runs that tuning or herding may take on a workload; fewer find less, sooner [default: as for `tune`]
+    #[arg(long, value_name = "RUNS")]
     #[arg(value_parser = clap::value_parser!(u16).range(12..=5000))]
-    budget: u16,
+    budget: Option<u16>,
     #[command(flatten)]
     program: ProgramOptions,
     #[command(flatten)]
@@ -56,7 +56,8 @@ impl Study {
         if takes_suite {
             self.workloads.extend(BUILTINS.iter().map(|builtin| builtin.name.into()));
         }
-        let workloads = &self.program.load(&self.workloads, &self.confirm)?;
+        let paths = self.workloads.iter().map(|it| members(it)).collect::<Result<Vec<_>, _>>()?;
+        let workloads = &self.program.load(&paths.concat(), &self.confirm)?;
         workloads
             .iter()
             .filter(|it| it.1.has_values())
@@ -70,7 +71,7 @@ impl Study {
             options: &options,
             workers,
             limit,
-            budget: self.budget.into(),
+            budget: self.budget.map(usize::from),
         }
         .run()?;
         let title = format!(
@@ -88,6 +89,24 @@ impl Study {
         let path = self.out.join("report.html");
         print(&format!("{}\nThe report is {}.\n", report::summary(&title, results), path.display()))
     }
+}
+
+/// The `.ron` files of a folder that is no workload itself, or else `path` alone.
+fn members(path: &Path) -> Result<Vec<PathBuf>, Failure> {
+    let mut files = Vec::new();
+    if path.is_dir() && !path.join("workload.ron").exists() {
+        let entries = path.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let entries = entries
+            .map_err(|error| Failure::Input(format!("cannot read {}: {error}", path.display())))?;
+        files.extend(
+            entries
+                .iter()
+                .map(|it| it.path())
+                .filter(|it| it.extension().is_some_and(|it| it == "ron")),
+        );
+    }
+    files.sort();
+    Ok(if files.is_empty() { vec![path.to_owned()] } else { files })
 }
 
 /// Where the page, the table and the two charts go. Those of an earlier study are replaced.

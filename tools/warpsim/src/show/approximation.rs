@@ -1,7 +1,10 @@
 //! What the approximating units did, for the summary of a run.
 
+use warpsim_experiments::diagnosis;
 use warpsim_experiments::text::counted;
 use warpsim_sim::approx::{TargetOutcome, TerminationTarget};
+
+use warpsim_sim::config::Mechanism;
 
 use super::report::Report;
 use super::text::*;
@@ -26,15 +29,31 @@ pub fn lines(report: &Report<'_>) -> Vec<String> {
                 target(report)
             )
         }),
-        (total.clamped_lanes + total.capped_threads > 0).then(|| {
+        (total.clamped_lanes + total.dropped_lanes + total.capped_threads > 0).then(|| {
             format!(
-                "  safeguards clamped {} and took {} out of loops",
+                "  safeguards clamped {}, dropped {} and took {} out of loops",
                 counted(total.clamped_lanes, "lane"),
+                counted(total.dropped_lanes, "write"),
                 counted(total.capped_threads, "thread"),
             )
         }),
+        diagnosis::refusals(total).or_else(|| idle(report)).map(|it| format!("  {it}")),
     ];
     lines.into_iter().flatten().collect()
+}
+
+/// Why a mechanism or unit has hardly changed the run, if it has not.
+fn idle(report: &Report<'_>) -> Option<String> {
+    let (total, config) = (&report.outcome.total, report.gpu.config());
+    let regroups =
+        [Mechanism::Pwr, Mechanism::Dwf, Mechanism::Tbc].contains(&config.divergence.mechanism);
+    let acts = total.herded_branches + total.herded_loads + total.terminated_threads;
+    let has_acted = acts > 0 || !config.approx.units.is_empty();
+    // Without a baseline, lanes that regrouping has filled look like a program that does not diverge.
+    let has_filled =
+        regroups && total.divergent_branches > 0 && total.simd_efficiency() >= diagnosis::CONVERGED;
+    diagnosis::obstacle(total, total, config)
+        .filter(|_| !has_acted && !has_filled && (regroups || config.approximates()))
 }
 
 /// How the controller fared, in the launches in which it fared worst.

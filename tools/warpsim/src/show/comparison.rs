@@ -15,41 +15,58 @@ use super::text::{energy, loss, percent, table};
 
 const MEAN: &str = "geometric mean";
 
+/// The label of the row under all workloads, and its figure for a machine.
+type LastRow<'a> = (&'a str, &'a dyn Fn(&Mean<'_>) -> String);
+
 /// A table for each figure, with a row for each workload and a column for each machine.
 pub fn tables(results: &Results<'_>) -> String {
     let times = |factor: f64| format!("{factor:.3}x");
     let (mut rows, configs) = (Vec::new(), labels(results.means.iter().map(|it| it.config)));
     let workloads = labels(results.runs.iter().step_by(configs.len()).map(|it| it.workload));
     // The baseline's column has the amount that the others are a factor of.
-    let mut section =
-        |title: &str,
-         baseline: &dyn Fn(&Run<'_>) -> String,
-         other: &dyn Fn(&Run<'_>) -> String,
-         (last_row, mean): (&str, &dyn Fn(&Mean<'_>) -> String)| {
-            let row = |label: String, cells: Vec<String>| [vec![label], cells].concat();
-            rows.push(Vec::new());
-            rows.push(row(title.to_owned(), configs.clone()));
-            for (runs, workload) in results.runs.chunks(configs.len()).zip(&workloads) {
-                let cells = [baseline(&runs[0])].into_iter().chain(runs[1..].iter().map(other));
-                rows.push(row(format!("  {workload}"), cells.collect()));
-            }
-            if results.runs.len() > results.means.len() {
-                rows.push(row(format!("  {last_row}"), results.means.iter().map(mean).collect()));
-            }
-        };
+    let mut section = |title: &str,
+                       baseline: &dyn Fn(&Run<'_>) -> String,
+                       other: &dyn Fn(&Run<'_>) -> String,
+                       last: Option<LastRow<'_>>| {
+        let row = |label: String, cells: Vec<String>| [vec![label], cells].concat();
+        rows.push(Vec::new());
+        rows.push(row(title.to_owned(), configs.clone()));
+        for (runs, workload) in results.runs.chunks(configs.len()).zip(&workloads) {
+            let cells = [baseline(&runs[0])].into_iter().chain(runs[1..].iter().map(other));
+            rows.push(row(format!("  {workload}"), cells.collect()));
+        }
+        if let Some((last_row, mean)) = last.filter(|_| results.runs.len() > results.means.len()) {
+            rows.push(row(format!("  {last_row}"), results.means.iter().map(mean).collect()));
+        }
+    };
     section(
         "Speed-up",
         &|run| counted(run.total.cycles, "cycle"),
         &|run| times(run.speedup),
-        (MEAN, &|mean| times(mean.speedup)),
+        Some((MEAN, &|mean| times(mean.speedup))),
     );
+    if results.runs.iter().any(|run| run.ideal_speedup.is_some()) {
+        section(
+            "Share of the ideal's gain",
+            &|run| run.ideal_speedup.map_or("-".to_owned(), |it| format!("ideal {}", times(it))),
+            &|run| run.share_of_ideal.map_or("-".to_owned(), |it| format!("{:.0}%", 100.0 * it)),
+            None,
+        );
+    }
+    let occupancy = |run: &Run<'_>| percent(run.total.occupancy());
+    section("Occupancy", &occupancy, &occupancy, None);
     let efficiency = |run: &Run<'_>| percent(run.total.simd_efficiency());
-    section("SIMD efficiency", &efficiency, &efficiency, (MEAN, &|it| percent(it.simd_efficiency)));
+    section(
+        "SIMD efficiency",
+        &efficiency,
+        &efficiency,
+        Some((MEAN, &|it| percent(it.simd_efficiency))),
+    );
     section(
         "Energy",
         &|run| energy(run.total.energy_joules()),
         &|run| times(run.energy_ratio),
-        (MEAN, &|mean| times(mean.energy_ratio)),
+        Some((MEAN, &|mean| times(mean.energy_ratio))),
     );
     if results.means.iter().any(|mean| mean.worst_loss.is_some()) {
         let lost = |run: &Run<'_>| match &run.quality {
@@ -57,9 +74,17 @@ pub fn tables(results: &Results<'_>) -> String {
             Some(quality) => quality.worst().map_or("no output".to_owned(), |it| loss(it.loss)),
         };
         let worst = |mean: &Mean<'_>| mean.worst_loss.map_or("exact".to_owned(), loss);
-        section("Quality loss", &lost, &lost, ("worst", &worst));
+        section("Quality loss", &lost, &lost, Some(("worst", &worst)));
     }
+    let names =
+        workloads.iter().flat_map(|workload| configs.iter().map(move |config| (workload, config)));
+    let causes = results.runs.iter().zip(names).filter_map(|(run, (workload, config))| {
+        Some(format!("  {workload} on {config}: {}\n", run.cause.as_ref()?))
+    });
+    let causes = String::from_iter(causes);
     table(&rows[1..], |column| column == 0)
+        + if causes.is_empty() { "" } else { "\nWhy there is no gain\n" }
+        + &causes
 }
 
 #[derive(Serialize)]

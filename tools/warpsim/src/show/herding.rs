@@ -76,9 +76,13 @@ fn chosen(code: &Code, config: &Config, Trial { choice, score }: &Trial) -> Stri
         text += &format!("  safeguards: {}\n", safeguards(&needed));
     }
     if matches!(code.surroundings, Surroundings::Buffers(_))
-        && needed
-            .iter()
-            .any(|it| matches!(it, Safeguard::Clamp { allocation: Allocation::Argument(_), .. }))
+        && needed.iter().any(|it| {
+            matches!(
+                it,
+                Safeguard::Clamp { allocation: Allocation::Argument(_), .. }
+                    | Safeguard::Confine { allocation: Allocation::Argument(_), .. }
+            )
+        })
     {
         text += "  The clamps hold the sizes of the buffers, so herd again if those change.\n";
     }

@@ -41,7 +41,7 @@ fn lines((first, last): (u32, u32)) -> String {
 
 fn regions(regions: &[Ranked]) -> String {
     if regions.is_empty() {
-        return "No region with one entry and one exit diverged.\n".to_owned();
+        return "No region with one entry and one exit diverged or took much time.\n".to_owned();
     }
     let row = |it: &Ranked| {
         let outcome =

@@ -52,10 +52,11 @@ fn verdict(module: &Module, sites: &[Site]) -> String {
 
 /// `clamp the loads at lines 7, 9; cap the loop at line 12`.
 pub fn safeguards(needed: &[Safeguard]) -> String {
-    let (mut loads, mut exits) = (Vec::new(), Vec::new());
+    let (mut loads, mut stores, mut exits) = (Vec::new(), Vec::new(), Vec::new());
     for safeguard in needed {
         match safeguard {
             Safeguard::Clamp { load, .. } => loads.push(load.line.to_string()),
+            Safeguard::Confine { store, .. } => stores.push(store.line.to_string()),
             Safeguard::Cap { exit, .. } => exits.push(exit.line.to_string()),
             _ => {}
         }
@@ -64,7 +65,8 @@ pub fn safeguards(needed: &[Safeguard]) -> String {
         let ending = if lines.len() == 1 { "" } else { "s" };
         (!lines.is_empty()).then(|| format!("{what}{ending} at line{ending} {}", lines.join(", ")))
     };
-    let clauses = [("clamp the load", loads), ("cap the loop", exits)];
+    let clauses =
+        [("clamp the load", loads), ("confine the store", stores), ("cap the loop", exits)];
     clauses.into_iter().filter_map(clause).collect::<Vec<_>>().join("; ")
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use warpsim_experiments::study::papers::{PAPERS, Paper};
-use warpsim_experiments::study::{Column, DIVERGENT, Family, Results, Summary};
+use warpsim_experiments::study::{Column, DIVERGENT, Family, Results, Subject, Summary};
 use warpsim_experiments::text::{as_text, clipped, counted};
 use warpsim_report::chart::{Axis, Bars, Chart, Front, Ink, Point, Scatter, Series};
 use warpsim_report::{Cell, Page, Table, Unit};
@@ -21,19 +21,28 @@ fn headline_set(results: &Results) -> String {
     }
 }
 
+/// Why a method gains nothing on a workload, or nothing if it gains.
+fn cause<'a>(subject: &'a Subject, column: &Column) -> &'a str {
+    subject.causes.iter().find(|it| it.0 == column.name).map_or("", |it| &it.1)
+}
+
 /// With one workload, means and best cases would only repeat its figures.
 fn summary_of_one(title: &str, results: &Results) -> String {
     let row = |column: &Column| {
         let it = column.scores[0];
         let figures =
             [format!("{:.3}", it.speedup), format!("{:.3}", it.energy_ratio), text::loss(it.loss)];
-        let remark = if it.is_applied { "" } else { "nothing helps" };
+        let remark = cause(&results.subjects[0], column);
         [column.name.clone()].into_iter().chain(figures).chain([remark.to_owned()]).collect()
     };
     let headings =
         [&*results.subjects[0].name, "speed-up", "energy", "loss", ""].map(String::from).to_vec();
     let rows = [headings].into_iter().chain(results.columns.iter().map(row));
-    format!("{title}\n\n{}", text::table(&Vec::from_iter(rows), |column| column % 4 == 0))
+    let table = text::table(&Vec::from_iter(rows), |column| column % 4 == 0);
+    format!(
+        "{title}\n\n{table}\nThe ideal mechanism has a speed-up of {:.3}.\n",
+        results.subjects[0].ideal_speedup
+    )
 }
 
 pub fn summary(title: &str, results: &Results) -> String {
@@ -76,6 +85,8 @@ pub fn write_csv(out: &mut impl Write, results: &Results) -> io::Result<()> {
         "speedup",
         "energy_ratio",
         "loss",
+        "ideal_speedup",
+        "cause",
     ])?;
     for (at, subject) in results.subjects.iter().enumerate() {
         for column in &results.columns {
@@ -89,6 +100,8 @@ pub fn write_csv(out: &mut impl Write, results: &Results) -> io::Result<()> {
                 it.speedup,
                 it.energy_ratio,
                 it.loss,
+                subject.ideal_speedup,
+                cause(subject, column),
             ))?;
         }
     }
@@ -158,10 +171,10 @@ pub fn page(title: &str, results: &Results, is_suite: bool) -> String {
     page.section("All methods");
     page.text(&format!(
         "A workload is divergent if the baseline uses at most {} of its lanes. A method may lose {} of \
-         quality, and a workload on which its search finds nothing counts as unchanged. Tuning and \
-         herding take at most {} timed runs each.",
+         quality, and a workload on which its search finds nothing counts as unchanged.{}",
         percent(DIVERGENT),
-        percent(results.limit), results.budget
+        percent(results.limit),
+results.budget.map_or(String::new(), |it| format!(" Tuning and herding take at most {it} timed runs each."))
     ));
     page.chart(
         &ranking(results),
@@ -187,6 +200,13 @@ pub fn page(title: &str, results: &Results, is_suite: bool) -> String {
 
     page.section("By workload");
     page.table(by_workload(results));
+    let mut causes = Table::new(["Workload", "Method", "Cause"]);
+    for subject in &results.subjects {
+        subject.causes.iter().for_each(|(method, cause)| {
+            causes.row([&subject.name, *method, cause].map(Cell::text))
+        });
+    }
+    page.folded("Why a method gains nothing", |page| page.table(causes));
     page.finish()
 }
 
@@ -280,15 +300,20 @@ fn means<'a>(results: &Results, columns: impl Iterator<Item = &'a Column>) -> Ta
 
 fn by_workload(results: &Results) -> Table {
     let names = methods(results).map(|column| &*column.name);
-    let mut table =
-        Table::new(["Workload", "SIMD efficiency"].into_iter().chain(names).chain(["Best", "By"]));
+    let mut table = Table::new(
+        ["Workload", "SIMD efficiency", "Ideal"].into_iter().chain(names).chain(["Best", "By"]),
+    );
     for (at, subject) in results.subjects.iter().enumerate() {
         let speedup = |column: &Column| {
             let score = column.scores[at];
             Cell::figure(if score.is_applied { score.speedup } else { f64::NAN }, Unit::Factor)
         };
         let (first, winner) = (
-            [Cell::text(&subject.name), Cell::figure(subject.simd_efficiency, Unit::Share)],
+            [
+                Cell::text(&subject.name),
+                Cell::figure(subject.simd_efficiency, Unit::Share),
+                Cell::figure(subject.ideal_speedup, Unit::Factor),
+            ],
             results.winner(at),
         );
         table.row(

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use warpsim_experiments::diagnosis;
 use warpsim_experiments::text::{clipped, counted, grouped, squeezed};
 use warpsim_report::names::demangled;
 use warpsim_sim::config::Mechanism;
@@ -31,6 +32,7 @@ pub fn write(out: &mut dyn Write, report: &Report<'_>) -> io::Result<()> {
     let headline = [
         headline(report),
         caveats(report),
+        occupancy(report),
         energy_use(total),
         mechanism(report),
         policies(total),
@@ -104,6 +106,18 @@ fn caveats(report: &Report<'_>) -> Vec<String> {
     lines.map(|it| format!("  {it}")).collect()
 }
 
+fn occupancy(report: &Report<'_>) -> Vec<String> {
+    let total = &report.outcome.total;
+    let line = || {
+        format!(
+            "  occupancy {}: {}",
+            percent(total.occupancy()),
+            diagnosis::occupancy(total, report.gpu.config())
+        )
+    };
+    Vec::from_iter(total.is_timed().then(line))
+}
+
 fn energy_use(total: &Counters) -> Vec<String> {
     if !total.is_timed() {
         return Vec::new();
@@ -133,6 +147,7 @@ fn mechanism(report: &Report<'_>) -> Vec<String> {
     let work = match mechanism {
         Mechanism::Pdom => return Vec::new(),
         Mechanism::DualPath => format!("{} ran beside another", counted(total.dual_paths, "path")),
+        Mechanism::Ideal => format!("{} took no slot", counted(total.free_issues, "issue")),
         Mechanism::Its => counted(total.yields, "yield"),
         _ => format!(
             "{} regrouped into {}, {}",

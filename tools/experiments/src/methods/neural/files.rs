@@ -1,6 +1,7 @@
 //! What `neuralize` writes beside the workload.
 
 use serde::Serialize;
+use warpsim_isa::Module;
 use warpsim_rewrite::neural::{Replacement, cuda};
 use warpsim_train::{Model, Network};
 
@@ -15,7 +16,7 @@ const FORMAT: u32 = 1;
 pub fn all(controls: &Controls, searches: &[(Code, Neuralizing)]) -> [(&'static str, String); 3] {
     let chosen = searches.iter().flat_map(|(code, found)| {
         let choice = found.chosen.iter().flat_map(|it| &it.choice);
-        choice.map(|it| (&*code.module[it.cut.function].name, &**it))
+        choice.map(|it| (&*code.module, &**it))
     });
     let chosen = Vec::from_iter(chosen);
     let header = "first_line,last_line,topology,activation,weights,instructions,networks,\
@@ -27,8 +28,8 @@ pub fn all(controls: &Controls, searches: &[(Code, Neuralizing)]) -> [(&'static 
     ]
 }
 
-/// A network, and the name of the function that it is in.
-type Placed<'a> = (&'a str, &'a Surrogate);
+/// A network, and the module that it is for.
+type Placed<'a> = (&'a Module, &'a Surrogate);
 
 /// `2-8-3`: the features, the hidden layers and the results.
 pub fn topology(network: &Network) -> String {
@@ -45,15 +46,18 @@ fn source(controls: &Controls, chosen: &[Placed<'_>]) -> String {
     let mut text =
         "// Networks by warpsim neuralize. Each stands in for some lines of the original PTX.\n"
             .to_owned();
-    for (function, Surrogate { cut, model, .. }) in chosen {
+    for (module, Surrogate { cut, model, .. }) in chosen {
+        let function = &module[cut.function].name;
         let (replacement, (first, last)) =
             (Replacement { cut, model, falls_back: controls.fallback }, cut.lines);
         let name = format!(
             "neural_{}_{first}",
             function.replace(|it: char| !it.is_ascii_alphanumeric(), "_")
         );
-        text +=
-            &format!("\n// Lines {first} to {last}, in {function}.\n{}", cuda(&name, &replacement));
+        text += &format!(
+            "\n// Lines {first} to {last}, in {function}.\n{}",
+            cuda(&name, &replacement, module)
+        );
     }
     text
 }
@@ -72,8 +76,8 @@ fn weights(chosen: &[Placed<'_>]) -> String {
         output_registers: Vec<&'a str>,
         model: &'a Model,
     }
-    let networks = chosen.iter().map(|&(function, it)| Entry {
-        function,
+    let networks = chosen.iter().map(|&(module, it)| Entry {
+        function: &module[it.cut.function].name,
         lines: it.cut.lines,
         input_registers: it.cut.inputs.iter().map(|it| &it.name[..]).collect(),
         output_registers: it.cut.outputs.iter().map(|it| &it.name[..]).collect(),

@@ -23,10 +23,15 @@ pub fn rank(evaluator: &Evaluator) -> Result<Vec<Ranked>, Failure> {
         let declined = span.obstacle.map(|it| it.to_string()).or(too_small);
         Some(Ranked { lines: (*own.first()?, *own.last()?), span, share, waste, declined })
     };
-    let spans = evaluator.neuralizer.spans(&profile.lines(|it| it.divergent_branches > 0));
+    let spans = evaluator
+        .neuralizer
+        .spans(&profile.lines(|it| it.divergent_branches > 0), wanted.is_some());
     let mut regions: Vec<_> = spans.into_iter().filter_map(ranked).collect();
     regions.sort_by(|a, b| b.waste.total_cmp(&a.waste).then(b.share.total_cmp(&a.share)));
-    let Some(line) = wanted else { return Ok(regions) };
+    let Some(line) = wanted else {
+        regions.retain(|it| it.waste > 0.0 || it.share >= LEAST_SHARE);
+        return Ok(regions);
+    };
 
     let starts = BTreeSet::from_iter(regions.iter().map(|it| it.lines.0));
     regions.retain(|it| match starts.contains(&line) {
@@ -43,7 +48,7 @@ pub fn rank(evaluator: &Evaluator) -> Result<Vec<Ranked>, Failure> {
         };
         let file = &evaluator.settings.code.name;
         return Err(Failure::Input(format!(
-            "--region: no divergent region holds {file}:{line}; {hint}"
+            "--region: no region that runs holds {file}:{line}; {hint}"
         )));
     }
     Ok(regions)
