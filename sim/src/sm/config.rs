@@ -174,6 +174,7 @@ sections! {
 pub(crate) struct SmSpec {
     pub sm: SmConfig,
     pub lane_permutation: LanePermutation,
+    pub lane_decoders: bool,
     /// Whether an instruction pays only for its active lanes.
     pub is_ideal: bool,
     pub instruction_cache: CacheConfig,

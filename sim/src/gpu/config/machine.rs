@@ -62,6 +62,8 @@ sections! {
         pub mechanism: Mechanism,
         /// Where threads have their home lanes, for the mechanisms that regroup them.
         pub lane_permutation: LanePermutation,
+        /// Whether each lane addresses the register file by itself, so that a regrouped warp reads as few banks as any.
+        pub lane_decoders: bool,
         /// The settings of partial warp regrouping.
         pub pwr: PwrConfig,
         /// The settings of dynamic warp formation.
@@ -123,6 +125,7 @@ impl Config {
         SmSpec {
             sm: self.sm.clone(),
             lane_permutation: self.divergence.lane_permutation,
+            lane_decoders: self.divergence.lane_decoders,
             is_ideal: self.divergence.mechanism == Mechanism::Ideal,
             instruction_cache: self.instruction_cache.clone(),
             constant_cache: self.constant_cache.clone(),

@@ -348,9 +348,11 @@ impl<const N: usize> Sm<N> {
         self.slot_mut(slot).lanes = lanes;
         // The paths of one warp share its scoreboard, as they do in the baseline.
         if home.is_none() || home != self.slot(slot).home {
+            // With a decoder for each lane, it takes the banks of its first home warp for all.
+            let first = threads.warps() & threads.warps().wrapping_neg();
             let banks = BankMap::new(
                 self.blocks.slots[block_slot].first_slot,
-                threads.warps(),
+                if self.config.lane_decoders { first } else { threads.warps() },
                 register_banks,
             );
             let is_watched = self.watch.is_some() || self.events.is_on();

@@ -1,6 +1,7 @@
 //! The methods of the study, and what each makes of a workload.
 
 use warpsim_sim::Config;
+use warpsim_sim::approx::TerminationTarget;
 
 use super::settings::Study;
 use crate::failure::Failure;
@@ -158,6 +159,7 @@ impl Method {
         let approx = &mut config.approx;
         (approx.branch_herding.threshold, approx.data_herding.blocks) = (1.0, 32);
         (approx.termination.instructions, approx.loop_cap) = (1_000_000, 1_000_000_000);
+        approx.termination.target = TerminationTarget::Fixed;
         Ok(Some(config))
     }
 
@@ -175,5 +177,6 @@ fn with_mechanism(config: &Config, preset: &str) -> Result<Config, Failure> {
     let (mut config, chosen) = (config.clone(), Config::preset(preset)?.divergence);
     config.divergence.mechanism = chosen.mechanism;
     config.divergence.lane_permutation = chosen.lane_permutation;
+    config.divergence.lane_decoders |= chosen.lane_decoders;
     Ok(config)
 }
