@@ -15,15 +15,15 @@ fn a_value_that_only_feeds_an_output_is_safe() {
 }
 
 #[test]
-fn a_value_that_feeds_the_address_of_a_store_is_not() {
+fn a_store_whose_address_it_feeds_is_confined() {
     let scatter = "mad.wide.u32 %c, %y, 4, %out; // address\nst.global.u32 [%c], 1; // store";
-    assert_eq!(skipping("mov.u32 %y, 3;", scatter), ["Address by address store"; 2]);
+    assert_eq!(skipping("mov.u32 %y, 3;", scatter), ["confine store"; 2]);
     assert_eq!(skipping("mov.u32 %y, 3;", &format!("mov.u32 %y, %t;\n{scatter}")), ["safe"; 2]);
 }
 
 #[test]
-fn a_store_on_one_side_may_be_skipped_but_not_forced() {
-    assert_eq!(skipping("st.global.u32 [%b], 1; // store", ""), ["BoundsGuard by store", "safe"]);
+fn a_store_on_one_side_may_be_skipped_and_is_confined_if_forced() {
+    assert_eq!(skipping("st.global.u32 [%b], 1; // store", ""), ["confine store", "safe"]);
 }
 
 #[test]
@@ -32,10 +32,10 @@ fn an_access_is_valid_if_the_exact_run_makes_it_anyway() {
     assert_eq!(skipping("st.global.u32 [%b], 1;", "st.global.u32 [%b], 2;"), ["safe"; 2]);
     assert_eq!(skipping("ld.const.u32 %y, [table+60];", ""), ["safe"; 2]);
     assert_eq!(skipping("ld.const.u32 %y, [table+64]; // past", "")[0], "clamp past");
-    assert_eq!(skipping("st.global.u64 [%a], 1; // wider", "")[0], "BoundsGuard by wider");
+    assert_eq!(skipping("st.global.u64 [%a], 1; // wider", "")[0], "confine wider");
     assert_eq!(
         skipping("st.global.u32 [%b], 1; // it", "@%p st.global.u32 [%b], 2;")[0],
-        "BoundsGuard by it"
+        "confine it"
     );
 }
 
@@ -51,7 +51,7 @@ fn both_sides_may_store_to_one_place_that_each_computes() {
         ))
     };
     assert_eq!(both(4), ["safe"; 2]);
-    assert_eq!(both(0)[0], "BoundsGuard by store");
+    assert_eq!(both(0)[0], "confine store, confine store");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn the_same_value_from_both_sides_is_right_unless_a_side_is_cut_short() {
         ELSE: add.s64 %c, %b, 4;
         END: st.global.u32 [%c], 1; // store",
     );
-    assert_eq!(verdicts, ["safe", "Address by store"]);
+    assert_eq!(verdicts, ["safe", "confine store"]);
 }
 
 #[test]
@@ -83,9 +83,9 @@ fn a_test_of_the_position_before_an_access_is_a_bounds_guard() {
 fn a_wrong_value_misdirects_later_branches_and_guards() {
     let test = "setp.eq.u32 %q, %y, 0; // test\n";
     let by_branch = format!("{test}@%q bra OUT; // later\nst.global.u32 [%b], 1; // store\nOUT:");
-    assert_eq!(skipping("mov.u32 %y, 3;", &by_branch), ["BoundsGuard by test later store"; 2]);
+    assert_eq!(skipping("mov.u32 %y, 3;", &by_branch), ["confine store"; 2]);
     let by_guard = format!("{test}@%q st.global.u32 [%b], 1; // store");
-    assert_eq!(skipping("mov.u32 %y, 3;", &by_guard), ["BoundsGuard by test store"; 2]);
+    assert_eq!(skipping("mov.u32 %y, 3;", &by_guard), ["confine store"; 2]);
     assert_eq!(
         skipping("mov.u32 %y, 3;", &format!("{test}@%q st.global.u32 [%a], 1;")),
         ["safe"; 2]
@@ -114,10 +114,9 @@ fn threads_must_still_meet() {
 }
 
 #[test]
-fn divisors_and_traps_are_kept_right() {
-    assert_eq!(skipping("div.u32 %y, 7, %x; // it", ""), ["Divisor by it", "safe"]);
-    assert_eq!(skipping("div.u32 %y, %x, 7;", ""), ["safe"; 2]);
-    assert_eq!(skipping("mov.u32 %y, 1;", "rem.u32 %y, 7, %y; // it"), ["Divisor by it"; 2]);
+fn any_divisor_is_safe_but_a_trap_is_not() {
+    assert_eq!(skipping("div.u32 %y, 7, %x; // it", ""), ["safe"; 2]);
+    assert_eq!(skipping("mov.u32 %y, 1;", "rem.u32 %y, 7, %y; // it"), ["safe"; 2]);
     assert_eq!(skipping("trap; // it", ""), ["Trap by it", "safe"]);
 }
 
@@ -135,7 +134,10 @@ fn an_exit_also_loses_what_follows_the_branch() {
 #[test]
 fn a_skipped_store_to_local_memory_matters_only_to_later_loads_of_that_thread() {
     let push = ".local .b32 stack[4]; st.local.u32 [stack], %t; // push\n";
-    let pop = "ld.local.u32 %i, [stack]; // pop\ndiv.u32 %i, 1, %i; // divide\n";
-    assert_eq!(skipping(&format!("{push}{pop}"), "")[1], "safe");
-    assert_eq!(skipping(push, pop)[1], "Divisor by push pop divide");
+    let pop = "ld.local.u32 %i, [stack]; // pop\nbar.sync %i; // meet\n";
+    assert_eq!(
+        skipping(&format!("{push}ld.local.u32 %i, [stack]; st.shared.u32 [%i], 0;"), "")[1],
+        "safe"
+    );
+    assert_eq!(skipping(push, pop)[1], "Barrier by push pop meet");
 }

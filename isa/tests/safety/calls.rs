@@ -2,16 +2,16 @@
 
 use crate::{branch_with, load_with};
 
-const DIVIDE: &str = "div.u32 %y, 1, %y; // divide";
+const MEET: &str = "bar.sync %y; // meet";
 
 #[test]
 fn wrong_values_pass_through_registers_and_parameters() {
     let by_register =
         ".func (.reg .b32 r) first(.reg .b32 u, .reg .b32 v) { mov.u32 r, u; ret; } // copy\n";
     let call = |arguments| {
-        load_with(by_register, &format!("call (%y), first, ({arguments}); // call\n{DIVIDE}"))
+        load_with(by_register, &format!("call (%y), first, ({arguments}); // call\n{MEET}"))
     };
-    assert_eq!(call("%x, %t"), "Divisor by call copy call divide");
+    assert_eq!(call("%x, %t"), "Barrier by call copy call meet");
     assert_eq!(call("%t, %x"), "safe");
 
     let by_variable = ".func (.param .b32 r) same(.param .b32 u) { .reg .b32 v;
@@ -20,9 +20,9 @@ fn wrong_values_pass_through_registers_and_parameters() {
     let body = format!(
         ".param .b32 u, r; st.param.b32 [u], %x; // pass
         call (r), same, (u); // call
-        ld.param.b32 %y, [r]; // get\n{DIVIDE}"
+        ld.param.b32 %y, [r]; // get\n{MEET}"
     );
-    assert_eq!(load_with(by_variable, &body), "Divisor by pass call take give call get divide");
+    assert_eq!(load_with(by_variable, &body), "Barrier by pass call take give call get meet");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn a_call_on_one_side_is_forced_or_skipped_with_all_that_it_does() {
     };
     assert_eq!(calling("mov.u32 v, 1;"), ["safe"; 2]);
     assert_eq!(calling("ld.global.u32 v, [at];"), ["clamp it", "safe"]);
-    assert_eq!(calling("st.shared.u32 [at], 1;"), ["BoundsGuard by outer inner it", "safe"]);
+    assert_eq!(calling("st.shared.u32 [at], 1;"), ["Address by outer inner it", "safe"]);
     assert_eq!(calling("bar.sync 0;"), ["Barrier by outer inner it"; 2]);
     assert_eq!(calling("exit;"), ["Call by outer inner it"; 2]);
 }
@@ -50,7 +50,7 @@ fn a_branch_in_a_function_answers_for_what_its_caller_does() {
         END: ret; }\n";
     let call = "call (%y), sign, (%x); // call\n";
     assert_eq!(branch_with(function, &format!("{call}st.global.u32 [%b], %y;")), ["safe"; 2]);
-    assert_eq!(branch_with(function, &format!("{call}{DIVIDE}")), ["Divisor by call divide"; 2]);
+    assert_eq!(branch_with(function, &format!("{call}{MEET}")), ["Barrier by call meet"; 2]);
 }
 
 #[test]

@@ -4,7 +4,8 @@ use warpsim_isa::safety::{Allocation, Safeguard, Safety, Technique};
 
 use crate::{describe, kernel, launched, load, module};
 
-const SCATTER: &str = "mad.wide.u32 %c, %y, 4, %out; // address\nst.global.u32 [%c], 1; // scatter";
+/// A store whose allocation is not known.
+const SCATTER: &str = "mul.wide.u32 %c, %y, 4; // address\nst.global.u32 [%c], 1; // scatter";
 
 #[test]
 fn a_value_is_safe_and_an_index_is_clamped() {
@@ -14,7 +15,7 @@ fn a_value_is_safe_and_an_index_is_clamped() {
     assert_eq!(load(&format!("{gather}{SCATTER}")), "Address by ? gather address scatter");
     assert_eq!(
         load("mad.wide.u32 %c, %x, 4, %out;\nred.global.add.u32 [%c], 1; // it"),
-        "Address by ? it"
+        "confine it"
     );
 }
 
@@ -95,4 +96,37 @@ fn wrong_data_may_be_shuffled_but_not_be_the_mask() {
         load(&format!("vote.ballot.b32 %y, %p; // vote\n{SCATTER}")),
         "Address by p vote address scatter"
     );
+}
+
+#[test]
+fn an_index_whose_range_fits_its_variable_needs_no_safeguard() {
+    let indexed = |index: &str, access: &str| {
+        load(&format!("mov.u64 %c, tile; {index} mad.wide.s32 %c, %y, 4, %c;\n{access} // it"))
+    };
+    let (read, write) = ("ld.shared.u32 %y, [%c];", "st.shared.u32 [%c], 1;");
+    for (index, fits) in [
+        ("and.b32 %y, %x, 31;", true),
+        ("and.b32 %y, %x, 32;", false),
+        ("shr.u32 %y, %x, 27;", true),
+        ("shr.s32 %y, %x, 27;", false),
+        ("rem.u32 %y, %x, 32;", true),
+        ("rem.s32 %y, %x, 32;", false),
+        ("min.u32 %y, %x, 31;", true),
+        ("min.s32 %y, %x, 31;", false),
+        ("min.s32 %y, %x, 31; max.s32 %y, %y, 0;", true),
+        ("and.b32 %y, %x, 15; add.s32 %y, %y, 16;", true),
+        ("and.b32 %y, %x, 15; add.s32 %y, %y, 17;", false),
+        ("mov.u32 %y, %x; @%p and.b32 %y, %x, 31;", false),
+    ] {
+        let expected = if fits { ["safe"; 2] } else { ["clamp it", "confine it"] };
+        assert_eq!([indexed(index, read), indexed(index, write)], expected, "{index}");
+    }
+    assert_eq!(indexed("and.b32 %y, %x, 15;", "ld.shared.u32 %y, [%c+2];"), "clamp it");
+}
+
+#[test]
+fn any_coordinates_of_a_texture_are_safe_and_its_handle_is_clamped() {
+    let fetch = "tex.1d.v4.u32.s32 {%y, %i, %j, %n}, [%c, {%x}]; // it";
+    assert_eq!(load(&format!("mov.u64 %c, 1;\n{fetch}")), "safe");
+    assert_eq!(load(&format!("cvt.u64.u32 %c, %x;\n{fetch}")), "clamp it");
 }

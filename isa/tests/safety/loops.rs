@@ -96,7 +96,7 @@ fn extra_rounds_walk_off_an_array() {
         until("0", &format!("{round}add.s32 %i, %i, 1; setp.lt.and.s32 %q, %i, %n, %p;"))
     };
     assert_eq!(walking("ld.global.u32 %y, [%c];"), ["clamp access", "safe"]);
-    assert_eq!(walking("st.global.u32 [%c], 0;"), ["Address by address access", "safe"]);
+    assert_eq!(walking("st.global.u32 [%c], 0;"), ["confine access", "safe"]);
 }
 
 #[test]
@@ -109,7 +109,7 @@ fn a_store_of_a_later_round_proves_nothing_for_this_one() {
         ON: @%q bra TOP;
         st.global.u32 [%c], 1;",
     );
-    assert_eq!(verdicts[0], "BoundsGuard by early");
+    assert_eq!(verdicts[0], "confine early");
 }
 
 #[test]
@@ -129,4 +129,12 @@ fn a_loop_without_an_exit_to_cap_is_unsafe() {
         let verdicts = branch(&format!("@%p bra END; // site\n{cycle}\nEND: ret;"));
         assert_eq!(verdicts[0], "EndlessLoop by it", "{cycle}");
     }
+}
+
+#[test]
+fn the_end_of_a_grid_stride_loop_is_a_bounds_guard_for_herding() {
+    let round = "mad.wide.u32 %c, %i, 4, %out; st.global.u32 [%c], 0; // store
+        add.s32 %i, %i, 32; setp.lt.s32 %q, %i, %n;";
+    assert_eq!(until("%t", round), ["BoundsGuard by store", "safe"]);
+    assert_eq!(until("%x", round), ["confine store", "safe"]);
 }

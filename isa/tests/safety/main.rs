@@ -49,6 +49,7 @@ fn describe(module: &Module, safety: &Safety, name: &str, technique: Technique) 
         Verdict::Guarded(safeguards) => {
             let described = safeguards.iter().map(|safeguard| match safeguard {
                 Safeguard::Clamp { load, .. } => format!("clamp {}", name_of(load)),
+                Safeguard::Confine { store, .. } => format!("confine {}", name_of(store)),
                 Safeguard::Cap { exit, .. } => format!("cap {}", name_of(exit)),
                 _ => unreachable!(),
             });

@@ -30,8 +30,8 @@ fn quadratic_work_is_given_up() {
 
 #[test]
 fn chains_and_lists_of_safeguards_are_bounded() {
-    let chain = load(&("add.u32 %x, %x, 1; // add\n".repeat(100) + "div.u32 %x, 1, %x; // divide"));
-    assert_eq!(chain, format!("Divisor by{} divide", " add".repeat(30)));
+    let chain = load(&("add.u32 %x, %x, 1; // add\n".repeat(100) + "bar.sync %x; // meet"));
+    assert_eq!(chain, format!("Barrier by{} meet", " add".repeat(30)));
     let chase =
         |count| load(&"mad.wide.u32 %c, %x, 4, %in; ld.global.u32 %x, [%c];\n".repeat(count));
     assert_eq!(chase(256).matches("clamp").count(), 256);

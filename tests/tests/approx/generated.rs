@@ -17,8 +17,7 @@ const UNITS: [&str; 6] = [
         termination=(enabled:true,instructions:1)",
 ];
 
-/// Programs with a site that `technique` may use. Most have none, since their data choose where
-/// they store.
+/// Programs with a site that `technique` may use.
 fn with_sites(technique: Technique) -> Vec<(u64, Case)> {
     let has_site = |(_, case): &(u64, Case)| {
         let module = case.module();
@@ -39,7 +38,12 @@ fn no_unit_faults_or_hangs_under_any_mechanism() {
         for preset in MECHANISMS {
             let config = machine(preset, units);
             for (seed, case) in &cases {
-                let counters = timed(case, &config).stats.counters;
+                let got = timed(case, &config);
+                assert!(
+                    got.buffers[0] == case.buffers[0],
+                    "seed {seed}, {preset}, {units}: the input changed"
+                );
+                let counters = got.stats.counters;
                 assert_counters_add_up(
                     &counters,
                     &config,
@@ -87,13 +91,20 @@ fn units_that_change_nothing_leave_the_outputs_and_cycles_of_each_mechanism() {
                 "termination=(enabled:true,probability:1.0,instructions:1000000) allow_unsafe=true",
                 "branch_herding=(enabled:true,threshold:1.0) data_herding=(enabled:true,blocks:32)",
             ] {
-                let (mut got, what) = (
+                let (got, what) = (
                     timed(&case, &machine(preset, units)),
                     format!("seed {seed}, {preset}, {units}"),
                 );
                 case.assert_same_buffers(&what, &got.buffers, &exact.buffers);
-                got.stats.counters.termination_chosen_threads = 0;
-                assert_eq!(got.stats.counters, exact.stats.counters, "{what}");
+                let is_of_units = |name: &str| {
+                    ["approx", "refused", "termination", "energy_joules"]
+                        .iter()
+                        .any(|it| name.contains(it))
+                };
+                let others = |it: &Counters| {
+                    Vec::from_iter(it.values().filter(|it| !is_of_units(it.0.name)))
+                };
+                assert_eq!(others(&got.stats.counters), others(&exact.stats.counters), "{what}");
             }
         }
     }

@@ -172,3 +172,65 @@ fn a_thread_that_was_herded_past_its_exit_goes_on_voting_for_it() {
     assert_words(&got, 32, |_| 16);
     assert_eq!(got.stats.counters.capped_threads, 0);
 }
+
+/// Threads 20 to 31 skip an access to the word of their number, which for them is outside `array`.
+fn overrunning(declarations: &str, access: &str, after: &str) -> Case {
+    let body = format!(
+        "cvt.rn.f32.u32 %f0, %r0; setp.ge.f32 %p0, %f0, 20.0;
+        @%p0 bra END; {access} END: bar.sync 0; {after} st.global.u32 [%rd1], %r1;"
+    );
+    Case::kernel_after(declarations, 1, 32, &body)
+}
+
+#[test]
+fn a_forced_write_stays_in_its_variable_and_spares_the_next() {
+    for (space, write) in [
+        ("shared", "st.shared.u32 [%rd2], 7;"),
+        ("shared", "atom.shared.add.u32 %r2, [%rd2], 7;"),
+        ("shared", "cvta.shared.u64 %rd2, %rd2; st.u32 [%rd2], 7;"),
+        ("local", "st.local.u32 [%rd2], 7;"),
+        ("global", "red.global.add.u32 [%rd2], 7;"),
+    ] {
+        let arrays = format!(".{space} .align 4 .u32 array[20], next[12];");
+        let (outside, inside) = if space == "local" { ("", &*arrays) } else { (&*arrays, "") };
+        let word = |name| format!("mov.u64 %rd2, {name}; mad.wide.u32 %rd2, %r3, 4, %rd2;");
+        let read = format!(
+            "rem.u32 %r3, %r0, 20; {} @%p0 mov.u64 %rd2, next; @%p0 mad.wide.u32 %rd2, %r3, 4, %rd2;
+            ld.{space}.u32 %r1, [%rd2];",
+            word("array")
+        );
+        let case = overrunning(
+            outside,
+            &format!("{inside} mov.u32 %r3, %r0; {} {write}", word("array")),
+            &read,
+        );
+        for options in [Options::default(), functional(VectorPath::best())] {
+            let got = case.simulate(&machine("gtx480-branch-herding", ""), options);
+            assert_words(&got, 32, |thread| if thread < 20 { 7 } else { 0 });
+            assert_eq!(got.stats.counters.dropped_lanes, 12, "{write}");
+        }
+    }
+}
+
+#[test]
+fn a_forced_store_stays_in_the_buffer_of_its_argument() {
+    let mut case =
+        overrunning("", "mad.wide.u32 %rd2, %r0, 8, %rd0; st.global.u32 [%rd2+128], 7;", "");
+    case.buffers[0].truncate(128 + 20 * 8);
+    let got = timed(&case, &machine("gtx480-branch-herding", ""));
+    assert_eq!(got.words()[32..], [7, 0].repeat(20));
+    assert_eq!(got.stats.counters.dropped_lanes, 12);
+}
+
+#[test]
+fn sites_are_counted_by_what_became_of_them_and_units_pay_for_their_work() {
+    let got = timed(&branches(), &machine("gtx480-branch-herding", "")).stats.counters;
+    assert_eq!(
+        (got.approximable_issues, got.refused_bounds_guard, got.approx_decisions),
+        (2, 1, 2)
+    );
+    assert_eq!(got.energy_approximation, 2 * 50);
+    let case = overrunning("", "st.global.u32 [%rd1+128], 7;", "");
+    let got = timed(&case, &machine("gtx480-branch-herding", "")).stats.counters;
+    assert_eq!((got.approx_lane_checks, got.energy_approximation), (32, 50 + 32 * 6));
+}

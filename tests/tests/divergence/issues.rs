@@ -192,3 +192,56 @@ fn a_region_that_needs_its_home_warp_is_not_regrouped() {
         assert_eq!((got.regroup_declined_synchronising, got.regroup_warps), (4, 0), "{preset}");
     }
 }
+
+#[test]
+fn dwf_merges_threads_that_come_at_different_times_only_if_it_holds_them() {
+    // Warp w is late by w rounds of a loop that does not diverge. The thin threads are the taken side.
+    let path = additions("%r5", PATH);
+    let body = format!(
+        "{QUARTERS} mul.lo.u32 %r4, %r1, 4;
+        LATE: sub.s32 %r4, %r4, 1; setp.ge.s32 %p1, %r4, 0; @%p1 bra LATE;
+        @!%p0 bra THIN; ret; THIN: {path}"
+    );
+    let issues = |busy: &str| {
+        let setting = format!("divergence.dwf.min_busy_warps={busy}");
+        run(&Case::kernel(1, 128, &body), "gtx480-dwf", &[&setting]).warp_instructions
+    };
+    // Held, the four thin paths run as one warp, and with their `ret`.
+    assert_eq!(issues("128") - issues("0"), 3 * (PATH + 1));
+}
+
+#[test]
+fn the_predictor_of_tbc_lets_warps_pass_where_compaction_cannot_pay() {
+    let formed = |case: Case, predictor: bool| {
+        let settings = [&format!("divergence.tbc.predictor={predictor}"), "sm.blocks=1"];
+        run(&Case { grid: [5, 1, 1], ..case }, "gtx480-tbc", &settings).regroup_warps
+    };
+    let uniform = || skipping("setp.gt.u32 %p0, %r0, 999;", &additions("%r5", PATH));
+    assert_eq!([formed(uniform(), false), formed(uniform(), true)], [5 * 4, 0]);
+    // Only the first block waits in vain.
+    assert_eq!([formed(same_lanes(1), false), formed(same_lanes(1), true)], [5 * 4, 4]);
+    assert_eq!([formed(thin_path(), false), formed(thin_path(), true)], [5, 5]);
+}
+
+#[test]
+fn under_the_ideal_four_issues_of_eight_lanes_take_one_slot() {
+    let got = run(&thin_path(), "gtx480-ideal", &[]);
+    assert_eq!((got.warp_instructions, got.free_issues), (OUTSIDE + 4 * PATH, 3 * PATH));
+    let full = skipping("setp.gt.u32 %p0, %r0, 999;", &additions("%r5", PATH));
+    assert_eq!(run(&full, "gtx480-ideal", &[]).cycles, run(&full, "gtx480", &[]).cycles);
+}
+
+#[test]
+fn occupancy_is_the_share_of_warp_slots_in_use_and_names_its_limit() {
+    let long = additions("%r5", 200);
+    let got = run(&Case::kernel(1, 128, &long), "gtx480", &[]);
+    assert!(
+        (got.occupancy() - 4.0 / 48.0).abs() < 0.002 && got.cycles_limited_by_grid == got.cycles
+    );
+    let got = run(&Case::kernel(16, 32, &long), "gtx480", &[]);
+    assert!(
+        (got.occupancy() - 8.0 / 48.0).abs() < 0.005 && got.cycles_limited_by_blocks == got.cycles
+    );
+    let got = run(&Case { shared_bytes: 20_000, ..Case::kernel(16, 32, &long) }, "gtx480", &[]);
+    assert_eq!(got.cycles_limited_by_shared, got.cycles);
+}

@@ -14,8 +14,8 @@ use warpsim_sim::{Config, Options, VectorPath};
 use warpsim_tests::{config, functional};
 
 /// The preset of each mechanism but the baseline.
-const MECHANISMS: [&str; 5] =
-    ["gtx480-pwr", "gtx480-dwf", "gtx480-tbc", "gtx480-dual-path", "gtx480-its"];
+const MECHANISMS: [&str; 6] =
+    ["gtx480-pwr", "gtx480-dwf", "gtx480-tbc", "gtx480-dual-path", "gtx480-its", "gtx480-ideal"];
 
 /// Each mechanism and a run without timing, with a name for messages.
 fn every_way() -> Vec<(&'static str, Config, Options)> {

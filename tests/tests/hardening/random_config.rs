@@ -10,7 +10,7 @@ const CHOICES: [(&str, &[&str]); 8] = [
     ("/block_scheduler", &["RoundRobin", "Consecutive"]),
     ("/pipeline", &["sp", "sp", "sfu"]),
     ("/sm/scheduler", &["Gto", "Lrr", "TwoLevel"]),
-    ("/mechanism", &["Pdom", "Pwr", "Dwf", "Tbc", "DualPath", "Its"]),
+    ("/mechanism", &["Pdom", "Pwr", "Dwf", "Tbc", "DualPath", "Its", "Ideal"]),
     ("/lane_permutation", &["Identity", "OddEven", "Balanced"]),
     ("/replacement", &["Lru", "Fifo", "Srrip"]),
     ("/dram/scheduler", &["FrFcfs", "Fcfs"]),

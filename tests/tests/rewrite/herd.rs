@@ -133,6 +133,18 @@ fn a_forced_load_is_clamped_into_its_allocation() {
 }
 
 #[test]
+fn a_forced_write_is_dropped_outside_its_allocation() {
+    for write in ["st.global.u32 [%rd2+8], 7;", "@!%p1 atom.add.u32 %r2, [%rd2+8], 7;"] {
+        let mut case = look_up("", "setp.eq.u32 %p1, %r0, 99; add.u64 %rd2, %rd0, 12;", write);
+        case.buffers[0] = vec![0; 32];
+        let got = rewritten(&case, Rule::Majority)
+            .unwrap()
+            .simulate(&config("gtx480", &[]), Options::default());
+        assert_eq!(got.words(), [0, 0, 0, 0, 0, 7, 7, 7]);
+    }
+}
+
+#[test]
 fn what_cannot_be_made_safe_is_refused() {
     let refusal = |case: Case, rule| rewritten(&case, rule).err();
     let guarded = Case::kernel(
@@ -180,7 +192,8 @@ fn herded_programs_neither_fault_nor_hang() {
     let (config, mut branches) = (config("gtx480", &[]), 0);
     for seed in seeds(0, 300) {
         let (case, herded) = herded_program(seed);
-        case.simulate(&config, functional(VectorPath::available()[0]));
+        let got = case.simulate(&config, functional(VectorPath::available()[0]));
+        assert!(got.buffers[0] == case.buffers[0], "seed {seed}: the input changed");
         branches += herded;
     }
     assert!(branches > 100, "only {branches} branches were herded");

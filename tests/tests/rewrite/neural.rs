@@ -49,7 +49,7 @@ fn record(case: &Case, module: &Module, cut: &Cut) -> (Vec<Column>, Vec<Column>)
     recorder.columns(recorder.samples(gpu.memory().bytes(buffer)))
 }
 
-/// Random arithmetic on `%r1` to `%r4`, with loads, in branches and loops. Those of the common
+/// Random arithmetic on `%r1` to `%r4`, with loads and stores, in branches and loops. Those of the common
 /// generator are seldom pure.
 fn program(seed: u64, threads: u32) -> Case {
     fn statements(random: &mut Random, depth: usize, text: &mut String) {
@@ -58,9 +58,13 @@ fn program(seed: u64, threads: u32) -> Case {
             let (label, round) = (format!("L{}", text.len()), format!("%r{}", 10 + depth));
             let test = format!("setp.lt.u32 %p0, {b}, {c};");
             let (before, after) = match random.below(if depth < 2 { 8 } else { 4 }) {
+                2 if random.one_in(2) => {
+                    (format!("add.s64 %rd2, %rd1, 4; st.global.u32 [%rd2], {a};"), None)
+                }
                 0 => (format!("mad.lo.u32 {a}, {b}, 7, {c};"), None),
                 1 => (format!("{test} @%p0 xor.b32 {a}, {b}, 5;"), None),
                 2 => (format!("mov.u32 %r5, %tid.x; add.u32 {a}, {a}, %r5;"), None),
+                3 if random.one_in(2) => (format!("ld.global.u32 {a}, [%rd1+4];"), None),
                 3 if depth == 0 => (format!("ld.global.u32 {a}, [%rd1+8];"), None),
                 3 | 4 => (format!("sub.u32 {a}, {b}, 3;"), None),
                 5 | 6 => (format!("{test} @%p0 bra {label};"), Some(format!("{label}:"))),
@@ -132,6 +136,39 @@ fn a_model_that_gives_the_recorded_outputs_changes_nothing() {
         }
     }
     assert!(compared > 30, "only {compared} cuts were compared");
+}
+
+/// The inputs and outputs of each cut of the first span.
+fn widths(body: &str) -> Result<Vec<(usize, usize)>, String> {
+    let case = Case::kernel(1, 32, body);
+    let module = case.module();
+    let neuralizer = neuralizer(&module, &case);
+    let spans = neuralizer.spans(&neuralizer.ran, false);
+    let cuts = neuralizer.cuts(&spans[0]).map_err(|it| it.to_string())?;
+    Ok(cuts.iter().map(|it| (it.inputs.len(), it.outputs.len())).collect())
+}
+
+#[test]
+fn memory_is_an_input_or_output_only_where_its_address_is_known_on_entry() {
+    let looping = |round: &str| {
+        format!(
+            "mov.f32 %f0, 1.0; TOP: {round} add.f32 %f0, %f0, %f1; setp.lt.f32 %p0, %f0, 9.0; @%p0 bra TOP;"
+        )
+    };
+    let known = "add.s64 %rd2, %rd1, 128; ld.global.f32 %f1, [%rd2]; st.global.f32 [%rd1], %f0;";
+    assert_eq!(widths(&looping(known)).unwrap()[0], (2, 1));
+    let walking = widths(&looping("add.s64 %rd1, %rd1, 128; ld.global.f32 %f1, [%rd1];"));
+    assert!(walking.unwrap_err().contains("not known on entry"));
+    // The array is filled before the loop, and read after it.
+    let local = looping(
+        "cvt.rzi.u32.f32 %r1, %f0; and.b32 %r1, %r1, 4; mov.u32 %r2, pair; add.u32 %r2, %r2, %r1;
+        ld.local.f32 %f1, [%r2]; st.local.f32 [%r2], %f0;",
+    );
+    let body = format!(
+        ".local .align 4 .f32 pair[2]; st.local.f32 [pair], %f5; {local}
+        ld.local.f32 %f2, [pair+4]; st.global.f32 [%rd1], %f2;"
+    );
+    assert_eq!(widths(&body).unwrap()[0], (3, 2));
 }
 
 #[test]

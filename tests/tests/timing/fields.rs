@@ -108,7 +108,13 @@ fn scenarios() -> Vec<Scenario> {
         scenario(memory, scattered(3, 256 << 10, global), "gtx480", small_l2),
         scenario(memory, scattered(3, 16 << 10, global), "gtx480", small_l2),
         scenario(&["divergence", "energy"], sized(1, 2, 256), "gtx480-pwr", pwr),
-        scenario(&["divergence.dwf"], sized(1, 2, 256), "gtx480-dwf", one_sm),
+        scenario(
+            &["divergence.dwf"],
+            sized(1, 2, 256),
+            "gtx480-dwf",
+            "sm.count=1 divergence.dwf.min_busy_warps=2",
+        ),
+        scenario(&["divergence.tbc"], sized(1, 2, 256), "gtx480-tbc", one_sm),
         scenario(&["divergence.its"], polling(), "gtx480-its", one_sm),
         scenario(&["approx"], approximable(), "gtx480-branch-herding", ""),
         scenario(&["approx"], approximable(), "gtx480", ""),
@@ -123,13 +129,13 @@ fn scenarios() -> Vec<Scenario> {
     ]
 }
 
-/// A gather, a minority's path, a loop that needs a cap, and a branch that chooses an address.
+/// A gather, a minority's path, a loop that needs a cap, and a branch that chooses an address in no known buffer.
 fn approximable() -> Case {
     let body = "mad.wide.u32 %rd2, %r0, 64, %rd0; ld.global.u32 %r2, [%rd2];
         and.b32 %r1, %r0, 3; setp.ne.u32 %p0, %r1, 0; mov.u32 %r4, 0;
         @%p0 bra PLACED;
         mov.u32 %r4, 4;
-        PLACED: mad.wide.u32 %rd3, %r4, 1, %rd1; st.global.u32 [%rd3], %r0;
+        PLACED: or.b64 %rd3, %rd1, 0; mad.wide.u32 %rd3, %r4, 1, %rd3; st.global.u32 [%rd3], %r0;
         @%p0 bra COMMON;
         add.u32 %r2, %r2, 1; mul.lo.u32 %r2, %r2, %r2; xor.b32 %r2, %r2, 5; not.b32 %r2, %r2;
         COMMON: mov.u32 %r3, %r0;

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::builder::Rules;
 use crate::safety::budget::Exhausted;
 use crate::safety::counted::Counter;
+use crate::safety::demands::Demand;
 use crate::safety::graph::Node;
 use crate::safety::shape::{Loop, Region};
 use crate::safety::site::{Hazard, Safeguard, Technique};
@@ -144,25 +145,53 @@ impl Rules<'_> {
             self.forbid(exited, branch, Hazard::Call);
         }
 
-        // A test of nothing but the thread's position, before an access, is a bounds guard. Even
-        // where a clamp would do, or threads only skip, whole parts of the output would be lost.
-        let Some(predicate) = code.values.guard(branch) else { return Ok(()) };
-        let is_fetch = |&&index: &&usize| {
-            matches!(code.instruction(index).op, Op::Texture(_) | Op::TextureQuery { .. })
-        };
-        let writes = |&&index: &&usize| {
-            matches!(code.instruction(index).op, Op::Store(_) | Op::Atomic { .. })
-        };
-        if code.follows_from_position(predicate)
-            && let Some(&access) = unproven.iter().filter(|it| !is_fetch(it)).min()
-        {
+        if let Some(access) = self.bounded_access(branch, &unproven) {
             sites.into_iter().for_each(|site| self.forbid(site, access, Hazard::BoundsGuard));
-        } else if let Some(&store) = unproven.iter().filter(writes).min()
-            && code.follows_from_rounds(predicate, block, self.context.budget)?
-        {
+        } else if let Some(store) = self.strided_store(block, branch, &region)? {
             self.forbid(herded, store, Hazard::BoundsGuard);
         }
         Ok(())
+    }
+
+    /// A test of nothing but the thread's position, before an access, is a bounds guard. Even where a
+    /// safeguard would do, or threads only skip, whole parts of the output would be lost.
+    fn bounded_access(&self, branch: usize, unproven: &[usize]) -> Option<usize> {
+        self.code.values.guard(branch).filter(|&it| self.code.follows_from_position(it))?;
+        let is_access =
+            |&index: &usize| matches!(self.demands.of(index), Some(Demand::Valid { .. }));
+        unproven.iter().copied().filter(is_access).min()
+    }
+
+    /// So is the exit of a grid-stride loop. This gives a store whose address moves with its rounds.
+    fn strided_store(
+        &self,
+        block: BlockId,
+        branch: usize,
+        region: &Region,
+    ) -> Result<Option<usize>, Exhausted> {
+        let (code, shape) = (self.code, &self.code.shape);
+        let cycle = shape
+            .innermost(block)
+            .map(|at| &shape.loops[at])
+            .filter(|it| shape.exit_is_taken(block, it).is_some());
+        let (Some(cycle), Some(predicate)) = (cycle, code.values.guard(branch)) else {
+            return Ok(None);
+        };
+        let strides = |&index: &usize| match (code.instruction(index).op, self.demands.of(index)) {
+            (Op::Store(_) | Op::Atomic { .. }, Some(Demand::Valid { address, .. })) => {
+                !code.numbers.is_invariant(address, cycle)
+            }
+            _ => false,
+        };
+        let store = region
+            .blocks
+            .iter()
+            .flat_map(|&at| shape.cfg[at].instructions.clone())
+            .filter(strides)
+            .min();
+        let is_guard =
+            store.is_some() && code.follows_from_rounds(predicate, block, self.context.budget)?;
+        Ok(store.filter(|_| is_guard))
     }
 
     /// Threads run `region` that should not, sent by the branch that ends `from`, or by a call.
