@@ -19,8 +19,7 @@ pub(crate) fn account(config: &Config, c: &mut Counters) {
         f64::from(config.sm.count) * e.sm_watts + f64::from(config.dram.channels) * e.channel_watts;
 
     c.energy_fetch = sum(&[(c.instruction_fetches, e.fetch)]);
-    c.energy_issue =
-        sum(&[(c.warp_instructions - c.free_issues.min(c.warp_instructions), e.issue)]);
+    c.energy_issue = sum(&[(c.warp_instructions.saturating_sub(c.free_issues), e.issue)]);
     c.energy_registers = sum(&[(c.register_reads + c.register_writes, e.register)]);
     c.energy_operations = sum(&[
         (c.simple_ops, e.simple_op),

@@ -44,9 +44,8 @@ fn a_thin_path_in_each_warp() {
         // One warp runs it for all 32, which then go home.
         ("gtx480-pwr", OUTSIDE + PATH),
         ("gtx480-tbc", OUTSIDE + PATH),
-        // The 24 others of each warp are the majority, and run the tail at once. The thin threads
-        // gather meanwhile, and then run the path and a tail of their own.
-        ("gtx480-dwf", OUTSIDE + PATH + TAIL),
+        // The 96 others run the tail as three warps, and the thin threads have a tail of their own.
+        ("gtx480-dwf", OUTSIDE + PATH),
     ];
     let words: Vec<_> =
         (0..128).map(|thread| (TAIL - 2 + PATH * u64::from(is_thin(thread))) as u32).collect();
@@ -206,8 +205,8 @@ fn dwf_merges_threads_that_come_at_different_times_only_if_it_holds_them() {
         let setting = format!("divergence.dwf.min_busy_warps={busy}");
         run(&Case::kernel(1, 128, &body), "gtx480-dwf", &[&setting]).warp_instructions
     };
-    // Held, the four thin paths run as one warp, and with their `ret`.
-    assert_eq!(issues("128") - issues("0"), 3 * (PATH + 1));
+    // Held, the four thin paths and their `ret` run as one warp, and the `ret` of the others as three.
+    assert_eq!(issues("128") - issues("0"), 3 * (PATH + 1) + 1);
 }
 
 #[test]

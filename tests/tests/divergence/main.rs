@@ -25,7 +25,7 @@ fn every_way() -> Vec<(&'static str, Config, Options)> {
 }
 
 /// A preset whose mechanism does not depend on the defaults, with `overrides` on top. Lanes are
-/// not permuted, and PWR takes every path of up to half a warp and waits long for company.
+/// not permuted, PWR takes every path of up to half a warp, and it and DWF wait long for company.
 fn pinned(preset: &str, overrides: &[&str]) -> Config {
     let pins = [
         "divergence.lane_permutation=Identity",
@@ -37,6 +37,7 @@ fn pinned(preset: &str, overrides: &[&str]) -> Config {
         "divergence.pwr.min_busy_warps=0",
         "divergence.pwr.extra_slots=0",
         "divergence.dwf.lookup_entries=16",
+        "divergence.dwf.min_busy_warps=0",
         "divergence.its.yield_after=4",
     ];
     let mut config = config(preset, &pins);

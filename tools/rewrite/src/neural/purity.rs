@@ -14,13 +14,13 @@ use crate::Refusal;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Obstacle {
-    #[error("it has a store at line {0}, to an address that is not known on entry")]
+    #[error("it has a store at line {0}, to an address not known on entry")]
     Store(u32),
     #[error("it has an atomic at line {0}")]
     Atomic(u32),
     #[error("it has a barrier at line {0}")]
     Barrier(u32),
-    #[error("it loads data at line {0}, from an address that is not known on entry")]
+    #[error("it loads data at line {0}, from an address not known on entry")]
     Load(u32),
     #[error("it shares local memory with other code at line {0}")]
     Local(u32),

@@ -32,15 +32,19 @@ fn summary_of_one(title: &str, results: &Results) -> String {
         let it = column.scores[0];
         let figures =
             [format!("{:.3}", it.speedup), format!("{:.3}", it.energy_ratio), text::loss(it.loss)];
-        let remark = cause(&results.subjects[0], column);
-        [column.name.clone()].into_iter().chain(figures).chain([remark.to_owned()]).collect()
+
+        [column.name.clone()].into_iter().chain(figures).collect()
     };
     let headings =
-        [&*results.subjects[0].name, "speed-up", "energy", "loss", ""].map(String::from).to_vec();
+        [&*results.subjects[0].name, "speed-up", "energy", "loss"].map(String::from).to_vec();
     let rows = [headings].into_iter().chain(results.columns.iter().map(row));
-    let table = text::table(&Vec::from_iter(rows), |column| column % 4 == 0);
+    let table = text::table(&Vec::from_iter(rows), |column| column == 0);
+    let causes = String::from_iter(
+        results.subjects[0].causes.iter().map(|(method, cause)| format!("  {method}: {cause}\n")),
+    );
+    let heading = if causes.is_empty() { "" } else { "\nWhy there is no gain\n" };
     format!(
-        "{title}\n\n{table}\nThe ideal mechanism has a speed-up of {:.3}.\n",
+        "{title}\n\n{table}{heading}{causes}\nThe ideal mechanism has a speed-up of {:.3}.\n",
         results.subjects[0].ideal_speedup
     )
 }

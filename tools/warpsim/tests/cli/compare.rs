@@ -71,3 +71,16 @@ fn all_is_checked_before_any_run_and_a_failure_names_its_run() {
     }
     assert!(!sandbox.path("out.csv").exists());
 }
+
+#[test]
+fn a_method_has_its_share_of_the_ideal_or_else_a_cause() {
+    let sandbox = two_workloads();
+    let machines = "--configs gtx480,gtx480-pwr,gtx480-ideal,gtx480-data-herding --set sm.count=1";
+    let table = sandbox.succeeds(&format!("compare . {machines} --json out.json"));
+    let result: Value = serde_json::from_slice(&sandbox.read("out.json")).unwrap();
+    let figure = |run: usize, key| result["runs"][run][key].as_f64().unwrap();
+    let share = (figure(1, "speedup") - 1.0) / (figure(2, "speedup") - 1.0);
+    assert!((0.1..1.0).contains(&share) && (figure(1, "share_of_ideal") - share).abs() < 1e-9);
+    assert!(result["runs"][1].get("cause").is_none());
+    assert!(table.contains("on gtx480-data-herding: no load scatters"), "{table}");
+}

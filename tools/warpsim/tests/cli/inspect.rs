@@ -50,8 +50,7 @@ fn check_gives_each_site_its_verdict_and_reason() {
     for entry in [
         "70 ld.global.u32 %r17, [%rd42]; data herding: guarded clamp the load at line 73 73 ld",
         "73 ld.global.f32 %f12, [%rd27]; data herding: safe",
-        "178 @%p3 bra $L__BB1_3; branch herding: unsafe it reaches an address that cannot be clamped \
-         -> 172 mul.wide.s32 %rd9, %r13, 4; -> 173 add.s64 %rd10, %rd1, %rd9; -> 174 st.global.u32",
+        "178 @%p3 bra $L__BB1_3; branch herding: unsafe it may defeat a bounds guard -> 174 st.global.u32",
         "data herding 10 9 0",
     ] {
         assert!(words.contains(entry), "{entry}\n{listing}");

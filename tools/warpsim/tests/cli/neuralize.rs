@@ -122,21 +122,23 @@ fn two_loops_get_a_network_each() {
 }
 
 #[test]
-fn a_result_that_is_an_index_gets_a_clamp_for_a_load_and_is_declined_for_a_store() {
+fn a_result_that_is_an_index_gets_a_safeguard_where_the_buffer_is_known() {
     let load = "mad.wide.u32 b, n, 4, b; ld.global.f32 x, [b]; mul.f32 y, y, x;";
     let report = neuralize(&counting("", load), &format!("0.04 {QUICK}"));
     assert!(report.contains("safeguards: clamp"), "{report}");
     let store = counting("", "mad.wide.u32 b, n, 4, b; st.global.f32 [b], y;");
-    assert_unchanged(&store, "0.04", "unsafe: it reaches an address");
+    assert!(neuralize(&store, &format!("0.04 {QUICK}")).contains("safeguards: confine"));
+    let anywhere = counting("", "or.b64 b, b, 0; mad.wide.u32 b, n, 4, b; st.global.f32 [b], y;");
+    assert_unchanged(&anywhere, "0.04", "unsafe: it reaches an address");
 }
 
 #[test]
 fn regions_that_cannot_be_learned_are_declined_with_the_reason() {
     for (inner, reason) in [
-        ("st.global.f32 [c], x;", "it has a store at line 11"),
+        ("add.s64 c, c, 0; st.global.f32 [c], x;", "it has a store at line 11"),
         ("atom.global.add.f32 y, [b], x;", "it has an atomic at line 11"),
         ("bar.warp.sync 1;", "it has a barrier at line 11"),
-        ("ld.global.f32 y, [b]; add.f32 x, x, y;", "it loads data at line 11"),
+        ("add.s64 b, b, 0; ld.global.f32 y, [b]; add.f32 x, x, y;", "it loads data at line 11"),
         ("sub.f32 y, x, 3.0; sqrt.rn.f32 y, y; fma.rn.f32 x, y, 0.0, x;", "NaNs or infinities"),
     ] {
         assert_unchanged(&counting(inner, "add.f32 y, y, x;"), "0.04", reason);
@@ -155,7 +157,7 @@ fn bad_controls_are_refused() {
         ("0.04 --topology 4,4,4", "one or two widths"),
         ("0.04 --activation step", "relu2"),
         ("0.04 --prune 1", "from 0 to under 1"),
-        ("0.04 --region 3", "some start at line 10"),
+        ("0.04 --region 3", "some start at line 6, 10"),
         ("0.04 --config gtx480-termination", "needs an exact machine"),
     ] {
         sandbox.fails(&format!("{NEURALIZE} {options}"), 2, &[expected]);
