@@ -14,8 +14,9 @@ pub const CONVERGED: f64 = 0.95;
 const MEMORY_BOUND: (f64, f64) = (0.5, 0.6);
 /// Under this occupancy, latency sets the time.
 const FEW_WARPS: f64 = 1.0 / 3.0;
-/// So much more of the slots than on the baseline, spent waiting for other warps, undoes a gain.
-const MORE_WAITING: f64 = 0.05;
+/// So many more issues than on the baseline, or so much more of the slots spent waiting for other warps,
+/// undo a gain.
+const MORE_COST: f64 = 0.05;
 
 fn share(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
@@ -84,7 +85,6 @@ pub fn obstacle(total: &Counters, baseline: &Counters, config: &Config) -> Optio
         && !(approx.branch_herding.enabled || approx.termination.enabled)
         && config.divergence.mechanism == Mechanism::Pdom;
     let memory = share(baseline.slots_memory, baseline.issue_slots);
-    let waiting = |it: &Counters| share(it.slots_barrier, it.issue_slots);
     Some(if !is_for_loads && baseline.simd_efficiency() >= CONVERGED {
         format!(
             "little or no divergence: {} of the lanes are active",
@@ -106,21 +106,31 @@ pub fn obstacle(total: &Counters, baseline: &Counters, config: &Config) -> Optio
         )
     } else if baseline.occupancy() < FEW_WARPS {
         format!("too few warps: {}", occupancy(baseline, config))
-    } else if waiting(total) >= waiting(baseline) + MORE_WAITING {
-        let [now, before] = [total, baseline].map(|it| percent(waiting(it)));
-        format!("warps wait for each other in {now} of the slots, against {before}")
     } else {
         return None;
     })
 }
 
-/// The obstacle, or else how little the method changed.
+/// Why a run gains nothing over the baseline: what its method costs, or else the obstacle, or else how little
+/// it changed.
 pub fn cause(total: &Counters, baseline: &Counters, config: &Config) -> String {
+    let issues = share(total.warp_instructions - total.free_issues, baseline.warp_instructions);
+    let [waiting, waited] = [total, baseline].map(|it| share(it.slots_barrier, it.issue_slots));
+    if issues >= 1.0 + MORE_COST {
+        return format!("it issues {} more instructions than the baseline", percent(issues - 1.0));
+    } else if waiting >= waited + MORE_COST {
+        return format!(
+            "warps wait for each other in {} of the slots, against {}",
+            percent(waiting),
+            percent(waited)
+        );
+    }
     obstacle(total, baseline, config).unwrap_or_else(|| {
-        let issues =
-            percent(share(total.warp_instructions - total.free_issues, baseline.warp_instructions));
         let used = percent(share(baseline.warp_instructions, baseline.issue_slots));
-        format!("it issues {issues} as much as the baseline, which uses {used} of its slots")
+        format!(
+            "it issues {} as much as the baseline, which uses {used} of its slots",
+            percent(issues)
+        )
     })
 }
 
@@ -135,6 +145,18 @@ mod tests {
             (10, 100, 50, 800);
         (it.divergent_branches, it.warp_cycles, it.warp_slot_cycles) = (5, 24, 48);
         it
+    }
+
+    #[test]
+    fn a_cost_of_the_method_comes_before_an_obstacle() {
+        let (config, mut baseline) = (Config::preset("gtx480-dwf").unwrap(), divergent());
+        baseline.slots_memory = 50;
+        let mut total = baseline.clone();
+        assert!(cause(&total, &baseline, &config).starts_with("bound by memory"));
+        total.slots_barrier = 10;
+        assert!(cause(&total, &baseline, &config).ends_with("in 10% of the slots, against 0%"));
+        total.warp_instructions = 60;
+        assert!(cause(&total, &baseline, &config).starts_with("it issues 20% more"));
     }
 
     #[test]

@@ -189,8 +189,11 @@ impl LaunchCounts {
         counters.slots_barrier = total.lost_slots(Stall::Barrier);
         counters.slots_unit_busy = total.lost_slots(Stall::UnitBusy);
         counters.slots_fetch = total.lost_slots(Stall::Fetch);
-        counters.issue_slots =
-            if counters.is_timed() { total.cost() + counters.slots_idle } else { 0 };
+        counters.issue_slots = if counters.is_timed() {
+            (total.cost() + counters.slots_idle).saturating_sub(counters.free_issues)
+        } else {
+            0
+        };
         (counters, lines)
     }
 }
