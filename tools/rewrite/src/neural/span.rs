@@ -93,17 +93,20 @@ pub fn find(
     let (code, all) = (&purity.function.body, regions.all());
     let ran = |region: &Region| purity.ran(&code[region.start]);
     let body = |region| Arc::new(Body::new(purity, regions, region));
-    let whole = regions.between(0, code.len() - 1).filter(|_| purity.function.is_kernel);
-    let parts = all.iter().flat_map(|it| regions.arms(it)).chain(whole).filter(ran).map(body);
-    let parts = Vec::from_iter(parts.filter(|it| every_arm || !it.elements.is_empty()));
-    // A test such as that of a thread's index would only keep a network from knowing its addresses.
+    // The test of a thread's index must stay out of a network, which would learn the sizes of the launch with it.
+    let is_sure = |it: &Arc<Body>| every_arm || it.elements.iter().all(|it| it.is_certain);
     let is_needless = |it: &Arc<Body>| {
-        let (first, is_sure) = (&code[it.region.start], it.elements.iter().all(|it| it.is_certain));
-        !is_sure && matches!(first.op, Op::Branch { .. }) && !divergent.contains(&first.line)
+        let first = &code[it.region.start];
+        !is_sure(it) && matches!(first.op, Op::Branch { .. }) && !divergent.contains(&first.line)
     };
-    let all = Vec::from_iter(
-        all.into_iter().filter(ran).map(body).filter(|it| every_arm || !is_needless(it)),
-    );
+    let whole = regions
+        .between(0, code.len() - 1)
+        .filter(|_| purity.function.is_kernel)
+        .map(body)
+        .filter(is_sure);
+    let parts = all.iter().flat_map(|it| regions.arms(it)).filter(ran).map(body).chain(whole);
+    let parts = Vec::from_iter(parts.filter(|it| every_arm || !it.elements.is_empty()));
+    let all = Vec::from_iter(all.into_iter().filter(ran).map(body).filter(|it| !is_needless(it)));
     let mut pure = BTreeMap::new();
     for body in all.iter().filter(|it| it.obstacle.is_none()) {
         pure.entry(body.region.start).or_insert(body);
