@@ -63,7 +63,9 @@ async function withReport(input, use) {
 function flaws() {
   const found = [];
   document.querySelectorAll("details").forEach((it) => (it.open = true));
-  if (document.querySelector("img") || document.scripts.length !== 1) found.push("a name became markup");
+  const strayImage = document.querySelector('img:not([src^="data:image/png;"])');
+  if (strayImage || document.scripts.length !== 1) found.push("a name became markup");
+  if ([...document.images].some((it) => it.naturalWidth === 0)) found.push("a picture does not load");
   if (document.documentElement.scrollWidth > innerWidth) found.push("the page is too wide");
   for (const svg of document.querySelectorAll("svg")) {
     const frame = svg.getBoundingClientRect();
