@@ -1,6 +1,6 @@
 // A kernel that recombination speeds up. The rewrite has to share the original's variables.
 // options: --recombine --set sm.count=1
-// tells: Recombined _Z4walkPj
+// tells: Recombined walk
 #include "check.h"
 
 constexpr int N = 1024, LAUNCHES = 3;
