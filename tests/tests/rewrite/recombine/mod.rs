@@ -3,6 +3,7 @@
 mod compiled;
 mod declined;
 mod generated;
+mod loops;
 
 use warpsim_isa::{FuncId, Module, print};
 use warpsim_rewrite::recombine::{Branch, Counts, Plan, Profile, Recombiner, Shape};

@@ -70,10 +70,8 @@ impl Assembler<'_> {
         self.jump(self.own_way(None, 0), None);
     }
 
-    /// `barrier.sync` also holds where the threads of a warp are scheduled apart. It came in PTX 6.
     fn barrier(&mut self) {
-        let aligned = self.design.kernel.module.version < (6, 0);
-        self.push(Op::Barrier { id: 0, aligned }, &[], &[]);
+        self.push(self.design.kernel.barrier(), &[], &[]);
     }
 
     fn arrivals(&mut self, fate: RegId) {

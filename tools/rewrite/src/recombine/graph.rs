@@ -43,6 +43,12 @@ pub struct Loop {
     pub end: usize,
 }
 
+impl Loop {
+    pub fn has(&self, index: usize) -> bool {
+        index == self.header || self.body.has(index)
+    }
+}
+
 impl Graph {
     pub fn new(function: &Function, cfg: &Cfg, regions: &Regions) -> Self {
         let (exit, post_dominators) = (function.body.len(), PostDominators::new(cfg));
@@ -118,8 +124,8 @@ impl Graph {
     /// For a branch that can leave its loop: where the threads that stay meet within the round,
     /// followed by where the others come out.
     pub fn ends_of_round(&self, branch: usize) -> Option<Vec<usize>> {
-        let Loop { header, body, .. } = self.loops_around(branch).into_iter().next()?;
-        let is_inside = |index: usize| index == header || body.has(index);
+        let inner = self.loops_around(branch).into_iter().next()?;
+        let (header, body, is_inside) = (inner.header, &inner.body, |index| inner.has(index));
         let sides = &self.successors[branch];
         let is_on_every_way = |&&join: &&usize| {
             body.has(join)

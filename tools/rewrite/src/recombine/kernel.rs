@@ -18,12 +18,17 @@ pub struct Kernel<'a> {
 }
 
 impl<'a> Kernel<'a> {
-    pub fn new(module: &'a Module, id: FuncId, cfg: &'a Cfg) -> Self {
-        let function = &module[id];
+    /// `function` is the module's kernel `id`, or stands in for it.
+    pub fn new(module: &'a Module, id: FuncId, function: &'a Function, cfg: &'a Cfg) -> Self {
         let regions = Regions::new(function, cfg);
         let graph = Graph::new(function, cfg, &regions);
         let values = Values::new(function, &graph, &regions);
         Self { module, id, function, body: &function.body, regions, graph, values }
+    }
+
+    /// `barrier.sync` also holds where the threads of a warp are scheduled apart. It came in PTX 6.
+    pub fn barrier(&self) -> Op {
+        Op::Barrier { id: 0, aligned: self.module.version < (6, 0) }
     }
 
     /// The PTX line of an instruction; that of the last one for the exit.

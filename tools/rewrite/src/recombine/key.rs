@@ -22,6 +22,13 @@ pub struct Key {
     pub arm: Operand,
 }
 
+impl Key {
+    /// Every thread that comes takes the first arm.
+    pub fn of_one_arm() -> Self {
+        Self { code: Vec::new(), registers: Vec::new(), arm: Operand::Imm(0) }
+    }
+}
+
 pub struct KeyWriter<'a> {
     kernel: &'a Kernel<'a>,
     /// The instruction before which the code is to run.
@@ -38,8 +45,7 @@ impl<'a> KeyWriter<'a> {
     pub fn new(kernel: &'a Kernel<'a>, start: usize, ends: &[usize], is_loop: bool) -> Self {
         let region = kernel.graph.until(&[start], ends);
         let written = region.iter().flat_map(|index| kernel.body[index].writes()).collect();
-        let key = Key { code: Vec::new(), registers: Vec::new(), arm: Operand::Imm(0) };
-        Self { kernel, start, is_loop, written, copies: BTreeMap::new(), key }
+        Self { kernel, start, is_loop, written, copies: BTreeMap::new(), key: Key::of_one_arm() }
     }
 
     pub fn finish(self, arm: Operand) -> Key {

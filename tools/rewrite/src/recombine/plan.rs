@@ -46,6 +46,8 @@ pub enum Model {
     Binary,
     /// A `switch`, or a chain of `else if`.
     Multiple,
+    /// The end of a loop.
+    Loop,
 }
 
 impl fmt::Display for Model {
@@ -54,6 +56,7 @@ impl fmt::Display for Model {
             Self::Single => "single",
             Self::Binary => "binary",
             Self::Multiple => "multiple",
+            Self::Loop => "loop",
         })
     }
 }
@@ -86,6 +89,16 @@ pub struct Arm {
     pub warps: Option<u32>,
 }
 
+/// A loop whose running threads are gathered again and again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Strips {
+    /// The loop's first PTX line.
+    pub line: u32,
+    /// The rounds from one exchange to the next.
+    pub rounds: u32,
+}
+
 /// A kernel with one branch recombined.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -94,7 +107,9 @@ pub struct Plan {
     pub layout: Layout,
     /// The line of the loop before which the threads move once, if not at the branch.
     pub before_loop: Option<u32>,
-    /// The line at which the results come back. `None` if a worker finishes the thread.
+    /// The loop in which they move every few rounds, if not at the branch.
+    pub strips: Option<Strips>,
+    /// The line at which the results come back. `None` if a worker finishes the thread, or with strips.
     pub returns_at: Option<u32>,
     /// How the kernel must now be launched.
     pub shape: Shape,

@@ -7,13 +7,15 @@ use warpsim_isa::{Cfg, FuncId, Module, Op, Space, VarId};
 use super::Decline;
 use super::assembler::Design;
 use super::effects::{called, variables};
-use super::kernel::{self, Kernel};
+use super::graph::Loop;
+use super::kernel::Kernel;
 use super::limits::{Limits, Shape, WARP, warps_for};
 use super::payload::Payload;
-use super::plan::{Arm, Branch, Layout, Model, Plan, Settings};
+use super::plan::{Arm, Branch, Layout, Model, Plan, Settings, Strips};
 use super::profile::Profile;
 use super::route::{Route, Rules};
 use super::site::{Site, Surveyor};
+use super::strips::{StripMined, UnevenLoop};
 use super::tree::Tree;
 use crate::registers::most_live;
 
@@ -48,6 +50,7 @@ impl<'a> Planner<'a> {
     pub fn branches(&self) -> Vec<Branch> {
         let (kernel, profile) = (self.kernel, self.request.profile);
         let (mut branches, mut covered) = (Vec::new(), BTreeSet::new());
+        let mut uneven_loops = BTreeSet::new();
         // Line 0 is an earlier recombination's.
         let is_wanted = |&root: &usize| profile.at(root).issues > 0 && kernel.line(root) != 0;
         for root in kernel.graph.branches().filter(is_wanted) {
@@ -63,7 +66,17 @@ impl<'a> Planner<'a> {
             };
             let tree = Tree::new(kernel, profile, root, ends, has_diverged);
             covered.extend(tree.tests.iter().map(|(test, _)| *test));
-            branches.push(self.branch(&tree, leaves_loop));
+            let mut branch = self.branch(&tree, leaves_loop);
+            // A loop's own plans go with the first of its exits that diverged.
+            if leaves_loop
+                && has_diverged
+                && let Some(inner) = graph.loops_around(root).first()
+                && graph.successors[root].iter().any(|&side| !inner.has(side))
+                && uneven_loops.insert(inner.header)
+            {
+                self.add_strips(&mut branch, inner);
+            }
+            branches.push(branch);
         }
         branches.sort_by_key(|branch| branch.line);
         branches
@@ -90,6 +103,7 @@ impl<'a> Planner<'a> {
             line: self.kernel.line(tree.root()),
             divergences,
             model: match tree.heavy_arms() {
+                0 if leaves_loop => Model::Loop,
                 ..=1 => Model::Single,
                 2 => Model::Binary,
                 _ => Model::Multiple,
@@ -99,7 +113,27 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// From the most promising. If there are none, the first reason that was met.
+    /// Adds the plans that gather the threads of a loop every few rounds.
+    fn add_strips(&self, branch: &mut Branch, inner: &Loop) {
+        let uneven = UnevenLoop::new(self.kernel, self.request.profile, inner);
+        let plans = uneven.strip_lengths().map(|length| {
+            self.rules.as_ref().map_err(|&decline| decline)?;
+            let StripMined { function, profile, site } =
+                uneven.strip_mined(length, self.request.shape);
+            self.gain(&site, LEAST_COST, self.request.shape.warps())?;
+            let (request, cfg) =
+                (Recombiner { profile: &profile, ..*self.request }, Cfg::new(&function));
+            let kernel = Kernel::new(request.module, request.kernel, &function, &cfg);
+            // The counter of rounds is one of the registers that the plan adds.
+            let planner = Planner { most_live: self.most_live, ..Planner::new(&request, &kernel) };
+            let strips = Some(Strips { line: self.kernel.line(inner.header), rounds: length });
+            let plans = planner.plans(&[site])?.into_iter();
+            Ok(plans.map(|plan| Plan { strips, returns_at: None, ..plan }).collect())
+        });
+        let of_arms = Some(branch.plans.clone()).filter(|_| branch.model != Model::Loop);
+        branch.plans = best_first(of_arms.into_iter().chain(plans));
+    }
+
     fn plans(&self, sites: &[Site]) -> Result<Vec<Plan>, Decline> {
         let (graph, layout) = (&self.kernel.graph, self.request.settings.layout);
         let mut outcomes = Vec::new();
@@ -111,15 +145,12 @@ impl<'a> Planner<'a> {
             for (ends, _) in choices.into_iter().filter(|&(_, is_useful)| is_useful) {
                 for wanted in [Layout::Packed, Layout::Reserved] {
                     if layout.is_none_or(|only| only == wanted) {
-                        outcomes.extend(self.plan(site, ends, wanted).transpose());
+                        outcomes.push(self.plan(site, ends, wanted).map(Vec::from_iter));
                     }
                 }
             }
         }
-        let reason = outcomes.iter().find_map(|outcome| outcome.as_ref().err().copied());
-        let mut plans: Vec<_> = outcomes.into_iter().flatten().collect();
-        plans.sort_by(|a, b| b.gain.total_cmp(&a.gain));
-        if plans.is_empty() { Err(reason.unwrap_or(Decline::Minor)) } else { Ok(plans) }
+        best_first(outcomes)
     }
 
     /// `None` if it would be the same as the packed one.
@@ -184,6 +215,7 @@ impl<'a> Planner<'a> {
         Ok(Plan {
             layout: if reserved.is_some() { Layout::Reserved } else { Layout::Packed },
             before_loop: site.is_before_loop.then(|| kernel.line(site.start)),
+            strips: None,
             returns_at: (route.end != route.graph.exit()).then(|| kernel.line(route.end)),
             resident_blocks: self.request.limits.resident(after, bytes, before.registers, asked)?,
             redundant_warps: after.warps() - before.warps(),
@@ -195,6 +227,21 @@ impl<'a> Planner<'a> {
             function,
         })
     }
+}
+
+/// All plans, from the most promising. If there are none, the first reason that was met.
+fn best_first(
+    outcomes: impl IntoIterator<Item = Result<Vec<Plan>, Decline>>,
+) -> Result<Vec<Plan>, Decline> {
+    let (mut plans, mut reason) = (Vec::new(), None);
+    for outcome in outcomes {
+        match outcome {
+            Ok(more) => plans.extend(more),
+            Err(decline) => reason = reason.or(Some(decline)),
+        }
+    }
+    plans.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+    if plans.is_empty() { Err(reason.unwrap_or(Decline::Minor)) } else { Ok(plans) }
 }
 
 /// Plans the recombination of one kernel's branches.
@@ -224,8 +271,8 @@ impl<'a> Recombiner<'a> {
 
     /// Every branch of the kernel that ran, by line.
     pub fn branches(&self) -> Vec<Branch> {
-        let cfg = Cfg::new(&self.module[self.kernel]);
-        let kernel = kernel::Kernel::new(self.module, self.kernel, &cfg);
+        let (function, cfg) = (&self.module[self.kernel], Cfg::new(&self.module[self.kernel]));
+        let kernel = Kernel::new(self.module, self.kernel, function, &cfg);
         Planner::new(self, &kernel).branches()
     }
 }

@@ -52,6 +52,15 @@ impl Profile {
         Self { blocks, work: work.collect(), counts }
     }
 
+    /// For a body of `length` instructions, among which `place` tells where each old one now is.
+    pub(super) fn moved(&self, length: usize, place: impl Fn(usize) -> usize) -> Self {
+        let (mut counts, mut work) = (vec![Counts::default(); length], vec![0.0; length]);
+        for old in 0..self.counts.len() {
+            (counts[place(old)], work[place(old)]) = (self.counts[old], self.work[old]);
+        }
+        Self { blocks: self.blocks, counts, work }
+    }
+
     pub(super) fn at(&self, index: usize) -> Counts {
         self.counts.get(index).copied().unwrap_or_default()
     }

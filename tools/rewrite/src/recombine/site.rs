@@ -1,6 +1,6 @@
 //! Where a branch's threads can change places, and the cost model's view of each place.
 
-use warpsim_isa::{Op, Operand};
+use warpsim_isa::Op;
 
 use super::kernel::Kernel;
 use super::key::{Key, KeyWriter};
@@ -43,10 +43,7 @@ impl Surveyor<'_> {
         };
         let in_place = match tree.heavy_arms() {
             // Threads that skip the one arm are simply on a detour.
-            1 => {
-                let key = Key { code: Vec::new(), registers: Vec::new(), arm: Operand::Imm(0) };
-                Some(self.site(tree.arms[0].head, &tree.ends, key, 1, false))
-            }
+            1 => Some(self.site(tree.arms[0].head, &tree.ends, Key::of_one_arm(), 1, false)),
             _ => keyed(self.start_of_test(), &tree.ends, false),
         };
         let in_place = in_place.filter(|site| !site.ends.contains(&site.start));

@@ -98,6 +98,10 @@ fn describe(plan: &Plan) -> String {
         Layout::Packed => "packed".to_owned(),
         _ => format!("reserved, with {}", counted(plan.redundant_warps.into(), "redundant warp")),
     };
+    if let Some(strips) = plan.strips {
+        let rounds = counted(strips.rounds.into(), "round");
+        return format!("{layout}, after every {rounds} of the loop at line {}", strips.line);
+    }
     let from =
         plan.before_loop.map_or("the branch".to_owned(), |it| format!("the loop at line {it}"));
     let to = plan.returns_at.map_or("the end".to_owned(), |line| format!("line {line}"));
