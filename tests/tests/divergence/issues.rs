@@ -244,3 +244,22 @@ fn occupancy_is_the_share_of_warp_slots_in_use_and_names_its_limit() {
     let got = run(&Case { shared_bytes: 20_000, ..Case::kernel(16, 32, &long) }, "gtx480", &[]);
     assert_eq!(got.cycles_limited_by_shared, got.cycles);
 }
+
+#[test]
+fn under_tbc_the_sides_of_a_branch_with_a_break_meet_in_each_round() {
+    // Each of four rounds parts the lanes by another bit. One side could leave the loop, but stays.
+    let rest = additions("%r5", PATH);
+    let body = format!(
+        "mov.u32 %r4, 16;
+        ROUND: and.b32 %r1, %r0, %r4; setp.ne.u32 %p0, %r1, 0; @%p0 bra REST;
+        setp.gt.u32 %p2, %r0, 999; @%p2 bra OUT;
+        REST: {rest}
+        shr.u32 %r4, %r4, 1; setp.gt.u32 %p1, %r4, 1; @%p1 bra ROUND;
+        OUT:"
+    );
+    // The four warps have the same lanes, so compaction saves nothing.
+    let issues = |paths: u64| 4 * (PROLOGUE + 1 + 1 + paths * (3 + 2 + 2 * (PATH + 3)));
+    for (preset, paths) in [("gtx480", 1 + 2 + 4 + 8), ("gtx480-tbc", 4)] {
+        assert_eq!(run(&Case::kernel(1, 128, &body), preset, &[]).warp_instructions, issues(paths));
+    }
+}

@@ -2,6 +2,9 @@
 //!
 //! Warps wait for each other at each conditional branch. The threads of each side are then packed
 //! into as few warps as their lanes allow, and at the reconvergence point all wait again.
+//!
+//! A `break` puts the reconvergence point after its loop. The target of a backward branch is then a
+//! likely-convergence point, at which the sides meet in each round.
 
 use super::compaction_predictor::{self, Predictor};
 use crate::base::cycle::Cycle;
@@ -77,6 +80,12 @@ impl Team {
         block.counters().regroup_wait_cycles +=
             meeting.arrivals * block.now() - meeting.arrival_cycles;
         self.stack.apply(meeting.pc, meeting.flow, &meeting.taken);
+        if let Flow::Branch { target, .. } = meeting.flow
+            && target <= meeting.pc
+            && self.stack.top().is_some_and(|top| top.pc == target)
+        {
+            self.stack.converge_early();
+        }
         self.unplaced = self.stack.top().map_or(Threads::default(), |top| top.threads);
         block.counters().regroup_paths += u64::from(self.unplaced.warps().count_ones());
     }
@@ -142,6 +151,7 @@ impl Tbc {
         if let (Flow::Branch { target, .. }, Some(top)) = (event.flow, team.stack.top())
             && !block.control_flow().is_conditional(event.pc)
             && target != top.stop
+            && (target > event.pc || !team.stack.has_siblings())
         {
             return block.run(slot, *event.threads, target, top.stop);
         }

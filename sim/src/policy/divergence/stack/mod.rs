@@ -160,6 +160,31 @@ impl<T: ThreadSet> SimtStack<T> {
         self.settle();
     }
 
+    /// Whether other paths are on their way to the top path's stop.
+    pub(crate) fn has_siblings(&self) -> bool {
+        self.first_sibling() + 1 < self.entries.len()
+    }
+
+    /// The top path is at a likely-convergence point. It joins a sibling that waits there, or else
+    /// waits there itself while its siblings run.
+    pub(crate) fn converge_early(&mut self) {
+        let first = self.first_sibling();
+        let Some(top) = self.entries.pop() else { return };
+        match self.entries[first..].iter_mut().find(|it| it.pc == top.pc) {
+            Some(waiting) => waiting.threads = waiting.threads | top.threads,
+            None => self.entries.insert(first, top),
+        }
+        self.settle();
+    }
+
+    fn first_sibling(&self) -> usize {
+        let Some((top, below)) = self.entries.split_last() else { return 0 };
+        let is_sibling = |it: &StackEntry<T>| {
+            it.stop == top.stop && it.state == State::Plain && !it.threads.meets(&top.threads)
+        };
+        below.iter().rposition(|it| !is_sibling(it)).map_or(0, |other| other + 1)
+    }
+
     /// Takes threads out of every entry, as if they had exited.
     #[inline]
     pub fn remove(&mut self, threads: &T) {
