@@ -12,6 +12,8 @@ use std::collections::{BTreeMap, BTreeSet};
 pub(super) const MAX_SCHEDULERS: usize = 8;
 pub(super) const MAX_PIPELINES: usize = 16;
 pub(super) const MAX_UNITS: u32 = 20;
+/// What an instruction takes in the instruction cache.
+pub(crate) const INSTRUCTION_BYTES: u64 = 8;
 
 /// The opcodes of PTX that the load/store unit takes.
 const MEMORY_OPCODES: [&str; 12] = [

@@ -1,13 +1,12 @@
 //! The instruction cache of an SM, and the slots that wait for their turn at it.
 
-use super::config::SmConfig;
+use super::config::{INSTRUCTION_BYTES, SmConfig};
 use super::read_only_cache::ReadOnlyCache;
 use crate::base::containers::BitSet as SlotSet;
 use crate::memory::config::CacheConfig;
 
 /// Where code lies, as the caches see it.
 const CODE_BASE: u64 = 0xF000_0000;
-const INSTRUCTION_BYTES: u64 = 8;
 
 /// The line of the instruction cache for an instruction of this [code index](crate::base::program::OpInfo).
 pub fn code_line(cache: &CacheConfig, index: u32) -> u32 {

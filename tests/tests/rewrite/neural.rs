@@ -108,7 +108,7 @@ fn constant_model(cut: &Cut, outputs: impl Iterator<Item = f64>) -> Model {
 }
 
 fn injected(neuralizer: &Neuralizer, cut: &Cut, model: &Model, falls_back: bool) -> Module {
-    neuralizer.inject(&[Replacement { cut, model, falls_back }]).unwrap().0
+    neuralizer.inject(&[Replacement { cut, model, falls_back, is_looped: false }]).unwrap().0
 }
 
 #[test]
@@ -222,12 +222,17 @@ fn with_models(check: impl Fn(&Case, &Neuralizer, Replacement, &[Column])) {
     let cut = &cuts(&neuralizer).into_iter().find(is_whole).expect("a cut from loads to stores");
     let (inputs, outputs) = record(&case, &module, cut);
     let problem = Problem::new(&inputs, &outputs, Objective::Absolute, 0).unwrap();
-    for (activation, falls_back) in ACTIVATIONS.into_iter().zip([false, true, true, false]) {
-        let mut network = problem.network(&[6, 5], activation, 1);
+    // The loop is the only layer, the first of two, or the second.
+    let forms: [(&[usize], bool); 4] =
+        [(&[6, 5], false), (&[12], true), (&[9, 3], true), (&[5, 6], false)];
+    for (activation, (widths, falls_back)) in ACTIVATIONS.into_iter().zip(forms) {
+        let mut network = problem.network(widths, activation, 1);
         problem.fit(&mut network, Schedule::fresh(300), 2);
         problem.prune(&mut network, 80);
         let model = &problem.model(&network);
-        check(&case, &neuralizer, Replacement { cut, model, falls_back }, &inputs);
+        for is_looped in [false, true] {
+            check(&case, &neuralizer, Replacement { cut, model, falls_back, is_looped }, &inputs);
+        }
     }
 }
 
@@ -261,6 +266,7 @@ fn the_ptx_computes_the_trainers_forward_pass() {
     with_models(|case, neuralizer, replacement, inputs| {
         let module = neuralizer.inject(&[replacement]).unwrap().0;
         assert_eq!(print(&module).contains("call"), replacement.falls_back);
+        assert_eq!(print(&module).contains("ld.const.v4"), replacement.is_looped);
         assert_follows(&outputs(case, &module)[0], replacement, inputs);
     });
 }
@@ -276,7 +282,7 @@ fn nvcc_compiles_a_function_that_computes_it_too() {
         let (ins, outs) = (names(&replacement.cut.inputs), names(&replacement.cut.outputs));
         let guard =
             if replacement.falls_back { format!("net_is_trusted({ins})") } else { "1".into() };
-        let source = cuda("net", &replacement, neuralizer.module)
+        let source = cuda("net", &replacement, neuralizer.module, &|_| None)
             + "struct Row { float f0, f1; int r1; float f2; double fd0; int r2; short class_, flag; };
             extern \"C\" __global__ void kernel(Row *rows) {
               Row &row = rows[blockIdx.x * 256 + threadIdx.x];
@@ -317,7 +323,12 @@ fn ptxas_accepts_a_network_in_each_built_in_workload() {
                 [&cut.inputs, &cut.outputs].map(|it| Vec::from_iter(it.iter().map(column)));
             if let Ok(problem) = Problem::new(&inputs, &outputs, Objective::Absolute, 0) {
                 let model = problem.model(&problem.network(&[3], Activation::Relu2, 0));
-                match neuralizer.inject(&[Replacement { cut, model: &model, falls_back }]) {
+                match neuralizer.inject(&[Replacement {
+                    cut,
+                    model: &model,
+                    falls_back,
+                    is_looped: falls_back,
+                }]) {
                     Ok((module, _)) => assert_assembles(&print(&module)),
                     // Exact code that stays may be unsafe with the results of an earlier pass.
                     Err(obstacle) => assert!(falls_back, "{obstacle}"),

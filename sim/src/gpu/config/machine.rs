@@ -11,7 +11,9 @@ use crate::policies::warp_schedulers::two_level::TwoLevelSettings;
 use crate::policy::names::{ApproxPolicy, BlockPolicy, Mechanism, SchedulerPolicy};
 use crate::policy::registry::{Entry, Kind, Policies, SharedSettings};
 use crate::policy::table::PolicySettings;
-use crate::sm::config::{L1dConfig, SharedMemoryConfig, SmConfig, SmSpec, TextureConfig};
+use crate::sm::config::{
+    INSTRUCTION_BYTES, L1dConfig, SharedMemoryConfig, SmConfig, SmSpec, TextureConfig,
+};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use std::sync::Arc;
 
@@ -91,6 +93,12 @@ impl<'de> Deserialize<'de> for Config {
 }
 
 impl Config {
+    /// The instructions that the instruction cache holds.
+    pub fn cached_instructions(&self) -> u64 {
+        let CacheConfig { sets, ways, line_bytes, .. } = self.instruction_cache;
+        u64::from(sets) * u64::from(ways) * u64::from(line_bytes) / INSTRUCTION_BYTES
+    }
+
     /// Finds the first field whose value cannot work.
     pub fn validate(&self) -> Result<(), InvalidField> {
         within("clock_mhz", self.clock_mhz, 10..=20_000)?;

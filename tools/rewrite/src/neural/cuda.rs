@@ -6,31 +6,46 @@ use warpsim_train::Input;
 use super::Replacement;
 use super::numbers::Value;
 use super::steps::{Step, Steps, Term, trusted};
+use super::variables::{SourceText, variable};
 
 /// The function `name`, which takes the inputs that vary and sets the outputs. For a replacement
 /// that falls back there is also `name_is_trusted`, which takes the same inputs.
-pub fn cuda(name: &str, replacement: &Replacement, module: &Module) -> String {
+pub fn cuda(
+    name: &str,
+    replacement: &Replacement,
+    module: &Module,
+    source: &SourceText<'_>,
+) -> String {
     let origin = |value: &Value| match module.describe_source(value.line) {
         Some(source) => format!("{} (set at {source})", value.name),
         None => value.name.clone(),
     };
-    let Replacement { cut, model, falls_back } = *replacement;
+    let Replacement { cut, model, falls_back, .. } = *replacement;
+    let variables = |values: &[Value]| {
+        Vec::from_iter(
+            values.iter().map(|it| variable(module, &module[cut.function], it.original, source)),
+        )
+    };
+    let (ins, outs) = (
+        parameter_names("in", &variables(&cut.inputs)),
+        parameter_names("out", &variables(&cut.outputs)),
+    );
     let (mut parameters, mut checks, mut text) = (Vec::new(), Vec::new(), String::new());
-    for (index, (value, input)) in cut.inputs.iter().zip(&model.inputs).enumerate() {
+    for ((value, input), parameter) in cut.inputs.iter().zip(&model.inputs).zip(&ins) {
         let register = origin(value);
         text += &match input {
             Input::Constant(constant) => {
                 format!("// It assumes that {register} is {}.\n", shown(value, *constant))
             }
             Input::Number { low, high, .. } => {
-                format!("// in{index} is {register}, from {low} to {high}.\n")
+                format!("// {parameter} is {register}, from {low} to {high}.\n")
             }
-            Input::Class(classes) => format!("// in{index} is {register}, one of {classes:?}.\n"),
+            Input::Class(classes) => format!("// {parameter} is {register}, one of {classes:?}.\n"),
         };
         if !matches!(input, Input::Constant(_)) {
-            parameters.push(format!("{} in{index}", type_name(value)));
+            parameters.push(format!("{} {parameter}", type_name(value)));
             let within = |&(low, high): &(f32, f32)| {
-                format!("(in{index} >= {} && in{index} <= {})", literal(low), literal(high))
+                format!("({parameter} >= {} && {parameter} <= {})", literal(low), literal(high))
             };
             checks.push(format!(
                 "({})",
@@ -39,14 +54,14 @@ pub fn cuda(name: &str, replacement: &Replacement, module: &Module) -> String {
         }
     }
     let inputs = parameters.join(", ");
-    for (index, value) in cut.outputs.iter().enumerate() {
-        text += &format!("// out{index} is {}.\n", origin(value));
-        parameters.push(format!("{} &out{index}", type_name(value)));
+    for (value, parameter) in cut.outputs.iter().zip(&outs) {
+        text += &format!("// {parameter} is {}.\n", origin(value));
+        parameters.push(format!("{} &{parameter}", type_name(value)));
     }
 
-    let steps = Steps::new(model);
+    let steps = Steps::new(model, false);
     let term = |term| match term {
-        Term::Step(index) if index < cut.inputs.len() => format!("(float)in{index}"),
+        Term::Step(index) if index < cut.inputs.len() => format!("(float){}", ins[index]),
         Term::Step(index) => format!("n{index}"),
         Term::Constant(value) => literal(value),
     };
@@ -54,14 +69,14 @@ pub fn cuda(name: &str, replacement: &Replacement, module: &Module) -> String {
     for (index, &step) in steps.list.iter().enumerate().skip(cut.inputs.len()) {
         text += &format!("  float n{index} = {};\n", expression(step, term));
     }
-    for (index, (value, &result)) in cut.outputs.iter().zip(&steps.outputs).enumerate() {
+    for ((value, &result), parameter) in cut.outputs.iter().zip(&steps.outputs).zip(&outs) {
         let result = match result {
             Ok(result) if value.ty.is_float() => term(result),
             Ok(result) => format!("({})rintf({})", type_name(value), term(result)),
             Err(constant) if constant.is_finite() => shown(value, constant),
             Err(constant) => literal(constant as f32),
         };
-        text += &format!("  out{index} = {result};\n");
+        text += &format!("  {parameter} = {result};\n");
     }
     text += "}\n";
     if falls_back {
@@ -73,9 +88,21 @@ pub fn cuda(name: &str, replacement: &Replacement, module: &Module) -> String {
     text
 }
 
+/// `in_x` for the variable `x`. The place in the list tells apart those without a name of their own.
+fn parameter_names(side: &str, variables: &[Option<String>]) -> Vec<String> {
+    let name = |(index, variable): (usize, &Option<String>)| match variable {
+        Some(name) if variables.iter().filter(|&it| it == variable).count() == 1 => {
+            format!("{side}_{name}")
+        }
+        Some(name) => format!("{side}{index}_{name}"),
+        None => format!("{side}{index}"),
+    };
+    variables.iter().enumerate().map(name).collect()
+}
+
 fn expression(step: Step, term: impl Fn(Term) -> String + Copy) -> String {
     match step {
-        Step::Input => unreachable!("inputs come first"),
+        Step::Input | Step::Looped(_) => unreachable!("they are no arithmetic"),
         Step::Fma(terms, false) => format!("fmaf({})", terms.map(term).join(", ")),
         Step::Fma(terms, true) => format!("__saturatef(fmaf({}))", terms.map(term).join(", ")),
         Step::Add(terms) => terms.map(term).join(" + "),

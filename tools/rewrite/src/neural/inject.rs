@@ -13,6 +13,7 @@ use super::lead::APPROXIMATED;
 use super::neuralizer::Neuralizer;
 use super::numbers::Value;
 use super::operands::rename_reads;
+use super::ptx::Form;
 use super::{Cut, Obstacle, cleanup, ptx};
 use crate::emit::Emitter;
 
@@ -23,6 +24,8 @@ pub struct Replacement<'a> {
     pub model: &'a Model,
     /// Whether a thread whose inputs are unlike the samples runs the exact code.
     pub falls_back: bool,
+    /// Whether its largest layer is a loop, with its weights in constant memory.
+    pub is_looped: bool,
 }
 
 impl Neuralizer<'_> {
@@ -33,10 +36,12 @@ impl Neuralizer<'_> {
     ) -> Result<(Module, Vec<Safeguard>), Obstacle> {
         let mut module = self.module.clone();
         let functions: BTreeSet<_> = replacements.iter().map(|it| it.cut.function).collect();
+        let forms: Vec<_> =
+            replacements.iter().map(|it| Form::new(it.model, it.is_looped, &mut module)).collect();
         for &id in &functions {
             let mut splice = Splice::new(&mut module.functions[id.index()]);
-            for replacement in replacements.iter().filter(|it| it.cut.function == id) {
-                splice.replace(replacement.cut, Some(replacement));
+            for network in replacements.iter().zip(&forms).filter(|it| it.0.cut.function == id) {
+                splice.replace(network.0.cut, Some(network));
             }
             splice.apply();
         }
@@ -82,12 +87,21 @@ pub struct Splice<'a> {
     code: BTreeMap<usize, (Vec<Instruction>, Option<LabelId>)>,
     /// The instructions that must jump where they ran on, with the label.
     jumps: BTreeMap<usize, LabelId>,
+    /// By instruction, a label within its code and the place that it marks there.
+    loops: BTreeMap<usize, (LabelId, usize)>,
 }
 
 impl<'a> Splice<'a> {
     pub fn new(function: &'a mut Function) -> Self {
-        let (code, jumps) = (BTreeMap::new(), BTreeMap::new());
-        Self { registers: function.registers.len(), function, prologue: Vec::new(), code, jumps }
+        let (code, jumps, loops) = Default::default();
+        Self {
+            registers: function.registers.len(),
+            function,
+            prologue: Vec::new(),
+            code,
+            jumps,
+            loops,
+        }
     }
 
     pub fn prologue(&mut self) -> Emitter<'_> {
@@ -152,20 +166,20 @@ impl<'a> Splice<'a> {
     }
 
     /// Without a replacement, all results are 0.
-    fn replace(&mut self, cut: &Cut, replacement: Option<&Replacement>) {
+    fn replace(&mut self, cut: &Cut, replacement: Option<(&Replacement, &Form)>) {
         let end = self.function.add_label("$L__approximated", cut.end);
         // `enter` adds the next label.
         let exact = LabelId(self.function.labels.len() as u32);
         let (mut code, cut) = self.enter(cut);
-        let results = match replacement {
-            Some(it) => ptx::write(
+        let (results, top) = match replacement {
+            Some((it, form)) => ptx::write(
                 &mut code,
-                it.model,
+                (it.model, form),
                 &cut.inputs,
                 &cut.outputs,
                 it.falls_back.then_some(exact),
             ),
-            None => vec![Operand::Imm(0); cut.outputs.len()],
+            None => (vec![Operand::Imm(0); cut.outputs.len()], None),
         };
         // The code that is kept may load what is stored, and may use the registers of other outputs.
         let mut results = cut.outputs.iter().zip(results);
@@ -177,12 +191,15 @@ impl<'a> Splice<'a> {
         code.code.extend(cut.kept.iter().map(|&index| code.function.body[index].clone()));
         results.for_each(|(output, result)| hand_over(&mut code, output, result));
         code.perform(Op::Branch { target: end, uniform: false }, &[]);
+        self.loops.extend(top.map(|top| (cut.start, top)));
     }
 
     pub fn apply(mut self) {
         let mut labels = Vec::new();
         self.function.replace_instructions(self.prologue, |index, instruction, body| {
             let (code, label) = self.code.remove(&index).unwrap_or_default();
+            labels
+                .extend(self.loops.get(&index).map(|&(label, place)| (label, body.len() + place)));
             body.extend(code);
             labels.extend(label.map(|label| (label, body.len())));
             body.push(instruction);

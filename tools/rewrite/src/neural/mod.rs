@@ -10,6 +10,7 @@ mod cuda;
 mod cut;
 mod inject;
 mod lead;
+mod looped;
 mod neuralizer;
 mod numbers;
 mod operands;
@@ -18,6 +19,7 @@ mod purity;
 mod record;
 mod span;
 mod steps;
+mod variables;
 
 use std::collections::BTreeSet;
 

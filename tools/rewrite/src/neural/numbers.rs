@@ -16,6 +16,8 @@ pub struct Value {
     pub ty: Type,
     pub kind: Kind,
     pub(super) register: RegId,
+    /// The function's own register, of which `register` may be a copy.
+    pub(super) original: RegId,
     /// Whether it is of a kind that `ty` cannot describe.
     pub(super) is_odd: bool,
 }
@@ -77,7 +79,7 @@ pub fn describe(function: &Function, register: RegId, original: RegId) -> Value 
         .iter()
         .find(|it| it.writes().any(|it| it == original))
         .map_or(0, |it| it.line);
-    Value { name: function[original].name.clone(), line, ty, kind, register, is_odd }
+    Value { name: function[original].name.clone(), line, ty, kind, register, original, is_odd }
 }
 
 /// The type of its result, where that may be a float.

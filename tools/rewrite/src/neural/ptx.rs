@@ -1,24 +1,39 @@
-//! A model as PTX, with its weights as immediates.
+//! A model as PTX. Its weights are immediates, except in a loop.
 
 use warpsim_isa::{
-    BoolOp, Compare, FloatMode, FloatOp, IntOp, LabelId, Op, Operand, RegId, Rounding, Type,
+    BoolOp, Compare, FloatMode, FloatOp, IntOp, LabelId, Module, Op, Operand, RegId, Rounding,
+    Type, VarId,
 };
 use warpsim_train::{Input, Model};
 
+use super::looped;
 use super::numbers::Value;
 use super::steps::{Step, Steps, Term, trusted};
 use crate::emit::Emitter;
 
+/// A network's steps, with the weights of its loop if it has one.
+pub struct Form {
+    steps: Steps,
+    table: Option<VarId>,
+}
+
+impl Form {
+    /// A loop's weights are added to `module`.
+    pub fn new(model: &Model, is_looped: bool, module: &mut Module) -> Self {
+        let steps = Steps::new(model, is_looped);
+        Self { table: steps.layer_loop.as_ref().map(|it| looped::declare(module, it)), steps }
+    }
+}
+
 /// Returns the results in the types of `outputs`, a predicate as an s32. With `exact`, a thread
-/// whose inputs are not trusted first jumps there.
+/// whose inputs are not trusted first jumps there. A loop's label comes too, with its place in `code`.
 pub fn write(
     code: &mut Emitter,
-    model: &Model,
+    (model, Form { steps, table }): (&Model, &Form),
     inputs: &[Value],
     outputs: &[Value],
     exact: Option<LabelId>,
-) -> Vec<Operand> {
-    let steps = Steps::new(model);
+) -> (Vec<Operand>, Option<(LabelId, usize)>) {
     let mut results: Vec<_> = inputs.iter().map(|input| to_float(code, input)).collect();
     if let Some(exact) = exact {
         // A 64-bit constant is most often an address, which changes with the buffers.
@@ -32,21 +47,30 @@ pub fn write(
             code.guard_last(is_trusted, true);
         }
     }
+    let mut top = None;
     for &step in &steps.list[inputs.len()..] {
-        results.push(compute(code, step, |term| operand(term, &results)));
+        match (step, steps.layer_loop.as_ref().zip(*table)) {
+            (Step::Looped(0), Some((layer, table))) => {
+                let (sums, label) = looped::write(code, layer, table, &results);
+                results.extend(sums);
+                top = Some(label);
+            }
+            (Step::Looped(_), _) => {}
+            _ => results.push(compute(code, step, |term| operand(term, &results))),
+        }
     }
     let result = |(output, term): (&Value, Result<Term, f64>)| match term {
         Ok(term) => from_float(code, output, operand(term, &results)),
         Err(constant) => Operand::Imm(output.encode(constant)),
     };
-    outputs.iter().zip(steps.outputs).map(result).collect()
+    (outputs.iter().zip(steps.outputs.iter().copied()).map(result).collect(), top)
 }
 
 fn constant(value: f32) -> Operand {
     Operand::Imm(value.to_bits().into())
 }
 
-fn operand(term: Term, results: &[Operand]) -> Operand {
+pub fn operand(term: Term, results: &[Operand]) -> Operand {
     match term {
         Term::Step(index) => results[index],
         Term::Constant(value) => constant(value),
@@ -108,12 +132,12 @@ fn check(
     }
 }
 
-fn compute(code: &mut Emitter, step: Step, operand: impl Fn(Term) -> Operand) -> Operand {
+pub fn compute(code: &mut Emitter, step: Step, operand: impl Fn(Term) -> Operand) -> Operand {
     let (ty, mut nearest, mut approximate) =
         (Type::F32, rounded(Rounding::Nearest), rounded(Rounding::Approx));
     approximate.ftz = true;
     let (op, mode, terms) = match step {
-        Step::Input => unreachable!("inputs come first"),
+        Step::Input | Step::Looped(_) => unreachable!("they are no arithmetic"),
         Step::Fma(ref terms, clamps) => {
             nearest.saturate = clamps;
             (FloatOp::Fma, nearest, &terms[..])

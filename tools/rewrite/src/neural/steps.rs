@@ -1,4 +1,4 @@
-//! A model as straight f32 arithmetic, from which both its PTX and its CUDA are written.
+//! A model as f32 arithmetic, from which both its PTX and its CUDA are written.
 
 use std::ops::Range;
 
@@ -31,6 +31,19 @@ pub enum Step {
     IsEqual([Term; 2]),
     /// `if a > b { c } else { d }`.
     IfAbove([Term; 4]),
+    /// The sum of this number, after the [`LayerLoop`]. The loop runs at the first of these.
+    Looped(usize),
+}
+
+/// A hidden layer with a round for each neuron.
+pub struct LayerLoop {
+    /// For each round: a bias, a weight for each source, and one for each sum.
+    pub rows: Vec<Vec<f32>>,
+    pub sources: Vec<Term>,
+    /// The sums of the neurons that read the layer, before the loop.
+    pub sums: Vec<Term>,
+    /// Its terms count the row, the sums, the sources, and then these steps.
+    pub round: Vec<Step>,
 }
 
 /// What an input must be for the model to be trusted: in one of these closed ranges.
@@ -49,13 +62,14 @@ pub struct Steps {
     pub list: Vec<Step>,
     /// For each output. `Err` holds a constant.
     pub outputs: Vec<Result<Term, f64>>,
+    pub layer_loop: Option<LayerLoop>,
 }
 
 impl Steps {
-    /// The first steps convert the inputs, in order.
-    pub fn new(model: &Model) -> Self {
-        let list = vec![Step::Input; model.inputs.len()];
-        let mut steps = Self { list, outputs: Vec::new() };
+    /// The first steps convert the inputs, in order. With `is_looped`, the hidden layer with most
+    /// links is a loop.
+    pub fn new(model: &Model, is_looped: bool) -> Self {
+        let mut steps = Self::with_inputs(model.inputs.len());
         let mut features = Vec::new();
         for (value, input) in (0..).map(Term::Step).zip(&model.inputs) {
             match *input {
@@ -71,12 +85,16 @@ impl Steps {
                 ),
             }
         }
-        let mut results = steps.network(&model.network.neurons, features).into_iter();
+        let mut results = steps.network(&model.network.neurons, features, is_looped).into_iter();
         for output in &model.outputs {
             let term = steps.output(output, &mut results);
             steps.outputs.push(term);
         }
         steps
+    }
+
+    fn with_inputs(count: usize) -> Self {
+        Self { list: vec![Step::Input; count], outputs: Vec::new(), layer_loop: None }
     }
 
     fn push(&mut self, step: Step) -> Term {
@@ -85,23 +103,95 @@ impl Steps {
     }
 
     /// The outputs take in each group of hidden neurons at once, which frees its registers.
-    fn network(&mut self, neurons: &[Neuron], features: Vec<Term>) -> Vec<Term> {
+    fn network(&mut self, neurons: &[Neuron], features: Vec<Term>, is_looped: bool) -> Vec<Term> {
         let hidden = neurons.iter().take_while(|it| it.layer != Neuron::OUTPUT).count();
+        let first = features.len();
         let mut values: Vec<_> = features.into_iter().map(|term| (term, 1.0)).collect();
-        let mut outputs: Vec<_> = neurons[hidden..].iter().map(Sum::new).collect();
-        self.advance(&mut outputs, &values, 0..values.len());
-        let layers = neurons[..hidden].chunk_by(|a, b| a.layer == b.layer);
-        for group in layers.flat_map(|layer| layer.chunks(GROUP)) {
-            let (mut sums, known) = (Vec::from_iter(group.iter().map(Sum::new)), values.len());
-            self.advance(&mut sums, &values, 0..known);
-            values.extend(sums.iter().map(|sum| self.activate(sum)));
-            self.advance(&mut outputs, &values, known..values.len());
+        let mut sums: Vec<_> = neurons.iter().map(Sum::new).collect();
+        self.advance(&mut sums[hidden..], &values, 0..first);
+
+        let links = |layer: &u8| {
+            let is_in_it = |value: usize| value >= first && neurons[value - first].layer == *layer;
+            let of = |it: &Neuron| {
+                it.links.iter().filter(|link| it.layer == *layer || is_in_it(link.0)).count()
+            };
+            neurons.iter().map(of).sum::<usize>()
+        };
+        let looped = neurons[..hidden].iter().map(|it| it.layer).max_by_key(links);
+        for layer in neurons[..hidden].chunk_by(|a, b| a.layer == b.layer) {
+            if is_looped && looped == Some(layer[0].layer) {
+                let (own, later) = sums[values.len() - first..].split_at_mut(layer.len());
+                self.advance(later, &values, 0..values.len());
+                self.write_loop(own, later, &values);
+                // Nothing reads them again.
+                values.extend(layer.iter().map(|_| (Term::Constant(0.0), 0.0)));
+                continue;
+            }
+            for group in layer.chunks(GROUP) {
+                let known = values.len();
+                let own = &mut sums[known - first..][..group.len()];
+                self.advance(own, &values, 0..known);
+                values.extend(own.iter().map(|sum| self.activate(sum)));
+                self.advance(&mut sums[hidden..], &values, known..values.len());
+            }
         }
         let result = |sum: &Sum| match (sum.neuron.activation, sum.total) {
             (Activation::Clamp, Term::Constant(bias)) => Term::Constant(bias.clamp(0.0, 1.0)),
             _ => sum.total,
         };
-        outputs.iter().map(result).collect()
+        sums[hidden..].iter().map(result).collect()
+    }
+
+    /// Computes the `layer` that follows `values`, and adds it to the `later` sums. A link that was
+    /// pruned has the weight 0, and each sum keeps its order, so the results are the unrolled ones.
+    fn write_loop(&mut self, layer: &[Sum], later: &mut [Sum], values: &[(Term, f32)]) {
+        let own = values.len()..values.len() + layer.len();
+        let is_read = |value: &usize| layer.iter().any(|sum| sum.weight(*value).is_some());
+        let sources: Vec<_> = (0..values.len()).filter(is_read).collect();
+        let mut readers: Vec<_> = later
+            .iter_mut()
+            .filter(|it| own.clone().any(|value| it.weight(value).is_some()))
+            .collect();
+        if readers.is_empty() {
+            return;
+        }
+        let width = 1 + sources.len() + readers.len();
+        let inputs = width + readers.len() + sources.len();
+        let (mut round, mut neuron) =
+            (Self::with_inputs(inputs), Sum { total: Term::Step(0), ..layer[0] });
+        for number in 0..sources.len() {
+            let terms =
+                [Term::Step(width + readers.len() + number), Term::Step(1 + number), neuron.total];
+            neuron.total =
+                round.push(Step::Fma(terms, neuron.clamps() && number + 1 == sources.len()));
+        }
+        let (result, factor) = round.activate(&neuron);
+        for number in 0..readers.len() {
+            let (weight, sum) =
+                (Term::Step(1 + sources.len() + number), Term::Step(width + number));
+            round.push(Step::Fma([result, weight, sum], false));
+        }
+
+        let row = |(sum, value): (&Sum, usize)| {
+            let inward = sources.iter().map(|&it| sum.weight(it).unwrap_or(0.0) * values[it].1);
+            let outward = readers.iter().map(|it| it.weight(value).unwrap_or(0.0) * factor);
+            [sum.neuron.bias * sum.scale].into_iter().chain(inward).chain(outward).collect()
+        };
+        self.layer_loop = Some(LayerLoop {
+            rows: layer.iter().zip(own.clone()).map(row).collect(),
+            sources: sources.iter().map(|&it| values[it].0).collect(),
+            sums: readers.iter().map(|it| it.total).collect(),
+            round: round.list.split_off(inputs),
+        });
+        for (number, sum) in readers.iter_mut().enumerate() {
+            sum.total = self.push(Step::Looped(number));
+            sum.done = sum.neuron.links.partition_point(|link| link.0 < own.end);
+        }
+        for sum in readers.into_iter().filter(|it| it.clamps() && it.done == it.neuron.links.len())
+        {
+            sum.total =
+                self.push(Step::Fma([sum.total, Term::Constant(1.0), Term::Constant(0.0)], true));
+        }
     }
 
     /// Adds to each sum its links from these `sources`. A value is a term times a factor.
@@ -110,14 +200,13 @@ impl Steps {
             |sum: &Sum| sum.neuron.links.get(sum.done).is_some_and(|it| sources.contains(&it.0));
         while sums.iter().any(is_due) {
             for sum in sums.iter_mut().filter(|sum| is_due(sum)) {
-                let Neuron { activation, links, .. } = sum.neuron;
+                let links = &sum.neuron.links;
                 let (source, weight) = links[sum.done];
                 sum.done += 1;
-                let clamps = !matches!(activation, Activation::Linear | Activation::Sigmoid);
                 let weight = Term::Constant(weight * sum.scale * values[source].1);
                 let step = Step::Fma(
                     [values[source].0, weight, sum.total],
-                    clamps && sum.done == links.len(),
+                    sum.clamps() && sum.done == links.len(),
                 );
                 sum.total = self.push(step);
             }
@@ -181,5 +270,14 @@ impl<'a> Sum<'a> {
             Activation::Linear | Activation::Clamp => 1.0,
         };
         Self { neuron, scale, done: 0, total: Term::Constant(neuron.bias * scale) }
+    }
+
+    fn clamps(&self) -> bool {
+        !matches!(self.neuron.activation, Activation::Linear | Activation::Sigmoid)
+    }
+
+    /// That of its link from `value`, times `scale`.
+    fn weight(&self, value: usize) -> Option<f32> {
+        self.neuron.links.iter().find(|link| link.0 == value).map(|link| link.1 * self.scale)
     }
 }

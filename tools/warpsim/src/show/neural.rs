@@ -1,7 +1,7 @@
 //! What `neuralize` found, for people.
 
 use warpsim_experiments::methods::neural::files::{activation, topology};
-use warpsim_experiments::methods::neural::{Candidate, Chosen, Neuralizing, Ranked};
+use warpsim_experiments::methods::neural::{Candidate, Chosen, Neuralizing, Ranked, Surrogate};
 use warpsim_experiments::text::{counted, grouped};
 
 use super::safety::safeguards;
@@ -81,7 +81,7 @@ fn candidates(found: &Neuralizing) -> String {
         let gain = |factor: Option<f64>| factor.map_or("-".to_owned(), times);
         vec![
             lines(surrogate.cut.lines),
-            topology(network),
+            form(surrogate),
             activation(network).to_owned(),
             grouped(cost(it) as u64),
             if it.loss.is_finite() { loss(it.loss) } else { "-".to_owned() },
@@ -114,7 +114,7 @@ fn chosen(chosen: &Chosen, is_reseeded: bool) -> String {
         text += &format!(
             "  lines {}: {}, {}, from {} of {} passes; on held-out samples it loses {}\n",
             lines(it.cut.lines),
-            topology(network),
+            form(it),
             counted(network.weights() as u64, "weight"),
             grouped(it.samples.0 as u64),
             grouped(it.samples.1),
@@ -138,4 +138,8 @@ fn chosen(chosen: &Chosen, is_reseeded: bool) -> String {
         );
     }
     text
+}
+
+fn form(surrogate: &Surrogate) -> String {
+    topology(&surrogate.model.network) + if surrogate.is_looped { " looped" } else { "" }
 }

@@ -45,7 +45,15 @@ impl NeuralSearch<'_> {
 
     pub(super) fn replacements<'a>(&self, choice: &'a Choice) -> Vec<Replacement<'a>> {
         let falls_back = self.controls.fallback;
-        choice.iter().map(|it| Replacement { cut: &it.cut, model: &it.model, falls_back }).collect()
+        choice
+            .iter()
+            .map(|it| Replacement {
+                cut: &it.cut,
+                model: &it.model,
+                falls_back,
+                is_looped: it.is_looped,
+            })
+            .collect()
     }
 }
 

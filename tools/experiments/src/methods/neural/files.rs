@@ -1,7 +1,9 @@
 //! What `neuralize` writes beside the workload.
 
+use std::path::Path;
+
 use serde::Serialize;
-use warpsim_isa::Module;
+use warpsim_isa::{Module, SourceLine};
 use warpsim_rewrite::neural::{Replacement, cuda};
 use warpsim_train::{Model, Network};
 
@@ -20,7 +22,7 @@ pub fn all(controls: &Controls, searches: &[(Code, Neuralizing)]) -> [(&'static 
     });
     let chosen = Vec::from_iter(chosen);
     let header = "first_line,last_line,topology,activation,weights,instructions,networks,\
-                  sample_loss,loss,cycles,speedup,energy_gain,chosen\n";
+                  sample_loss,loss,cycles,speedup,energy_gain,chosen,looped\n";
     [
         ("network.cu", source(controls, &chosen)),
         ("weights.json", weights(&chosen)),
@@ -48,18 +50,26 @@ fn source(controls: &Controls, chosen: &[Placed<'_>]) -> String {
             .to_owned();
     for (module, Surrogate { cut, model, .. }) in chosen {
         let function = &module[cut.function].name;
-        let (replacement, (first, last)) =
-            (Replacement { cut, model, falls_back: controls.fallback }, cut.lines);
+        let (replacement, (first, last)) = (
+            Replacement { cut, model, falls_back: controls.fallback, is_looped: false },
+            cut.lines,
+        );
         let name = format!(
             "neural_{}_{first}",
             function.replace(|it: char| !it.is_ascii_alphanumeric(), "_")
         );
         text += &format!(
             "\n// Lines {first} to {last}, in {function}.\n{}",
-            cuda(&name, &replacement, module)
+            cuda(&name, &replacement, module, &text_of)
         );
     }
     text
+}
+
+/// The path is the compiler's word, and may name a pipe or a device on this host.
+fn text_of(place: SourceLine<'_>) -> Option<String> {
+    let bytes = Path::new(place.file).is_file().then(|| std::fs::read(place.file))?.ok()?;
+    String::from_utf8_lossy(&bytes).lines().nth(place.line as usize - 1).map(str::to_owned)
 }
 
 fn weights(chosen: &[Placed<'_>]) -> String {
@@ -90,13 +100,14 @@ fn weights(chosen: &[Placed<'_>]) -> String {
 /// Its cells are numbers and fixed words, which need no quoting.
 fn rows(found: &Neuralizing) -> String {
     let row = |candidate: &Candidate| {
-        let Surrogate { cut, model: Model { network, .. }, sample_loss, .. } = candidate.newest();
+        let Surrogate { cut, model: Model { network, .. }, sample_loss, is_looped, .. } =
+            candidate.newest();
         let timing = candidate.score.map_or(",,".to_owned(), |it| {
             format!("{},{},{}", it.cycles, it.speedup, it.energy_gain())
         });
         let is_chosen = found.chosen.as_ref().is_some_and(|it| it.is(candidate));
         format!(
-            "{},{},{},{},{},{},{},{sample_loss},{},{timing},{is_chosen}\n",
+            "{},{},{},{},{},{},{},{sample_loss},{},{timing},{is_chosen},{is_looped}\n",
             cut.lines.0,
             cut.lines.1,
             topology(network),

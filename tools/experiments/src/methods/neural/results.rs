@@ -14,11 +14,14 @@ use crate::subject::Shared;
 const MARGIN: f64 = 0.95;
 
 /// A trained network for a cut.
+#[derive(Clone)]
 pub struct Surrogate {
     /// The code that it replaces.
     pub cut: Cut,
     /// The network, with the coding of its inputs and outputs.
     pub model: Model,
+    /// Whether its largest layer is a loop.
+    pub is_looped: bool,
     /// That of the region's own outputs, on held-out samples.
     pub sample_loss: f64,
     /// The samples that were drawn, and the passes through the region that they were drawn from.
@@ -45,6 +48,14 @@ impl Candidate {
     /// The network that it adds to an earlier choice.
     pub fn newest(&self) -> &Surrogate {
         self.choice.last().expect("a candidate has a network")
+    }
+
+    /// With the looped form of its newest network, which computes the same.
+    pub(super) fn looped(&self) -> Self {
+        let mut looped = self.clone();
+        looped.choice.pop();
+        looped.choice.push(Arc::new(Surrogate { is_looped: true, ..self.newest().clone() }));
+        looped
     }
 
     pub(super) fn speedup(&self) -> f64 {

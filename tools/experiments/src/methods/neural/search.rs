@@ -168,11 +168,14 @@ pub fn search(
     })?;
 
     let rungs = rungs.into_iter().map(|rung| rung.1);
-    let candidates: Vec<_> = rungs.chain(pruned.into_iter().flatten()).collect();
+    let mut candidates: Vec<_> = rungs.chain(pruned.into_iter().flatten()).collect();
     // A network far larger than one that meets the limit cannot win, and is slow to simulate.
     let cost = |it: &Candidate| it.newest().model.network.instructions();
     let cheapest = candidates.iter().filter(|it| is_within(it)).map(cost).min();
     let most = cheapest.map_or(screened.budget() as usize, |cheapest| 2 * cheapest + 16);
+    let cached = settings.config.cached_instructions() as usize;
+    let overflowing = candidates.iter().filter(|it| is_within(it) && cost(it) > cached);
+    candidates.extend(overflowing.map(Candidate::looped).collect::<Vec<_>>());
     settings.workers.map("timing", &candidates, |candidate| {
         let is_timed = cost(candidate) <= most || cheapest == Some(cost(candidate));
         let score = is_timed.then(|| evaluator.score(&candidate.choice)).transpose();
@@ -299,6 +302,7 @@ impl Search<'_> {
         let surrogate = Surrogate {
             cut: cut.clone(),
             model: samples.problem.model(&trained.network),
+            is_looped: false,
             sample_loss: trained.loss,
             samples: (samples.count, samples.passes),
         };
