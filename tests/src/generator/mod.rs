@@ -212,7 +212,7 @@ impl Writer {
                 let may_exit = self.random.one_in(2);
                 self.statements(Context { may_exit, ..context });
             } else {
-                self.phase(Context { may_exit: !self.is_movable, ..context });
+                self.phase(Context { may_exit: true, ..context });
             }
         }
         self.statements(Context { may_exit: true, ..context });

@@ -2,6 +2,7 @@
 
 use warpsim_rewrite::recombine::Decline;
 use warpsim_tests::Case;
+use warpsim_tests::interpreter::interpret;
 
 use super::Subject;
 
@@ -79,4 +80,17 @@ fn the_cost_model_and_the_limits_decline_too() {
     };
     assert!(matches!(verdict(&with("%r3, 90", "%r3, 3")), Some(Decline::TooShort { .. })));
     assert_eq!(verdict(&with("%r1, %r0, 1", "%r1, %r0, 32")), Some(Decline::Convergent));
+}
+
+#[test]
+fn an_arm_that_may_return_is_recombined_before_a_barrier() {
+    let after =
+        "st.shared.u32 [word], 7; bar.sync 0; ld.shared.u32 %r4, [word]; add.u32 %r2, %r2, %r4;";
+    let arm = "setp.gt.u32 %p2, %r0, 200; @%p2 ret;";
+    let original = kernel(".shared .u32 word;", "", arm, after);
+    assert_eq!(verdict(&original), None);
+    let expected = interpret(&original.case).buffers;
+    for case in original.plans().iter().map(|plan| original.with(plan).case) {
+        case.assert_same_buffers("the interpreter", &interpret(&case).buffers, &expected);
+    }
 }

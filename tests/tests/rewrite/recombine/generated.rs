@@ -3,7 +3,7 @@
 
 use warpsim_rewrite::recombine::Layout;
 use warpsim_sim::Options;
-use warpsim_tests::generator::{generate, movable};
+use warpsim_tests::generator::{generate, movable, synchronising};
 use warpsim_tests::interpreter::interpret;
 use warpsim_tests::{Case, Random, config, seeds};
 
@@ -26,14 +26,14 @@ fn recombined(case: &Case, random: &mut Random) -> Option<(Case, Layout)> {
 }
 
 /// Returns the layouts of the programs that were recombined.
-fn assert_exact(cases: impl Iterator<Item = (u64, Case)>) -> Vec<Layout> {
+fn assert_exact(cases: impl Iterator<Item = (u64, Case)>, takes_any_data: bool) -> Vec<Layout> {
     let mut layouts = Vec::new();
     for (seed, mut case) in cases {
         let mut random = Random::new(seed);
         let Some((mut rewritten, layout)) = recombined(&case, &mut random) else { continue };
         layouts.push(layout);
         // Other data than the profile's, or the same word in every thread.
-        for buffer in &mut case.buffers {
+        for buffer in case.buffers.iter_mut().filter(|_| takes_any_data) {
             *buffer = if seed % 4 == 0 {
                 vec![seed as u8; buffer.len()]
             } else {
@@ -56,7 +56,7 @@ fn assert_exact(cases: impl Iterator<Item = (u64, Case)>) -> Vec<Layout> {
 fn most_movable_programs_are_recombined_and_keep_their_outputs() {
     let seeds = seeds(0, 50);
     let count = seeds.clone().count();
-    let layouts = assert_exact(seeds.map(|seed| (seed, movable(seed))));
+    let layouts = assert_exact(seeds.map(|seed| (seed, movable(seed))), true);
     let reserved = layouts.iter().filter(|&&layout| layout == Layout::Reserved).count();
     println!("{} of {count} were recombined, {reserved} with reserved warps", layouts.len());
     assert!(layouts.len() >= count * 2 / 5 && reserved >= count / 16);
@@ -66,9 +66,21 @@ fn most_movable_programs_are_recombined_and_keep_their_outputs() {
 fn other_programs_are_declined_or_keep_their_outputs() {
     let seeds = seeds(0, 80);
     let count = seeds.clone().count();
-    let layouts = assert_exact(seeds.map(|seed| (seed, generate(seed))));
+    let layouts = assert_exact(seeds.map(|seed| (seed, generate(seed))), true);
     println!("{} of {count} were recombined", layouts.len());
     assert!(layouts.len() >= count / 30);
+}
+
+#[test]
+fn programs_that_return_among_barriers_and_collectives_keep_their_outputs() {
+    let seeds = seeds(0, 200);
+    let count = seeds.clone().count();
+    let layouts = assert_exact(
+        seeds.map(|seed| (seed, synchronising(seed, [52, 70][seed as usize % 2]))),
+        false,
+    );
+    println!("{} of {count} were recombined", layouts.len());
+    assert!(layouts.len() >= count / 50);
 }
 
 #[test]

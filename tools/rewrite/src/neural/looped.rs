@@ -5,7 +5,7 @@ use warpsim_isa::{
     Access, Compare, Dest, Instruction, IntOp, LabelId, Module, Op, Operand, Space, Type, VarId,
 };
 
-use super::ptx::{compute, operand};
+use super::arithmetic::{compute, operand};
 use super::steps::{LayerLoop, Term};
 use crate::emit::Emitter;
 use Operand::{Imm, Reg};

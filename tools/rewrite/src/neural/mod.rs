@@ -4,6 +4,7 @@
 //! a choice of the values that a network takes and gives. A [`Recorder`] makes a module
 //! that samples those, and [`Neuralizer::inject`] one in which a trained model computes them.
 
+mod arithmetic;
 mod body;
 mod cleanup;
 mod cuda;

@@ -25,7 +25,7 @@ pub enum Decline {
     MeetsBefore(u32),
     #[error("a called function has a barrier, vote, shuffle or exit (line {0})")]
     MeetsInCall(u32),
-    #[error("threads may reach different barriers, or one apart, after line {0}")]
+    #[error("threads may reach different barriers after line {0}")]
     DivergentBarrier(u32),
     #[error("the call at line {0} depends on the thread that makes it")]
     Pinned(u32),

@@ -141,6 +141,23 @@ impl Graph {
         Some([meeting].into_iter().chain(ways_out).collect())
     }
 
+    /// For a branch whose threads either come to `barrier` or end: where the former meet, followed by
+    /// where the others part from them.
+    pub fn ends_before(&self, branch: usize, barrier: usize) -> Vec<usize> {
+        let sides = &self.successors[branch];
+        let (between, leads_there) =
+            (self.until(sides, &[barrier]), self.before(&[barrier], |_| true));
+        let is_on_every_way = |&join: &usize| {
+            between.has(join)
+                && self.predecessors[join].len() > 1
+                && !self.until(sides, &[join]).has(barrier)
+        };
+        let meeting = self.instructions().find(is_on_every_way).unwrap_or(barrier);
+        let arms = self.after(sides, |index| leads_there.has(index) && index != meeting);
+        let ways_out = self.frontier(arms.iter(), |index| !leads_there.has(index));
+        [meeting].into_iter().chain(ways_out).collect()
+    }
+
     /// The successors of `instructions` that `is_wanted` picks.
     pub fn frontier(
         &self,

@@ -31,6 +31,23 @@ impl<'a> Kernel<'a> {
         Op::Barrier { id: 0, aligned: self.module.version < (6, 0) }
     }
 
+    /// The barriers to which threads can come first from `branch`, if they come from several of its
+    /// sides before those meet. A `return` in an arm has that effect: it makes them meet only at the exit.
+    pub fn barriers_ahead(&self, branch: usize) -> Vec<usize> {
+        let Self { graph, body, .. } = self;
+        let is_barrier = |index| {
+            body.get(index).is_some_and(|it: &Instruction| matches!(it.op, Op::Barrier { .. }))
+        };
+        if !graph.sides(branch).iter().any(is_barrier) {
+            return Vec::new();
+        }
+        let between = graph.after(&graph.successors[branch], |index| !is_barrier(index));
+        let barriers = Vec::from_iter(graph.frontier(between.iter().chain([branch]), is_barrier));
+        let leads_there = graph.before(&barriers, |_| true);
+        let ways = graph.successors[branch].iter().filter(|&&it| leads_there.has(it));
+        if ways.count() > 1 { barriers } else { Vec::new() }
+    }
+
     /// The PTX line of an instruction; that of the last one for the exit.
     pub fn line(&self, index: usize) -> u32 {
         self.body.get(index).or(self.body.last()).map_or(0, |instruction| instruction.line)
@@ -77,10 +94,14 @@ fn keeps_uniform(function: &Function, instruction: &Instruction, is_race_free: b
     }
 }
 
-/// The registers that depend on the way from `branch`, where its ways meet.
+/// The registers that depend on the way from `branch`, where its ways meet or come to a barrier.
 fn merged_after(kernel: &Kernel, branch: usize) -> Vec<RegId> {
-    let live = kernel.regions.live_before(kernel.graph.meeting[branch]);
-    let sides = kernel.graph.sides(branch);
-    let written = sides.iter().flat_map(|index| kernel.body[index].writes());
-    written.filter(|register| live.binary_search(register).is_ok()).collect()
+    let graph = &kernel.graph;
+    let at = |meeting: usize| {
+        let live = kernel.regions.live_before(meeting);
+        let sides = graph.until(&graph.successors[branch], &[meeting]);
+        let written = sides.iter().flat_map(|index| kernel.body[index].writes());
+        Vec::from_iter(written.filter(|register| live.binary_search(register).is_ok()))
+    };
+    kernel.barriers_ahead(branch).into_iter().chain([graph.meeting[branch]]).flat_map(at).collect()
 }

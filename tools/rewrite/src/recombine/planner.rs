@@ -62,7 +62,10 @@ impl<'a> Planner<'a> {
             let ends = match leaves_loop && has_diverged {
                 // A loop that can be entered midway has no rounds, and so the branch has no arms.
                 true => graph.ends_of_round(root).unwrap_or_else(|| graph.successors[root].clone()),
-                false => vec![graph.meeting[root]],
+                false => match kernel.barriers_ahead(root)[..] {
+                    [barrier] if has_diverged => graph.ends_before(root, barrier),
+                    _ => vec![graph.meeting[root]],
+                },
             };
             let tree = Tree::new(kernel, profile, root, ends, has_diverged);
             covered.extend(tree.tests.iter().map(|(test, _)| *test));

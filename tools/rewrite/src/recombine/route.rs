@@ -49,16 +49,9 @@ pub struct Route {
 impl<'a> Rules<'a> {
     pub fn new(kernel: &'a Kernel<'a>) -> Result<Self, Decline> {
         let effects = effects::of_kernel(kernel.module, kernel.function)?;
-        let graph = &kernel.graph;
-        let barriers: Vec<_> = graph.instructions().filter(|&at| effects[at].is_barrier).collect();
-        if !barriers.is_empty() {
-            let leads_to_barrier = graph.before(&barriers, |_| true);
-            for branch in varying_branches(kernel, true) {
-                let ways = graph.successors[branch].iter().filter(|&&it| leads_to_barrier.has(it));
-                if ways.count() > 1 && graph.sides(branch).iter().any(|at| effects[at].is_barrier) {
-                    return Err(Decline::DivergentBarrier(kernel.line(branch)));
-                }
-            }
+        let mut varying = varying_branches(kernel, true).into_iter();
+        if let Some(branch) = varying.find(|&it| kernel.barriers_ahead(it).len() > 1) {
+            return Err(Decline::DivergentBarrier(kernel.line(branch)));
         }
         let mut named = kernel.body.iter().flat_map(variables);
         let has_frame = named.any(|id| kernel.module[id].space == Space::Local);
@@ -109,7 +102,10 @@ impl<'a> Rules<'a> {
         let parts_at_end = comes_again && ends.len() > 1;
         if parts_at_end {
             partings.push(start);
-        } else if ends.len() > 1 && !self.meet_again(&graph, ends) {
+        } else if ends.len() > 1
+            && graph.after(ends, |_| true).has(start)
+            && !self.meet_again(&graph, ends)
+        {
             return Err(Decline::LeavesLoop);
         }
         if is_grown {

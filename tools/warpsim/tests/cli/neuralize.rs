@@ -73,7 +73,7 @@ fn the_result_is_as_reported_and_holds_on_other_seeds() {
     assert!(report.contains(&claim) && loss <= 0.04 && before > 3 * after, "{report}");
     assert!(!sandbox.text("out/workload.ron").contains("registers: 26"));
     assert!(sandbox.text("out/network.cu").contains("__device__ inline void neural_kinematics_"));
-    assert_eq!(sandbox.text("out/candidates.csv").matches(",true\n").count(), 1);
+    assert_eq!(sandbox.text("out/candidates.csv").matches(",true,false\n").count(), 1);
     edit_both(&sandbox, "seed: 1", "seed: 77");
     assert!(compare(&sandbox, "angles").1 <= 0.04);
 }
