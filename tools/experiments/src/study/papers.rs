@@ -72,8 +72,8 @@ pub const PAPERS: [Paper; 5] = [
         authors: "Zou, Deng and Yao",
         claims: &[no_figures(RECOMBINATION)],
         reason: "The abstract has no figure to compare with. Moving threads takes tens of instructions and \
-            several barriers, so it pays only for long arms. Most workloads diverge by the trip counts of \
-            their loops, or in short arms, and are left as they are.",
+            several barriers, so it pays only for long arms and long, uneven loops. Most workloads have \
+            neither, and are left as they are.",
     },
     Paper {
         title: "Accelerating Divergent Applications on SIMD Architectures Using Neural Networks",

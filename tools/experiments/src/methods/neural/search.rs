@@ -174,7 +174,8 @@ pub fn search(
     let cheapest = candidates.iter().filter(|it| is_within(it)).map(cost).min();
     let most = cheapest.map_or(screened.budget() as usize, |cheapest| 2 * cheapest + 16);
     let cached = settings.config.cached_instructions() as usize;
-    let overflowing = candidates.iter().filter(|it| is_within(it) && cost(it) > cached);
+    let overflowing =
+        candidates.iter().filter(|it| is_within(it) && (cached + 1..=most).contains(&cost(it)));
     candidates.extend(overflowing.map(Candidate::looped).collect::<Vec<_>>());
     settings.workers.map("timing", &candidates, |candidate| {
         let is_timed = cost(candidate) <= most || cheapest == Some(cost(candidate));
