@@ -46,7 +46,7 @@ pub struct Space {
 /// One unit at work on some sites.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Part {
-    /// Indices into the sites of the [`Space`], in order.
+    /// The numbers of its sites among all that are searched, in order.
     pub sites: Vec<u32>,
     /// How hard it approximates there.
     pub setting: Setting,
