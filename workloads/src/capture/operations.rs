@@ -106,17 +106,19 @@ fn of_integers(op: IntOp, ty: Type, width: u32, operands: &[Operand], values: &[
     };
     let count = |at| literal(at).map(|it| it.min(64) as u32);
     let (a, any_signed) = (values[0], values.iter().any(|it| it.is_signed));
+    let addend =
+        |at| literal(at).map_or(values[at], |bits| Value::constant(unfolded(bits, width), width));
     let product = || match (literal(0), literal(1)) {
         (_, Some(factor)) => multiple(a, factor, width),
         (Some(factor), _) => multiple(values[1], factor, width),
         _ => arithmetic(&values[..2], width),
     };
     match (op, count(1)) {
-        (Add | AddSat, _) => sum(a, values[1], width),
-        (Sub | SubSat, _) => sum(a, values[1], width).signed(true),
+        (Add | AddSat, _) => sum(addend(0), addend(1), width),
+        (Sub | SubSat, _) => sum(addend(0), addend(1), width).signed(true),
         (Mul(Product::Low | Product::Wide) | Mul24(Product::Low), _) => product(),
         (Mad(Product::Low | Product::Wide) | Mad24(Product::Low), _) => {
-            sum(product(), values[2], width)
+            sum(product(), addend(2), width)
         }
         (Mul(_) | Mul24(_) | Mad(_) | Mad24(_) | MadHighSat | Mad24HighSat, _) => {
             arithmetic(values, width)
@@ -177,6 +179,13 @@ fn sum(a: Value, b: Value, width: u32) -> Value {
     }
 }
 
+/// A constant channel without the small offset that a compiler may have folded into it: `0xff000000 + (k + 1)`
+/// adds `0xff000001` to `k`.
+fn unfolded(addend: u64, width: u32) -> u64 {
+    let rounded = addend.wrapping_add(0x100) & !0x1FF & u64::MAX >> (64 - width);
+    if (16..64).contains(&rounded.trailing_zeros()) { rounded } else { addend }
+}
+
 /// A factor like 0x100 or 0x010101 puts a number into one channel or several.
 fn multiple(value: Value, factor: u64, width: u32) -> Value {
     let plain = arithmetic(&[value, Value::constant(factor, width)], width);
@@ -202,4 +211,25 @@ fn permuted(a: Value, b: Value, selector: u64) -> Value {
         _ => integer(8, true).shifted(8 * at),
     });
     bytes.fold(Value::constant(0, 32), Value::or)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_channel_is_seen_through_an_offset() {
+        let widths = |addend: i64| {
+            let operands = [Operand::Reg(warpsim_isa::RegId(0)), Operand::Imm(addend as u64)];
+            let values = [integer(32, false), Value::constant(addend as u64, 32)];
+            let sum = of_integers(IntOp::Add, Type::S32, 32, &operands, &values);
+            Vec::from_iter(sum.pieces(32).iter().map(|it| it.width))
+        };
+        for alpha in [-0x100_0000, -0x100_0000 + 1, -0x100_0000 - 1, 0xFF00_0003] {
+            assert_eq!(widths(alpha), [24, 8], "{alpha:x}");
+        }
+        for plain in [1, -1, 1_000_000] {
+            assert_eq!(widths(plain), [32], "{plain}");
+        }
+    }
 }
