@@ -2,7 +2,7 @@
 
 use warpsim_isa::{
     BoolOp, Compare, Dest, Function, Guard, Instruction, IntOp, Module, Op, Operand, RegId, Type,
-    VoteMode,
+    Variable, VoteMode,
 };
 
 /// Appends instructions to a list, with new registers of one function.
@@ -20,6 +20,12 @@ pub fn needs_members(module: &Module) -> bool {
         name.trim_end_matches(char::is_alphabetic).parse::<u32>().ok()
     };
     module.version >= (6, 4) && module.target.iter().filter_map(number).any(|number| number >= 70)
+}
+
+/// An array of bytes in `space`, such as `shared`, aligned for the widest access.
+pub fn byte_array(space: &str, name: &str, bytes: u64) -> Variable {
+    let text = format!(".version 7.0 .target sm_52 .{space} .align 16 .b8 {name}[{bytes}];");
+    warpsim_isa::parse(&text).expect("its size is within the limits").variables.remove(0)
 }
 
 impl Emitter<'_> {

@@ -18,10 +18,15 @@ pub(super) const MOST_REGISTERS: u32 = 63;
 /// The other inputs on which a choice must hold.
 const DRAWS: u64 = 2;
 
-/// The subject with other random inputs, if it has any, on which a choice must hold.
-pub(super) fn reseedings(subject: &dyn Subject, seed: u64) -> Vec<Shared> {
-    let draws = (1..=DRAWS).map(|draw| seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
-    draws.filter_map(|draw| subject.reseeded(draw)).collect()
+/// [`other_inputs`], with the random inputs of the subject drawn anew.
+pub(super) fn confirming_inputs(
+    subject: &dyn Subject,
+    (config, options): (&Config, &Options),
+    workers: &Workers,
+) -> Result<Vec<(Shared, Measurement)>, Failure> {
+    let draws = (1..=DRAWS).map(|draw| options.seed.wrapping_mul(DRAWS).wrapping_add(draw).max(1));
+    let reseeded = draws.filter_map(|draw| subject.reseeded(draw)).collect();
+    other_inputs(subject, reseeded, (config, options), workers)
 }
 
 /// The inputs on which a choice must hold, each with its baseline: those that the user gave, and those of

@@ -92,15 +92,13 @@ impl Subject for Program {
         bytes: usize,
         instrument: &dyn Fn(u64) -> String,
     ) -> Result<Vec<u8>, Stop> {
-        let mut options = options.clone();
-        (options.functional, options.max_cycles) = (true, None);
         // The run is not timed, so its registers need not be right.
         let needs = &|_: &str, registers| Needs { registers, block: None };
         let program =
             self.with(code, &Rewrite { ptx: &instrument(SAMPLES_ADDRESS), note: None, needs })?;
         let plan = Plan { sample_bytes: Some(bytes), ..Plan::default() };
         let Finished { mut log, outputs, .. } =
-            program.execute(new_gpu(config, &options)?, plan, None)?;
+            program.execute(new_gpu(config, options)?, plan, None)?;
         log.samples.resize(bytes, 0);
         outputs.map(|_| log.samples)
     }

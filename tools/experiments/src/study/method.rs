@@ -6,7 +6,7 @@ use warpsim_sim::approx::TerminationTarget;
 use super::settings::Study;
 use crate::failure::Failure;
 use crate::methods::by_module;
-use crate::methods::herding::HerdingSearch;
+use crate::methods::herding::herd;
 use crate::methods::neural::{Controls, NeuralSearch, Neuralizing};
 use crate::methods::recombination::recombine;
 use crate::methods::tuning::Tuner;
@@ -106,26 +106,9 @@ impl Method {
                     Tuner { workload, config: &config, options, workers, limit, budget }.tune()?;
                 tuning.chosen.map(|_| in_hardware(tuning.config))
             }
-            Kind::Herd => {
-                let search = |workload: &dyn Subject, code: &Code| {
-                    let herder = &code.herder(config);
-                    HerdingSearch {
-                        workload,
-                        code,
-                        herder,
-                        config,
-                        options,
-                        workers,
-                        limit,
-                        budget,
-                        is_plain: false,
-                    }
-                    .herd()
-                };
-                by_module(workload, (config, options), search, |it| it.workload.clone())?
-                    .rewritten
-                    .map(in_software)
-            }
+            Kind::Herd => herd(workload, (config, options), workers, limit, budget, false)?
+                .rewritten
+                .map(in_software),
             Kind::Recombine => {
                 let search = |it: &dyn Subject, code: &Code| {
                     recombine(it, code, config, options, workers, Default::default())

@@ -93,7 +93,7 @@ pub trait Subject: Send + Sync {
         Err(Stop::Refused(NO_VALUES.to_owned()))
     }
 
-    /// Runs it without timing, with the PTX that `instrument` gives for the address of a buffer of so many
+    /// Runs it under functional options, with the PTX that `instrument` gives for the address of a buffer of so many
     /// `bytes`. Returns what that has written to the buffer.
     fn sample(
         &self,

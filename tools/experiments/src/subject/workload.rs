@@ -101,9 +101,7 @@ impl Subject for Loaded {
         bytes: usize,
         instrument: &dyn Fn(u64) -> String,
     ) -> Result<Vec<u8>, Stop> {
-        let mut options = options.clone();
-        (options.functional, options.max_cycles) = (true, None);
-        let mut gpu = Gpu::with_options(config.clone(), options).map_err(Failure::from)?;
+        let mut gpu = Gpu::with_options(config.clone(), options.clone()).map_err(Failure::from)?;
         let buffer = gpu.memory_mut().allocate("samples", bytes);
         let buffer = buffer.map_err(|error| Stop::Refused(error.to_string()))?;
         // The run is not timed, so its blocks need only fit.

@@ -7,7 +7,7 @@ use warpsim_isa::{
 
 use super::arithmetic::{compute, operand};
 use super::steps::{LayerLoop, Term};
-use crate::emit::Emitter;
+use crate::emit::{Emitter, byte_array};
 use Operand::{Imm, Reg};
 
 /// The weights of one load.
@@ -23,12 +23,8 @@ pub fn declare(module: &mut Module, layer: &LayerLoop) -> VarId {
     };
     let bytes: Vec<_> = layer.rows.iter().flat_map(padded).flat_map(f32::to_le_bytes).collect();
     let id = VarId(module.variables.len() as u32);
-    let text = format!(
-        ".version 7.0 .target sm_52 .const .align 16 .b8 neural_weights_{}[{}];",
-        id.index(),
-        bytes.len()
-    );
-    let mut table = warpsim_isa::parse(&text).expect("a layer is small").variables.remove(0);
+    let mut table =
+        byte_array("const", &format!("neural_weights_{}", id.index()), bytes.len() as u64);
     table.init = bytes;
     module.variables.push(table);
     id

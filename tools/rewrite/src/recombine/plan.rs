@@ -6,6 +6,7 @@ use warpsim_isa::{FuncId, Function, Module};
 
 use super::decline::Decline;
 use super::limits::Shape;
+use crate::emit::byte_array;
 
 /// What the user can choose.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,11 +132,9 @@ impl Plan {
     /// `module`, for which it was made, with the new kernel. Copied instructions keep their lines,
     /// and new ones are on line 0, so the result can be recombined again.
     pub fn apply(&self, module: &Module) -> Module {
-        let declaration =
-            format!(".version 7.0 .target sm_52 .shared .align 16 .b8 x[{}];", self.shared_bytes);
-        let declared = warpsim_isa::parse(&declaration).expect("its size is within the limits");
-        let (mut memory, mut module) = (declared.variables[0].clone(), module.clone());
-        (memory.name, memory.owner) = ("recombination".to_owned(), Some(self.kernel));
+        let (mut memory, mut module) =
+            (byte_array("shared", "recombination", self.shared_bytes), module.clone());
+        memory.owner = Some(self.kernel);
         module.variables.push(memory);
         module.functions[self.kernel.index()] = self.function.clone();
         module

@@ -77,7 +77,8 @@ impl<'a> Planner<'a> {
                 && graph.successors[root].iter().any(|&side| !inner.has(side))
                 && uneven_loops.insert(inner.header)
             {
-                self.add_strips(&mut branch, inner);
+                let of_arms = (branch.model != Model::Loop).then_some(branch.plans);
+                branch.plans = best_first(of_arms.into_iter().chain([self.strip_plans(inner)]));
             }
             branches.push(branch);
         }
@@ -116,11 +117,11 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Adds the plans that gather the threads of a loop every few rounds.
-    fn add_strips(&self, branch: &mut Branch, inner: &Loop) {
-        let uneven = UnevenLoop::new(self.kernel, self.request.profile, inner);
-        let plans = uneven.strip_lengths().map(|length| {
-            self.rules.as_ref().map_err(|&decline| decline)?;
+    /// The plans that gather the threads of a loop every few rounds.
+    fn strip_plans(&self, inner: &Loop) -> Result<Vec<Plan>, Decline> {
+        let rules = self.rules.as_ref().map_err(|&decline| decline)?;
+        let uneven = UnevenLoop::new(self.kernel, self.request.profile, inner, &rules.varying);
+        best_first(uneven.strip_lengths().map(|length| {
             let StripMined { function, profile, site } =
                 uneven.strip_mined(length, self.request.shape);
             self.gain(&site, LEAST_COST, self.request.shape.warps())?;
@@ -132,9 +133,7 @@ impl<'a> Planner<'a> {
             let strips = Some(Strips { line: self.kernel.line(inner.header), rounds: length });
             let plans = planner.plans(&[site])?.into_iter();
             Ok(plans.map(|plan| Plan { strips, returns_at: None, ..plan }).collect())
-        });
-        let of_arms = Some(branch.plans.clone()).filter(|_| branch.model != Model::Loop);
-        branch.plans = best_first(of_arms.into_iter().chain(plans));
+        }))
     }
 
     fn plans(&self, sites: &[Site]) -> Result<Vec<Plan>, Decline> {

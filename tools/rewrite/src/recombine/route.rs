@@ -17,7 +17,7 @@ use super::profile::Profile;
 pub struct Rules<'a> {
     kernel: &'a Kernel<'a>,
     effects: Vec<Effects>,
-    varying: Vec<usize>,
+    pub varying: Vec<usize>,
     has_frame: bool,
 }
 
@@ -49,8 +49,10 @@ pub struct Route {
 impl<'a> Rules<'a> {
     pub fn new(kernel: &'a Kernel<'a>) -> Result<Self, Decline> {
         let effects = effects::of_kernel(kernel.module, kernel.function)?;
-        let mut varying = varying_branches(kernel, true).into_iter();
-        if let Some(branch) = varying.find(|&it| kernel.barriers_ahead(it).len() > 1) {
+        let splits = |&branch: &usize| kernel.barriers_ahead(branch).len() > 1;
+        if effects.iter().any(|it| it.is_barrier)
+            && let Some(branch) = varying_branches(kernel, true).into_iter().find(splits)
+        {
             return Err(Decline::DivergentBarrier(kernel.line(branch)));
         }
         let mut named = kernel.body.iter().flat_map(variables);

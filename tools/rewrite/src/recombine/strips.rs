@@ -17,7 +17,7 @@
 use warpsim_isa::{Compare, Function, IntOp, Op, Operand, Type};
 
 use super::graph::Loop;
-use super::kernel::{Kernel, varying_branches};
+use super::kernel::Kernel;
 use super::key::Key;
 use super::limits::{Shape, WARP};
 use super::profile::Profile;
@@ -56,16 +56,21 @@ pub struct StripMined {
 }
 
 impl<'a> UnevenLoop<'a> {
-    pub fn new(kernel: &'a Kernel<'a>, profile: &'a Profile, inner: &'a Loop) -> Self {
+    /// `varying` are the branches at which the threads of a block may part.
+    pub fn new(
+        kernel: &'a Kernel<'a>,
+        profile: &'a Profile,
+        inner: &'a Loop,
+        varying: &[usize],
+    ) -> Self {
         let outside = kernel.graph.predecessors[inner.header].iter().filter(|&&it| !inner.has(it));
         let entries: u64 = outside.map(|&from| profile.at(from).issues).sum();
         let rounds = profile.at(inner.header).issues.max(1) as f64;
         let work = profile.work(kernel.graph.instructions().filter(|&it| inner.has(it))) / rounds;
         let entries = (entries.max(profile.blocks).max(1) as f64).min(rounds);
         let outer = kernel.graph.loops_around(inner.header).first().map(|it| it.header);
-        let is_for_all = |&header: &usize| {
-            varying_branches(kernel, false).iter().all(|&it| !kernel.graph.sides(it).has(header))
-        };
+        let is_for_all =
+            |&header: &usize| varying.iter().all(|&it| !kernel.graph.sides(it).has(header));
         Self { kernel, profile, inner, outer: outer.filter(is_for_all), entries, rounds, work }
     }
 

@@ -32,9 +32,10 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self) -> Result<(), Failure> {
-        match &self.file {
-            Some(file) if Kind::of(file)? != Kind::Program => self.check_file(file),
-            file => {
+        let kind = self.file.as_deref().map(Kind::of).transpose()?;
+        match (&self.file, kind) {
+            (Some(file), Some(kind)) if kind != Kind::Program => self.check_file(file, kind),
+            (file, _) => {
                 let config = self.machine.load()?;
                 let (name, program) =
                     self.program.load(file.as_slice(), &ConfirmOptions::default())?.remove(0);
@@ -54,9 +55,9 @@ impl Check {
         ))
     }
 
-    fn check_file(&self, file: &Path) -> Result<(), Failure> {
+    fn check_file(&self, file: &Path, kind: Kind) -> Result<(), Failure> {
         let mut gpu = Gpu::new(self.machine.load()?)?;
-        let verdict = match Kind::of(file)? {
+        let verdict = match kind {
             Kind::Ptx => {
                 let ptx = PtxFile::read(file)?;
                 ptx.check(&mut gpu)?;

@@ -2,10 +2,8 @@
 
 use std::path::PathBuf;
 
-use warpsim_experiments::methods::by_module;
-use warpsim_experiments::methods::herding::HerdingSearch;
-use warpsim_experiments::subject::Code;
-use warpsim_experiments::{Failure, Subject};
+use warpsim_experiments::Failure;
+use warpsim_experiments::methods::herding::herd;
 
 use super::improving::{Task, TaskOptions, parse_loss};
 use crate::show::herding::summary;
@@ -34,24 +32,8 @@ impl Herd {
         task.require_exact_machine("herd")?;
         let (workers, folder) = &task.start(&[])?;
 
-        let (Task { config, options, .. }, limit, is_plain) = (&task, self.max_loss, self.plain);
-        let search = |workload: &dyn Subject, code: &Code| {
-            let herder = &code.herder(config);
-            HerdingSearch {
-                workload,
-                code,
-                herder,
-                config,
-                options,
-                workers,
-                limit,
-                budget: None,
-                is_plain,
-            }
-            .herd()
-        };
-        let found =
-            by_module(&*task.workload, (config, options), search, |it| it.workload.clone())?;
+        let (Task { config, options, .. }, limit) = (&task, self.max_loss);
+        let found = herd(&*task.workload, (config, options), workers, limit, None, self.plain)?;
         let pictures = task.pictures(&found, &found.searches[0].1.baseline.outputs)?;
         task.finish(folder, &found, (&pictures, &[]), |title, code, it| {
             summary(title, code, config, limit, it)

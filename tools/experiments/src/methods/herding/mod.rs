@@ -3,13 +3,18 @@
 mod search;
 mod trials;
 
-pub use trials::{Branch, Choice, Confirmation, Herding, HerdingSearch, Trial};
+use trials::HerdingSearch;
+pub use trials::{Branch, Choice, Confirmation, Herding, Trial};
 use warpsim_isa::safety::Place;
 use warpsim_rewrite::{Refusal, Rule};
+use warpsim_sim::{Config, Options};
 use warpsim_workloads::Outcome;
 
-use super::common::{default_budget, judged_baseline, other_inputs, require_exact, reseedings};
+use super::common::{confirming_inputs, default_budget, judged_baseline, require_exact};
+use super::modules::{ByModule, by_module};
 use crate::failure::Failure;
+use crate::subject::{Code, Subject};
+use crate::workers::Workers;
 use search::Search;
 
 /// The branches that are tried, from the one that diverged most often.
@@ -17,9 +22,27 @@ const BRANCHES: usize = 20;
 /// How many choices may fail on other inputs before the workload is left as it is.
 const ATTEMPTS: usize = 6;
 
+/// Herds each module of `subject` within the `limit` on its loss. The machine must be exact. A `budget` is
+/// the timed runs for each module, and with `is_plain` only a plain majority is tried.
+pub fn herd(
+    subject: &dyn Subject,
+    (config, options): (&Config, &Options),
+    workers: &Workers,
+    limit: f64,
+    budget: Option<usize>,
+    is_plain: bool,
+) -> Result<ByModule<Herding>, Failure> {
+    let search = |workload: &dyn Subject, code: &Code| {
+        let herder = &code.herder(config);
+        HerdingSearch { workload, code, herder, config, options, workers, limit, budget, is_plain }
+            .herd()
+    };
+    by_module(subject, (config, options), search, |it| it.workload.clone())
+}
+
 impl HerdingSearch<'_> {
     /// Finds the fastest choice of branches that stays within the limit, on other inputs too.
-    pub fn herd(&self) -> Result<Herding, Failure> {
+    fn herd(&self) -> Result<Herding, Failure> {
         require_exact("the config", self.config, "herd")?;
         let baseline = judged_baseline(self.workload, self.config, self.options)?;
         let branches = self.branches(&baseline.outcome);
@@ -64,11 +87,9 @@ impl HerdingSearch<'_> {
 
     /// Finds the fastest trial that also holds on other inputs.
     fn confirm(&self, trials: &[Trial]) -> Result<Confirmation, Failure> {
-        let (reseeded, machine) =
-            (reseedings(self.workload, self.options.seed), (self.config, self.options));
         let others = match trials.is_empty() {
             true => Vec::new(),
-            false => other_inputs(self.workload, reseeded, machine, self.workers)?,
+            false => confirming_inputs(self.workload, (self.config, self.options), self.workers)?,
         };
         let (mut rejected, mut most_loss) = (0, f64::INFINITY);
         for trial in trials {

@@ -69,12 +69,9 @@ fn record(
     share: f64,
 ) -> Result<Vec<u8>, Failure> {
     let instrument = |address| print(&recorder.instrument(&settings.code.module, address, share));
-    Ok(input.sample(
-        settings.code,
-        (settings.config, settings.options),
-        recorder.bytes(),
-        &instrument,
-    )?)
+    let mut options = settings.options.clone();
+    (options.functional, options.max_cycles) = (true, None);
+    Ok(input.sample(settings.code, (settings.config, &options), recorder.bytes(), &instrument)?)
 }
 
 /// What comes nearest to the metric of the workload's outputs.

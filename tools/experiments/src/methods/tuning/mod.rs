@@ -12,8 +12,7 @@ use warpsim_sim::{Config, Gpu, Options};
 use warpsim_workloads::{Measurement, Outputs, Picture};
 
 use super::common::{
-    default_budget, judged_baseline, other_inputs, pictures, require_approximation, reseedings,
-    tried,
+    confirming_inputs, default_budget, judged_baseline, pictures, require_approximation, tried,
 };
 use super::score::Score;
 use crate::failure::Failure;
@@ -146,11 +145,9 @@ impl Tuner<'_> {
 
         let mut candidates = front(&trials);
         candidates.retain(|(_, score)| score.loss <= self.limit);
-        let (reseeded, machine) =
-            (reseedings(self.workload, self.options.seed), (self.config, self.options));
         let others = match candidates.is_empty() {
             true => Vec::new(),
-            false => other_inputs(self.workload, reseeded, machine, self.workers)?,
+            false => confirming_inputs(self.workload, (self.config, self.options), self.workers)?,
         };
         let others = self.workers.map_quietly(&Vec::from_iter(&others), |&(other, baseline)| {
             Input::new(&**other, baseline.clone(), self.config, self.options.clone())
