@@ -12,6 +12,9 @@ pub type Pc = u32;
 /// The `stop` of a group that has nowhere to reconverge.
 pub const NOWHERE: Pc = Pc::MAX;
 
+/// The most shared memory of a block.
+pub(crate) const MAX_SHARED_BYTES: u64 = 1 << 20;
+
 /// A kernel followed by the device functions that it can reach. It starts at pc 0, and every
 /// path ends in a [`Flow::Exit`].
 #[derive(Clone, Debug)]

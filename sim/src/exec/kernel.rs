@@ -164,8 +164,6 @@ impl Ranks {
     }
 }
 
-pub(super) const MAX_SHARED_BYTES: u64 = 1 << 20;
-
 /// An instruction on a texture or surface. Operations name it by its index in the kernel.
 #[derive(Clone, Copy)]
 pub(super) enum TextureOp {

@@ -107,6 +107,10 @@ impl<'a> Job<'a> {
         }
     }
 
+    pub fn approximates(&self) -> bool {
+        self.execution().is_some_and(|it| it.approximation.is_some())
+    }
+
     /// The text that the lines of its program refer to.
     pub fn module(&self) -> &Module {
         match &self.work {

@@ -25,6 +25,8 @@ pub struct KernelShape {
     pub blocks_per_sm: usize,
     pub registers: u32,
     pub shared_bytes: u32,
+    /// Whether an approximating unit acts. Those look after one block at a time.
+    pub approximates: bool,
 }
 
 pub struct KernelContext {

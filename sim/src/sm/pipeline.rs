@@ -51,6 +51,11 @@ impl BankMap {
         Self { shifts, first_shift: shifts.trailing_zeros() as u8 }
     }
 
+    /// For the threads of both.
+    pub fn union(self, other: Self) -> Self {
+        Self { shifts: self.shifts | other.shifts, ..self }
+    }
+
     /// Unless `GENERAL`, the threads must be of one warp.
     #[inline]
     pub fn apply<const GENERAL: bool>(&self, banks: BankPattern) -> Banks {

@@ -30,7 +30,6 @@ pub fn cycle_of(stamp: Stamp) -> Cycle {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Load<const N: usize> {
     pub pc: Pc,
-    pub block: u8,
     pub is_atomic: bool,
     /// The slots whose scoreboards wait for it.
     pub slots: SlotSet<N>,

@@ -91,10 +91,10 @@ pub struct Interval {
 #[derive(Clone, Debug, Default)]
 pub struct Computed {
     pub access: Access,
-    /// Of a regrouped warp only: the threads whose guard held, and the number within its block of
-    /// the thread in each lane of `access`.
+    /// Of a regrouped warp only: the threads whose guard held, and for each lane of `access` the
+    /// place of its block and the number of its thread.
     pub taken: Threads,
-    pub lane_threads: [u16; WARP_SIZE],
+    pub lane_threads: [(u8, u16); WARP_SIZE],
     /// The access of one of its home warps.
     pub part: Access,
 }
@@ -130,6 +130,8 @@ pub struct Sm<const N: usize> {
     /// Space for the work of one instruction.
     pub(super) computed: Computed,
     pub(super) assignments: Vec<Assignment>,
+    /// By pc: see [`Block::pooled_threads`](crate::policy::divergence::Block::pooled_threads).
+    pub(super) pooled_threads: Vec<u32>,
     /// Whether it has had a block since the GPU was last idle.
     pub(super) is_started: bool,
     policies: Arc<Policies>,
@@ -173,6 +175,7 @@ impl<const N: usize> Sm<N> {
             events: Events::default(),
             computed: Computed::default(),
             assignments: Vec::new(),
+            pooled_threads: Vec::new(),
             is_started: true,
             policies: Arc::clone(policies),
         }

@@ -58,6 +58,7 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
         (Arc::new(config.sm_spec()), Arc::new(config.test_policies()), Code::default());
     let mechanism = || policies.build(config.divergence.mechanism, 0);
     let shape = KernelShape {
+        approximates: false,
         number: 1,
         index: 0,
         base: 0,

@@ -83,12 +83,24 @@ impl Slot {
 
 const _: () = assert!(size_of::<Slot>() == 64);
 
+/// Threads that run in a slot of another block.
+pub struct Guest {
+    /// Their block slot, their block's place among those of its kernel, and the slot that they keep in it.
+    pub block: usize,
+    pub place: usize,
+    pub index: usize,
+    pub threads: Threads,
+    /// Those whose guard held for the last instruction.
+    pub taken: Threads,
+}
+
 pub struct Warps<const N: usize> {
     pub slots: [[Slot; 64]; N],
     /// When the buffer of each has been decoded.
     pub decoded: [[Cycle; 64]; N],
     /// The threads in each slot.
     pub threads: Vec<Threads>,
+    pub guests: Vec<Vec<Guest>>,
     /// Slots that hold threads.
     pub live: SlotSet<N>,
     /// Empty slots of warps that have not exited: their threads wait, or run elsewhere.
@@ -116,6 +128,7 @@ impl<const N: usize> Warps<N> {
             slots: [[Slot::UNUSED; 64]; N],
             decoded: [[0; 64]; N],
             threads: Vec::new(),
+            guests: Vec::new(),
             live: none,
             vacant: none,
             ready: none,

@@ -87,7 +87,7 @@ fn assert_all_were_at_work(totals: &Totals, baseline: u64) {
     }
     assert!(pwr.warp_instructions < baseline && tbc.warp_instructions < baseline);
     assert!(pwr.regroup_declined_full > 0 && pwr.regroup_declined_wide > 0);
-    assert!(dual_path.dual_paths > 0);
+    assert!(dual_path.dual_paths > 0 && dwf.regroup_guest_paths > 0);
     assert_eq!(dual_path.warp_instructions, baseline);
 }
 

@@ -210,6 +210,29 @@ fn dwf_merges_threads_that_come_at_different_times_only_if_it_holds_them() {
 }
 
 #[test]
+fn dwf_forms_one_warp_of_the_threads_of_four_blocks() {
+    // Block b is one warp, whose lanes 8 b to 8 b + 7 are thin. They load their own word of shared memory.
+    let path = additions("%r5", PATH);
+    let body = format!(
+        ".shared .u32 word; mov.u32 %r1, %ctaid.x; st.shared.u32 [word], %r1;
+        mov.u32 %r2, %tid.x; shr.u32 %r3, %r2, 3; setp.ne.u32 %p0, %r1, %r3; @%p0 bra JOIN;
+        ld.shared.u32 %r5, [word]; {path} st.global.u32 [%rd1], %r5;
+        JOIN:"
+    );
+    let on = |sms: &str| {
+        Case::kernel(4, 32, &body)
+            .simulate_warm(&pinned("gtx480-dwf", &[&format!("sm.count={sms}")]))
+    };
+    let (together, apart) = (on("1"), on("4"));
+    assert_eq!(together.words()[..32], Vec::from_iter((0..32).map(|lane| lane / 8 + PATH as u32)));
+    let (together, apart) = (together.stats.counters, apart.stats.counters);
+    assert_eq!(apart.warp_instructions - together.warp_instructions, 3 * (PATH + 2));
+    assert_eq!((together.regroup_guest_paths, apart.regroup_guest_paths), (3, 0));
+    // The four words lie in one bank.
+    assert_eq!((together.shared_bank_conflicts, apart.shared_bank_conflicts), (3, 0));
+}
+
+#[test]
 fn the_predictor_of_tbc_lets_warps_pass_where_compaction_cannot_pay() {
     let formed = |case: Case, predictor: bool| {
         let settings = [&format!("divergence.tbc.predictor={predictor}"), "sm.blocks=1"];

@@ -186,6 +186,7 @@ counters! {
         true regroup_declined_full "paths" "Those that found the table full."
         true regroup_declined_synchronising "branches" "Divergent branches left to the stack, since their region is not free."
         true regroup_warps "warps" "Warps that were formed."
+        true regroup_guest_paths "paths" "Times that threads filled lanes in a warp of another block."
         true regroup_wait_cycles "cycles" "Cycles that warps waited for company, summed over warps."
         true regroup_lane_conflicts "lanes" "Lanes left empty in a forming warp, although a thread whose own lane was taken could have filled them."
         true dual_paths "paths" "Paths that started while another of their warp was running."

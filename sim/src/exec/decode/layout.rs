@@ -7,7 +7,7 @@
 use super::allocation::Allocation;
 use super::calls::CallGraph;
 use crate::base::error::Error;
-use crate::exec::kernel::MAX_SHARED_BYTES;
+use crate::base::program::MAX_SHARED_BYTES;
 use crate::exec::lane_fault::Target;
 use crate::exec::memory::Buffer;
 use crate::exec::registers::PhysicalRegister;

@@ -13,8 +13,8 @@ mod passing;
 mod polls;
 mod stretches;
 
+pub(super) use crate::base::program::MAX_SHARED_BYTES;
 pub(super) use crate::exec::kernel::LaunchWord;
-pub(super) use crate::exec::kernel::MAX_SHARED_BYTES;
 pub(super) use crate::exec::kernel::Ranks;
 pub(super) use builder::Builder;
 pub(super) use calls::{function_address, has_body};

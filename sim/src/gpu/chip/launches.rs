@@ -62,6 +62,7 @@ impl<const N: usize> Chip<N> {
                 as usize,
             registers: occupancy.block_registers,
             shared_bytes: occupancy.shared_bytes,
+            approximates: job.approximates(),
         };
         if work.queue.running.is_empty() {
             self.code = Default::default();

@@ -1,7 +1,8 @@
 //! Dynamic warp formation (Fung et al., 2007): a pool makes new warps of threads at the same pc.
 //!
 //! Once a warp has diverged, its threads have no stack and do not reconverge by rule. They pass
-//! through the pool at every branch and label, and there join whoever waits at the same pc. The
+//! through the pool at every branch and label, and there join whoever waits at the same pc. Each block
+//! keeps its part of the SM's pool, and a warp that leaves one part fills its lanes from the others. The
 //! pool issues all warps at the pc with most threads, and holds the others while the SM has enough to
 //! do, which is what lets them fill. Threads go home only before code that needs their home warp.
 
@@ -17,7 +18,7 @@ use std::collections::BTreeMap;
 settings! {
     /// Dynamic warp formation.
     pub struct DwfConfig {
-        /// Warps of a block's pool that can be looked up and joined: the newest so many.
+        /// Warps of a block's part of the pool that can be looked up and joined: the newest so many.
         lookup_entries: u32 = 16, in 1..=1024;
         /// Partial warps wait for company while their SM has so many warps that can run.
         min_busy_warps: u32 = 16, in 0..=128;
@@ -56,6 +57,8 @@ pub struct Dwf {
     running: Vec<Place>,
     /// The slots that hold a warp from the pool.
     formed: u64,
+    /// Those of them whose threads run in a warp of another block.
+    guests: u64,
     /// Each chain of calls so far: its last return address, and the chain before.
     calls: Vec<(Pc, Option<usize>)>,
     call_numbers: BTreeMap<(Pc, Option<usize>), usize>,
@@ -74,6 +77,7 @@ impl Policy for Dwf {
             pool: Vec::new(),
             running: Vec::new(),
             formed: 0,
+            guests: 0,
             calls: Vec::new(),
             call_numbers: BTreeMap::new(),
         }
@@ -116,6 +120,7 @@ impl Dwf {
         if threads.is_empty() || place.pc == place.home && place.call.is_none() {
             return self.homes.give_back(&threads);
         }
+        block.pooled_threads()[place.pc as usize] += threads.count();
         let (now, permutation, counters) = (block.now(), block.permutation(), block.counters());
         counters.regroup_paths += 1;
         counters.table_accesses += 1;
@@ -128,24 +133,18 @@ impl Dwf {
     }
 
     /// The next warp to leave the pool: one that is full or due. Without one, and unless they `may_wait`,
-    /// those at the pc with most threads become due.
-    fn choose(&mut self, may_wait: bool, now: Cycle) -> Option<usize> {
+    /// those become due at whose pc the SM has most threads.
+    fn choose(&mut self, may_wait: bool, block: &mut Block<'_>) -> Option<usize> {
         let is_ready = |it: &PoolWarp| it.is_due || it.warp.count() == WARP_SIZE as u32;
         self.pool.iter().position(is_ready).or_else(|| {
             let oldest = self.pool.first()?;
-            let pc = if now - oldest.since >= self.config.timeout.into() {
+            let pc = if block.now() - oldest.since >= self.config.timeout.into() {
                 oldest.place.pc
             } else if may_wait {
                 return None;
             } else {
-                let threads_at = |&pc: &Pc| {
-                    self.pool
-                        .iter()
-                        .filter(|it| it.place.pc == pc)
-                        .map(|it| it.warp.count())
-                        .sum::<u32>()
-                };
-                self.pool.iter().rev().map(|it| it.place.pc).max_by_key(threads_at)?
+                let pcs = self.pool.iter().rev().map(|it| it.place.pc);
+                pcs.max_by_key(|&pc| block.pooled_threads()[pc as usize])?
             };
             self.pool.iter_mut().for_each(|it| it.is_due = it.place.pc == pc);
             self.pool.iter().position(is_ready)
@@ -155,23 +154,36 @@ impl Dwf {
     /// Fills free slots from the pool, the `preferred` ones first. `busy` slots of the SM can run.
     fn issue(&mut self, preferred: u64, mut busy: u32, block: &mut Block<'_>) {
         while let Some(slot) = block.free_slot(preferred) {
-            let others_come = self.formed != 0 || self.homes.running_warps(block) != 0;
-            let Some(index) =
-                self.choose(others_come && busy >= self.config.min_busy_warps, block.now())
+            let others_come = self.formed != 0
+                || self.homes.running_warps(block) != 0
+                || block.other_blocks_run();
+            let Some(index) = self.choose(others_come && busy >= self.config.min_busy_warps, block)
             else {
                 break;
             };
             let PoolWarp { place, warp, since, .. } = self.pool.remove(index);
             block.counters().regroup_warps += 1;
             block.counters().regroup_wait_cycles += block.now() - since;
-            let label = block.control_flow().next_label(place.pc);
-            let stop = if place.home > place.pc { label.min(place.home) } else { label };
-            block.run(slot, *warp.threads(), place.pc, stop);
-            self.running[slot] = place;
-            (self.formed, busy) = (self.formed | 1 << slot, busy + 1);
+            let stop = self.leave_pool(slot, place, warp.threads(), block);
+            block.run_open(slot, *warp.threads(), place.pc, stop);
+            busy += 1;
         }
         let is_holding = !self.pool.is_empty() && block.free_slots() != 0;
         block.wake_at(is_holding.then(|| block.now() + RECHECK));
+    }
+
+    /// Returns where the threads come back.
+    fn leave_pool(
+        &mut self,
+        slot: usize,
+        place: Place,
+        threads: &Threads,
+        block: &mut Block<'_>,
+    ) -> Pc {
+        block.pooled_threads()[place.pc as usize] -= threads.count();
+        (self.running[slot], self.formed) = (place, self.formed | 1 << slot);
+        let label = block.control_flow().next_label(place.pc);
+        if place.home > place.pc { label.min(place.home) } else { label }
     }
 }
 
@@ -198,12 +210,35 @@ impl Divergence for Dwf {
             }
         }
         self.homes.resume(block);
+        if self.guests >> slot & 1 != 0 {
+            // The threads of the other blocks in that warp have yet to come to the pool.
+            self.guests &= !(1 << slot);
+            return block.wake_at(Some(block.now() + 1));
+        }
         // The slot that has just been left still counts as busy.
         self.issue(1 << slot, block.busy_slots().saturating_sub(1), block);
     }
 
     fn wake(&mut self, block: &mut Block<'_>) {
         self.issue(0, block.busy_slots(), block);
+    }
+
+    fn join(&mut self, pc: Pc, occupied: LaneMask, block: &mut Block<'_>) {
+        let first_listed = self.pool.len().saturating_sub(self.config.lookup_entries as usize);
+        let listed = &mut self.pool[first_listed..];
+        let place = listed.iter().map(|it| it.place).find(|place| place.pc == pc);
+        let (Some(place), Some(slot)) = (place, block.free_slot(0)) else { return };
+        let mut joined = FormingWarp::around(occupied);
+        for waiting in listed.iter_mut().filter(|it| it.place == place) {
+            joined.take_from_warp(&mut waiting.warp, block.permutation());
+        }
+        self.pool.retain(|it| it.warp.count() > 0);
+        block.counters().table_accesses += 1;
+        if !joined.threads().is_empty() {
+            let stop = self.leave_pool(slot, place, joined.threads(), block);
+            block.run(slot, *joined.threads(), pc, stop);
+            self.guests |= 1 << slot;
+        }
     }
 
     fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {

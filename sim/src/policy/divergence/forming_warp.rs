@@ -13,12 +13,17 @@ pub struct FormingWarp {
 }
 
 impl FormingWarp {
+    /// One without threads, in which these hardware lanes are taken already.
+    pub fn around(occupied: LaneMask) -> Self {
+        Self { threads: Threads::default(), occupied }
+    }
+
     /// The threads so far.
     pub fn threads(&self) -> &Threads {
         &self.threads
     }
 
-    /// How many they are.
+    /// How many lanes are taken.
     pub fn count(&self) -> u32 {
         self.occupied.count_ones()
     }
@@ -37,6 +42,12 @@ impl FormingWarp {
             pool.set(warp, pool.lanes(warp) & !lanes);
             self.threads.set(warp, self.threads.lanes(warp) | lanes);
         }
+    }
+
+    /// The same from another forming warp.
+    pub fn take_from_warp(&mut self, other: &mut Self, permutation: LanePermutation) {
+        other.occupied &= self.occupied;
+        self.take_from(&mut other.threads, permutation);
     }
 
     /// Fills the `waiting` warps in turn with the threads of one warp, and counts the conflicts.

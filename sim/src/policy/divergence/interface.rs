@@ -28,6 +28,12 @@ pub trait Divergence: Send {
         let _ = block;
     }
 
+    /// Another block has called [`Block::run_open`] for a warp at `pc` whose hardware lanes `occupied` are taken.
+    /// One call of [`Block::run`] at that pc adds threads in the other lanes. Their event may come before their `stop`.
+    fn join(&mut self, pc: Pc, occupied: LaneMask, block: &mut Block<'_>) {
+        let _ = (pc, occupied, block);
+    }
+
     /// Where the lanes of a home warp will go on. A collective waits for any that are left out, and the
     /// message of a run that has to stop lacks them.
     fn positions(&self, warp: usize) -> Vec<(Pc, LaneMask)> {
@@ -107,6 +113,8 @@ pub(crate) struct Assignment {
     pub pc: Pc,
     pub stop: Pc,
     pub threads: Threads,
+    /// Whether threads of other blocks may join them.
+    pub is_open: bool,
 }
 
 /// A block, during one call of its mechanism.
@@ -116,6 +124,8 @@ pub struct Block<'a> {
     pub(crate) warps: &'a [LaneMask],
     pub(crate) at_barrier: WarpMask,
     pub(crate) busy_slots: u32,
+    pub(crate) other_blocks_run: bool,
+    pub(crate) pooled_threads: &'a mut [u32],
     pub(crate) control_flow: &'a ControlFlow,
     pub(crate) permutation: LanePermutation,
     pub(crate) free_slots: u64,
@@ -143,6 +153,17 @@ impl<'a> Block<'a> {
     /// How many slots of the whole SM hold threads that wait neither for memory nor at a barrier.
     pub fn busy_slots(&self) -> u32 {
         self.busy_slots
+    }
+
+    /// Whether another block of the SM has threads in a slot that do not wait at a barrier.
+    pub fn other_blocks_run(&self) -> bool {
+        self.other_blocks_run
+    }
+
+    /// A count for each pc that the kernel's blocks on this SM share, for the threads that wait there. A
+    /// block must take off what it has added before it ends.
+    pub fn pooled_threads(&mut self) -> &mut [u32] {
+        self.pooled_threads
     }
 
     /// The kernel's branches and their regions.
@@ -189,7 +210,14 @@ impl<'a> Block<'a> {
             self.check_lanes(&threads);
         }
         self.free_slots &= !(1 << slot);
-        self.assignments.push(Assignment { slot, pc, stop, threads });
+        self.assignments.push(Assignment { slot, pc, stop, threads, is_open: false });
+    }
+
+    /// As [`Self::run`], and the kernel's other blocks on the SM may [join](Divergence::join) the warp. Its event
+    /// may then come before `stop`. The code must be [free](super::Region::is_free).
+    pub fn run_open(&mut self, slot: usize, threads: Threads, pc: Pc, stop: Pc) {
+        self.run(slot, threads, pc, stop);
+        self.assignments.last_mut().expect("it was just added").is_open = true;
     }
 
     fn check_lanes(&self, threads: &Threads) {

@@ -108,16 +108,17 @@ pub struct LocalLayout<'a> {
     /// The launch's place among the running ones, each of which has a region to itself.
     pub kernel: u64,
     pub chip_threads: u64,
-    /// The number, among those, of the block's first thread.
+    /// The number, among those, of the SM's first thread, and how far apart its blocks lie.
     pub first_thread: u64,
+    pub block_distance: u64,
     pub threads: LaneThreads<'a>,
 }
 
-/// Which thread of its block each lane of an access belongs to.
+/// Whose each lane of an access is: the place of the block, and the thread within that.
 #[derive(Clone, Copy, Debug)]
 pub enum LaneThreads<'a> {
-    Warp(u8),
-    Regrouped(&'a [u16; WARP_SIZE]),
+    Warp { place: u8, warp: u8 },
+    Regrouped(&'a [(u8, u16); WARP_SIZE]),
 }
 
 #[derive(Clone, Debug)]
@@ -231,11 +232,15 @@ impl Coalescer {
                 // Lanes that are not local hold anything, so nothing here may overflow.
                 let offset =
                     u64::from(access.addresses[if access.uniform { 0 } else { lane }] as u32);
+                let (place, thread) = match local.threads {
+                    LaneThreads::Warp { place, warp } => {
+                        (place, (usize::from(warp) * WARP_SIZE + lane) as u16)
+                    }
+                    LaneThreads::Regrouped(threads) => threads[lane],
+                };
                 let thread = local.first_thread
-                    + match local.threads {
-                        LaneThreads::Warp(warp) => (usize::from(warp) * WARP_SIZE + lane) as u64,
-                        LaneThreads::Regrouped(threads) => threads[lane].into(),
-                    };
+                    + u64::from(place) * local.block_distance
+                    + u64::from(thread);
                 LOCAL_BASE
                     + local.kernel * LOCAL_REGION
                     + WORD_BYTES * ((offset / WORD_BYTES + word) * local.chip_threads + thread)
@@ -256,7 +261,8 @@ mod tests {
             kernel: 0,
             chip_threads: 1024,
             first_thread: 64,
-            threads: LaneThreads::Warp(1),
+            block_distance: 0,
+            threads: LaneThreads::Warp { place: 0, warp: 1 },
         };
         let routes = coalescer.plan_requests(
             &AccessOp::new(&crate::Config::gtx480().sm_spec(), OpClass::Memory(op)),

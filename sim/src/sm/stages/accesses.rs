@@ -108,10 +108,14 @@ impl<const N: usize> Sm<N> {
             let (sms, kernel) = (config.sm.count as usize, &resident.kernel);
             let block_threads = kernel.warp_lanes.len() * WARP_SIZE;
             LocalLayout {
+                block_distance: (block_threads * sms) as u64,
                 kernel: kernel.shape.index as u64,
                 chip_threads: (block_threads * kernel.shape.blocks_per_sm * sms) as u64,
-                first_thread: (block_threads * (sm + sms * resident.place)) as u64,
-                threads: home.map_or(LaneThreads::Regrouped(lane_threads), LaneThreads::Warp),
+                first_thread: (block_threads * sm) as u64,
+                threads: match home {
+                    Some(warp) => LaneThreads::Warp { place: resident.place as u8, warp },
+                    None => LaneThreads::Regrouped(lane_threads),
+                },
             }
         };
         let issued = Issued { block, cause, op: access_op, access: &self.computed.access, start };
@@ -153,10 +157,12 @@ impl<const N: usize> Sm<N> {
                 }
                 let is_atomic =
                     self.code.details[op.pc as usize].access.memory.kind == AccessKind::Atomic;
-                let (pc, block) = (op.pc, self.slot(slot).block);
                 self.scoreboard.loads[number as usize] =
-                    Load { pc, block, is_atomic, slots: SlotSet::NONE };
+                    Load { pc: op.pc, is_atomic, slots: SlotSet::NONE };
                 self.await_load(slot, number);
+                if self.slot(slot).home.is_none() {
+                    self.share_load(slot, number);
+                }
             }
         }
     }

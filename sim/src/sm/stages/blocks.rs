@@ -55,7 +55,7 @@ impl<const N: usize> Sm<N> {
         self.schedulers.start_block(block.slots);
         self.tell_of_block(block_slot, now, Event::BlockStart);
         self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.start(block));
-        self.place_assignments(block_slot);
+        self.place_assignments(block_slot, now, tally);
     }
 
     /// Makes the SM's tables fit a kernel.
@@ -70,6 +70,7 @@ impl<const N: usize> Sm<N> {
         (self.moves_threads, self.needs_uniform_branches) =
             (kernel.moves_threads, kernel.needs_uniform_branches);
         self.code = code.clone();
+        self.pooled_threads.resize(self.pooled_threads.len().max(code.ops.len()), 0);
     }
 
     fn make_block_slot(
@@ -116,6 +117,7 @@ impl<const N: usize> Sm<N> {
                 .for_each(|slot| self.slot_mut(slot).row = self.scoreboard.row(slot));
         }
         self.warps.threads.resize(self.warps.threads.len().max(end), Threads::default());
+        self.warps.guests.resize_with(self.warps.threads.len(), Vec::new);
         let (base, kernel, block) = (shape.base, shape.index as u8, block_slot as u8);
         for (index, slot) in (0..).zip(slots.iter()) {
             let (row, state) = (self.scoreboard.row(slot), self.slot_mut(slot));
@@ -175,6 +177,15 @@ impl<const N: usize> Sm<N> {
     fn end_block(&mut self, block_slot: usize, now: Cycle) {
         self.tell_of_block(block_slot, now, Event::BlockEnd);
         self.blocks.release(block_slot, now);
+        if self.moves_threads {
+            // Threads that were guests may have exited before a load of their host has returned.
+            self.blocks.slots[block_slot].handover.pending.clear();
+            for slot in self.blocks.slots[block_slot].slots.iter() {
+                if self.slot(slot).loads > 0 {
+                    self.clear_scoreboard(slot);
+                }
+            }
+        }
         if self.is_empty() {
             (self.blocks.empty_since, self.blocks.next_timer) = (now + 1, NEVER);
             self.load_store.invalidate_l1d(now);

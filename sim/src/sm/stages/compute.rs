@@ -2,7 +2,7 @@
 
 use crate::base::cycle::Cycle;
 use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::base::program::Pc;
+use crate::base::program::{MAX_SHARED_BYTES, Pc};
 use crate::base::source::{Run, Source};
 use crate::base::stats::Tally;
 use crate::base::threads::Threads;
@@ -76,35 +76,40 @@ impl<const N: usize> Sm<N> {
         now: Cycle,
         (source, device): (&mut S, &S::Device),
     ) -> Outcome<LaneMask> {
-        let (block_slot, permutation) =
-            (self.slot(slot).place.into(), self.config.lane_permutation);
+        let (host, permutation) =
+            (usize::from(self.slot(slot).place), self.config.lane_permutation);
         let last = &self.code.ops[(self.slot(slot).base + pcs.end()) as usize];
         let is_memory = usize::from(last.needs.pipe) == LOAD_STORE;
         let Computed { access, taken, lane_threads, part } = &mut self.computed;
         access.clear();
-        *taken = Threads::default();
         let mut enabled = 0;
-        for (warp, lanes) in self.warps.threads[slot].by_warp() {
-            part.clear();
-            let held = source.advance(
-                device,
-                Run { block_slot, warp, lanes, pcs: pcs.clone(), clock: now },
-                part,
-            )?;
-            taken.set(warp, held);
-            enabled |= permutation.apply(warp, held);
-            if !is_memory {
-                access.arrival = part.arrival;
-                continue;
-            }
-            for lane in set_bits(part.global | part.shared | part.local | part.constant) {
-                let place = (lane ^ permutation.key(warp)) % WARP_SIZE;
-                access.addresses[place] = part.addresses[if part.uniform { 0 } else { lane }];
-                lane_threads[place] = (warp * WARP_SIZE + lane) as u16;
-                access.global |= (part.global >> lane & 1) << place;
-                access.shared |= (part.shared >> lane & 1) << place;
-                access.local |= (part.local >> lane & 1) << place;
-                access.constant |= (part.constant >> lane & 1) << place;
+        let guests = self.warps.guests[slot].iter_mut();
+        let guests = guests.map(|guest| (guest.place, &guest.threads, &mut guest.taken));
+        let blocks = [(host, &self.warps.threads[slot], taken)].into_iter().chain(guests);
+        for (number, (block_slot, threads, taken)) in (0..).zip(blocks) {
+            *taken = Threads::default();
+            for (warp, lanes) in threads.by_warp() {
+                part.clear();
+                let run = Run { block_slot, warp, lanes, pcs: pcs.clone(), clock: now };
+                let held = source.advance(device, run, part)?;
+                taken.set(warp, held);
+                enabled |= permutation.apply(warp, held);
+                if !is_memory {
+                    access.arrival = part.arrival;
+                    continue;
+                }
+                for lane in set_bits(part.global | part.shared | part.local | part.constant) {
+                    let place = (lane ^ permutation.key(warp)) % WARP_SIZE;
+                    // The same offset in the shared memory of two blocks is two words of one bank.
+                    let base = u64::from(part.shared >> lane & 1) * number * MAX_SHARED_BYTES;
+                    access.addresses[place] =
+                        base + part.addresses[if part.uniform { 0 } else { lane }];
+                    lane_threads[place] = (block_slot as u8, (warp * WARP_SIZE + lane) as u16);
+                    access.global |= (part.global >> lane & 1) << place;
+                    access.shared |= (part.shared >> lane & 1) << place;
+                    access.local |= (part.local >> lane & 1) << place;
+                    access.constant |= (part.constant >> lane & 1) << place;
+                }
             }
         }
         Ok(enabled)

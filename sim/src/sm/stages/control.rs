@@ -231,14 +231,18 @@ impl<const N: usize> Sm<N> {
             self.computed.taken = Threads::default();
             self.computed.taken.set(warp.into(), taken);
         }
+        let has_guests = state.home.is_none() && !self.warps.guests[slot].is_empty();
+        if has_guests {
+            self.dismiss_guests(slot, (pc, flow), now, tally);
+        }
         let block_slot = usize::from(state.block);
         self.blocks.slots[block_slot].free_slots |= 1 << state.index;
         self.consult(block_slot, now, tally, |mechanism, block, (threads, taken)| {
             let event = Event { pc: pc - state.base, flow, threads: &threads[slot], taken };
             mechanism.resolve(state.index.into(), &event, block);
         });
-        self.refill(slot, pc, now);
-        self.place_assignments(block_slot);
+        self.refill(slot, (pc, has_guests), now, tally);
+        self.place_assignments(block_slot, now, tally);
     }
 
     /// A slot whose last instruction was at `pc` becomes empty.
@@ -273,6 +277,8 @@ impl<const N: usize> Sm<N> {
         let block = &mut self.blocks.slots[block_slot];
         let mut view = Block {
             now,
+            other_blocks_run: !(self.warps.live - self.warps.at_barrier - block.slots).is_empty(),
+            pooled_threads: &mut self.pooled_threads[block.kernel.shape.base as usize..],
             busy_slots,
             warps: &block.kernel.warp_lanes,
             at_barrier: block.barriers.waiting(),
@@ -292,7 +298,7 @@ impl<const N: usize> Sm<N> {
 
     /// Deals with the slot whose threads met an event at `pc`. Only it has a buffer to go on with.
     #[inline(always)]
-    fn refill(&mut self, slot: usize, pc: Pc, now: Cycle) {
+    fn refill(&mut self, slot: usize, (pc, had_guests): (Pc, bool), now: Cycle, tally: &mut Tally) {
         let index = usize::from(self.slot(slot).index);
         let position = self.assignments.iter().position(|assignment| assignment.slot == index);
         let Some(position) = position else {
@@ -302,7 +308,7 @@ impl<const N: usize> Sm<N> {
             return self.vacate(slot, pc);
         };
         let next = self.assignments.swap_remove(position);
-        if next.threads != self.warps.threads[slot] {
+        if next.threads != self.warps.threads[slot] || had_guests {
             if self.moves_threads {
                 self.hand_over(slot, now);
             }
@@ -311,18 +317,24 @@ impl<const N: usize> Sm<N> {
         let base = self.slot(slot).base;
         self.jump(slot, pc, next.pc + base);
         self.slot_mut(slot).stop = next.stop.wrapping_add(base);
+        if next.is_open {
+            self.invite_guests(slot, now, tally);
+        }
         self.go_on(slot, now);
     }
 
     /// Starts the threads that a mechanism has put in empty slots.
     #[inline(always)]
-    pub(super) fn place_assignments(&mut self, block_slot: usize) {
-        while let Some(Assignment { slot, pc, stop, threads }) = self.assignments.pop() {
+    pub(super) fn place_assignments(&mut self, block_slot: usize, now: Cycle, tally: &mut Tally) {
+        while let Some(Assignment { slot, pc, stop, threads, is_open }) = self.assignments.pop() {
             let slot = self.blocks.slots[block_slot].slot(slot);
             self.seat(slot, &threads);
             let state = self.slot_mut(slot);
             (state.pc, state.uncomputed, state.stop) =
                 (pc + state.base, pc + state.base, stop.wrapping_add(state.base));
+            if is_open {
+                self.invite_guests(slot, now, tally);
+            }
             self.warps.live.insert(slot);
             self.flush(slot);
         }
@@ -364,7 +376,7 @@ impl<const N: usize> Sm<N> {
             self.clear_scoreboard(slot);
         }
         if self.moves_threads {
-            self.take_over(slot);
+            self.take_over(slot, block_slot, threads);
             self.warps
                 .at_barrier
                 .set(slot, self.blocks.slots[block_slot].barriers.waiting() & threads.warps() != 0);
@@ -374,7 +386,7 @@ impl<const N: usize> Sm<N> {
 
     fn wake_mechanism(&mut self, block_slot: usize, now: Cycle, tally: &mut Tally) {
         self.consult(block_slot, now, tally, |mechanism, block, _| mechanism.wake(block));
-        self.place_assignments(block_slot);
+        self.place_assignments(block_slot, now, tally);
     }
 
     #[cold]

@@ -1,6 +1,7 @@
 //! Makes pending writes follow threads that move from one slot to another.
 
 use crate::base::cycle::Cycle;
+use crate::base::threads::Threads;
 use crate::sm::block::Write;
 use crate::sm::scoreboard::cycle_of;
 use crate::sm::state::Sm;
@@ -8,17 +9,30 @@ use crate::sm::state::Sm;
 impl<const N: usize> Sm<N> {
     /// Records what the threads of a slot wait for, as they leave it.
     pub(super) fn hand_over(&mut self, slot: usize, now: Cycle) {
-        let (state, threads) = (*self.slot(slot), &self.warps.threads[slot]);
+        let (state, threads) = (*self.slot(slot), self.warps.threads[slot]);
+        self.hand_over_reserved(state.row, state.block.into(), &threads, now);
         let handover = &mut self.blocks.slots[usize::from(state.block)].handover;
+        let loads = (0..).zip(&self.scoreboard.loads).filter(|(_, load)| load.slots.contains(slot));
+        for (number, _) in loads.take(state.loads as usize) {
+            handover.add(Write::Load(number), &threads);
+        }
+    }
+
+    /// The same for the writes with a known time in a row of the scoreboard, and for threads of any block.
+    #[inline]
+    pub(super) fn hand_over_reserved(
+        &mut self,
+        row: u32,
+        block: usize,
+        threads: &Threads,
+        now: Cycle,
+    ) {
+        let handover = &mut self.blocks.slots[block].handover;
         handover.pending.retain(
             |(write, _)| !matches!(write, Write::Reserved { stamp, .. } if cycle_of(*stamp) <= now),
         );
-        for (entry, stamp) in self.scoreboard.writes_after(state.row, now + 1) {
+        for (entry, stamp) in self.scoreboard.writes_after(row, now + 1) {
             handover.add(Write::Reserved { entry, stamp }, threads);
-        }
-        let loads = (0..).zip(&self.scoreboard.loads).filter(|(_, load)| load.slots.contains(slot));
-        for (number, _) in loads.take(state.loads as usize) {
-            handover.add(Write::Load(number), threads);
         }
     }
 
@@ -33,13 +47,13 @@ impl<const N: usize> Sm<N> {
         }
     }
 
-    /// Makes a slot wait for what its new threads wait for.
-    pub(super) fn take_over(&mut self, slot: usize) {
-        let (block, row) = (usize::from(self.slot(slot).block), self.slot(slot).row);
+    /// Makes a slot wait for what its `new` threads of a block wait for.
+    pub(super) fn take_over(&mut self, slot: usize, block: usize, new: &Threads) {
+        let row = self.slot(slot).row;
         for index in 0..self.blocks.slots[block].handover.pending.len() {
             let (write, threads) = &self.blocks.slots[block].handover.pending[index];
             match *write {
-                _ if !threads.intersects(&self.warps.threads[slot]) => {}
+                _ if !threads.intersects(new) => {}
                 Write::Reserved { entry, stamp } => {
                     self.scoreboard.add_write(row, entry, stamp);
                     let state = self.slot_mut(slot);

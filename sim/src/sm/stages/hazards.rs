@@ -111,7 +111,7 @@ impl<const N: usize> Sm<N> {
             self.warps.update_held();
         }
         if self.moves_threads {
-            self.blocks.slots[usize::from(load.block)].handover.forget_load(number);
+            self.blocks.slots.iter_mut().for_each(|block| block.handover.forget_load(number));
         }
         for slot in load.slots.iter() {
             if self.events.is_on() {

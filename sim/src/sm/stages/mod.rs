@@ -16,6 +16,7 @@ mod clock;
 mod compute;
 mod control;
 mod fetch;
+mod guests;
 mod handover;
 mod hazards;
 mod herding;

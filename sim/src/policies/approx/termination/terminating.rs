@@ -221,7 +221,7 @@ impl Divergence for Terminating {
         let none = Threads::default();
         (self.chosen, self.terminated) = (none, none);
         self.countdowns.resize(block.warps().len() * WARP_SIZE, Countdown::default());
-        let unused = Assignment { slot: 0, pc: 0, stop: NOWHERE, threads: none };
+        let unused = Assignment { slot: 0, pc: 0, stop: NOWHERE, threads: none, is_open: false };
         self.groups.resize(block.free_slots().count_ones() as usize, unused);
         let threads = block.warps().iter().map(|lanes| lanes.count_ones()).sum();
         self.controller().start_block(threads, block.now());
