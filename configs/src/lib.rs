@@ -39,5 +39,7 @@ pub const PRESETS: &[Preset] = &[
     preset!("gtx480-data-herding", "approximate: all lanes of a load go to one block"),
     preset!("gtx480-termination", "approximate: the minority of a branch is cut short"),
     preset!("fx5800", "not validated: the narrow machine on which DWF and TBC were published"),
-    preset!("v100", "not validated: a Tesla V100 from its public specification, for SASS traces"),
+    preset!("v100", "a Tesla V100, checked against cards"),
+    preset!("a100", "an A100, checked against a card on microbenchmarks"),
+    preset!("h100", "an H100, checked against cards"),
 ];

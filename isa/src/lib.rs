@@ -41,6 +41,7 @@ mod indirect;
 mod instruction;
 mod lacks;
 pub mod limits;
+pub mod machine;
 mod modifiers;
 mod module;
 mod op;

@@ -34,7 +34,7 @@ pub fn assert_counters_add_up(counters: &Counters, config: &Config, what: &str) 
         + c.slots_idle;
     let slots = c.cycles * u64::from(config.sm.count * config.sm.schedulers);
     assert_eq!(
-        (c.issue_slots, c.warp_instructions - c.free_issues + lost),
+        (c.issue_slots, c.machine_instructions - c.free_issues + lost),
         (slots, slots),
         "{what}"
     );

@@ -105,6 +105,11 @@ pub struct RegisterName {
     pub number: u32,
 }
 
+impl RegisterName {
+    /// The number of a predicate in machine-like code, which is in no bank.
+    pub const NO_BANK: u32 = u32::MAX;
+}
+
 /// What decides an instruction's unit and latency.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum OpClass {
@@ -117,6 +122,20 @@ pub enum OpClass {
     Memory(MemoryOp),
     /// `membar` and `fence`.
     Fence,
+}
+
+impl OpClass {
+    /// Of an instruction that does not access memory.
+    pub fn computing(class: warpsim_isa::Class) -> Self {
+        match class {
+            warpsim_isa::Class::Arithmetic(number, operation) => {
+                Self::Arithmetic(number, operation)
+            }
+            warpsim_isa::Class::Transcendental => Self::Transcendental,
+            warpsim_isa::Class::Shuffle => Self::Shuffle,
+            warpsim_isa::Class::Simple | warpsim_isa::Class::Memory => Self::Simple,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,13 +1,14 @@
 //! A decoded kernel, as its launches need it.
 
 use crate::base::error::Error;
+use crate::base::lowering::Lowering;
 use crate::base::program::{Pc, Program};
 use crate::exec::lane_fault::Target;
 use crate::exec::registers::PhysicalRegister;
 use crate::exec::row::Row;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use warpsim_isa::{FuncId, Function, Module, Parameter, VarId, Video};
 use warpsim_isa::{Instruction, Variable, safety};
 use warpsim_isa::{SurfaceAccess, TextureFetch, TextureProperty};
@@ -37,6 +38,8 @@ pub(crate) struct Kernel<Op> {
     pub(super) program: Arc<Program>,
     /// It and its callees in the order of their pcs, each with its [`Listing::pcs`].
     pub(super) functions: Vec<(FuncId, Vec<Pc>)>,
+    /// With the branches that it kept.
+    pub(super) last_lowering: Mutex<Option<(Vec<Pc>, Arc<Lowering>)>>,
     pub(super) externals: Externals,
     pub(super) missing_function: Option<Error>,
     /// For each indirect jump.

@@ -18,13 +18,23 @@ pub struct Launch {
     pub shared_bytes: u32,
     /// One argument for each `.param` of the kernel.
     pub args: Vec<Arg>,
+    /// The device addresses that the host has written since the last launch, in order. L2 may still hold them.
+    pub copied: Vec<std::ops::Range<u64>>,
 }
 
 impl Launch {
     /// A launch without arguments or dynamic shared memory.
     pub fn new(kernel: impl Into<String>, grid: [u32; 3], block: [u32; 3]) -> Self {
         let kernel = kernel.into();
-        Self { kernel, grid, block, registers: None, shared_bytes: 0, args: Vec::new() }
+        Self {
+            kernel,
+            grid,
+            block,
+            registers: None,
+            shared_bytes: 0,
+            args: Vec::new(),
+            copied: Vec::new(),
+        }
     }
 
     /// Sets the arguments.

@@ -2,7 +2,7 @@
 
 use super::element::Element;
 use super::heap::{self, Arena};
-use super::regions::{BUFFERS, Bytes, Position, Region, Regions};
+use super::regions::{BUFFERS, Bytes, HIGH_BUFFERS, Position, Region, Regions};
 use crate::base::error::Error;
 use crate::exec::regions::WINDOWS;
 use crate::exec::texture::object::Textures;
@@ -54,6 +54,7 @@ pub struct Memory {
     buffers: Regions,
     variables: Regions,
     allocated_bytes: u64,
+    capacity: Option<u64>,
     heap_bytes: Option<u64>,
     /// By SM. A launch that uses the heap borrows them.
     pub(super) arenas: Vec<Arena>,
@@ -61,7 +62,7 @@ pub struct Memory {
 }
 
 impl Memory {
-    /// The most bytes that all buffers together can take: 4 GiB.
+    /// The most bytes that all buffers together can take, unless a config gives another size: 4 GiB.
     pub const MAX_BYTES: u64 = super::regions::MAX_BYTES;
 
     /// A memory without buffers.
@@ -69,11 +70,27 @@ impl Memory {
         Self::default()
     }
 
+    pub(crate) fn with_capacity(bytes: u64) -> Self {
+        Self { capacity: Some(bytes), ..Self::default() }
+    }
+
+    /// The most bytes that its buffers can take. They take the host's memory only where they are touched.
+    pub fn capacity(&self) -> u64 {
+        self.capacity.unwrap_or(Self::MAX_BYTES)
+    }
+
+    /// Whether [`Self::allocate`] might give out this address.
+    pub fn is_for_buffers(address: u64) -> bool {
+        BUFFERS.contains(&address) || HIGH_BUFFERS.contains(&address)
+    }
+
     /// Adds a buffer of zeros: in the tightest gap that [`Self::free`] has left, or else after the
     /// last one. `name` appears in fault messages.
     pub fn allocate(&mut self, name: &str, bytes: usize) -> Result<Buffer, Error> {
+        let address = self.buffers.place(bytes as u64, self.capacity() > Self::MAX_BYTES);
+        let left = self.capacity() - self.allocated_bytes;
         let address =
-            self.buffers.place(bytes as u64).map_err(|left| no_room(name, bytes, left))?;
+            address.map_err(|largest| no_room(name, bytes, self.capacity(), largest.min(left)))?;
         self.add_own(name, address, bytes)
     }
 
@@ -84,7 +101,7 @@ impl Memory {
     }
 
     /// Makes the caller's own bytes a buffer until it is freed, as for pinned or managed memory.
-    /// The address is as for [`Self::allocate_at`]. They do not count against [`Self::MAX_BYTES`].
+    /// The address is as for [`Self::allocate_at`]. They do not count against its capacity.
     // For the CUDA runtime; not a stable interface.
     #[doc(hidden)]
     pub fn lend(
@@ -98,9 +115,9 @@ impl Memory {
     }
 
     fn add_own(&mut self, name: &str, address: u64, len: usize) -> Result<Buffer, Error> {
-        let left = Self::MAX_BYTES - self.allocated_bytes;
+        let left = self.capacity() - self.allocated_bytes;
         if len as u64 > left {
-            return Err(no_room(name, len, left));
+            return Err(no_room(name, len, self.capacity(), left));
         }
         let bytes = Bytes::zeroed(name, len)?;
         self.allocated_bytes += len as u64;
@@ -138,7 +155,7 @@ impl Memory {
         Ok(())
     }
 
-    /// What the buffers take of [`Self::MAX_BYTES`].
+    /// What the buffers take of [`Self::capacity`].
     pub fn allocated_bytes(&self) -> u64 {
         self.allocated_bytes
     }
@@ -361,11 +378,11 @@ fn add(regions: &mut Regions, name: &str, address: u64, bytes: Bytes, constant: 
     buffer
 }
 
-fn no_room(name: &str, bytes: usize, left: u64) -> Error {
+fn no_room(name: &str, bytes: usize, capacity: u64, left: u64) -> Error {
     Error::Input(format!(
         "buffer `{name}` needs {bytes} bytes, but device memory is limited to {} GiB, of which \
          {left} bytes are left",
-        Memory::MAX_BYTES >> 30
+        capacity >> 30
     ))
 }
 

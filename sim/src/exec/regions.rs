@@ -8,6 +8,8 @@ use std::ops::{Deref, DerefMut, Index, IndexMut, Range};
 /// Where [`Regions::place`] puts buffers.
 pub(super) const BUFFERS: Range<u64> = 0xC000_0000..0xC000_0000 + MAX_BYTES;
 pub(super) const MAX_BYTES: u64 = 4 << 30;
+/// Where it puts those that do not fit there, in a memory that is larger. The heap lies between the two.
+pub(super) const HIGH_BUFFERS: Range<u64> = 1 << 40..3 << 40;
 pub(super) const BUFFER_ALIGNMENT: u64 = 256;
 
 /// The contents of a region.
@@ -159,13 +161,22 @@ impl Regions {
 
     /// The address for a new buffer: the tightest gap, or else after the last. If there is no
     /// room, the error is the size of the largest place.
-    pub fn place(&self, len: u64) -> Result<u64, u64> {
+    pub fn place(&self, len: u64, is_large: bool) -> Result<u64, u64> {
         if let Some(&(_, start)) = self.gaps.range((len, 0)..).next().filter(|_| len > 0) {
             return Ok(start);
         }
         let top = free_after(self.around(BUFFERS.end - 1)[0]).min(BUFFERS.end);
         let largest = self.gaps.last().map_or(0, |&(size, _)| size);
-        if len <= BUFFERS.end - top { Ok(top) } else { Err(largest.max(BUFFERS.end - top)) }
+        if len <= BUFFERS.end - top {
+            return Ok(top);
+        }
+        let high = free_after(self.around(HIGH_BUFFERS.end - 1)[0])
+            .clamp(HIGH_BUFFERS.start, HIGH_BUFFERS.end);
+        if is_large && len <= HIGH_BUFFERS.end - high {
+            Ok(high)
+        } else {
+            Err(largest.max(BUFFERS.end - top))
+        }
     }
 
     /// A region that is in the way of these addresses.
@@ -218,8 +229,9 @@ fn free_after(region: Option<&Region>) -> u64 {
 
 /// The size and start of the gap between two neighbours.
 fn gap(before: Option<&Region>, after: Option<&Region>) -> Option<(u64, u64)> {
-    let end = after.map(|region| region.address).filter(|at| BUFFERS.contains(at))?;
-    let start = free_after(before);
+    let end = after?.address;
+    let area = [BUFFERS, HIGH_BUFFERS].into_iter().find(|it| it.contains(&end))?;
+    let start = free_after(before).max(area.start);
     (start < end).then(|| (end - start, start))
 }
 

@@ -4,14 +4,15 @@ use super::config::{ApproxPolicy, Mechanism};
 use super::context::Context;
 use super::selection::Selection;
 use crate::base::error::Error;
-use crate::base::program::{OpClass, Pc};
+use crate::base::lowering::Lowering;
+use crate::base::program::{Flow, OpClass, Pc, Program};
 use crate::exec::{Kernel, LoadedModule};
 use crate::policies::approx::termination::TerminationStats;
 use crate::policy::ApproxUnit;
 use crate::policy::approx::herder::{Action, Cap, Herder, Standing};
 use crate::policy::approx::unit::{Intercepted, Interceptor};
 use crate::policy::divergence::Divergence;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use warpsim_isa::safety::{Allocation, Safeguard, Site, Technique};
 
@@ -146,21 +147,35 @@ impl Approximation {
         }))
     }
 
+    /// The branches at which a unit or a safeguard acts, in order. They must stay branches in machine code.
+    pub fn branches(&self, program: &Program) -> Vec<Pc> {
+        let acts = |pc: &Pc| {
+            self.actions[*pc as usize].units != 0 || self.actions[*pc as usize].cap.is_some()
+        };
+        let intercepted = self.to_intercept.iter().flat_map(|(_, sites)| sites).map(|(pc, _)| *pc);
+        let all = (0..self.actions.len() as Pc).filter(acts).chain(intercepted);
+        let is_branch = |pc: &Pc| matches!(program.ops[*pc as usize].flow, Flow::Branch { .. });
+        Vec::from_iter(BTreeSet::from_iter(all.filter(is_branch)))
+    }
+
     /// Only now does a unit go on from where the launches before have left it.
     pub fn start(
         &mut self,
         context: &Context,
         units: &mut LastingUnits,
         kernel: &Kernel,
+        lowering: Option<&Lowering>,
     ) -> Result<(), Error> {
+        // A unit between the SM and the mechanism sees the code that is timed.
+        let start = |pc: Pc| lowering.map_or(pc, |it| it.starts[pc as usize]);
+        let place = |pc: Pc| lowering.map_or(pc, |it| it.places[pc as usize]);
         for (number, sites) in &self.to_intercept {
-            let (program, sms) = (kernel.program(), context.config.sm.count as usize);
             let launch = Intercepted {
-                program,
-                functions: kernel.functions().collect(),
-                is_trap: &|pc| kernel.is_trap(pc),
-                sites,
-                sms,
+                program: lowering.map_or(kernel.program(), |it| &it.program),
+                functions: kernel.functions().map(|it| start(it.start)..start(it.end)).collect(),
+                is_trap: &|pc| kernel.is_trap(lowering.map_or(pc, |it| it.ops[pc as usize].origin)),
+                sites: &Vec::from_iter(sites.iter().map(|(pc, site)| (place(*pc), site.clone()))),
+                sms: context.config.sm.count as usize,
             };
             self.interceptors.push(units.0[*number].intercept(&launch).ok_or_else(|| {
                 let unit = context.approx_units[*number].policy;

@@ -42,6 +42,7 @@ impl Context {
     pub fn new(config: Config, options: Options) -> Self {
         let policies = Arc::new(config.policies_in_use(options.seed, options.tick_idle));
         let approx_units = ActingUnit::all(&config.approx, &policies);
+        let memory = Memory::with_capacity(u64::from(config.dram.capacity_gib) << 30);
         Self {
             config,
             options,
@@ -49,7 +50,7 @@ impl Context {
             approx_units,
             own_mechanism: None,
             listener: None,
-            memory: Memory::default(),
+            memory,
             messages: Messages::default(),
             launches: 0,
             cycles_used: 0,

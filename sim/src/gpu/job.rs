@@ -10,6 +10,7 @@ use super::trace::{Listener, Recording};
 use crate::base::cycle::Cycle;
 use crate::base::error::Error;
 use crate::base::lanes::{LaneMask, WARP_SIZE};
+use crate::base::lowering::Lowering;
 use crate::base::program::{OpInfo, Program};
 use crate::base::stats::{Counters, LaunchCounts, LineStats};
 use crate::exec::launch::Launch;
@@ -37,6 +38,8 @@ pub(super) struct Job<'a> {
     pub stream: usize,
     pub launch: Launch,
     pub program: Arc<Program>,
+    /// The code that is timed in its place, under `sm.machine_code`.
+    pub lowering: Option<Arc<Lowering>>,
     pub occupancy: Occupancy,
     pub start_cycle: Cycle,
     work: Work<'a>,
@@ -71,6 +74,11 @@ impl<'a> Job<'a> {
             (invocation.clamped, invocation.confined) = (it.clamped.clone(), it.confined.clone());
         }
         invocation.lenient_reads = context.options.lenient_reads;
+        let kept = approximation.as_ref().map_or(Vec::new(), |it| it.branches(kernel.program()));
+        // Without timing only its registers matter.
+        let is_lowered = context.config.sm.machine_code
+            && (launch.registers.is_none() || !(is_exact || context.options.functional));
+        let lowering = is_lowered.then(|| kernel.lowering(kernel.program(), &kept));
         let execution = Execution {
             module: Arc::clone(module.shared()),
             invocation: Arc::new(invocation),
@@ -78,7 +86,10 @@ impl<'a> Job<'a> {
             warned: module.warned_lines.clone(),
             listener: context.listener.clone(),
         };
-        Self::new(context, kernel.program(), launch, Work::Executed(execution))
+        let mut job =
+            Self::new(context, (kernel.program(), lowering), launch, Work::Executed(execution))?;
+        job.lowering.take_if(|_| is_exact || context.options.functional);
+        Ok(job)
     }
 
     pub fn replayed(
@@ -86,18 +97,35 @@ impl<'a> Job<'a> {
         recording: &'a dyn Recording,
         launch: &Launch,
     ) -> Result<Self, Error> {
-        Self::new(context, recording.program(), launch, Work::Replayed(recording))
+        let decoded = recording
+            .decoded()
+            .filter(|_| context.config.sm.machine_code && !context.options.functional);
+        let lowering = decoded.map(|it| it.0.lowering(recording.program(), &[]));
+        Self::new(context, (recording.program(), lowering), launch, Work::Replayed(recording))
     }
 
     fn new(
         context: &Context,
-        program: &Arc<Program>,
+        (program, lowering): (&Arc<Program>, Option<Arc<Lowering>>),
         launch: &Launch,
         work: Work<'a>,
     ) -> Result<Self, Error> {
-        let occupancy = Occupancy::new(&context.config, program, launch)?;
+        let occupancy = Occupancy::new(
+            &context.config,
+            lowering.as_ref().map_or(program, |it| &it.program),
+            launch,
+        )?;
         let (launch, program) = (launch.clone(), Arc::clone(program));
-        Ok(Self { number: 0, stream: 0, launch, program, occupancy, start_cycle: 0, work })
+        Ok(Self {
+            number: 0,
+            stream: 0,
+            launch,
+            program,
+            lowering,
+            occupancy,
+            start_cycle: 0,
+            work,
+        })
     }
 
     fn execution(&self) -> Option<&Execution> {
@@ -105,6 +133,11 @@ impl<'a> Job<'a> {
             Work::Executed(execution) => Some(execution),
             Work::Replayed(_) => None,
         }
+    }
+
+    /// What the SMs time.
+    pub fn timed_program(&self) -> &Arc<Program> {
+        self.lowering.as_ref().map_or(&self.program, |it| &it.program)
     }
 
     pub fn approximates(&self) -> bool {
@@ -167,7 +200,7 @@ impl<'a> Job<'a> {
         invocation.time =
             Time { launch: self.number, before: clock_offset, mhz: context.config.clock_mhz };
         if let Some(approximation) = &mut execution.approximation {
-            approximation.start(context, units, &invocation.kernel)?;
+            approximation.start(context, units, &invocation.kernel, self.lowering.as_deref())?;
         }
         invocation.open_journals(&mut context.memory, context.config.sm.count as usize)?;
         if let Some(listener) = &execution.listener {
@@ -227,7 +260,8 @@ impl<'a> Job<'a> {
             Work::Replayed(recording) if is_finished => recording.counts(),
             _ => None,
         };
-        let (mut counters, lines) = counts.finish(&self.program, recorded);
+        let (mut counters, lines) =
+            counts.finish((&self.program, self.lowering.as_deref()), recorded);
         if let Some(Execution { invocation, .. }) = self.execution() {
             counters.clamped_lanes = invocation.clamped_lanes.load(Ordering::Relaxed);
             counters.dropped_lanes = invocation.dropped_lanes.load(Ordering::Relaxed);

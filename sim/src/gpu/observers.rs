@@ -40,7 +40,7 @@ impl Observers {
         let launch = LaunchInfo {
             number: job.number,
             cycle: job.start_cycle,
-            program: Arc::clone(&job.program),
+            program: Arc::clone(job.timed_program()),
         };
         self.all.iter_mut().for_each(|observer| observer.start_launch(&launch));
     }

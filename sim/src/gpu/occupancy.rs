@@ -55,7 +55,9 @@ impl Occupancy {
         let registers = launch.registers.unwrap_or(program.estimated_registers);
         let rounded = u64::from(registers).next_multiple_of(config.sm.register_granule.into());
         let block_registers = rounded * warps * WARP_SIZE as u64;
-        let shared = u64::from(program.shared_bytes) + u64::from(launch.shared_bytes);
+        let shared = u64::from(program.shared_bytes)
+            + u64::from(launch.shared_bytes)
+            + u64::from(config.shared_memory.reserved_bytes);
 
         let fit = |need: u64, has: u32, field: &str, describe: &dyn Fn() -> String| match u64::from(
             has,

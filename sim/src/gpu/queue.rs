@@ -2,6 +2,7 @@
 
 use super::any_source::AnySource;
 use super::job::Job;
+use crate::base::cycle::{Cycle, NEVER};
 use crate::base::program::Pc;
 use crate::sm::{KernelContext, LaunchSource};
 use std::collections::{BTreeMap, VecDeque};
@@ -15,6 +16,8 @@ pub(super) struct Running<'a> {
     pub kernel: Arc<KernelContext>,
     /// How many of its blocks have started.
     pub next_block: u64,
+    /// From when they can.
+    pub ready: Cycle,
 }
 
 impl Running<'_> {
@@ -72,10 +75,14 @@ impl<'a> Queue<'a> {
         (taken.trailing_ones() as usize, base as Pc)
     }
 
-    /// A bit for each running launch that has blocks left to start.
-    pub fn with_blocks_left(&self) -> u64 {
-        self.running
-            .iter()
-            .fold(0, |all, it| all | u64::from(it.next_block < it.job.blocks()) << it.index())
+    /// A bit for each running launch that has blocks left which can start in cycle `now`.
+    pub fn with_blocks_left(&self, now: Cycle) -> u64 {
+        let can_start = |it: &&Running<'_>| it.next_block < it.job.blocks() && it.ready <= now;
+        self.running.iter().filter(can_start).fold(0, |all, it| all | 1 << it.index())
+    }
+
+    /// The first cycle after `now` in which the latency of a launch is over.
+    pub fn next_ready(&self, now: Cycle) -> Cycle {
+        self.running.iter().map(|it| it.ready).filter(|&it| it > now).fold(NEVER, Cycle::min)
     }
 }

@@ -3,8 +3,10 @@
 use super::device::Gpu;
 use super::occupancy::Occupancy;
 use crate::base::error::Error;
-use crate::exec::LoadedModule;
+use crate::base::program::Program;
 use crate::exec::launch::Launch;
+use crate::exec::{Kernel, LoadedModule};
+use std::sync::Arc;
 
 /// The needs of a kernel and of the functions that it calls.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,7 +26,7 @@ impl Gpu {
     /// Decodes a kernel, if that has not been done, and gives its needs.
     pub fn resources(&self, module: &LoadedModule, kernel: &str) -> Result<Resources, Error> {
         let kernel = self.decode(module, kernel)?;
-        let program = kernel.program();
+        let program = self.timed_program(&kernel);
         Ok(Resources {
             shared_bytes: program.shared_bytes,
             local_bytes: program.local_bytes,
@@ -33,9 +35,15 @@ impl Gpu {
         })
     }
 
+    fn timed_program(&self, kernel: &Kernel) -> Arc<Program> {
+        let lowering =
+            self.config().sm.machine_code.then(|| kernel.lowering(kernel.program(), &[]));
+        Arc::clone(lowering.as_ref().map_or(kernel.program(), |it| &it.program))
+    }
+
     /// How many blocks of a launch an SM holds at a time. If none fits, the error says why.
     pub fn blocks_per_sm(&self, module: &LoadedModule, launch: &Launch) -> Result<u32, Error> {
         let kernel = self.decode(module, &launch.kernel)?;
-        Ok(Occupancy::new(self.config(), kernel.program(), launch)?.blocks as u32)
+        Ok(Occupancy::new(self.config(), &self.timed_program(&kernel), launch)?.blocks as u32)
     }
 }

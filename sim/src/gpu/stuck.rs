@@ -5,6 +5,7 @@ use crate::base::barriers::Barriers;
 use crate::base::error::{Error, FaultKind};
 use crate::base::findings::{Place, Spin};
 use crate::base::lanes::{LaneMask, ranges};
+use crate::base::lowering::Lowering;
 use crate::base::program::{AccessKind, OpClass, Pc};
 use crate::exec::Memory;
 use crate::gpu::job::Job;
@@ -69,6 +70,11 @@ impl StuckBlock {
             is_at_barrier,
             waits_for_lanes: false,
         });
+    }
+
+    /// Turns its pcs of machine code into those of the PTX.
+    pub fn name_ptx(&mut self, lowering: &Lowering) {
+        self.lanes.iter_mut().for_each(|it| it.pc = lowering.ops[it.pc as usize].origin);
     }
 
     /// Adds the other lanes of a warp, each at the first of `positions` that has it.

@@ -50,6 +50,11 @@ pub trait Recording: Sync {
     /// Its kernel.
     fn program(&self) -> &Arc<Program>;
 
+    /// Its PTX, if it has any that could be lowered.
+    fn decoded(&self) -> Option<&Decoded> {
+        None
+    }
+
     /// The instructions of one SM.
     fn feed(&self, sm: usize) -> Box<dyn Feed + '_>;
 

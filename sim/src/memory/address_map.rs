@@ -1,6 +1,17 @@
 //! Where an address lies: channel, slice, bank and row.
 
 use crate::memory::config::MemorySpec;
+use crate::memory::packet::MAX_REQUEST_BYTES;
+
+/// Fibonacci hashing: the upper bits of a product with 2^64 over the golden ratio.
+pub(super) const HASH_FACTOR: u64 = 0x9E37_79B9_7F4A_7C15;
+pub(super) const HASH_SHIFT: u32 = 40;
+
+#[inline(always)]
+fn hash(number: u64) -> u64 {
+    let mixed = number.wrapping_mul(HASH_FACTOR);
+    (mixed ^ mixed >> 32).wrapping_mul(HASH_FACTOR) >> HASH_SHIFT
+}
 
 /// Gathers chosen bits of an address into a number.
 #[derive(Clone, Debug)]
@@ -46,6 +57,8 @@ impl BitField {
 #[derive(Clone, Debug)]
 pub(crate) struct AddressMap {
     channels: u64,
+    is_hashed: bool,
+    bank_mask: usize,
     interleave_shift: u32,
     slices_per_channel: usize,
     bank: BitField,
@@ -63,6 +76,8 @@ impl AddressMap {
         let other_bits: Vec<u32> = (0..64).filter(|bit| !slice_bits.contains(bit)).collect();
         Self {
             channels: dram.channels.into(),
+            is_hashed: dram.hashed,
+            bank_mask: (1 << dram.bank_bits.len()) - 1,
             interleave_shift: dram.interleave_bytes.ilog2(),
             slices_per_channel: config.l2.slices_per_channel as usize,
             bank: BitField::new(&dram.bank_bits),
@@ -79,13 +94,27 @@ impl AddressMap {
         let chunk = address >> self.interleave_shift;
         let offset = address - (chunk << self.interleave_shift);
         let in_channel = (chunk / self.channels) << self.interleave_shift | offset;
-        let channel = (chunk % self.channels) as usize;
-        (channel * self.slices_per_channel + self.slice.of(in_channel) as usize, in_channel)
+        let (mut channel, mut slice) = (chunk % self.channels, self.slice.of(in_channel) as usize);
+        if self.is_hashed {
+            channel += self.rotation(chunk / self.channels);
+            channel -= if channel >= self.channels { self.channels } else { 0 };
+            let line = self.within_slice(in_channel) / u64::from(MAX_REQUEST_BYTES);
+            slice ^= hash(line) as usize & (self.slices_per_channel - 1);
+        }
+        (channel as usize * self.slices_per_channel + slice, in_channel)
+    }
+
+    /// By how many places a hash turns the channels of one round of chunks.
+    #[inline]
+    fn rotation(&self, round: u64) -> u64 {
+        if self.is_hashed { (hash(round) * self.channels) >> (u64::BITS - HASH_SHIFT) } else { 0 }
     }
 
     /// The reverse: the device address of one within a channel.
     pub fn device_address(&self, channel: usize, in_channel: u64) -> u64 {
-        let chunk = (in_channel >> self.interleave_shift) * self.channels + channel as u64;
+        let round = in_channel >> self.interleave_shift;
+        let place = (channel as u64 + self.channels - self.rotation(round)) % self.channels;
+        let chunk = round * self.channels + place;
         (chunk << self.interleave_shift) | (in_channel % (1 << self.interleave_shift))
     }
 
@@ -97,7 +126,9 @@ impl AddressMap {
 
     #[inline]
     pub fn bank(&self, in_channel: u64) -> usize {
-        self.bank.of(in_channel) as usize
+        let turn =
+            if self.is_hashed { hash(self.row(in_channel)) as usize & self.bank_mask } else { 0 };
+        self.bank.of(in_channel) as usize ^ turn
     }
 
     #[inline]
@@ -123,9 +154,9 @@ mod tests {
 
     #[test]
     fn any_number_of_channels_shares_the_lines_evenly_and_without_overlap() {
-        for channels in 1..=7 {
+        for (channels, hashed) in (1..=7).flat_map(|it| [(it, false), (it, true)]) {
             let mut config = crate::Config::gtx480().memory_spec();
-            config.dram.channels = channels;
+            (config.dram.channels, config.dram.hashed) = (channels, hashed);
             let (map, slices) = (AddressMap::new(&config), 2 * u64::from(channels));
             let places: HashSet<_> = (0..slices * 100)
                 .map(|line| map.route(line * 128))
@@ -133,6 +164,19 @@ mod tests {
                 .collect();
             let expected = (0..slices).flat_map(|slice| (0..100).map(move |line| (slice, line)));
             assert_eq!(places, expected.collect());
+            let (slice, in_channel) = map.route(0x1234_5680);
+            assert_eq!(map.device_address(slice / 2, in_channel), 0x1234_5680);
         }
+    }
+
+    #[test]
+    fn a_hash_spreads_the_column_of_a_matrix_over_the_slices() {
+        let slices_hit = |hashed| {
+            let mut config = crate::Config::gtx480().memory_spec();
+            (config.dram.channels, config.dram.hashed) = (8, hashed);
+            let map = AddressMap::new(&config);
+            HashSet::<_>::from_iter((0..256).map(|row| map.route(row << 14).0)).len()
+        };
+        assert_eq!([false, true].map(slices_hit), [1, 16]);
     }
 }

@@ -1,6 +1,6 @@
 //! The sections of a config that describe caches, crossbar and DRAM.
 
-use super::packet::MAX_REQUEST_BYTES;
+use super::packet::{MAX_REQUEST_BYTES, SECTOR_BYTES};
 use crate::base::settings::{
     Checked, MAX_LATENCY, MAX_QUEUE, address_bits, power_of_two, require, sections, within,
 };
@@ -18,6 +18,8 @@ sections! {
         pub ways: u32,
         /// 32, 64 or 128.
         pub line_bytes: u32,
+        /// Whether a hash of the upper bits of an address turns its set.
+        pub hashed: bool,
         /// Which line of a set makes room.
         pub replacement: Replacement,
         /// Misses that can be on their way.
@@ -56,12 +58,28 @@ sections! {
         pub latency: u32,
         /// Sectors in each of a slice's queues.
         pub queue: u32,
+        /// Whether the sectors of a request are looked up, fetched and answered together, or else one a cycle.
+        pub whole_requests: bool,
+        /// What a slice reads of whole requests in a cycle.
+        pub read_bytes_per_cycle: u32,
+        /// What it writes.
+        pub write_bytes_per_cycle: u32,
+        /// The cycles for which an atomic holds a slice, with whole requests.
+        pub atomic_cycles: u32,
+        /// With 2, an SM reads through its own half, which keeps copies of lines whose home is the other.
+        pub partitions: u32,
+        /// The cycles to the other partition and back.
+        pub far_latency: u32,
+        /// Whether what the host copies to the device stays in it.
+        pub keeps_host_copies: bool,
     }
 
     /// The memory channels.
     pub struct DramConfig {
         /// Their number.
         pub channels: u32,
+        /// The memory of all channels, in GiB.
+        pub capacity_gib: u32,
         /// The command clock.
         pub clock_mhz: u32,
         /// Core cycles from L2 to the scheduler.
@@ -82,6 +100,10 @@ sections! {
         pub transfers_per_clock: u32,
         /// Whether sectors of one burst that miss together are read together.
         pub merge_sectors: bool,
+        /// Writes wait until so many have gathered, or until the channel has nothing else to do.
+        pub write_batch: u32,
+        /// Whether a hash of the upper bits of an address turns its channel, slice and bank.
+        pub hashed: bool,
         /// Groups of banks, chosen by the bank's low bits.
         pub bank_groups: u32,
         /// Consecutive bytes that lie in one channel.
@@ -120,6 +142,12 @@ sections! {
         pub wr: u32,
         /// Read to precharge within a bank group.
         pub rtpl: u32,
+        /// The window that holds at most four activates, or 0.
+        pub faw: u32,
+        /// From one refresh of a bank to its next, or 0 for none. The banks take turns.
+        pub refi: u32,
+        /// The length of that.
+        pub rfc: u32,
     }
 }
 
@@ -176,6 +204,28 @@ impl MemorySpec {
         power_of_two("l2.slices_per_channel", l2.slices_per_channel, 1..=banks.min(8))?;
         check_cache("l2.cache", &l2.cache, l2.slices_per_channel * self.dram.channels)?;
         within("l2.latency", l2.latency, 1..=MAX_LATENCY)?;
+        within("l2.read_bytes_per_cycle", l2.read_bytes_per_cycle, 1..=MAX_REQUEST_BYTES)?;
+        within("l2.write_bytes_per_cycle", l2.write_bytes_per_cycle, 1..=MAX_REQUEST_BYTES)?;
+        within("l2.atomic_cycles", l2.atomic_cycles, 1..=1000)?;
+        power_of_two("l2.partitions", l2.partitions, 1..=(l2.cache.sets / 4).clamp(1, 2))?;
+        within("l2.far_latency", l2.far_latency, 0..=MAX_LATENCY)?;
+        for (path, is_set) in [
+            ("l2.read_bytes_per_cycle", l2.read_bytes_per_cycle != SECTOR_BYTES),
+            ("l2.write_bytes_per_cycle", l2.write_bytes_per_cycle != SECTOR_BYTES),
+            ("l2.atomic_cycles", l2.atomic_cycles > 1),
+            ("l2.partitions", l2.partitions > 1),
+        ] {
+            require(l2.whole_requests || !is_set, path, || "needs `l2.whole_requests`".to_owned())?;
+        }
+        let suits = l2.enabled && l2.cache.line_bytes == MAX_REQUEST_BYTES;
+        for (path, is_set) in [
+            ("l2.whole_requests", l2.whole_requests),
+            ("l2.keeps_host_copies", l2.keeps_host_copies),
+        ] {
+            require(suits || !is_set, path, || {
+                format!("needs `l2.enabled`, and lines of {MAX_REQUEST_BYTES} bytes")
+            })?;
+        }
         // A request is taken whole, and has up to four sectors.
         within("l2.queue", l2.queue, 4..=MAX_QUEUE)
     }
@@ -183,6 +233,8 @@ impl MemorySpec {
     fn validate_dram(&self) -> Checked {
         let dram = &self.dram;
         within("dram.channels", dram.channels, 1..=128)?;
+        within("dram.capacity_gib", dram.capacity_gib, 1..=1024)?;
+        within("dram.write_batch", dram.write_batch, 1..=dram.queue.max(1))?;
         within("dram.clock_mhz", dram.clock_mhz, 10..=20_000)?;
         within("dram.latency", dram.latency, 1..=MAX_LATENCY)?;
         within("dram.in_flight", dram.in_flight, 1..=MAX_QUEUE)?;
@@ -202,6 +254,9 @@ impl MemorySpec {
             )
         })?;
         let t = &dram.timing;
+        within("dram.timing.faw", t.faw, 0..=1000)?;
+        within("dram.timing.refi", t.refi, 0..=1 << 20)?;
+        within("dram.timing.rfc", t.rfc, 0..=t.refi / 2)?;
         [
             ("ccd", t.ccd),
             ("ccdl", t.ccdl),

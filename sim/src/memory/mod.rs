@@ -34,6 +34,7 @@ pub(crate) use packet::*;
 use partition::{Partition, Surroundings};
 use port::{Fairness, PacketSizes};
 pub(crate) use port::{Port, Ports};
+use std::ops::Range;
 pub(crate) use tags::{Set, Tags};
 
 pub(crate) struct MemorySystem {
@@ -45,6 +46,10 @@ pub(crate) struct MemorySystem {
     fairness: Vec<Fairness>,
     partitions: Vec<Partition>,
     l2_latency: u64,
+    /// Of the longest reply.
+    reply_flits: u32,
+    /// The most lines of host copies that L2 keeps.
+    copied_lines: usize,
     ratio: ClockRatio,
     /// The cycle that the request crossbar simulates next.
     request_clock: Cycle,
@@ -63,11 +68,21 @@ impl MemorySystem {
     pub fn new(config: &MemorySpec, policies: &Policies) -> Self {
         let (sms, channels) = (config.sms, config.dram.channels as usize);
         let slices = channels * config.l2.slices_per_channel as usize;
+        let (cache, reply_bytes) = (
+            &config.l2.cache,
+            if config.l2.whole_requests { MAX_REQUEST_BYTES } else { SECTOR_BYTES },
+        );
         Self {
+            reply_flits: config.crossbar.flits(reply_bytes),
+            copied_lines: if config.l2.keeps_host_copies {
+                slices * (cache.sets * cache.ways) as usize
+            } else {
+                0
+            },
             map: AddressMap::new(config),
             sizes: PacketSizes::new(&config.crossbar),
             requests: Crossbar::new(&config.crossbar, sms, slices, MAX_REQUEST_BYTES),
-            replies: Crossbar::new(&config.crossbar, slices, sms, SECTOR_BYTES),
+            replies: Crossbar::new(&config.crossbar, slices, sms, reply_bytes),
             partitions: (0..channels)
                 .map(|index| Partition::new(config, policies, index))
                 .collect(),
@@ -88,11 +103,30 @@ impl MemorySystem {
     /// every reply as soon as it is due.
     pub fn start(&mut self, now: Cycle, is_prompt: bool, tick_idle: bool, host: Host) {
         // Replies of one flit then leave a port as fast as they can come, and never fill it.
-        let taken_after = (is_prompt && self.sizes.0[1] == 1).then_some(port::EJECTION);
+        let taken_after = (is_prompt && self.reply_flits == 1).then_some(port::EJECTION);
         let is_prompt = self.replies.expect_taken_after(taken_after) && !tick_idle;
         (self.host, self.counted_until) = (host, now.saturating_sub(1));
         self.partitions.iter_mut().for_each(|partition| partition.start(now, is_prompt));
         (self.request_clock, self.reply_clock, self.tick_idle) = (now, now, tick_idle);
+    }
+
+    /// The host has written these addresses, in this order. Nothing may be under way.
+    pub fn take_copies(&mut self, copies: &[Range<u64>]) {
+        let bytes = u64::from(MAX_REQUEST_BYTES);
+        let lines = copies.iter().flat_map(|it| it.start / bytes..it.end.div_ceil(bytes));
+        let last = Vec::from_iter(lines.rev().take(self.copied_lines));
+        let per_channel = self.partitions[0].slices.len();
+        for line in last.into_iter().rev() {
+            let (slice, address) = self.map.route(line * bytes);
+            let number = (self.map.within_slice(address) / bytes) as u32;
+            self.partitions[slice / per_channel].slices[slice % per_channel]
+                .take_copy(address, number);
+        }
+    }
+
+    /// Empties L2. Nothing may be under way.
+    pub fn flush(&mut self) {
+        self.partitions.iter_mut().flat_map(|it| &mut it.slices).for_each(|slice| slice.flush());
     }
 
     pub fn turn_events_on(&mut self) {
@@ -136,7 +170,7 @@ impl MemorySystem {
         counters: &mut Counters,
     ) -> Cycle {
         // Nor may the window be so long that an SM which took no replies would push back.
-        let room = self.replies.least_room() / u64::from(self.sizes.0[1]);
+        let room = self.replies.least_room() / u64::from(self.reply_flits);
         let length = if self.tick_idle { 1 } else { room.clamp(1, self.l2_latency) };
         let (start, end) = (self.reply_clock, limit.min(self.reply_clock + length));
         let is_short = room > 0 && self.replies.has_short_packets() && !self.tick_idle;

@@ -87,7 +87,7 @@ impl SectorMask {
     }
 }
 
-/// The answer for one sector of a request. From the lowest bit up it holds its type, flits,
+/// The answer for one sector of a request, or for several. From the lowest bit up it holds its type, flits,
 /// [sectors](Self::sectors), SM and tag. One word is much quicker to pass on than those fields.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) struct Reply(u64);
@@ -103,7 +103,7 @@ impl Reply {
 
     #[inline]
     pub fn with_flits(self, flits: u8) -> Self {
-        Self(self.0 | u64::from(flits) << Self::FLITS)
+        Self(self.0 & !(0xFF << Self::FLITS) | u64::from(flits) << Self::FLITS)
     }
 
     #[inline]

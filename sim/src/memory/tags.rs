@@ -1,9 +1,9 @@
 //! The tag array that every cache is built on.
 
-use crate::memory::config::CacheConfig;
-
 use crate::base::cause::Cause;
 use crate::base::host::prefetch;
+use crate::memory::address_map::{HASH_FACTOR, HASH_SHIFT};
+use crate::memory::config::CacheConfig;
 use crate::policy::names::Replacement;
 use crate::policy::registry::Policies;
 use crate::policy::{LineUse, ReplacementPolicy};
@@ -15,7 +15,11 @@ const WIDE: usize = 8;
 
 /// Which lines a cache holds. A cache keeps what else it knows of a line by the line's index here.
 pub(crate) struct Tags {
+    /// The ways in use, and those that it has.
     ways: usize,
+    all_ways: usize,
+    /// 0 unless the sets are hashed.
+    hash_factor: u64,
     set_mask: u64,
     line_shift: u32,
     /// `None` stands for LRU, which needs no call.
@@ -38,6 +42,8 @@ impl Tags {
         let lines = (config.sets * config.ways) as usize;
         Self {
             ways: config.ways as usize,
+            all_ways: config.ways as usize,
+            hash_factor: if config.hashed { HASH_FACTOR } else { 0 },
             set_mask: u64::from(config.sets - 1),
             line_shift: config.line_bytes.ilog2(),
             policy: policies.build_unless(name == Replacement::Lru, name, index),
@@ -61,10 +67,35 @@ impl Tags {
         address >> self.line_shift
     }
 
-    /// The set that the low bits of `number` choose.
+    /// The set that the low bits of `number` choose. A hash of the others may turn it.
     #[inline]
     pub fn set(&self, number: u64) -> Set {
-        Set((number & self.set_mask) as usize * self.ways)
+        self.set_among(number, self.set_mask, 0)
+    }
+
+    /// The same in one of so many equal parts of the cache.
+    #[inline]
+    pub fn set_in_part(&self, number: u64, part: usize, parts: usize) -> Set {
+        let mask = self.set_mask >> parts.trailing_zeros();
+        self.set_among(number, mask, part as u64 * (mask + 1))
+    }
+
+    #[inline(always)]
+    fn set_among(&self, number: u64, mask: u64, first: u64) -> Set {
+        let hash = (number & !mask).wrapping_mul(self.hash_factor) >> HASH_SHIFT;
+        Set((first + ((number ^ hash) & mask)) as usize * self.ways)
+    }
+
+    /// Does without the ways that hold so many bytes. No line may be valid.
+    pub fn give_up(&mut self, bytes: u32) {
+        let way_bytes = (self.set_mask + 1) << self.line_shift;
+        self.ways = self.all_ways - u64::from(bytes).div_ceil(way_bytes) as usize;
+    }
+
+    /// Forgets every line.
+    pub fn clear(&mut self) {
+        self.lines.fill(INVALID);
+        self.ranks.fill(0);
     }
 
     /// The index of a line that belongs in this set.

@@ -40,6 +40,8 @@ pub struct Dispatch<'a> {
     pub(crate) sms: &'a mut [Room],
     /// The SM, the launch's place among the running ones, and the block.
     pub(crate) started: &'a mut Vec<(usize, usize, u64)>,
+    /// The most blocks that start in a cycle.
+    pub(crate) most: usize,
 }
 
 impl Dispatch<'_> {
@@ -64,10 +66,12 @@ impl Dispatch<'_> {
     }
 
     /// Whether the launch has a block left that the SM has room for. An SM takes one block a cycle, and no
-    /// more than its share of a grid that is too small to fill the GPU.
+    /// more than its share of a grid that is too small to fill the GPU. The chip starts `launch.blocks_per_cycle`.
     pub fn fits(&self, launch: usize, sm: usize) -> bool {
         let launch = &self.launches[launch];
-        launch.next_block < launch.blocks && self.sms[sm].kernels >> launch.kernel & 1 != 0
+        self.started.len() < self.most
+            && launch.next_block < launch.blocks
+            && self.sms[sm].kernels >> launch.kernel & 1 != 0
     }
 
     /// Starts the launch's next block on the SM if it fits, and returns whether it did.

@@ -18,11 +18,11 @@ impl<'a> Classes<'a> {
         Self { config, has_long_sp_interval: config.timings().any(|(_, timing)| is_long(timing)) }
     }
 
-    /// The number of an instruction's pipeline, and its timing there.
+    /// The number of an instruction's pipeline, and its timing there. The first of its `names` that a class has counts.
     pub fn of(
         &self,
         info: &OpInfo,
-        mnemonic: &dyn Fn(&OpInfo) -> String,
+        names: impl FnOnce() -> Vec<String>,
     ) -> (usize, &'a UnitTiming) {
         let table = &self.config.timing;
         let usual = match info.class {
@@ -45,7 +45,11 @@ impl<'a> Classes<'a> {
             OpClass::Simple => &table.simple,
             OpClass::Memory(_) | OpClass::Fence => return (LOAD_STORE, &table.simple),
         };
-        let added = if self.config.classes.is_empty() { None } else { self.added(&mnemonic(info)) };
+        let added = if self.config.classes.is_empty() {
+            None
+        } else {
+            names().iter().find_map(|name| self.added(name))
+        };
         let timing = added.unwrap_or(usual);
         match self.config.arithmetic_pipelines().position(|(name, _)| name == timing.pipeline) {
             Some(index @ 1..) => (LOAD_STORE + index, timing),

@@ -4,6 +4,7 @@ use crate::base::settings::{
     Checked, MAX_LATENCY, MAX_QUEUE, address_bits, power_of_two, require, sections, within,
 };
 use crate::base::threads::LanePermutation;
+use crate::memory::MAX_REQUEST_BYTES;
 use crate::memory::config::{CacheConfig, check_cache};
 use crate::policy::names::{BypassPolicy, PrefetchPolicy, SchedulerPolicy};
 use std::collections::{BTreeMap, BTreeSet};
@@ -37,6 +38,10 @@ sections! {
         pub register_banks: u32,
         /// Instructions that one fetch brings.
         pub fetch_width: u32,
+        /// The lines after one that misses which the instruction cache fetches too.
+        pub instruction_prefetch: u32,
+        /// Whether PTX is timed as the machine-like code that it is lowered to, or else as it is written.
+        pub machine_code: bool,
         /// Warp schedulers, each of which issues once a cycle.
         pub schedulers: u32,
         /// Each has an equal share of the schedulers, and register banks, arithmetic pipelines and result buses of its own.
@@ -65,7 +70,7 @@ sections! {
     pub struct PipelineConfig {
         /// Units of this kind.
         pub units: u32,
-        /// Operand collectors.
+        /// Operand collectors. With none, an instruction reads its banks as it issues, and has a fixed latency.
         pub collectors: u32,
         /// Entries before the collectors, and again before the units.
         pub latch: u32,
@@ -148,6 +153,12 @@ sections! {
         pub split_wide_accesses: bool,
         /// Whether each lane of an atomic reads and writes its bank alone, or all time as one load.
         pub serial_atomics: bool,
+        /// Whether the parts of a split access are twice as large if pairs of lanes have one address.
+        pub pairs_lanes: bool,
+        /// What the hardware takes for each block.
+        pub reserved_bytes: u32,
+        /// The sizes that it can take out of `l1d.cache`, in KiB. With none, the two are apart.
+        pub carve_outs: Vec<u32>,
     }
 
     /// The data cache of an SM.
@@ -156,6 +167,8 @@ sections! {
         pub enabled: bool,
         /// Tags and miss registers.
         pub cache: CacheConfig,
+        /// Whether it fetches only the sectors that are needed, and stores go through and allocate.
+        pub sectored: bool,
         /// Address bits that are xor-ed into the set, lowest first.
         pub set_hash_bits: Vec<u32>,
         /// Cycles, and entries, of the in-order queue before the tags.
@@ -179,6 +192,7 @@ pub(crate) struct SmSpec {
     pub lane_decoders: bool,
     /// Whether an instruction pays only for its active lanes.
     pub is_ideal: bool,
+    pub block_latency: u32,
     pub instruction_cache: CacheConfig,
     pub constant_cache: CacheConfig,
     pub texture: TextureConfig,
@@ -197,6 +211,12 @@ impl SmSpec {
         power_of_two("shared_memory.banks", self.shared_memory.banks, 1..=64)?;
         within("shared_memory.latency", self.shared_memory.latency, 1..=MAX_LATENCY)?;
         check_cache("l1d.cache", &self.l1d.cache, self.sm.count)?;
+        self.validate_carve_outs()?;
+        require(
+            !self.l1d.sectored || self.l1d.cache.line_bytes == MAX_REQUEST_BYTES,
+            "l1d.sectored",
+            || format!("needs lines of {MAX_REQUEST_BYTES} bytes"),
+        )?;
         let above_line = self.l1d.cache.line_bytes.ilog2();
         address_bits("l1d.set_hash_bits", &self.l1d.set_hash_bits, above_line, 16)?;
         within("l1d.latency", self.l1d.latency, 1..=MAX_LATENCY)?;
@@ -209,6 +229,35 @@ impl SmSpec {
         // A miss needs room for itself and for the line that it evicts.
         within("l1d.miss_queue", self.l1d.miss_queue, 2..=MAX_QUEUE)
     }
+
+    fn validate_carve_outs(&self) -> Checked {
+        let (shared, cache) = (&self.shared_memory, &self.l1d.cache);
+        within("shared_memory.reserved_bytes", shared.reserved_bytes, 0..=shared.bytes)?;
+        let Some(largest) = shared.carve_outs.iter().max().map(|&it| u64::from(it) << 10) else {
+            return Ok(());
+        };
+        let most = u64::from(cache.sets) * u64::from(cache.ways - 1) * u64::from(cache.line_bytes);
+        require((shared.bytes.into()..=most).contains(&largest), "shared_memory.carve_outs", || {
+            format!(
+                "has a largest of {largest} bytes, which must hold the {} of `shared_memory.bytes` and leave `l1d.cache` a way",
+                shared.bytes
+            )
+        })
+    }
+}
+
+impl SharedMemoryConfig {
+    /// The bytes that it takes out of L1D to hold so many.
+    pub(crate) fn carve_out(&self, bytes: u32) -> u32 {
+        self.carve_outs.iter().map(|kib| kib << 10).filter(|&it| it >= bytes).min().unwrap_or(0)
+    }
+}
+
+impl PipelineConfig {
+    #[inline]
+    pub(super) fn is_direct(&self) -> bool {
+        self.collectors == 0
+    }
 }
 
 impl SmConfig {
@@ -216,6 +265,20 @@ impl SmConfig {
     pub(super) fn arithmetic_pipelines(&self) -> impl Iterator<Item = (&str, &PipelineConfig)> {
         let more = self.pipelines.iter().map(|(name, pipeline)| (name.as_str(), pipeline));
         [("sp", &self.sp), ("sfu", &self.sfu)].into_iter().chain(more)
+    }
+
+    /// The arithmetic pipeline with a number, which is none for that of the load/store unit.
+    pub(super) fn pipeline(&self, number: usize) -> Option<&PipelineConfig> {
+        let index = if number == 0 { 0 } else { number.checked_sub(2)? + 1 };
+        self.arithmetic_pipelines().nth(index).map(|(_, pipeline)| pipeline)
+    }
+
+    /// Whether each of 2, 4 or 8 schedulers has a sub-core to itself, whose SP pipeline has no collectors.
+    #[inline]
+    pub(super) fn has_direct_sub_cores(&self) -> bool {
+        self.sp.is_direct()
+            && self.sub_cores == self.schedulers
+            && self.schedulers.is_power_of_two()
     }
 
     /// Every kind of instruction, with the two parts of its path.
@@ -246,6 +309,7 @@ impl SmConfig {
         within("sm.register_granule", self.register_granule, 1..=256)?;
         within("sm.register_banks", self.register_banks, 1..=32)?;
         within("sm.fetch_width", self.fetch_width, 1..=16)?;
+        within("sm.instruction_prefetch", self.instruction_prefetch, 0..=64)?;
         within("sm.schedulers", self.schedulers, 1..=8)?;
         within("sm.sub_cores", self.sub_cores, 1..=self.schedulers)?;
         require(self.schedulers.is_multiple_of(self.sub_cores), "sm.sub_cores", || {
@@ -268,7 +332,7 @@ impl SmConfig {
                 || format!("is there already, as `sm.{name}`"),
             )?;
             within(format_args!("{path}.{name}.units"), pipeline.units, 1..=8)?;
-            within(format_args!("{path}.{name}.collectors"), pipeline.collectors, 1..=32)?;
+            within(format_args!("{path}.{name}.collectors"), pipeline.collectors, 0..=32)?;
             within(format_args!("{path}.{name}.latch"), pipeline.latch, 1..=8)?;
             units += pipeline.units;
             require(units <= MAX_UNITS && index + 1 < MAX_PIPELINES, "sm.pipelines", || {

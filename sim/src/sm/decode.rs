@@ -1,11 +1,12 @@
 //! Decoding, done once a launch: each instruction's pipeline, latency, hazards and banks.
 
 use super::classes::Classes;
-use super::config::{SmSpec, UnitTiming};
+use super::config::{PipelineConfig, SmSpec, UnitTiming};
 use super::fetch_unit::code_line;
 use super::load_store::AccessOp;
 use super::op::*;
 use super::pipeline::{Pipeline, SHORT_INTERVAL, WRITE_BACK};
+use crate::base::lowering::Lowering;
 use crate::base::program::{AccessKind, Flow, OpClass, OpInfo, Pc, Program, RegisterName};
 use crate::base::stats::Stall;
 use std::iter::Peekable;
@@ -16,6 +17,8 @@ use std::sync::Arc;
 pub struct Code {
     pub(super) ops: Arc<[Op]>,
     pub(super) details: Arc<[Detail]>,
+    /// By running launch.
+    lowerings: Arc<Vec<Option<Arc<Lowering>>>>,
 }
 
 /// What an SM has to make room for before it runs a kernel.
@@ -32,13 +35,25 @@ pub struct Demands {
 }
 
 impl Code {
-    /// Decodes a kernel to the pcs from `base` on. `mnemonic` spells an instruction for the config's classes.
+    pub(super) fn set_lowering(&mut self, kernel: usize, lowering: Option<&Arc<Lowering>>) {
+        let all = Arc::make_mut(&mut self.lowerings);
+        all.resize(all.len().max(kernel + 1), None);
+        all[kernel] = lowering.cloned();
+    }
+
+    /// Of a running launch that has one.
+    #[inline]
+    pub(super) fn lowering(&self, kernel: usize) -> &Lowering {
+        self.lowerings[kernel].as_deref().expect("its SM runs machine code")
+    }
+
+    /// Decodes a kernel to the pcs from `base` on. `names` spells one of its instructions for the config's classes.
     pub(super) fn add(
         &mut self,
         config: &SmSpec,
         program: &Program,
         base: Pc,
-        mnemonic: &dyn Fn(&OpInfo) -> String,
+        names: &dyn Fn(usize) -> Vec<String>,
     ) -> Demands {
         let ((entry_of, entries), classes) =
             (scoreboard_entries(program), Classes::new(&config.sm));
@@ -48,14 +63,23 @@ impl Code {
         ops.reserve_exact(program.ops.len());
         details.reserve_exact(program.ops.len());
         for (pc, info) in (base..).zip(&program.ops) {
-            let (pipe, timing) = classes.of(info, mnemonic);
-            let is_plain = pipe == SP && !classes.has_long_sp_interval;
-            let (op, detail) = decode(config, pc, info, &entry_of, (pipe, timing, is_plain));
+            let (pipe, timing) = classes.of(info, || names((pc - base) as usize));
+            let direct = config.sm.pipeline(pipe).filter(|it| it.is_direct());
+            let is_plain = if config.sm.sp.is_direct() {
+                direct.is_some()
+            } else {
+                pipe == SP && !classes.has_long_sp_interval
+            };
+            let (mut op, mut detail) =
+                decode(config, pc, info, &entry_of, (pipe, timing, is_plain));
+            if direct.is_some() || pipe == LOAD_STORE && config.sm.sp.is_direct() {
+                read_directly(&mut op, &mut detail, direct.map(|it| (it, timing)));
+            }
             (interval, latency) = (timing.interval.max(interval), timing.latency.max(latency));
             reads = reads.max(info.reads.len() as u32);
             demands.long_intervals |= u32::from(timing.interval > SHORT_INTERVAL) << pipe;
             demands.longest_sp_delay =
-                demands.longest_sp_delay.max(if pipe == SP { op.delay } else { 0 });
+                demands.longest_sp_delay.max(if pipe == SP { op.delay.into() } else { 0 });
             if let Some(last) = ops.last_mut() {
                 last.next = op.needs;
             }
@@ -71,6 +95,21 @@ impl Code {
     }
 }
 
+/// Changes an instruction to one that reads its banks as it issues. A bank gives two operands a cycle.
+fn read_directly(op: &mut Op, detail: &mut Detail, unit: Option<(&PipelineConfig, &UnitTiming)>) {
+    let conflicts = std::mem::take(&mut detail.read_banks).len() as u32 / 2;
+    (op.read_banks, op.shares_bank) = (0, false);
+    if let Some((pipeline, timing)) = unit {
+        let interval = timing.interval.div_ceil(pipeline.units);
+        (op.collecting, op.delay) = (0, (timing.latency + conflicts) as u16);
+        op.direct = Direct {
+            interval: (interval + conflicts) as u16,
+            queue: (interval * (pipeline.latch - 1)) as u16,
+            conflicts: conflicts as u8,
+        };
+    }
+}
+
 /// `old` with `new` from `base` on.
 fn spliced<T: Clone>(old: &[T], base: Pc, new: Vec<T>) -> Arc<[T]> {
     let (base, end) = (base as usize, base as usize + new.len());
@@ -81,7 +120,7 @@ fn spliced<T: Clone>(old: &[T], base: Pc, new: Vec<T>) -> Arc<[T]> {
     before.chain(&new).chain(old.iter().skip(end)).cloned().collect()
 }
 
-/// `is_plain` says that its pipeline is the SP's, and that all intervals there are short.
+/// `is_plain` says that its pipeline suits [`Path::Plain`].
 fn decode(
     config: &SmSpec,
     pc: Pc,
@@ -99,7 +138,8 @@ fn decode(
         (hazards.into_iter().peekable(), info.writes.iter().map(entry).peekable());
 
     let mut rounds: Vec<BankPattern> = Vec::new();
-    for bank in info.reads.iter().map(bank) {
+    let has_bank = |register: &&RegisterName| register.number != RegisterName::NO_BANK;
+    for bank in info.reads.iter().filter(has_bank).map(bank) {
         match rounds.iter_mut().find(|round| **round & bank == 0) {
             Some(round) => *round |= bank,
             None => rounds.push(bank),
@@ -116,7 +156,7 @@ fn decode(
         more_hazards: hazards.len() > 0,
         path: match pipe {
             _ if results.len() > 0 => Path::General,
-            SP if is_plain && info.flow != Flow::Rendezvous => Path::Plain,
+            _ if is_plain && info.flow != Flow::Rendezvous => Path::Plain,
             // Not for a poll, nor in a trace for an access that is the last instruction of its warp.
             LOAD_STORE if info.flow == Flow::Next && !(is_load && config.l1d.bypass.is_some()) => {
                 Path::Access
@@ -129,11 +169,17 @@ fn decode(
         needs,
         next: needs,
         result,
+        direct: Direct::default(),
         read_banks: rounds.next().unwrap_or(0),
-        write_banks: info.writes.iter().map(bank).fold(0, |banks, bank| banks | bank),
+        write_banks: info
+            .writes
+            .iter()
+            .filter(has_bank)
+            .map(bank)
+            .fold(0, |banks, bank| banks | bank),
         busy: Pipeline::busy_pattern(timing.interval),
-        delay: timing.latency + WRITE_BACK,
-        collecting: 1 + u8::from(!info.reads.is_empty()),
+        delay: (timing.latency + WRITE_BACK) as u16,
+        collecting: 1 + u8::from(info.reads.iter().any(|it| has_bank(&it))),
         shares_bank: rounds.len() > 0,
         silent: info.silent,
     };
@@ -216,7 +262,7 @@ mod tests {
     impl Code {
         pub fn of(program: &Program) -> Self {
             let mut code = Self::default();
-            code.add(&crate::Config::gtx480().sm_spec(), program, 0, &|_| String::new());
+            code.add(&crate::Config::gtx480().sm_spec(), program, 0, &|_| Vec::new());
             code
         }
     }
@@ -239,7 +285,7 @@ mod tests {
     #[test]
     fn sources_in_one_bank_take_a_round_each() {
         let program = Program::of(vec![OpInfo::simple(&[2], &[1, 17, 3, 33])]);
-        let Code { ops, details } = Code::of(&program);
+        let Code { ops, details, .. } = Code::of(&program);
         let rounds = [ops[0].read_banks].into_iter().chain(details[0].read_banks.clone());
         assert_eq!(Vec::from_iter(rounds.map(|round| round as u16)), [0b1010, 0b10, 0b10]);
         assert_eq!(details[0].hazards.len(), 1);

@@ -8,6 +8,9 @@ use crate::memory::config::CacheConfig;
 /// Where code lies, as the caches see it.
 const CODE_BASE: u64 = 0xF000_0000;
 
+/// Stands for the slot that waits for a prefetched line.
+pub const NO_SLOT: u32 = u32::MAX;
+
 /// The line of the instruction cache for an instruction of this [code index](crate::base::program::OpInfo).
 pub fn code_line(cache: &CacheConfig, index: u32) -> u32 {
     ((CODE_BASE + u64::from(index) * INSTRUCTION_BYTES) / u64::from(cache.line_bytes)) as u32
@@ -20,6 +23,8 @@ pub struct Fetch<const N: usize> {
     /// Fetches so far, hits and misses.
     pub count: u64,
     pub width: u8,
+    /// The lines that it fetches after one that misses.
+    pub prefetched_lines: u32,
     /// Slots with threads, an empty buffer and no pending miss.
     pub wanting: SlotSet<N>,
     /// Those of them that the cache has refused, and will refuse until it serves a miss. They use
@@ -35,6 +40,7 @@ impl<const N: usize> Fetch<N> {
             cache_is_busy: false,
             count: 0,
             width: config.fetch_width as u8,
+            prefetched_lines: config.instruction_prefetch,
             wanting: SlotSet::NONE,
             refused: SlotSet::NONE,
             next: 0,
@@ -44,6 +50,11 @@ impl<const N: usize> Fetch<N> {
     #[inline]
     pub fn is_busy(&self) -> bool {
         !(self.wanting - self.refused).is_empty() | self.cache_is_busy
+    }
+
+    #[inline]
+    pub fn is_prefetching(&self) -> bool {
+        self.prefetched_lines > 0 && self.cache.has_misses()
     }
 
     pub fn fill(&mut self, mshr: u16, sectors: u32) {

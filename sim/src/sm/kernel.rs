@@ -4,6 +4,7 @@ use super::config::SmSpec;
 use super::decode::{Code, Demands};
 use super::load_store::goes_past_l1d;
 use crate::base::lanes::LaneMask;
+use crate::base::lowering::Lowering;
 use crate::base::program::{OpClass, OpInfo, Pc, Program};
 use crate::policy::divergence::{ControlFlow, Divergence, Membership};
 use std::ops::Range;
@@ -25,13 +26,18 @@ pub struct KernelShape {
     pub blocks_per_sm: usize,
     pub registers: u32,
     pub shared_bytes: u32,
+    /// What its blocks on an SM take of the memory that L1D shares with them.
+    pub carve_out: u32,
     /// Whether an approximating unit acts. Those look after one block at a time.
     pub approximates: bool,
 }
 
 pub struct KernelContext {
     pub shape: KernelShape,
+    /// What the SM times, and what its source computes. They differ for machine-like code.
     pub program: Arc<Program>,
+    pub(super) computed: Arc<Program>,
+    pub(super) is_lowered: bool,
     pub(super) warp_lanes: Vec<LaneMask>,
     pub(super) demands: Demands,
     pub(super) control_flow: ControlFlow,
@@ -48,14 +54,26 @@ impl KernelContext {
         config: &SmSpec,
         code: &mut Code,
         shape: KernelShape,
-        (program, mnemonic): (&Arc<Program>, &Mnemonic<'_>),
+        (computed, lowering, mnemonic): (&Arc<Program>, Option<&Arc<Lowering>>, &Mnemonic<'_>),
         warp_lanes: Vec<LaneMask>,
         mechanism: &dyn Divergence,
     ) -> Self {
+        let program = lowering.map_or(computed, |it| &it.program);
+        // A class of the config may name an instruction as the PTX or as the machine does.
+        let names = |pc: usize| match lowering.map(|it| it.ops[pc]) {
+            None => vec![mnemonic(&program.ops[pc])],
+            Some(op) => {
+                let in_ptx = op.is_whole.then(|| mnemonic(&computed.ops[op.origin as usize]));
+                in_ptx.into_iter().chain([op.opcode.to_owned()]).collect()
+            }
+        };
+        code.set_lowering(shape.index, lowering);
         Self {
             shape,
+            computed: Arc::clone(computed),
+            is_lowered: lowering.is_some(),
             program: Arc::clone(program),
-            demands: code.add(config, program, shape.base, mnemonic),
+            demands: code.add(config, program, shape.base, &names),
             control_flow: ControlFlow::new(Arc::clone(program)),
             membership: Membership::new(Arc::clone(program)),
             moves_threads: mechanism.moves_threads(),
@@ -65,9 +83,10 @@ impl KernelContext {
         }
     }
 
-    /// Its pcs in the [`Code`], with one to spare for the counting.
+    /// Its pcs in the [`Code`], with one to spare for the counting. The counts of the PTX follow those of machine code.
     pub fn pcs(&self) -> Range<usize> {
-        self.shape.base as usize..self.shape.base as usize + self.program.ops.len() + 1
+        let ptx = if self.is_lowered { self.computed.ops.len() + 1 } else { 0 };
+        self.shape.base as usize..self.shape.base as usize + self.program.ops.len() + 1 + ptx
     }
 }
 

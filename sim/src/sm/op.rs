@@ -11,7 +11,7 @@ pub const LOAD_STORE: usize = 1;
 /// The code that issues an instruction. Of an instruction's and a slot's, the `|` is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Path {
-    /// For the SP pipeline of the first sub-core.
+    /// For the SP pipeline of the first sub-core or, where that has no collectors, for any pipeline without them.
     Plain = 0,
     /// For the load/store unit, and followed by the next instruction.
     Access = 1,
@@ -67,14 +67,27 @@ pub struct Op {
     /// A byte of 1 for each cycle of its interval, as far as they fit.
     pub busy: u64,
     /// Cycles from its start on a unit until it writes its results.
-    pub delay: u32,
-    /// Cycles in a collector without conflicts.
+    pub delay: u16,
+    /// Cycles in a collector without conflicts, or 0 if its pipeline has none. It then has `direct`.
     pub collecting: u8,
+    pub direct: Direct,
     /// [`Detail::read_banks`] is not empty.
     pub shares_bank: bool,
     /// See [`OpInfo::silent`].
     pub silent: bool,
 }
+
+/// How an instruction takes a pipeline without collectors, in cycles.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed)]
+pub struct Direct {
+    pub interval: u16,
+    /// So long before its units are free, the pipeline takes the next.
+    pub queue: u16,
+    pub conflicts: u8,
+}
+
+const _: () = assert!(size_of::<Op>() == 64);
 
 impl Op {
     /// What is needed to find the scoreboard entries that it writes.

@@ -261,7 +261,7 @@ mod tests {
         let (mut pipelines, mut table) = (pipelines(), ReservationTable::<1>::new(400));
         let has_long = ops.iter().any(|op| op.2 > SHORT_INTERVAL);
         let reserve = |&(pipe, latency, interval, earliest): &(usize, u32, u32, Cycle)| {
-            let (delay, busy) = (latency + WRITE_BACK, Pipeline::busy_pattern(interval));
+            let (delay, busy) = ((latency + WRITE_BACK) as u16, Pipeline::busy_pattern(interval));
             let (op, pipeline) = (Op { delay, busy, ..plain }, &mut pipelines[pipe]);
             pipeline.has_long_intervals = has_long;
             let earliest = earliest.max(pipeline.last_start);

@@ -5,12 +5,14 @@
 
 use super::config::{MAX_PIPELINES, MAX_SCHEDULERS, SmConfig};
 use super::decode::Demands;
-use super::op::{LOAD_STORE, SP};
+use super::op::{LOAD_STORE, Op, SP};
 use super::pipeline::Pipeline;
 use super::reservations::ReservationTable;
 use super::warps::SlotSet;
 use crate::base::cycle::{Cycle, NEVER};
 use std::hint::select_unpredictable;
+
+const MAX_SLOTS: usize = 128;
 
 #[repr(C)]
 pub struct Pipelines<const N: usize> {
@@ -28,12 +30,15 @@ pub struct Pipelines<const N: usize> {
     waiting: [SlotSet<N>; MAX_PIPELINES],
     /// By sub-core and pipeline: from when it takes an instruction. The load/store unit is in the first row.
     pub opens: [[Cycle; MAX_PIPELINES]; MAX_SCHEDULERS],
+    /// The same for when the units of a pipeline without collectors are free.
+    free: [[Cycle; MAX_PIPELINES]; MAX_SCHEDULERS],
     /// The SP pipeline of the first sub-core, and then all other arithmetic ones in order.
     pub sp: Pipeline,
     others: Vec<Pipeline>,
     pub load_store: Pipeline,
     /// The warp slots of each sub-core.
     sub_cores: Vec<SlotSet<N>>,
+    sub_core_of: [u8; MAX_SLOTS],
     /// The tables of the later sub-cores, each with the first cycle that it has not ended.
     later_tables: Vec<(ReservationTable<N>, Cycle)>,
 }
@@ -56,6 +61,8 @@ impl<const N: usize> Pipelines<N> {
             count: config.arithmetic_pipelines().count() + 1,
             waiting: [SlotSet::NONE; MAX_PIPELINES],
             opens: Default::default(),
+            free: Default::default(),
+            sub_core_of: std::array::from_fn(|slot| (slot % sub_cores) as u8),
             sp: arithmetic.next().expect("every SM has one"),
             others: arithmetic.collect(),
             load_store: Pipeline::new(
@@ -103,7 +110,23 @@ impl<const N: usize> Pipelines<N> {
 
     #[inline]
     pub fn sub_core(&self, slot: usize) -> usize {
-        if self.later_tables.is_empty() { 0 } else { slot % self.sub_cores.len() }
+        usize::from(self.sub_core_of[slot % MAX_SLOTS]) % MAX_SCHEDULERS
+    }
+
+    /// Starts an instruction on a pipeline without collectors, and returns when it has its result. `extra`
+    /// are more cycles at the register banks.
+    #[inline(always)]
+    pub fn start_direct(&mut self, slot: usize, op: &Op, extra: u64, now: Cycle) -> Cycle {
+        let (sub_core, pipe) = (self.sub_core(slot), usize::from(op.needs.pipe) % MAX_PIPELINES);
+        let start = self.free[sub_core][pipe].max(now) + extra;
+        let free = start + u64::from(op.direct.interval);
+        self.free[sub_core][pipe] = free;
+        self.opens[sub_core][pipe] = free.saturating_sub(op.direct.queue.into());
+        self.bank_conflicts += u64::from(op.direct.conflicts) + extra;
+        let written = start + u64::from(op.delay);
+        self.table.cover(now, written);
+        self.others_reserved_until = self.others_reserved_until.max(written);
+        written
     }
 
     /// The table of a sub-core, as it is in cycle `now`, and one of its pipelines.
@@ -155,6 +178,16 @@ impl<const N: usize> Pipelines<N> {
             |slots, opens| barred = select_unpredictable(opens > now, barred | slots, barred),
         );
         barred
+    }
+
+    /// Those of the `slots` of one sub-core whose pipeline takes an instruction.
+    #[inline(always)]
+    pub fn open_among(&self, mut slots: SlotSet<N>, sub_core: usize, now: Cycle) -> SlotSet<N> {
+        // The load/store unit is open in the other rows.
+        for (&waiting, &opens) in self.waiting.iter().zip(&self.opens[sub_core]).take(self.count) {
+            slots -= waiting.only_if(opens > now);
+        }
+        slots - self.waiting[LOAD_STORE].only_if(self.opens[0][LOAD_STORE] > now)
     }
 
     /// When the first pipeline opens that one of the `ready` slots waits for.

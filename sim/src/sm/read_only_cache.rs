@@ -164,6 +164,29 @@ impl ReadOnlyCache {
         }
     }
 
+    /// Fetches those of so many lines after `address` that it lacks and has MSHRs for. Returns how many.
+    pub fn prefetch_after(&mut self, address: u64, lines: u32, waiter: u32, cause: Cause) -> u64 {
+        let (first, bytes) = (self.tags.line_of(address) + 1, u64::from(self.line_bytes()));
+        let fetches = |&line: &u64| {
+            self.tags.find(self.tags.set(line), line).is_none()
+                && self.pending.iter().all(|it| it.0 != line * bytes)
+                && self.miss(line * bytes, waiter, cause) == Lookup::Miss
+        };
+        (first..first + u64::from(lines)).filter(fetches).count() as u64
+    }
+
+    /// Whether a line is on its way, or a waiter has to be served.
+    #[inline]
+    pub fn has_misses(&self) -> bool {
+        !self.pending.is_empty() | self.mshrs.can_serve()
+    }
+
+    /// Forgets every line.
+    pub fn flush(&mut self) {
+        (self.recent, self.last_hits) = ([NO_LINE; RECENT], [0; RECENT]);
+        self.tags.clear();
+    }
+
     /// Whether it has a miss to send or a waiter to serve.
     #[inline]
     pub fn is_busy(&self) -> bool {

@@ -17,7 +17,7 @@ use crate::base::cause::Cause;
 use crate::base::cycle::{Cycle, NEVER};
 use crate::base::error::Error;
 use crate::base::host::Host;
-use crate::base::lanes::WARP_SIZE;
+use crate::base::lanes::{LaneMask, WARP_SIZE};
 use crate::base::program::Pc;
 use crate::base::source::{Access, Source};
 use crate::base::stats::timeline::Selection;
@@ -84,6 +84,8 @@ pub struct Wakeups {
 #[derive(Default)]
 pub struct Interval {
     pub issued: u64,
+    /// The lanes that count as they issue: all, or none of machine code, whose PTX counts as it is computed.
+    pub counted_lanes: LaneMask,
     pub end: Cycle,
 }
 
@@ -109,6 +111,7 @@ pub struct Sm<const N: usize> {
     pub(super) wakeups: Wakeups,
     /// Of the kernels that it has blocks of. Those of one GPU all have the same kind of mechanism.
     pub(super) code: Code,
+    pub(super) is_lowered: bool,
     pub(super) moves_threads: bool,
     pub(super) needs_uniform_branches: bool,
 
@@ -159,6 +162,7 @@ impl<const N: usize> Sm<N> {
             host,
             wakeups: Wakeups { tick_idle, reply_due: NEVER, ..Wakeups::default() },
             code: Code::default(),
+            is_lowered: false,
             moves_threads: false,
             needs_uniform_branches: false,
             blocks: Blocks::new(config),
@@ -196,6 +200,12 @@ impl<const N: usize> Sm<N> {
         (self.wakeups.reply_free, self.is_started) = (0, true);
         self.lane_credit = [0; MAX_PIPELINES];
         self.warps.update_held();
+    }
+
+    /// Empties its caches. It must have no block.
+    pub fn flush_caches(&mut self) {
+        self.fetch.cache.flush();
+        self.load_store.flush_read_only_caches();
     }
 
     /// From now on it records its events.

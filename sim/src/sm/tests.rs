@@ -59,6 +59,7 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
     let mechanism = || policies.build(config.divergence.mechanism, 0);
     let shape = KernelShape {
         approximates: false,
+        carve_out: 0,
         number: 1,
         index: 0,
         base: 0,
@@ -71,7 +72,7 @@ fn run(mut ops: Vec<OpInfo>, threads: u32, memory_latency: Cycle) -> (Vec<(Cycle
         &spec,
         &mut code,
         shape,
-        (&program, &|_| String::new()),
+        (&program, None, &|_| String::new()),
         lanes,
         &*mechanism(),
     );

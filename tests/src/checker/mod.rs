@@ -65,7 +65,7 @@ impl Recorder {
         (0..config.sm.count as usize).try_for_each(|index| {
             sm::check(&config.sm, (module, program), index, events, coverage)
         })?;
-        require(coverage.issues - issues_before == stats.counters.warp_instructions, || {
+        require(coverage.issues - issues_before == stats.counters.machine_instructions, || {
             "the issues are not those counted".into()
         })?;
         memory::check(config, &stats.counters, events)?;

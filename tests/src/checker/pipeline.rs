@@ -39,6 +39,8 @@ pub struct Pipeline {
     passages: Vec<Passage>,
     /// The unit that the last of them started on.
     last_unit: usize,
+    /// Without collectors: from when it takes another instruction.
+    opens: Cycle,
 }
 
 /// What an arithmetic instruction needs of a unit.
@@ -58,6 +60,7 @@ impl Pipeline {
             units,
             passages: Vec::new(),
             last_unit: 0,
+            opens: 0,
         }
     }
 
@@ -70,7 +73,28 @@ impl Pipeline {
     }
 
     pub fn has_room(&self, now: Cycle) -> bool {
-        self.ahead(self.latch).collector <= now
+        self.ahead(self.latch).collector.max(self.opens) <= now
+    }
+
+    /// Runs an instruction if the pipeline has no collectors, and gives the cycle of its result.
+    pub fn execute_directly(
+        &mut self,
+        now: Cycle,
+        latency: u32,
+        interval: u32,
+        banks: &[u32],
+    ) -> Option<Cycle> {
+        let in_bank = |bank: &u32| banks.iter().filter(|it| *it == bank).count() as u32;
+        let conflicts = banks.iter().map(in_bank).max().unwrap_or(1).div_ceil(2) - 1;
+        let interval = interval.div_ceil(self.units.len() as u32);
+        (self.collectors == 0).then(|| {
+            let start = self.units[0].free_from.max(now);
+            self.units[0].free_from = start + Cycle::from(interval + conflicts);
+            self.opens = self.units[0]
+                .free_from
+                .saturating_sub(Cycle::from(interval) * (self.latch as u64 - 1));
+            start + Cycle::from(latency + conflicts)
+        })
     }
 
     /// Takes an instruction up to its unit, and gives the first cycle in which it could start there.

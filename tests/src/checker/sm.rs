@@ -321,7 +321,10 @@ impl<'a> Sm<'a> {
         let (op, pipeline) = (&self.ops[pc as usize], self.pipeline_of(slot, pc));
         let banks = |registers: &[RegisterName]| {
             Vec::from_iter(
-                registers.iter().map(|it| (it.number + slot as u32) % config.register_banks),
+                registers
+                    .iter()
+                    .filter(|it| it.number != RegisterName::NO_BANK)
+                    .map(|it| (it.number + slot as u32) % config.register_banks),
             )
         };
         let pipeline = self.pipelines.get_mut(&pipeline).expect("the config names it");
@@ -329,9 +332,13 @@ impl<'a> Sm<'a> {
             &mut self.registers[slot % config.sub_cores as usize],
             self.warps.get_mut(&slot).expect("it issues"),
         );
-        let earliest = pipeline.collect(now, &banks(&op.reads), registers);
-        let written = if let Some(&UnitTiming { latency, interval, .. }) = self.timings[pc as usize]
-        {
+        let (timing, read_banks) = (self.timings[pc as usize], banks(&op.reads));
+        let direct = timing
+            .and_then(|it| pipeline.execute_directly(now, it.latency, it.interval, &read_banks));
+        let written = if direct.is_some() {
+            direct
+        } else if let Some(&UnitTiming { latency, interval, .. }) = timing {
+            pipeline.collect(now, &read_banks, registers);
             let operation = Operation {
                 latency,
                 interval,
@@ -340,6 +347,16 @@ impl<'a> Sm<'a> {
             };
             Some(pipeline.execute(&operation, registers))
         } else {
+            // Where the SP has no collectors, an access does not compete for the banks.
+            let earliest = if config.sp.collectors == 0 {
+                pipeline.collect(
+                    now,
+                    &read_banks[..read_banks.len().min(1)],
+                    &mut RegisterFile::default(),
+                )
+            } else {
+                pipeline.collect(now, &read_banks, registers)
+            };
             let access = events.iter().find_map(|event| match **event {
                 Event::LoadStore { cause, start, completion, .. } if cause.warp_slot() == slot => {
                     Some((start, completion))

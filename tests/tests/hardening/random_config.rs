@@ -18,7 +18,11 @@ const CHOICES: [(&str, &[&str]); 8] = [
 ];
 
 /// Fields whose range depends on another's value.
-const DEPENDENT: [&str; 6] = [
+const DEPENDENT: [&str; 10] = [
+    "/reserved_bytes",
+    "/partitions",
+    "/write_batch",
+    "/rfc",
     "/sub_cores",
     "/interval",
     "/transfers_per_clock",
@@ -115,6 +119,7 @@ impl RandomConfigs {
                 // It is drawn below, when its range is known.
                 _ if DEPENDENT.iter().any(|end| pointer.ends_with(end)) => json!(u32::MAX),
                 (_, Some(range), _) => range.draw(field, random),
+                ("carve_outs", ..) => json!([0, 8, 48]),
                 ("bypass", ..) => json!("Scattered"),
                 ("prefetcher", ..) => json!("NextLine"),
                 ("set_hash_bits", ..) => json!(address_bits(16, random)),
@@ -139,10 +144,17 @@ impl RandomConfigs {
                 fields["l1d"]["enabled"] = json!(true);
                 continue;
             }
-            let field = fields.pointer_mut(&format!("/{}", complaint.path.replace('.', "/")));
-            let field = field.unwrap();
+            if complaint.reason.contains("needs `l2.whole_requests`") && random.one_in(2) {
+                fields["l2"]["whole_requests"] = json!(true);
+                continue;
+            }
+            let pointer = format!("/{}", complaint.path.replace('.', "/"));
+            let field = fields.pointer_mut(&pointer).unwrap();
             *field = match Range::of(&complaint) {
                 Some(range) => range.draw(field, random),
+                None if complaint.reason.starts_with("needs") || field.is_array() => {
+                    self.baseline.pointer(&pointer).unwrap().clone()
+                }
                 // The caches are too large together, or the sub-cores do not divide the schedulers.
                 None => json!((field.as_u64().unwrap() / 16).max(1)),
             };

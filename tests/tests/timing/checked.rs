@@ -17,7 +17,7 @@ fn drawn_machine(random: &mut Random) -> Vec<String> {
         format!(
             "(units:{},collectors:{},latch:{})",
             1 + random.below(3),
-            1 + random.below(8),
+            random.below(12).saturating_sub(3),
             1 + random.below(3)
         )
     };
@@ -28,6 +28,8 @@ fn drawn_machine(random: &mut Random) -> Vec<String> {
         let class = r#"sm.classes={"logic":(opcodes:["xor","and"],timing:(latency:3,interval:2,pipeline:"int"))}"#;
         settings.extend([extra, class.to_owned()]);
         pipelines.push("int");
+    } else {
+        settings.push("sm.machine_code=true".to_owned());
     }
     for class in ["simple", "integer.add", "integer.mul", "integer.mad", "f32.add", "f32.mul"] {
         let latency = random.pick(&[1, 2, 4, 9, 20]);

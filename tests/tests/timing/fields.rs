@@ -7,7 +7,8 @@ use warpsim_tests::generator::sized;
 use warpsim_tests::{Case, config};
 
 /// Another value for each field that is not a number or a switch.
-const CHOICES: [(&str, &str); 16] = [
+const CHOICES: [(&str, &str); 17] = [
+    ("carve_outs", "[184]"),
     ("block_scheduler", "Consecutive"),
     ("l1d.bypass", "Scattered"),
     ("l1d.prefetcher", "NextLine"),
@@ -93,6 +94,7 @@ fn scenarios() -> Vec<Scenario> {
     let one_sm = "sm.count=1";
     let memory = &["clock_mhz", "l1d", "crossbar", "l2", "dram", "energy"];
     let small_l2 = "sm.count=3 dram.channels=1 l2.cache.sets=4 l2.cache.ways=4";
+    let modern = "sm.count=3 dram.channels=1 l2.cache.sets=8 l2.cache.ways=4 dram.timing.refi=600";
     let pwr = "sm.count=1 divergence.pwr.threshold=16 divergence.pwr.min_path_length=8";
     let controlled = "approx.termination=(target:SimdEfficiency(0.5),instructions:2,epoch:16)";
     vec![
@@ -107,6 +109,19 @@ fn scenarios() -> Vec<Scenario> {
         scenario(&["texture", "energy"], scattered(1, 16 << 10, texture), "gtx480", one_sm),
         scenario(memory, scattered(3, 256 << 10, global), "gtx480", small_l2),
         scenario(memory, scattered(3, 16 << 10, global), "gtx480", small_l2),
+        scenario(
+            &["launch", "volts", "sm.machine", "sm.instr"],
+            sized(1, 6, 160),
+            "gtx480",
+            "sm.count=3",
+        ),
+        scenario(&["shared_memory"], scattered(1, 16, shared), "gtx480-card", one_sm),
+        scenario(
+            &["l2", "dram", "shared_memory"],
+            scattered(3, 256 << 10, &format!("{global} red.global.add.u32 [%rd2], 1;")),
+            "a100",
+            modern,
+        ),
         scenario(&["divergence", "energy"], sized(1, 2, 256), "gtx480-pwr", pwr),
         scenario(
             &["divergence.dwf"],
@@ -165,7 +180,7 @@ fn alternatives(path: &str, value: &Value) -> Vec<String> {
     match value {
         Value::Bool(switch) => vec![(!switch).to_string()],
         Value::Number(number) => match number.as_u64() {
-            Some(n) => [2 * n, n / 2, 1, 4, n / 8, 8 * n].map(|n| n.to_string()).to_vec(),
+            Some(n) => [2 * n, n / 2, 1, 4, n / 8, 8 * n, 4000].map(|n| n.to_string()).to_vec(),
             None => vec![format!("{:?}", 2.0 * number.as_f64().unwrap() + 1.0), "1.0".into()],
         },
         _ => {
@@ -208,6 +223,13 @@ fn every_field_has_an_effect() {
         !scenarios.iter().filter(is_for_it).any(|it| has_effect(path, value, it))
     });
     let paths: Vec<_> = fields.iter().map(|(path, _)| path).collect();
-    // These need a registered unit, and several streams: see `policies.rs` and `streams.rs`.
-    assert_eq!(paths, ["approx.units", "concurrent_launches"], "no scenario shows their effect");
+    // These need a registered unit, several streams, or the host: see `policies.rs`, `streams.rs` and `modern/`.
+    let elsewhere = [
+        "approx.units",
+        "concurrent_launches",
+        "dram.capacity_gib",
+        "l2.keeps_host_copies",
+        "launch.flushes_caches",
+    ];
+    assert_eq!(paths, elsewhere, "no scenario shows their effect");
 }

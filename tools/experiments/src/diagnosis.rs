@@ -114,7 +114,8 @@ pub fn obstacle(total: &Counters, baseline: &Counters, config: &Config) -> Optio
 /// Why a run gains nothing over the baseline: what its method costs, or else the obstacle, or else how little
 /// it changed.
 pub fn cause(total: &Counters, baseline: &Counters, config: &Config) -> String {
-    let issues = share(total.warp_instructions - total.free_issues, baseline.warp_instructions);
+    let issues =
+        share(total.machine_instructions - total.free_issues, baseline.machine_instructions);
     let [waiting, waited] = [total, baseline].map(|it| share(it.slots_barrier, it.issue_slots));
     if issues >= 1.0 + MORE_COST {
         return format!("it issues {} more instructions than the baseline", percent(issues - 1.0));
@@ -126,7 +127,7 @@ pub fn cause(total: &Counters, baseline: &Counters, config: &Config) -> String {
         );
     }
     obstacle(total, baseline, config).unwrap_or_else(|| {
-        let used = percent(share(baseline.warp_instructions, baseline.issue_slots));
+        let used = percent(share(baseline.machine_instructions, baseline.issue_slots));
         format!(
             "it issues {} as much as the baseline, which uses {used} of its slots",
             percent(issues)
@@ -143,6 +144,7 @@ mod tests {
         let mut it = Counters::default();
         (it.cycles, it.issue_slots, it.warp_instructions, it.lane_instructions) =
             (10, 100, 50, 800);
+        it.machine_instructions = 50;
         (it.divergent_branches, it.warp_cycles, it.warp_slot_cycles) = (5, 24, 48);
         it
     }
@@ -155,7 +157,7 @@ mod tests {
         assert!(cause(&total, &baseline, &config).starts_with("bound by memory"));
         total.slots_barrier = 10;
         assert!(cause(&total, &baseline, &config).ends_with("in 10% of the slots, against 0%"));
-        total.warp_instructions = 60;
+        total.machine_instructions = 60;
         assert!(cause(&total, &baseline, &config).starts_with("it issues 20% more"));
     }
 

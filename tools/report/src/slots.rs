@@ -18,7 +18,7 @@ const fn spent(counter: &'static str, name: &'static str, ink: Ink, doing: &'sta
 
 /// Issuing comes first, and idling last.
 pub const USES: [Use; 7] = [
-    spent("warp_instructions", "issued", Ink(0), "issuing instructions"),
+    spent("machine_instructions", "issued", Ink(0), "issuing instructions"),
     spent("slots_data_hazard", "data hazard", Ink(1), "waiting for arithmetic results"),
     spent("slots_unit_busy", "unit busy", Ink(2), "waiting for a full pipeline"),
     spent("slots_memory", "memory", Ink(3), "waiting for memory"),

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use std::sync::Arc;
 use warpsim_isa::Module;
-use warpsim_sim::trace::{Feed, Program, Recording};
+use warpsim_sim::trace::{Decoded, Feed, Program, Recording};
 use warpsim_sim::{Gpu, LoadedModule};
 
 use super::feed::SmFeed;
@@ -135,6 +135,7 @@ impl TraceFile {
                     let program = migrated.as_ref().unwrap_or(program);
                     let recorded = Recorded {
                         module,
+                        kernel: &kernel,
                         program,
                         sites: sites(program, self.version),
                         block_threads: launch::block_threads(&launch),
@@ -175,6 +176,7 @@ fn load(gpu: &mut Gpu, text: &[u8]) -> Result<LoadedModule, String> {
 /// One launch of the file.
 struct Recorded<'a, 'file> {
     module: &'a Module,
+    kernel: &'a Decoded,
     program: &'a Arc<Program>,
     sites: Vec<Option<Site>>,
     block_threads: u32,
@@ -188,6 +190,10 @@ impl Recording for Recorded<'_, '_> {
 
     fn program(&self) -> &Arc<Program> {
         self.program
+    }
+
+    fn decoded(&self) -> Option<&Decoded> {
+        Some(self.kernel)
     }
 
     fn feed(&self, _sm: usize) -> Box<dyn Feed + '_> {

@@ -5,7 +5,7 @@ use warpsim_sim::divergence::WARP_SIZE;
 
 use crate::bytes::{Bytes, put_counted, put_varint};
 
-/// `module` counts the frames of modules, from 0. The arguments are left out.
+/// `module` counts the frames of modules, from 0. The arguments are left out, and the host's copies come last.
 pub fn encode(module: usize, launch: &Launch) -> Vec<u8> {
     let mut body = Vec::new();
     put_varint(&mut body, module as u64);
@@ -14,6 +14,10 @@ pub fn encode(module: usize, launch: &Launch) -> Vec<u8> {
         put_varint(&mut body, number.into());
     }
     put_varint(&mut body, launch.registers.map_or(0, |count| u64::from(count) + 1));
+    for range in &launch.copied {
+        put_varint(&mut body, range.start);
+        put_varint(&mut body, range.end - range.start);
+    }
     body
 }
 
@@ -25,7 +29,11 @@ pub fn decode(body: &[u8]) -> Option<(usize, Launch)> {
     let (grid, block) = ([number()?, number()?, number()?], [number()?, number()?, number()?]);
     let mut launch = Launch::new(kernel, grid, block).shared_bytes(number()?);
     launch.registers = bytes.varint()?.checked_sub(1).map(u32::try_from).transpose().ok()?;
-    bytes.0.is_empty().then_some((module, launch))
+    while !bytes.0.is_empty() {
+        let start = bytes.varint()?;
+        launch.copied.push(start..start.checked_add(bytes.varint()?).filter(|&end| end < 1 << 56)?);
+    }
+    Some((module, launch))
 }
 
 /// The blocks of a launch that has been checked.

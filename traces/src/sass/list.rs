@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use lzma_rust2::XzReader;
@@ -48,13 +49,14 @@ fn is_kernel_file(path: &Path) -> bool {
 pub struct KernelList {
     /// `None` for a kernel file by itself.
     list: Option<PathBuf>,
-    kernels: Vec<PathBuf>,
+    /// Each with what the host has copied to the device since the one before.
+    kernels: Vec<(PathBuf, Vec<Range<u64>>)>,
 }
 
 impl KernelList {
     pub fn open(path: &Path) -> Result<Self, TraceError> {
         if is_kernel_file(path) {
-            return Ok(Self { list: None, kernels: vec![path.to_owned()] });
+            return Ok(Self { list: None, kernels: vec![(path.to_owned(), Vec::new())] });
         }
         let list = if path.is_dir() { path.join(LIST) } else { path.to_owned() };
         let no_trace = || {
@@ -67,12 +69,14 @@ impl KernelList {
             if is_other { no_trace() } else { TraceError::Input(error.to_string()) }
         })?;
         let folder = list.parent().unwrap_or(Path::new(""));
-        let lines = (1_u64..).zip(text.lines().map(str::trim));
-        let kernels = lines.filter(|(_, line)| line.starts_with("kernel")).map(|(number, name)| {
-            find_kernel(folder, name)
-                .map_err(|cause| TraceError::at(format_args!("{}:{number}", list.display()), cause))
-        });
-        let kernels: Vec<_> = kernels.collect::<Result<_, _>>()?;
+        let (mut kernels, mut copies) = (Vec::new(), Vec::new());
+        for (number, line) in (1_u64..).zip(text.lines().map(str::trim)) {
+            let at = |cause| TraceError::at(format_args!("{}:{number}", list.display()), cause);
+            if line.starts_with("kernel") {
+                kernels.push((find_kernel(folder, line).map_err(at)?, std::mem::take(&mut copies)));
+            }
+            copies.extend(host_copy(line));
+        }
         if kernels.is_empty() {
             return Err(no_trace());
         }
@@ -80,7 +84,7 @@ impl KernelList {
     }
 
     pub fn files(&self) -> Vec<PathBuf> {
-        self.list.iter().chain(&self.kernels).cloned().collect()
+        self.list.iter().chain(self.kernels.iter().map(|(path, _)| path)).cloned().collect()
     }
 
     pub fn visit(&self, gpu: &mut Gpu, visit: &mut Visit<'_>) -> Result<Contents, TraceError> {
@@ -93,12 +97,13 @@ impl KernelList {
         }
         let (mut contents, mut listing) = (Contents::default(), Listing::default());
         let mut oddities = Oddities::default();
-        for path in &self.kernels {
+        for (path, copies) in &self.kernels {
             let kernel = read_kernel(path)?;
             oddities.add(&kernel, path);
             let sms = gpu.config().sm.count as usize;
-            let (replay, launch) =
+            let (replay, mut launch) =
                 Replay::new(kernel, &mut listing, sms).map_err(|it| it.at(path.display()))?;
+            launch.copied.clone_from(copies);
             gpu.check_fit(&replay, &launch).map_err(|error| {
                 let hint = "the preset `v100` has larger SMs, and `--set` changes any field";
                 TraceError::at(path.display(), format_args!("{error}; {hint}"))
@@ -112,6 +117,13 @@ impl KernelList {
         contents.unknown_opcodes = oddities.unknown_opcodes;
         Ok(contents)
     }
+}
+
+/// The addresses of a line `MemcpyHtoD,0xADDRESS,BYTES`.
+fn host_copy(line: &str) -> Option<Range<u64>> {
+    let (address, bytes) = line.strip_prefix("MemcpyHtoD,0x")?.split_once(',')?;
+    let start = u64::from_str_radix(address, 16).ok()?;
+    Some(start..start.checked_add(bytes.parse().ok()?)?)
 }
 
 /// The file that a line of the list names. It may have been compressed since.

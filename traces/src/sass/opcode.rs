@@ -1,6 +1,7 @@
 //! The unit and latency of each SASS opcode.
 
-use warpsim_sim::trace::{AccessKind, Arithmetic, Caching, MemoryOp, Number, OpClass};
+use warpsim_isa::machine::class_of;
+use warpsim_sim::trace::{AccessKind, Caching, MemoryOp, OpClass};
 
 /// No access is wider than a sector.
 const MAX_LANE_BYTES: u32 = 32;
@@ -53,53 +54,14 @@ pub fn classify(opcode: &str, width: u32) -> (OpClass, Role) {
         "CAL" | "JCAL" | "CALL" | "RET" | "RTT" | "PRET" | "SSY" | "SYNC" | "PBK" | "BRK"
         | "PCNT" | "CONT" | "PEXIT" | "BSSY" | "BSYNC" | "BREAK" | "BMOV" | "WARPSYNC"
         | "YIELD" | "NANOSLEEP" | "RPCMOV" | "BPT" | "ELECT" | "KILL" => Role::Control,
-        _ => match computation(name) {
-            Some(class) => return (class, Role::Compute),
+        _ => match class_of(name) {
+            Some(class) => return (OpClass::computing(class), Role::Compute),
             // The uniform path.
-            None if name.strip_prefix('U').and_then(computation).is_some() => Role::Compute,
+            None if name.strip_prefix('U').and_then(class_of).is_some() => Role::Compute,
             None => Role::Unknown,
         },
     };
     (OpClass::Simple, role)
-}
-
-fn computation(name: &str) -> Option<OpClass> {
-    use Arithmetic::{Add, Div, Mad, MinMax, Mul};
-    use Number::{F32, F64, Integer};
-    let (number, arithmetic) = match name {
-        "FADD" | "FSET" | "FSETP" | "FSEL" | "FCHK" | "FCMP" | "FSWZ" | "FSWZADD" | "RRO"
-        | "HADD2" | "HSET2" | "HSETP2" => (F32, Add),
-        "FMUL" | "HMUL2" => (F32, Mul),
-        "FFMA" | "HFMA2" => (F32, Mad),
-        "FMNMX" | "HMNMX2" => (F32, MinMax),
-        "DADD" | "DSET" | "DSETP" => (F64, Add),
-        "DMUL" => (F64, Mul),
-        "DFMA" => (F64, Mad),
-        "DMNMX" => (F64, MinMax),
-        "IADD" | "IADD3" | "ISUB" | "ISCADD" | "LEA" | "IABS" | "ISAD" | "ISET" | "ISETP"
-        | "ICMP" | "LOP" | "LOP3" | "SHF" | "SHL" | "SHR" | "BFE" | "BFI" | "BMSK" | "BREV"
-        | "FLO" | "POPC" | "VADD" | "VABSDIFF" | "VABSDIFF4" | "VIADD" => (Integer, Add),
-        "IMUL" => (Integer, Mul),
-        "IMAD" | "IMADSP" | "XMAD" | "IDP" | "IDP4A" => (Integer, Mad),
-        "IMNMX" | "VMNMX" | "VIADDMNMX" | "VIMNMX" | "VIMNMX3" => (Integer, MinMax),
-        "MUFU" => return Some(OpClass::Transcendental),
-        // Textures have no addresses here, and tensor cores no unit: each borrows a fixed latency.
-        "TEX" | "TEXS" | "TLD" | "TLDS" | "TLD4" | "TLD4S" | "TMML" | "TXD" | "TXQ" => {
-            (Integer, Div)
-        }
-        "HMMA" | "IMMA" | "BMMA" | "DMMA" => return Some(OpClass::Shuffle),
-        "MOV" | "MOVM" | "SEL" | "PRMT" | "SGXT" | "SHFL" | "VOTE" | "MATCH" | "F2F" | "F2FP"
-        | "F2I" | "F2IP" | "I2F" | "I2FP" | "I2I" | "I2IP" | "FRND" | "PSET" | "PSETP"
-        | "PLOP3" | "P2R" | "R2P" | "CSET" | "CSETP" | "S2R" | "CS2R" | "B2R" | "R2B" | "LDC"
-        | "NOP" | "DEPBAR" | "LDGDEPBAR" | "ERRBAR" | "CCTL" | "CCTLL" | "CCTLT" | "SULD"
-        | "SUST" | "SUATOM" | "SURED" | "R2UR" | "S2UR" | "VOTEU" | "REDUX" | "UP2UR" | "UR2UP"
-        | "UCLEA" | "QSPC" | "LEPC" | "PMTRIG" | "GETLMEMBASE" | "SETLMEMBASE" | "SETCTAID"
-        | "REPLAY_START" | "REPLAY_END" => {
-            return Some(OpClass::Simple);
-        }
-        _ => return None,
-    };
-    Some(OpClass::Arithmetic(number, arithmetic))
 }
 
 fn access(name: &str) -> Option<(AccessKind, Space)> {
@@ -136,6 +98,7 @@ fn memory_op(kind: AccessKind, opcode: &str, width: u32) -> MemoryOp {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use warpsim_isa::{Arithmetic, Number};
 
     #[test]
     fn endings_and_the_uniform_path_keep_an_opcode_known() {

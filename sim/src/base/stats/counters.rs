@@ -111,7 +111,7 @@ counters! {
     counts {
         true cycles "core cycles" "From the launch until its last block ends."
         false blocks "blocks" "Blocks that ran."
-        false warp_instructions "issues" "Instructions issued, each for a whole warp."
+        false warp_instructions "issues" "Instructions of the PTX or trace that were issued, each for a whole warp."
         false thread_instructions "lanes" "Active lanes whose guard predicate holds, over all issues."
         false lane_instructions "lanes" "Active lanes, guard ignored, over all issues."
         false branches "issues" "Branches issued."
@@ -125,7 +125,10 @@ counters! {
         false register_reads "lanes" "Source registers read, guards aside."
         false register_writes "lanes" "Destination registers written."
 
-        true issue_slots "slots" "Cycles times the chip's schedulers: `warp_instructions` less `free_issues`, plus the six `slots_` counters."
+        true machine_instructions "issues" "What the schedulers issued: machine-like code under `sm.machine_code`, or else `warp_instructions`."
+        true machine_lane_instructions "lanes" "Their active lanes."
+        true machine_register_accesses "lanes" "Their sources and results."
+        true issue_slots "slots" "Cycles times the chip's schedulers: `machine_instructions` less `free_issues`, plus the six `slots_` counters."
         true free_issues "issues" "Those that took no slot, under the `Ideal` mechanism."
         true slots_data_hazard "slots" "Lost to a wait for an arithmetic result."
         true slots_memory "slots" "Lost to a wait for a load, an atomic or a fence, or to a full load/store unit."
@@ -152,7 +155,7 @@ counters! {
         true shared_bank_conflicts "cycles" "Cycles that they took beyond their first."
 
         true l1d_global_reads "requests" "Coalesced global loads that reached the L1D tags."
-        true l1d_global_read_misses "requests" "Those that fetched a line. One that joins a pending miss is not a miss."
+        true l1d_global_read_misses "requests" "Those that fetched a line, or sectors of one. One that joins a pending miss is not a miss."
         true l1d_global_writes "requests" "Coalesced global stores that passed through L1D."
         true l1d_local_reads "requests" "Coalesced local loads."
         true l1d_local_read_misses "requests" "Those that fetched a line."
@@ -170,6 +173,7 @@ counters! {
         true l2_read_sectors "sectors" "Read from L2, for any purpose."
         true l2_global_read_sectors "sectors" "Those of global loads and atomics."
         true l2_read_misses "sectors" "Reads that fetched a sector. One that joins a pending miss is not a miss."
+        true l2_far_sectors "sectors" "Reads that went on to another partition of L2."
         true l2_write_sectors "sectors" "Written to L2."
         true l2_write_backs "lines" "Dirty lines that L2 evicted."
 
@@ -177,6 +181,7 @@ counters! {
         true dram_read_bursts "bursts" "Read commands."
         true dram_write_bursts "bursts" "Write commands."
         true dram_activates "rows" "Rows opened."
+        true dram_refreshes "requests" "Requests that waited for the refresh of their bank."
         true dram_busy_clocks "DRAM clocks" "Clocks in which a data bus moved a burst, summed over channels."
         true dram_clocks "DRAM clocks" "Clocks until the last write-back ended, summed over channels."
 

@@ -5,6 +5,7 @@ use super::lines::{LineStats, Stall};
 use super::series::Intervals;
 use crate::base::containers::Wrapping;
 use crate::base::lanes::{LaneMask, WARP_SIZE};
+use crate::base::lowering::Lowering;
 use crate::base::program::{Arithmetic, Flow, Number, OpClass, OpInfo, Pc, Program};
 use std::ops::Range;
 
@@ -71,8 +72,15 @@ impl Tally {
     /// guard of the last.
     #[inline(always)]
     pub fn run(&mut self, kernel: usize, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) {
-        let (lanes, issues) = (u64::from(active.count_ones()), u64::from(last - first + 1));
-        self.active_lanes[kernel * HISTOGRAM + lanes as usize] += issues;
+        let issues = u64::from(last - first + 1);
+        self.active_lanes[kernel * HISTOGRAM + active.count_ones() as usize] += issues;
+        self.count(first, last, active, enabled);
+    }
+
+    /// The same for machine instructions, which have no part in the histogram.
+    #[inline(always)]
+    pub fn count(&mut self, first: Pc, last: Pc, active: LaneMask, enabled: LaneMask) {
+        let lanes = u64::from(active.count_ones());
         let start = &mut self.ops[first as usize];
         start.issues = start.issues.wrapping_add(1);
         start.lanes = start.lanes.wrapping_add(lanes);
@@ -129,7 +137,7 @@ impl Tally {
 /// The counts of one launch, from all host threads.
 pub(crate) struct LaunchCounts {
     counters: Counters,
-    ops: Vec<(OpTally, [u64; Stall::COUNT])>,
+    ops: OpTallies,
 }
 
 impl LaunchCounts {
@@ -141,10 +149,13 @@ impl LaunchCounts {
     /// that it lacks count as idle slots.
     pub fn finish(
         self,
-        program: &Program,
+        (program, lowering): (&Program, Option<&Lowering>),
         recorded: Option<&Counts>,
     ) -> (Counters, Vec<LineStats>) {
-        let Self { mut counters, ops } = self;
+        let Self { mut counters, mut ops } = self;
+        if let Some(lowering) = lowering {
+            ops = count_machine_code(&mut counters, lowering, ops);
+        }
         let (mut issues, mut lanes, mut total) = (0u64, 0u64, LineStats::default());
         let mut lines = Vec::new();
         for (pc, (info, &(op, stalls))) in program.ops.iter().zip(&ops).enumerate() {
@@ -189,13 +200,42 @@ impl LaunchCounts {
         counters.slots_barrier = total.lost_slots(Stall::Barrier);
         counters.slots_unit_busy = total.lost_slots(Stall::UnitBusy);
         counters.slots_fetch = total.lost_slots(Stall::Fetch);
+        if lowering.is_none() {
+            counters.machine_instructions = total.issues;
+            counters.machine_lane_instructions = total.lanes;
+            counters.machine_register_accesses = counters.register_reads + counters.register_writes;
+        }
         counters.issue_slots = if counters.is_timed() {
-            (total.cost() + counters.slots_idle).saturating_sub(counters.free_issues)
+            (total.cost() - total.issues + counters.machine_instructions + counters.slots_idle)
+                .saturating_sub(counters.free_issues)
         } else {
             0
         };
         (counters, lines)
     }
+}
+
+type OpTallies = Vec<(OpTally, [u64; Stall::COUNT])>;
+
+/// Counts the machine instructions among `ops`. Returns the counts of the PTX, with the stalls and events of those.
+fn count_machine_code(
+    counters: &mut Counters,
+    lowering: &Lowering,
+    mut ops: OpTallies,
+) -> OpTallies {
+    let mut ptx = ops.split_off(lowering.ptx_offset() as usize);
+    let (mut issues, mut lanes) = (0u64, 0u64);
+    for (pc, (lowered, (op, stalls))) in lowering.ops.iter().zip(&ops).enumerate() {
+        (issues, lanes) = (issues.wrapping_add(op.issues), lanes.wrapping_add(op.lanes));
+        counters.machine_instructions += issues;
+        counters.machine_lane_instructions += lanes;
+        counters.machine_register_accesses += lanes * u64::from(lowered.register_accesses);
+        let origin = lowered.origin as usize;
+        ptx[origin + 1].0.disabled += ops[pc + 1].0.disabled;
+        ptx[origin].0.events += op.events;
+        ptx[origin].1.iter_mut().zip(stalls).for_each(|(sum, slots)| *sum += slots);
+    }
+    ptx
 }
 
 /// Counts what an instruction did in so many lanes.

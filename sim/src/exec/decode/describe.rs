@@ -147,10 +147,6 @@ impl<'a> Describer<'a> {
 fn class(op: Op) -> OpClass {
     let plain = |kind, bytes, caching| OpClass::Memory(MemoryOp { kind, bytes, caching });
     match op.class() {
-        Class::Arithmetic(number, operation) => OpClass::Arithmetic(number, operation),
-        Class::Transcendental => OpClass::Transcendental,
-        Class::Shuffle => OpClass::Shuffle,
-        Class::Simple => OpClass::Simple,
         Class::Memory => match op {
             Op::Load(access) => memory(AccessKind::Load, access),
             Op::Store(access) => memory(AccessKind::Store, access),
@@ -163,6 +159,7 @@ fn class(op: Op) -> OpClass {
             Op::Fence { .. } => OpClass::Fence,
             _ => unreachable!("{op:?} is no memory instruction"),
         },
+        class => OpClass::computing(class),
     }
 }
 

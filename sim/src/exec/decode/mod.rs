@@ -9,6 +9,7 @@ pub(super) mod frames;
 mod jumps;
 mod layout;
 mod listing;
+mod machine;
 mod passing;
 mod polls;
 mod stretches;
@@ -152,6 +153,7 @@ impl Kernel {
             id,
             program: program.into(),
             functions: functions.iter().map(|id| (*id, listings[id].pcs.clone())).collect(),
+            last_lowering: Default::default(),
             externals: calls.externals,
             missing_function: calls.missing,
             ranks,

@@ -29,7 +29,8 @@ impl<const N: usize> Chip<N> {
             }
         }));
         started.clear();
-        scheduler.dispatch(&mut Dispatch { now, launches, sms: rooms, started });
+        let most = work.context.config.launch.blocks_per_cycle as usize;
+        scheduler.dispatch(&mut Dispatch { now, launches, sms: rooms, started, most });
 
         for &(sm, kernel, block) in started.iter() {
             let launch =

@@ -26,6 +26,11 @@ impl<const N: usize> Chip<N> {
         work.queue.sources.resize_with(self.sms.len(), Vec::new);
         (self.busy_since, self.dispatcher.last_start) = (start, start);
         self.start_launches(work)?;
+        work.queue.running.iter().for_each(|it| self.memory.take_copies(&it.job.launch.copied));
+        if work.context.config.launch.flushes_caches {
+            self.memory.flush();
+            self.sms.iter_mut().for_each(Sm::flush_caches);
+        }
         // No other launch can join one that is alone in a run to the end.
         let is_prompt = work.until.is_none()
             && matches!(&work.queue.running[..], [only] if self.spec.takes_replies_promptly(&only.job.program));
@@ -44,7 +49,8 @@ impl<const N: usize> Chip<N> {
             work.observers.start_launch(&job);
             self.launches_before.get_or_insert(job.number - 1);
             let kernel = self.load_kernel(&job, work);
-            work.queue.running.push(Running { job, kernel, next_block: 0 });
+            let ready = self.now + Cycle::from(work.context.config.launch.latency);
+            work.queue.running.push(Running { job, kernel, next_block: 0, ready });
             self.sms.iter_mut().for_each(Sm::forget_room);
             self.update_statuses(work.queue);
         }
@@ -52,8 +58,10 @@ impl<const N: usize> Chip<N> {
     }
 
     fn load_kernel(&mut self, job: &Job<'_>, work: &Work<'_, '_>) -> Arc<KernelContext> {
-        let ((index, base), occupancy) =
-            (work.queue.find_place(job.program.ops.len() + 1), job.occupancy);
+        let pcs = job.program.ops.len()
+            + 1
+            + job.lowering.as_ref().map_or(0, |it| it.ptx_offset() as usize);
+        let ((index, base), occupancy) = (work.queue.find_place(pcs), job.occupancy);
         let shape = KernelShape {
             number: job.number,
             index,
@@ -62,13 +70,19 @@ impl<const N: usize> Chip<N> {
                 as usize,
             registers: occupancy.block_registers,
             shared_bytes: occupancy.shared_bytes,
+            carve_out: self
+                .spec
+                .shared_memory
+                .carve_out(occupancy.shared_bytes * occupancy.blocks as u32),
             approximates: job.approximates(),
         };
         if work.queue.running.is_empty() {
             self.code = Default::default();
         }
-        let (program, mechanism) =
-            ((&job.program, &(|op: &_| job.mnemonic(op)) as _), job.mechanism(work.context, 0));
+        let (program, mechanism) = (
+            (&job.program, job.lowering.as_ref(), &(|op: &_| job.mnemonic(op)) as _),
+            job.mechanism(work.context, 0),
+        );
         let kernel = Arc::new(KernelContext::new(
             &self.spec,
             &mut self.code,

@@ -20,19 +20,19 @@ impl<const N: usize> Chip<N> {
     pub fn check_progress(
         &self,
         limit: Cycle,
-        has_dispatched: bool,
+        starts_blocks: bool,
         work: &Work<'_, '_>,
     ) -> Result<(), Error> {
         let (context, queue) = (&*work.context, &*work.queue);
         let is_over = self.now >= limit || context.is_interrupted();
         if !is_over
-            && (has_dispatched || !self.memory.is_idle() || !self.sms.iter().all(Sm::is_stuck))
+            && (starts_blocks || !self.memory.is_idle() || !self.sms.iter().all(Sm::is_stuck))
         {
             return Ok(());
         }
         let is_unfinished = |it: &&Running<'_>| self.blocks_done(it.index()).0 < it.job.blocks();
         let launch = queue.running.iter().find(is_unfinished).unwrap_or(&queue.running[0]);
-        let (job, blocks_left) = (&launch.job, queue.with_blocks_left());
+        let (job, blocks_left) = (&launch.job, queue.with_blocks_left(self.now));
         if self.now >= limit {
             Err(stuck::cycle_limit(job, context, self.describe(launch)))
         } else if is_over {
@@ -94,6 +94,7 @@ impl<const N: usize> Chip<N> {
                 .iter()
                 .enumerate()
                 .for_each(|(warp, positions)| stuck.add_waiting(warp, positions));
+            launch.job.lowering.iter().for_each(|lowering| stuck.name_ptx(lowering));
             stuck
         });
         describe.collect()

@@ -46,11 +46,15 @@ impl<const N: usize> Chip<N> {
     fn run_windows(&mut self, work: &mut Work<'_, '_>) -> Result<(), Error> {
         let limit = self.busy_since.saturating_add(work.context.cycle_budget());
         let until = work.until.unwrap_or(NEVER);
-        let (mut blocks_left, mut is_patient) = (work.queue.with_blocks_left(), true);
+        let (mut blocks_left, mut is_patient) = (work.queue.with_blocks_left(self.now), true);
+        let mut next_ready = work.queue.next_ready(self.now);
         let (mut next_report, mut watchdog) = (self.now - 1 + PROGRESS_INTERVAL, Watchdog::new());
         let (mut last_work, mut all_work) = (self.host_work(), 0);
         loop {
-            if blocks_left == 0 && self.statuses.iter().all(|sm| sm.resident_blocks == 0) {
+            if blocks_left == 0
+                && next_ready == NEVER
+                && self.statuses.iter().all(|sm| sm.resident_blocks == 0)
+            {
                 self.commit(work);
                 return self.go_idle(work);
             }
@@ -63,7 +67,11 @@ impl<const N: usize> Chip<N> {
                     && self.end_finished(work)?
                 {
                     self.start_launches(work)?;
-                    (blocks_left, last_work) = (work.queue.with_blocks_left(), self.host_work());
+                    (next_ready, last_work) = (self.now, self.host_work());
+                }
+                if self.now >= next_ready {
+                    blocks_left = work.queue.with_blocks_left(self.now);
+                    next_ready = work.queue.next_ready(self.now);
                 }
                 if self.now >= until {
                     self.collect_counts(self.now, self.now, work);
@@ -72,10 +80,10 @@ impl<const N: usize> Chip<N> {
             }
             let has_dispatched = self.dispatch(blocks_left, work);
             if has_dispatched {
-                blocks_left = work.queue.with_blocks_left();
+                blocks_left = work.queue.with_blocks_left(self.now);
             }
             if is_window_over {
-                self.check_progress(limit, has_dispatched, work)?;
+                self.check_progress(limit, has_dispatched || next_ready != NEVER, work)?;
                 let done = self.host_work();
                 let done = u64::from(done.wrapping_sub(std::mem::replace(&mut last_work, done)));
                 self.sharing.note_work(done);
@@ -90,7 +98,8 @@ impl<const N: usize> Chip<N> {
                 } else {
                     NEVER
                 };
-                let (end, counters) = (limit.min(until).min(poll), &mut self.tallies[0].counters);
+                let (end, counters) =
+                    (limit.min(until).min(poll).min(next_ready), &mut self.tallies[0].counters);
                 self.window_end = self.memory.run_replies(end, self.sharing.for_memory(), counters);
                 self.memory.follow_sms(Self::clocks(&self.statuses));
                 is_patient = true;

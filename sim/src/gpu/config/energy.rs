@@ -5,6 +5,8 @@ use crate::base::settings::{Checked, sections, within};
 sections! {
     /// What each event costs, in picojoules, and static power.
     pub struct EnergyConfig {
+        /// The supply at which the others hold.
+        pub volts: f64,
         /// A fetch from the instruction cache, with its decoding.
         pub fetch: f64,
         /// Scheduling, scoreboard and pipeline control for one warp instruction.
@@ -56,6 +58,6 @@ impl EnergyConfig {
         check!(1e6: fetch issue register simple_op integer_op f32_op f64_op special_op shared_pass constant_read
             texture_read l1d_access l2_sector crossbar_byte dram_byte dram_activate table_access);
         check!(1e3: sm_watts channel_watts);
-        Ok(())
+        within("energy.volts", self.volts, 0.1..=5.0)
     }
 }

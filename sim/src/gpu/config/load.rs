@@ -215,8 +215,11 @@ fn merge_layers(files: &[RonFile], overrides: &[RonFile]) -> Result<Config, File
     let from_overrides = overrides.iter().map(|text| Setting::of_override(text)?.fields("Config"));
     let layers: Vec<Fields<'_>> = from_files.chain(from_overrides).collect::<Result<_, _>>()?;
     // A mistake in a middle layer is an error even if a later one hides it.
-    for middle in layers.iter().take(layers.len() - 1).skip(1) {
-        merge::<Config>(&[layers[0].clone(), middle.clone()])?;
+    // A file is read on its bases, which may have made the entry of a map that it changes.
+    for (index, middle) in layers.iter().enumerate().take(layers.len() - 1).skip(1) {
+        merge::<Config>(
+            &[&layers[..index.min(files.len())], std::slice::from_ref(middle)].concat(),
+        )?;
     }
     merge(&layers)
 }

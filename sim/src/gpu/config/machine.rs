@@ -26,6 +26,10 @@ sections! {
         pub caveat: String,
         /// The clock of SMs, crossbar and L2.
         pub clock_mhz: u32,
+        /// Their supply. Events cost its square over that of `energy.volts`, and static power follows it.
+        pub volts: f64,
+        /// What it takes to start launches and blocks.
+        pub launch: LaunchConfig,
         /// Which SM gets the next block.
         pub block_scheduler: BlockPolicy,
         /// Launches of different streams that can run at a time.
@@ -56,6 +60,18 @@ sections! {
         pub policies: PolicySettings,
         /// What each event costs.
         pub energy: EnergyConfig,
+    }
+
+    /// What it takes to start launches and blocks.
+    pub struct LaunchConfig {
+        /// Cycles from the start of a launch until its first block can start.
+        pub latency: u32,
+        /// Cycles from a block's last exit until its place takes another.
+        pub block_latency: u32,
+        /// The most blocks that start in a cycle on the whole chip.
+        pub blocks_per_cycle: u32,
+        /// Whether a launch on an idle GPU finds all caches empty, as under Nsight Compute.
+        pub flushes_caches: bool,
     }
 
     /// What happens at a divergent branch.
@@ -96,12 +112,18 @@ impl Config {
     /// The instructions that the instruction cache holds.
     pub fn cached_instructions(&self) -> u64 {
         let CacheConfig { sets, ways, line_bytes, .. } = self.instruction_cache;
-        u64::from(sets) * u64::from(ways) * u64::from(line_bytes) / INSTRUCTION_BYTES
+        u64::from(sets) * u64::from(ways) * u64::from(line_bytes)
+            / INSTRUCTION_BYTES
+            / (1 + u64::from(self.sm.machine_code))
     }
 
     /// Finds the first field whose value cannot work.
     pub fn validate(&self) -> Result<(), InvalidField> {
         within("clock_mhz", self.clock_mhz, 10..=20_000)?;
+        within("volts", self.volts, 0.1..=5.0)?;
+        within("launch.latency", self.launch.latency, 0..=1_000_000)?;
+        within("launch.block_latency", self.launch.block_latency, 0..=100_000)?;
+        within("launch.blocks_per_cycle", self.launch.blocks_per_cycle, 1..=1024)?;
         within("concurrent_launches", self.concurrent_launches, 1..=64)?;
         self.sm_spec().validate()?;
         for (entry, settings) in self.fixed_settings() {
@@ -135,6 +157,7 @@ impl Config {
             lane_permutation: self.divergence.lane_permutation,
             lane_decoders: self.divergence.lane_decoders,
             is_ideal: self.divergence.mechanism == Mechanism::Ideal,
+            block_latency: self.launch.block_latency,
             instruction_cache: self.instruction_cache.clone(),
             constant_cache: self.constant_cache.clone(),
             texture: self.texture.clone(),

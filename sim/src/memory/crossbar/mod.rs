@@ -23,6 +23,7 @@ use switch::{SPAN, Switch};
 enum SizedSwitch {
     Small(Box<Switch<1>>),
     Medium(Box<Switch<2>>),
+    Wide(Box<Switch<3>>),
     /// For the most SMs or slices that a config allows.
     Large(Box<Switch<16>>),
 }
@@ -56,6 +57,7 @@ impl<P: Packet> Crossbar<P> {
         let switch = match senders.max(receivers) {
             ..=64 => SizedSwitch::Small(Switch::new(receivers)),
             65..=128 => SizedSwitch::Medium(Switch::new(receivers)),
+            129..=192 => SizedSwitch::Wide(Switch::new(receivers)),
             _ => SizedSwitch::Large(Switch::new(receivers)),
         };
         Self { fabric, switch, ejection_flits: config.ejection_flits.into() }
@@ -133,6 +135,7 @@ impl<P: Packet> Crossbar<P> {
             end = match &mut self.switch {
                 SizedSwitch::Small(switch) => arbitrate!(switch),
                 SizedSwitch::Medium(switch) => arbitrate!(switch),
+                SizedSwitch::Wide(switch) => arbitrate!(switch),
                 SizedSwitch::Large(switch) => arbitrate!(switch),
             };
             if stop >= end {

@@ -2,6 +2,7 @@
 
 use super::request::DramRequest;
 use crate::base::containers::Ring;
+use crate::base::cycle::{Cycle, NEVER};
 use crate::policy::{Command, WaitingRequest};
 
 const RUN: usize = 8;
@@ -27,12 +28,22 @@ pub(super) struct Bank {
     pub row: u64,
     pub command: Command,
     pub bursts: u32,
+    /// When its next refresh is due.
+    pub refresh: Cycle,
 }
 
 impl Bank {
     pub fn new() -> Self {
         let (queue, request) = Default::default();
-        Self { queue, open_row: None, request, row: 0, command: Command::Activate, bursts: 0 }
+        Self {
+            queue,
+            open_row: None,
+            request,
+            row: 0,
+            command: Command::Activate,
+            bursts: 0,
+            refresh: NEVER,
+        }
     }
 
     #[inline]

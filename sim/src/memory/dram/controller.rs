@@ -40,6 +40,12 @@ pub(super) struct Controller {
     next_command: Cycle,
     /// Nor before this, while the return queue is full.
     pub returns_free: Cycle,
+    /// Writes that wait for their batch to be whole, with their banks and rows.
+    held_writes: Vec<(usize, u64, DramRequest)>,
+    write_batch: usize,
+    /// From one refresh of a bank to its next, and from its start until the bank can open a row.
+    refresh_interval: Cycle,
+    refresh_clocks: Cycle,
     burst_shift: u32,
     burst_clocks: u64,
     /// From a read, and from a write, to the end of its data.
@@ -50,11 +56,20 @@ impl Controller {
     pub fn new(config: &DramConfig, policies: &Policies, channel: usize) -> Self {
         let name = config.scheduler;
         let burst_clocks = config.burst_length / config.transfers_per_clock;
+        let (count, timing) = (1usize << config.bank_bits.len(), &config.timing);
+        let mut banks = Wrapping::new(Bank::new(), count);
+        for index in (0..count).filter(|_| timing.refi > 0) {
+            banks[index].refresh = (index as u64 + 1) * u64::from(timing.refi) / count as u64;
+        }
         Self {
+            held_writes: Vec::new(),
+            write_batch: config.write_batch as usize,
+            refresh_interval: timing.refi.into(),
+            refresh_clocks: (timing.rp + timing.rfc).into(),
             policy: policies.build_unless(name == DramPolicy::FrFcfs, name, channel),
             events: Events::default(),
             timing: Timing::new(config),
-            banks: Wrapping::new(Bank::new(), 1 << config.bank_bits.len()),
+            banks,
             waiting: 0,
             busy: 0,
             changing_row: 0,
@@ -94,7 +109,7 @@ impl Controller {
 
     #[inline]
     pub fn is_idle(&self) -> bool {
-        self.waiting | self.busy == 0
+        self.waiting | self.busy == 0 && self.held_writes.is_empty()
     }
 
     /// It has nothing to do before this, unless it takes a request in.
@@ -111,17 +126,46 @@ impl Controller {
     /// Takes a request in, for the clocks from `next` on.
     #[inline(always)]
     pub fn push(&mut self, next: Cycle, bank: usize, row: u64, request: DramRequest) {
-        self.banks[bank].push(row, request, self.policy.is_none());
-        self.waiting |= 1 << bank;
+        if self.write_batch > 1 && request.is_write() && self.waiting | self.busy != 0 {
+            self.held_writes.push((bank, row, request));
+            if self.held_writes.len() >= self.write_batch {
+                self.release_writes();
+            }
+        } else {
+            self.banks[bank].push(row, request, self.policy.is_none());
+            self.waiting |= 1 << bank;
+        }
         self.room -= 1;
         self.full_since = if self.is_full() { next } else { NEVER };
+    }
+
+    #[inline(never)]
+    fn release_writes(&mut self) {
+        for (bank, row, request) in self.held_writes.drain(..) {
+            self.banks[bank].push(row, request, self.policy.is_none());
+            self.waiting |= 1 << bank;
+        }
+    }
+
+    /// A bank that is to take a request has been refreshed since its last, which closed its row.
+    #[inline(never)]
+    fn refresh(&mut self, now: Cycle, index: usize, counters: &mut Counters) {
+        let bank = &mut self.banks[index];
+        let start = now - (now - bank.refresh) % self.refresh_interval;
+        (bank.refresh, bank.open_row) = (start + self.refresh_interval, None);
+        self.timing.hold(index, start + self.refresh_clocks);
+        counters.dram_refreshes += u64::from(now < start + self.refresh_clocks);
     }
 
     /// Returns the bank for which [`Self::move_burst`] must follow, if one can read or write.
     #[inline(always)]
     pub fn tick(&mut self, now: Cycle, counters: &mut Counters) -> Option<usize> {
         if self.waiting & !self.busy != 0 {
-            self.assign(now, first_from(self.waiting & !self.busy, self.first_bank));
+            let bank = first_from(self.waiting & !self.busy, self.first_bank);
+            if self.banks[bank].refresh <= now {
+                self.refresh(now, bank, counters);
+            }
+            self.assign(now, bank);
         }
         if self.next_command.max(self.returns_free) > now {
             return None;
@@ -227,6 +271,9 @@ impl Controller {
             return None;
         }
         self.busy &= !(1 << index);
+        if !self.held_writes.is_empty() && self.waiting | self.busy == 0 {
+            self.release_writes();
+        }
         Some((request, now + self.latencies[usize::from(request.is_write())]))
     }
 
@@ -248,7 +295,10 @@ impl Controller {
         });
         self.timing.record(command, index, now);
         bank.open_row = (command == Command::Activate).then_some(row);
-        counters.dram_activates += u64::from(bank.open_row.is_some());
+        if command == Command::Activate {
+            counters.dram_activates += 1;
+            self.timing.record_activate(now);
+        }
         bank.command = bank.next_command();
         self.changing_row &= !(u64::from(!bank.command.changes_row()) << index);
         self.first_bank = (index + 1) & (self.banks.len() - 1);
@@ -262,8 +312,11 @@ mod tests {
 
     /// Queues (bank, row, is a write), and lists (clock, index) as they finish, and the activates.
     fn run(policy: DramPolicy, requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, usize)>, u64) {
-        let mut config = Config::gtx480();
-        config.dram.scheduler = policy;
+        run_with(&[&format!("dram.scheduler={policy:?}")], requests)
+    }
+
+    fn run_with(settings: &[&str], requests: &[(usize, u64, bool)]) -> (Vec<(Cycle, usize)>, u64) {
+        let config = Config::load_with("gtx480", settings).unwrap();
         let mut controller = Controller::new(&config.dram, &config.test_policies(), 0);
         for (index, &(bank, row, is_write)) in requests.iter().enumerate() {
             controller.push(
@@ -307,6 +360,30 @@ mod tests {
         // Write at 7, read 11 later, write 12 after that.
         let (finished, _) = run(DramPolicy::FrFcfs, &[(0, 1, true), (0, 1, false), (0, 1, true)]);
         assert_eq!(finished, [(13, 0), (32, 1), (36, 2)]);
+    }
+
+    #[test]
+    fn a_fifth_activate_waits_for_the_window_of_the_first() {
+        let requests = [0, 1, 2, 3, 4].map(|bank| (bank, 1, false));
+        let ends = |window| Vec::from_iter(run_with(&[window], &requests).0.iter().map(|it| it.0));
+        assert_eq!(ends("dram.timing.faw=0"), [26, 32, 38, 44, 50]);
+        assert_eq!(ends("dram.timing.faw=40"), [26, 32, 38, 44, 66]);
+    }
+
+    #[test]
+    fn writes_gather_behind_the_reads_and_then_go_together() {
+        let requests = [false, true, false, true].map(|is_write| (0, 1, is_write));
+        let order = |batch| Vec::from_iter(run_with(&[batch], &requests).0.iter().map(|it| it.1));
+        assert_eq!(order("dram.write_batch=1"), [0, 1, 2, 3]);
+        assert_eq!(order("dram.write_batch=8"), [0, 2, 1, 3]);
+    }
+
+    #[test]
+    fn a_refresh_closes_the_row_and_holds_its_bank() {
+        // The first of 16 banks is due in clock 10. It opens its row again after 12 + 50 more.
+        let (finished, activates) =
+            run_with(&["dram.timing.refi=160", "dram.timing.rfc=50"], &[(0, 1, false); 2]);
+        assert_eq!((finished, activates), (vec![(26, 0), (72 + 26, 1)], 2));
     }
 
     #[test]

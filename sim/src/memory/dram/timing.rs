@@ -56,6 +56,9 @@ pub(super) struct Timing {
     /// The low bits of a bank choose its group.
     groups: Wrapping<[Cycle; COMMANDS]>,
     channel: [Cycle; COMMANDS],
+    /// The activate window, and when it ends for each of the last three activates, oldest first.
+    window: Cycle,
+    window_ends: [Cycle; 3],
 }
 
 impl Timing {
@@ -70,6 +73,8 @@ impl Timing {
             banks: Wrapping::new([0; COMMANDS], 1 << config.bank_bits.len()),
             groups: Wrapping::new([0; COMMANDS], config.bank_groups as usize),
             channel: [0; COMMANDS],
+            window: config.timing.faw.into(),
+            window_ends: [0; 3],
         }
     }
 
@@ -78,6 +83,21 @@ impl Timing {
         let command = command as usize;
         let in_group = self.groups[bank][command];
         self.banks[bank][command].max(in_group).max(self.channel[command])
+    }
+
+    /// Follows [`Self::record`] of an activate.
+    #[inline]
+    pub fn record_activate(&mut self, now: Cycle) {
+        let [oldest, second, third] = self.window_ends;
+        self.window_ends = [second, third, now + self.window];
+        let next = &mut self.channel[Command::Activate as usize];
+        *next = oldest.max(*next);
+    }
+
+    /// A bank opens no row before `clock`.
+    pub fn hold(&mut self, bank: usize, clock: Cycle) {
+        let next = &mut self.banks[bank][Command::Activate as usize];
+        *next = clock.max(*next);
     }
 
     /// No bank can read or write before this.

@@ -36,6 +36,8 @@ pub(super) struct Intake {
     /// The most sectors in the queue that leave room for a whole request.
     slack: usize,
     line_shift: u32,
+    /// Whether a request takes one place in the queue, or else one for each sector.
+    is_whole: bool,
     /// Of a reply without data, and of one with.
     reply_flits: [u8; 2],
     /// The first cycle that has not been used to take a request, or to refuse one.
@@ -54,6 +56,7 @@ impl Intake {
             sectors: Ring::default(),
             latency: u64::from(config.l2.latency) + INTAKE,
             slack: config.l2.queue as usize - SEGMENT_SECTORS,
+            is_whole: config.l2.whole_requests,
             line_shift: config.l2.cache.line_bytes.ilog2(),
             reply_flits: [0, SECTOR_BYTES].map(|bytes| config.crossbar.flits(bytes) as u8),
             free: 0,
@@ -141,9 +144,10 @@ impl Intake {
         let (reply, within_slice) = (request.reply.with_flits(flits), map.within_slice(segment));
         let (mut rest, mut ready) =
             (sector_mask.sectors(), (self.last_ready + 1).max(now + self.latency));
+        let (first, places) = (ready, if self.is_whole { 1 } else { sector_mask.sector_count() });
         self.sectors.push_some(
             std::array::from_fn::<_, SEGMENT_SECTORS, _>(|sector| ready + sector as u64),
-            sector_mask.sector_count() as usize,
+            places as usize,
         );
         let bytes = std::array::from_fn(|sector| {
             (sector_mask.byte_mask() >> (sector as u32 * SECTOR_BYTES)) as u32
@@ -158,6 +162,6 @@ impl Intake {
             );
             (rest, ready) = (rest - sectors, ready + u64::from(sectors.count_ones()));
         }
-        self.last_ready = ready - 1;
+        self.last_ready = first + u64::from(places) - 1;
     }
 }

@@ -3,7 +3,9 @@
 //! In a cycle it answers one request that waited for DRAM, takes one fill, and lets one sector at
 //! the tags. A fill changes its line only once something depends on that.
 
+mod host_copies;
 mod intake;
+mod whole;
 
 use super::crossbar::{Receiver, Sender};
 use super::dram::request::{Addressed, DramRequest};
@@ -19,6 +21,7 @@ use crate::policy::observer::Events;
 use crate::policy::registry::Policies;
 use crate::policy::{CacheAccess, Event, Level, Outcome, RequestType};
 use intake::Intake;
+use whole::Whole;
 
 /// The masks have a bit for each sector, by its place in its segment.
 #[derive(Clone, Copy, Debug, Default)]
@@ -51,13 +54,13 @@ impl Line {
     }
 }
 
-/// A sector from DRAM.
+/// A sector from DRAM, or those of a whole request.
 #[derive(Clone, Copy, Debug, Default)]
 struct Fill {
     line: u32,
     /// Known once the line has taken it.
     mshr: u16,
-    sector: u8,
+    sectors: u8,
 }
 
 /// For the cycles before which a slice knows what its neighbours do.
@@ -97,6 +100,8 @@ pub(crate) struct Slice {
     /// The queue of replies is the backlog of the slice's port, up to so many flits.
     reply_capacity: u64,
     is_enabled: bool,
+    /// `None` unless it serves whole requests.
+    whole: Option<Whole>,
     /// Whether the first access has had to make its line.
     is_new_line: bool,
     /// The partition fills in its number, and makes the addresses the device's.
@@ -118,6 +123,7 @@ impl Slice {
             sectors: Wrapping::new(Sectors::default(), tags.len()),
             is_prompt: false,
             is_enabled: l2.enabled,
+            whole: l2.whole_requests.then(|| Whole::new(config)),
             is_new_line: false,
             events: Events::default(),
             tags,
@@ -159,7 +165,8 @@ impl Slice {
     /// Neither it nor the channel has anything of its to do before this.
     #[inline]
     pub fn next_event(&self) -> Cycle {
-        self.next_access.min(self.fills.oldest().0).min(self.to_dram.due())
+        let far = self.whole.as_ref().map_or(NEVER, Whole::next_far_reply);
+        self.next_access.min(self.fills.oldest().0).min(self.to_dram.due()).min(far)
     }
 
     /// From when it has a request for the channel or, if it has none so far, may have one.
@@ -187,10 +194,12 @@ impl Slice {
     /// Takes the data of a read that it sent.
     #[inline]
     pub(super) fn fill(&mut self, now: Cycle, read: DramRequest) {
-        for sector in set_bits(read.sectors()) {
+        let mut rest = read.sectors();
+        while rest != 0 {
+            let sectors = if self.whole.is_some() { rest } else { rest & rest.wrapping_neg() };
             let cycle = now.max(self.fills_free);
-            self.fills.push(cycle, Fill { line: read.line(), mshr: 0, sector: sector as u8 });
-            self.fills_free = cycle + 1;
+            self.fills.push(cycle, Fill { line: read.line(), mshr: 0, sectors });
+            (self.fills_free, rest) = (cycle + 1, rest - sectors);
         }
     }
 
@@ -202,9 +211,23 @@ impl Slice {
         port: &mut Sender<Reply>,
         counters: &mut Counters,
     ) {
+        if self.whole.is_some() {
+            self.run_as::<true>(known, port, counters)
+        } else {
+            self.run_as::<false>(known, port, counters)
+        }
+    }
+
+    #[inline(always)]
+    fn run_as<const WHOLE: bool>(
+        &mut self,
+        known: Horizon,
+        port: &mut Sender<Reply>,
+        counters: &mut Counters,
+    ) {
         port.collect_credits(self.clock);
         self.to_dram.release_all_before(self.clock + 1);
-        let (mut now, mut next_answer) = (self.clock, self.next_answer());
+        let (mut now, mut next_answer) = (self.clock, self.next_answer::<WHOLE>());
         self.clock = loop {
             let next = next_answer.min(self.next_access).max(now);
             if next >= known.end {
@@ -220,10 +243,22 @@ impl Slice {
             } else if !port.has_link_for_backlog(now, self.reply_capacity) {
                 now += 1;
             } else if next_answer <= now {
-                self.answer_waiter(now, port);
-                next_answer = self.next_answer();
+                if WHOLE {
+                    self.answer_whole_waiter(now, port);
+                } else {
+                    let reply = self.next_waiter(now);
+                    port.send(now + 1, reply);
+                }
+                next_answer = self.next_answer::<WHOLE>();
             } else if self.to_dram.held() < self.capacity {
-                if !self.access(now, next_answer.min(known.end), port, counters) {
+                let is_served = if WHOLE {
+                    let is_served = self.access_whole(now, port, counters);
+                    next_answer = self.next_answer::<true>();
+                    is_served
+                } else {
+                    self.access(now, next_answer.min(known.end), port, counters)
+                };
+                if !is_served {
                     // Only a fill, or the answer that frees an MSHR, can let it go on.
                     self.next_access =
                         next_answer.min(self.fills.due()).min(known.end).max(now + 1);
@@ -241,12 +276,13 @@ impl Slice {
 
     /// A waiter is answered in the cycle after its fill at the soonest.
     #[inline]
-    fn next_answer(&self) -> Cycle {
-        self.fills.oldest().0.saturating_add(1).max(self.answers_free)
+    fn next_answer<const WHOLE: bool>(&self) -> Cycle {
+        let far = self.whole.as_ref().filter(|_| WHOLE).map_or(NEVER, Whole::next_far_reply);
+        self.fills.oldest().0.saturating_add(1).min(far).max(self.answers_free)
     }
 
     #[inline(always)]
-    fn answer_waiter(&mut self, now: Cycle, port: &mut Sender<Reply>) {
+    fn next_waiter(&mut self, now: Cycle) -> Reply {
         if !self.fills.is_oldest_taken() {
             self.take_fill();
         }
@@ -254,18 +290,18 @@ impl Slice {
         if is_last {
             self.fills.release();
         }
-        port.send(now + 1, reply);
         self.answers_free = now + 1;
+        reply
     }
 
     #[inline(always)]
     fn take_fill(&mut self) {
         let fill = self.fills.take(self.fills.due());
         let line = &mut self.lines[fill.line as usize];
-        line.pending &= !(1 << fill.sector);
-        line.readable |= 1 << fill.sector;
-        fill.mshr =
-            self.sectors[fill.line as usize].mshrs[usize::from(fill.sector) % SEGMENT_SECTORS];
+        line.pending &= !fill.sectors;
+        line.readable |= fill.sectors;
+        let first = fill.sectors.trailing_zeros() as usize;
+        fill.mshr = self.sectors[fill.line as usize].mshrs[first % SEGMENT_SECTORS];
     }
 
     #[cold]

@@ -21,6 +21,10 @@ pub enum Sharing {
     Shrink,
     /// As `Shrink`, but lanes on one address go in separate requests.
     Exclusive,
+    /// Just the sectors that the lanes read.
+    ReadSectors,
+    /// Just the sectors that they write, with the bytes.
+    WrittenSectors,
 }
 
 /// Appends the requests of `lanes` to `requests`, from that of the last lane down, as the unit
@@ -32,6 +36,9 @@ pub fn coalesce(
     addresses: &[u64; WARP_SIZE],
     requests: &mut Vec<SectorMask>,
 ) {
+    if rule.sharing == Sharing::ReadSectors {
+        return read_sectors(lanes, addresses, requests);
+    }
     // Neighbouring lanes mostly go together, so they are taken a run at a time.
     let segment_bytes = u64::from(rule.segment_bytes);
     let mut joins =
@@ -115,6 +122,28 @@ fn whole_segments(
     requests.extend(numbers.map(|number| SectorMask::line(number << shift, rule.segment_bytes)));
 }
 
+#[inline(always)]
+fn read_sectors(lanes: LaneMask, addresses: &[u64; WARP_SIZE], requests: &mut Vec<SectorMask>) {
+    let sector = |address: u64| 1u32 << (address as u32 % MAX_REQUEST_BYTES / SECTOR_BYTES);
+    let is_near = |before: u64, address: u64| before ^ address < MAX_REQUEST_BYTES.into();
+    let firsts = lanes & !(lanes << 1 & lanes_after(addresses, is_near));
+    // The lanes in each sector of their segments.
+    let in_sector: [LaneMask; 4] =
+        [1, 2, 4, 8].map(|bit| lanes & lanes_after(addresses, |_, address| sector(address) == bit));
+    let (mut segments, start) = (Segments::new(), requests.len());
+    for lane in set_bits(firsts) {
+        let (address, later) = (addresses[lane % WARP_SIZE], firsts & LaneMask::MAX << lane << 1);
+        let run = (LaneMask::MAX << lane) & (later.wrapping_sub(1) & !later);
+        let sectors = (0..4).fold(0, |all, it| all | u8::from(in_sector[it] & run != 0) << it);
+        let at = start + segments.index(address / u64::from(MAX_REQUEST_BYTES));
+        match requests.get_mut(at) {
+            Some(request) => request.add_sectors(sectors),
+            None => requests.push(SectorMask::new(address, sectors, u128::MAX)),
+        }
+    }
+    requests[start..].reverse();
+}
+
 /// Each lane of `firsts` begins a run of adjacent bytes, which the lanes of `joins` continue.
 #[inline(always)]
 fn partial_segments(
@@ -136,7 +165,7 @@ fn partial_segments(
     if firsts.is_power_of_two() {
         let (address, bytes, sectors) = run(firsts.ilog2() as usize);
         let mut request = SectorMask::new(address, 0, 0);
-        add_run(&mut request, bytes, sectors);
+        add_run(rule, &mut request, bytes, sectors);
         return requests.push(request);
     }
     let (mut segments, shift) = (Segments::new(), rule.segment_bytes.trailing_zeros());
@@ -159,17 +188,19 @@ fn partial_segments(
         if at == requests.len() {
             requests.push(SectorMask::new(address, 0, 0));
         }
-        add_run(&mut requests[at], bytes, sectors);
+        add_run(rule, &mut requests[at], bytes, sectors);
     }
     requests[start..].reverse();
 }
 
 #[inline]
-fn add_run(request: &mut SectorMask, bytes: u128, sectors: u8) {
+fn add_run(rule: Rule, request: &mut SectorMask, bytes: u128, sectors: u8) {
     request.set_byte_mask(request.byte_mask() | bytes);
     let sectors = request.sectors() | sectors;
     // Sectors on both sides of the middle need the whole segment.
-    let is_whole = (sectors & 0b0011 != 0) & (sectors & 0b1100 != 0);
+    let is_whole = (sectors & 0b0011 != 0)
+        & (sectors & 0b1100 != 0)
+        & (rule.sharing != Sharing::WrittenSectors);
     request.add_sectors(if is_whole { 0b1111 } else { sectors });
 }
 
@@ -211,6 +242,22 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn a_sectored_request_has_just_the_touched_sectors(
+            words in prop::array::uniform32(0u64..100),
+            lanes in 1u32..,
+            sharing in prop::sample::select(&[Sharing::ReadSectors, Sharing::WrittenSectors]),
+        ) {
+            let mut requests = Vec::new();
+            coalesce(Rule { segment_bytes: 128, lane_bytes: 4, sharing }, lanes, &words.map(|it| it * 4), &mut requests);
+            let sectors = |it: &SectorMask| Vec::from_iter(set_bits(u32::from(it.sectors())).map(|sector| it.segment() / 32 + sector as u64));
+            let mut got: Vec<u64> = requests.iter().flat_map(sectors).collect();
+            got.sort_unstable();
+            let touched: BTreeSet<u64> = set_bits(lanes).map(|lane| words[lane] / 8).collect();
+            prop_assert_eq!(requests.len(), BTreeSet::from_iter(touched.iter().map(|it| it / 4)).len());
+            prop_assert_eq!(got, Vec::from_iter(touched));
+        }
+
         #[test]
         fn there_is_one_request_for_each_touched_segment(
             words in prop::collection::vec((0u64..3, 0u64..100), 1..=32),

@@ -165,7 +165,15 @@ impl LoadStore {
         for (cycle, &sector_mask) in (start + 1..).zip(&self.coalescer.requests) {
             self.l1d.push(
                 cycle,
-                Transfer { sector_mask, cause, owner, block: block as u8, is_store, is_local },
+                Transfer {
+                    sector_mask,
+                    cause,
+                    owner,
+                    block: block as u8,
+                    is_store,
+                    is_local,
+                    skips_tags: op.skips_tags,
+                },
             );
         }
         self.wake = self.wake.min(self.l1d.next_at_tags());
@@ -183,6 +191,7 @@ impl LoadStore {
         let instruction = Instruction {
             is_store: kind == AccessKind::Store,
             is_atomic: kind == AccessKind::Atomic,
+            skips_tags: issued.op.skips_tags,
             owner,
             block: issued.block as u8,
             cause: issued.cause,

@@ -28,8 +28,13 @@ pub enum Route {
 /// Whether the global accesses of an instruction go straight to L2.
 #[inline(always)]
 pub fn goes_past_l1d(op: MemoryOp, l1d: &L1dConfig) -> bool {
+    op.kind == AccessKind::Atomic || is_uncached(op, l1d) && !(l1d.sectored && l1d.enabled)
+}
+
+/// Whether they leave the tags alone. A sectored L1D still carries them.
+#[inline(always)]
+fn is_uncached(op: MemoryOp, l1d: &L1dConfig) -> bool {
     match op.caching {
-        _ if op.kind == AccessKind::Atomic => true,
         Caching::GlobalLevel => true,
         Caching::Volatile => l1d.volatile_bypasses || !l1d.enabled,
         Caching::Normal => !l1d.enabled,
@@ -44,6 +49,8 @@ pub struct AccessOp {
     /// Of its lanes in global memory.
     pub route: Route,
     rule: Rule,
+    /// It goes through L1D, and always misses.
+    pub skips_tags: bool,
     /// Threads may wait for each other through it, so their warps must be seen to wait.
     pub polls: bool,
     /// Whether one pass over shared memory serves lanes of one address, and lanes of a known spread.
@@ -61,6 +68,7 @@ impl AccessOp {
         let (route, segment_bytes) = match memory.caching {
             _ if goes_past_l1d(memory, &config.l1d) => (Route::Uncached, SECTOR_BYTES),
             Caching::Texture => (Route::Texture, config.texture.cache.line_bytes),
+            _ if config.l1d.sectored => (Route::Global, MAX_REQUEST_BYTES),
             _ => (Route::Global, segment_bytes(bytes, config.l1d.cache.line_bytes)),
         };
         let shared = &config.shared_memory;
@@ -70,7 +78,12 @@ impl AccessOp {
         Self {
             memory,
             route,
-            rule: Rule { segment_bytes, lane_bytes: bytes, sharing: sharing(memory.kind) },
+            rule: Rule {
+                segment_bytes,
+                lane_bytes: bytes,
+                sharing: sharing(memory.kind, config.l1d.sectored && route == Route::Global),
+            },
+            skips_tags: is_uncached(memory, &config.l1d),
             polls: is_atomic || memory.caching == Caching::Volatile,
             one_pass: [is_whole, is_whole && fits_banks],
         }
@@ -94,8 +107,10 @@ fn segment_bytes(lane_bytes: u32, line_bytes: u32) -> u32 {
     (lane_bytes * WARP_SIZE as u32).min(line_bytes)
 }
 
-fn sharing(kind: AccessKind) -> Sharing {
+fn sharing(kind: AccessKind, is_sectored: bool) -> Sharing {
     match kind {
+        AccessKind::Load if is_sectored => Sharing::ReadSectors,
+        AccessKind::Store if is_sectored => Sharing::WrittenSectors,
         AccessKind::Load => Sharing::WholeSegment,
         AccessKind::Store => Sharing::Shrink,
         AccessKind::Atomic => Sharing::Exclusive,
@@ -128,6 +143,7 @@ pub struct Coalescer {
     /// The largest request for local memory, and its way.
     local_bytes: u32,
     local_route: Route,
+    is_sectored: bool,
     /// Those of the instruction that was planned last.
     pub requests: Vec<SectorMask>,
 }
@@ -143,6 +159,7 @@ impl Coalescer {
                 SECTOR_BYTES
             },
             local_route: if config.l1d.enabled { Route::Local } else { Route::Uncached },
+            is_sectored: config.l1d.sectored && config.l1d.enabled,
             requests: Vec::new(),
         }
     }
@@ -206,6 +223,9 @@ impl Coalescer {
         if access.uniform && rule.sharing == Sharing::WholeSegment {
             return self.requests.push(SectorMask::line(access.addresses[0], rule.segment_bytes));
         }
+        if access.uniform && rule.sharing == Sharing::ReadSectors {
+            return self.requests.push(SectorMask::line(access.addresses[0], SECTOR_BYTES));
+        }
         if access.spread != Spread::Unknown
             && rule.sharing == Sharing::WholeSegment
             && rule.segment_bytes == MAX_REQUEST_BYTES
@@ -225,8 +245,12 @@ impl Coalescer {
     fn local_requests(&mut self, op: MemoryOp, access: &Access, local: LocalLayout<'_>) {
         let bytes = u64::from(op.bytes);
         let lane_bytes = bytes.min(WORD_BYTES) as u32;
-        let segment_bytes = segment_bytes(lane_bytes, self.local_bytes);
-        let rule = Rule { segment_bytes, lane_bytes, sharing: sharing(op.kind) };
+        let segment_bytes = if self.is_sectored {
+            MAX_REQUEST_BYTES
+        } else {
+            segment_bytes(lane_bytes, self.local_bytes)
+        };
+        let rule = Rule { segment_bytes, lane_bytes, sharing: sharing(op.kind, self.is_sectored) };
         for word in 0..bytes.div_ceil(WORD_BYTES) {
             let addresses = std::array::from_fn(|lane| {
                 // Lanes that are not local hold anything, so nothing here may overflow.

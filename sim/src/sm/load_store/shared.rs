@@ -25,7 +25,20 @@ pub fn passes(
     if !config.split_wide_accesses {
         return conflict_passes(config.banks, lanes, &words);
     }
-    let part_size = WARP_SIZE / u32::from(op.bytes).div_ceil(WORD_BYTES) as usize;
+    let mut part_size = WARP_SIZE / u32::from(op.bytes).div_ceil(WORD_BYTES) as usize;
+    let are_paired = |distance: usize| {
+        set_bits(lanes).all(|lane| {
+            lanes >> (lane ^ distance) & 1 == 0
+                || words[lane % WARP_SIZE] == words[(lane ^ distance) % WARP_SIZE]
+        })
+    };
+    if config.pairs_lanes
+        && part_size < WARP_SIZE
+        && op.kind == AccessKind::Load
+        && (are_paired(1) || are_paired(2))
+    {
+        part_size *= 2;
+    }
     let first_part = LaneMask::MAX >> (WARP_SIZE - part_size);
     let parts = (0..WARP_SIZE).step_by(part_size).map(|first| lanes & first_part << first);
     parts.filter(|&part| part != 0).map(|part| conflict_passes(config.banks, part, &words)).sum()

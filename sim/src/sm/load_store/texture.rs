@@ -36,6 +36,10 @@ impl TextureUnit {
         })
     }
 
+    pub fn flush(&mut self) {
+        self.cache = None;
+    }
+
     /// If the request is refused, the unit wakes when it may be taken.
     #[cold]
     pub fn read(

@@ -30,6 +30,7 @@ pub struct Load {
 pub struct Instruction {
     pub is_store: bool,
     pub is_atomic: bool,
+    pub skips_tags: bool,
     /// Its [`Load`] or, for a store, its block.
     pub owner: u32,
     pub block: u8,
@@ -187,6 +188,11 @@ impl LoadStore {
                 self.busy_blocks |= 1 << block;
             }
         }
+    }
+
+    pub fn flush_read_only_caches(&mut self) {
+        self.constant.flush();
+        self.texture.flush();
     }
 
     pub fn invalidate_l1d(&mut self, now: Cycle) {
@@ -406,8 +412,18 @@ impl LoadStore {
             Route::Global | Route::Local if !self.l1d.has_room(1) => return Err(NEVER),
             Route::Global | Route::Local => {
                 let (is_store, is_local) = (head.is_store, route == Route::Local);
-                self.l1d
-                    .push(now, Transfer { sector_mask, cause, owner, block, is_store, is_local });
+                self.l1d.push(
+                    now,
+                    Transfer {
+                        sector_mask,
+                        cause,
+                        owner,
+                        block,
+                        is_store,
+                        is_local,
+                        skips_tags: head.skips_tags,
+                    },
+                );
             }
             Route::Uncached => {
                 let request_type = match head {

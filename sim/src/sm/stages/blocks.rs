@@ -3,7 +3,7 @@
 use crate::base::barriers::Barriers;
 use crate::base::cause::Cause;
 use crate::base::cycle::{Cycle, NEVER};
-use crate::base::lanes::set_bits;
+use crate::base::lanes::{LaneMask, set_bits};
 use crate::base::source::Source;
 use crate::base::stats::{Stall, Tally};
 use crate::base::threads::Threads;
@@ -35,6 +35,9 @@ impl<const N: usize> Sm<N> {
         // Unless the kernel's last block has just ended, the SM may have been idle or have run others.
         if share.places == 0 && now != share.ended || !Arc::ptr_eq(&self.code.ops, &code.ops) {
             self.prepare(kernel, code);
+        }
+        if share.places == 0 && share.done == 0 && self.is_empty() {
+            self.load_store.l1d.start_launch(now, kernel.shape.carve_out);
         }
         let (block_slot, place) =
             (self.blocks.resident.trailing_ones() as usize, share.places.trailing_ones() as usize);
@@ -69,6 +72,8 @@ impl<const N: usize> Sm<N> {
         self.pipelines.prepare(&kernel.demands, self.clock, self.is_empty());
         (self.moves_threads, self.needs_uniform_branches) =
             (kernel.moves_threads, kernel.needs_uniform_branches);
+        self.is_lowered = kernel.is_lowered;
+        self.interval.counted_lanes = if kernel.is_lowered { 0 } else { LaneMask::MAX };
         self.code = code.clone();
         self.pooled_threads.resize(self.pooled_threads.len().max(code.ops.len()), 0);
     }
@@ -118,6 +123,7 @@ impl<const N: usize> Sm<N> {
         }
         self.warps.threads.resize(self.warps.threads.len().max(end), Threads::default());
         self.warps.guests.resize_with(self.warps.threads.len(), Vec::new);
+        self.warps.held_accesses.resize_with(self.warps.threads.len(), Vec::new);
         let (base, kernel, block) = (shape.base, shape.index as u8, block_slot as u8);
         for (index, slot) in (0..).zip(slots.iter()) {
             let (row, state) = (self.scoreboard.row(slot), self.slot_mut(slot));
@@ -139,20 +145,27 @@ impl<const N: usize> Sm<N> {
     }
 
     /// Some threads of a block have exited.
-    pub(super) fn note_exit(&mut self, block_slot: usize) {
+    pub(super) fn note_exit(&mut self, block_slot: usize, now: Cycle) {
         if self.blocks.slots[block_slot].barriers.live() == 0 {
             self.blocks.exited |= 1 << block_slot;
             self.look_again();
             let block = &self.blocks.slots[block_slot];
+            let latency = Cycle::from(self.config.block_latency);
+            let free = if latency == 0 { 0 } else { now + latency };
             let drained =
-                block.slots.iter().map(|slot| self.slot(slot).drained).fold(0, Cycle::max);
+                block.slots.iter().map(|slot| self.slot(slot).drained).fold(free, Cycle::max);
             self.blocks.slots[block_slot].drain_until(drained);
         }
     }
 
     /// Block slots whose threads have exited and whose memory accesses are over.
     fn ending_blocks(&self) -> u64 {
-        self.blocks.exited & !self.load_store.busy_blocks
+        // An SM without blocks takes no replies.
+        if self.fetch.is_prefetching() {
+            0
+        } else {
+            self.blocks.exited & !self.load_store.busy_blocks
+        }
     }
 
     #[inline(always)]
@@ -188,7 +201,9 @@ impl<const N: usize> Sm<N> {
         }
         if self.is_empty() {
             (self.blocks.empty_since, self.blocks.next_timer) = (now + 1, NEVER);
-            self.load_store.invalidate_l1d(now);
+            if !self.config.l1d.sectored {
+                self.load_store.invalidate_l1d(now);
+            }
         }
     }
 

@@ -25,7 +25,11 @@ impl<const N: usize> Sm<N> {
         outside.port.resume(self.clock);
         apart!(replies, self, &mut outside.port, |sm, port| sm.look_at_replies(port));
         self.look_again();
-        if self.schedulers.count == 2 && self.pipelines.is_usual() && !self.config.is_ideal {
+        let (sm, is_ideal) = (&self.config.sm, self.config.is_ideal);
+        if sm.has_direct_sub_cores() && !is_ideal {
+            apart!(issue_and_fetch, self, outside, |sm, outside| sm.run_sub_cores(outside))
+        } else if sm.schedulers == 2 && self.pipelines.is_usual() && !sm.sp.is_direct() && !is_ideal
+        {
             apart!(issue_and_fetch, self, outside, |sm, outside| sm.run_cycles::<true, S>(outside))
         } else {
             apart!(issue_and_fetch, self, outside, |sm, outside| sm.run_cycles::<false, S>(outside))
@@ -38,7 +42,7 @@ impl<const N: usize> Sm<N> {
         (self.wakeups.attention, self.wakeups.rare) = (0, 0);
     }
 
-    /// `USUAL` promises two schedulers, one sub-core, three pipelines and no free issues.
+    /// `USUAL` promises two schedulers, one sub-core, three pipelines, collectors for the SP and no free issues.
     #[inline(always)]
     fn run_cycles<const USUAL: bool, S: Source>(
         &mut self,
@@ -63,6 +67,26 @@ impl<const N: usize> Sm<N> {
             }
             self.tick_fetch(now, outside);
             now += 1;
+        }
+    }
+
+    /// The same loop around [`Self::tick_sub_cores`].
+    #[inline(always)]
+    fn run_sub_cores<S: Source>(&mut self, outside: &mut Outside<'_, S>) -> Outcome {
+        let mut now = self.clock;
+        loop {
+            if now >= self.wakeups.attention
+                && !apart!(attend, self, outside, |sm, outside| sm.attend(now, outside))
+            {
+                return Ok(());
+            }
+            self.warps.ready |= self.pipelines.table.take(now);
+            if self.tick_sub_cores(now, outside).inspect_err(|_| self.clock = now + 1)? {
+                self.tick_fetch(now, outside);
+                now += 1;
+            } else {
+                now = apart!(sleep, self, outside, |sm, outside| sm.sleep(now, outside));
+            }
         }
     }
 

@@ -2,11 +2,10 @@
 
 use crate::base::cycle::Cycle;
 use crate::base::lanes::{LaneMask, WARP_SIZE, set_bits};
-use crate::base::program::{MAX_SHARED_BYTES, Pc};
+use crate::base::program::{MAX_SHARED_BYTES, OpClass, Pc};
 use crate::base::source::{Run, Source};
 use crate::base::stats::Tally;
 use crate::base::threads::Threads;
-use crate::sm::op::LOAD_STORE;
 use crate::sm::state::{Computed, LaunchSource, Outcome, Outside, Sm};
 use std::ops::RangeInclusive;
 
@@ -24,11 +23,40 @@ impl<const N: usize> Sm<N> {
         let state = self.slot_mut(slot);
         let (first, lanes) = (std::mem::replace(&mut state.uncomputed, pc + 1), state.lanes);
         let (kernel, pcs) = (usize::from(state.kernel), first - state.base..=pc - state.base);
-        let Some(Some(LaunchSource { source, herder })) = outside.sources.get_mut(kernel) else {
+        if self.is_lowered {
+            let lowering = outside.code.lowering(kernel);
+            return apart!(execute_lowered, self, outside, |sm, outside| sm.compute_lowered(
+                slot,
+                (lowering, pcs),
+                now,
+                outside
+            ));
+        }
+        let enabled = self.execute(slot, pcs, lanes, now, outside)?;
+        outside.tally.run(kernel, first, pc, lanes, enabled);
+        // The issue stage could not know whose guard would fail.
+        self.interval.issued -= u64::from((lanes & !enabled).count_ones());
+        Ok(enabled)
+    }
+
+    /// Runs instructions of the source for some of a slot's lanes.
+    #[inline(always)]
+    pub(super) fn execute<S: Source>(
+        &mut self,
+        slot: usize,
+        pcs: RangeInclusive<Pc>,
+        lanes: LaneMask,
+        now: Cycle,
+        outside: &mut Outside<'_, S>,
+    ) -> Outcome<LaneMask> {
+        let (state, last) = (self.slot(slot), *pcs.end());
+        let Some(Some(LaunchSource { source, herder })) =
+            outside.sources.get_mut(usize::from(state.kernel))
+        else {
             unreachable!("a resident block has its source")
         };
         let (device, herds) = (outside.device, herder.is_some());
-        let mut enabled = match state.home {
+        let enabled = match state.home {
             Some(warp) => {
                 let run = Run {
                     block_slot: state.place.into(),
@@ -43,19 +71,15 @@ impl<const N: usize> Sm<N> {
                 sm.compute_regrouped(slot, pcs, now, (source, device))
             })?,
         };
-        if herds {
-            enabled = self.herd(slot, pc, enabled, outside)?;
-        }
-        outside.tally.run(kernel, first, pc, lanes, enabled);
-        // The issue stage could not know whose guard would fail.
-        self.interval.issued -= u64::from((lanes & !enabled).count_ones());
-        Ok(enabled)
+        if herds { self.herd(slot, last, (lanes, enabled), outside) } else { Ok(enabled) }
     }
 
     /// Counts the silent instructions that have issued and wait to be computed.
     pub fn count_uncomputed(&self, tally: &mut Tally) {
         for state in self.warps.live.iter().map(|slot| self.slot(slot)) {
-            if state.uncomputed < state.pc {
+            if state.uncomputed < state.pc && self.is_lowered {
+                tally.count(state.uncomputed, state.pc - 1, state.lanes, state.lanes);
+            } else if state.uncomputed < state.pc {
                 tally.run(
                     state.kernel.into(),
                     state.uncomputed,
@@ -78,8 +102,9 @@ impl<const N: usize> Sm<N> {
     ) -> Outcome<LaneMask> {
         let (host, permutation) =
             (usize::from(self.slot(slot).place), self.config.lane_permutation);
-        let last = &self.code.ops[(self.slot(slot).base + pcs.end()) as usize];
-        let is_memory = usize::from(last.needs.pipe) == LOAD_STORE;
+        let kernel = &self.blocks.slots[usize::from(self.slot(slot).block)].kernel;
+        let is_memory =
+            matches!(kernel.computed.ops[*pcs.end() as usize].class, OpClass::Memory(_));
         let Computed { access, taken, lane_threads, part } = &mut self.computed;
         access.clear();
         let mut enabled = 0;

@@ -168,7 +168,7 @@ impl<const N: usize> Sm<N> {
         }
         self.leave_path(slot, taken, now, tally);
         if flow == Flow::Exit {
-            self.note_exit(block_slot);
+            self.note_exit(block_slot, now);
         }
         false
     }
@@ -368,8 +368,10 @@ impl<const N: usize> Sm<N> {
                 register_banks,
             );
             let is_watched = self.watch.is_some() || self.events.is_on();
-            let is_plain =
-                home.is_some() && self.pipelines.sub_core(slot) == 0 && !is_watched && !is_ideal;
+            let is_plain = home.is_some()
+                && !is_watched
+                && !is_ideal
+                && (self.pipelines.sub_core(slot) == 0 || self.config.sm.sp.is_direct());
             let path = if is_plain { Path::Plain } else { Path::General };
             let state = self.slot_mut(slot);
             (state.home, state.banks, state.path) = (home, banks, path);

@@ -1,9 +1,11 @@
 //! Fetch and decode: one slot a cycle, in rotation among those with an empty buffer.
 
 use crate::base::cycle::Cycle;
+use crate::base::lanes::set_bits;
 use crate::base::source::Source;
 use crate::base::stats::Stall;
 use crate::policy::Event;
+use crate::sm::fetch_unit::NO_SLOT;
 use crate::sm::op::Op;
 use crate::sm::read_only_cache::Lookup;
 use crate::sm::state::{Outside, Sm};
@@ -37,7 +39,12 @@ impl<const N: usize> Sm<N> {
     fn fetch_among_misses<S: Source>(&mut self, now: Cycle, outside: &mut Outside<'_, S>) {
         let slot = if self.fetch.cache.can_serve() {
             self.fetch.refused = SlotSet::NONE;
-            self.fetch.cache.serve().map(|slot| slot as usize)
+            if self.fetch.prefetched_lines > 0 && self.blocks.exited != 0 {
+                set_bits(self.blocks.exited)
+                    .for_each(|block| self.blocks.slots[block].drain_until(now));
+                self.look_again();
+            }
+            self.fetch.cache.serve().filter(|&slot| slot != NO_SLOT).map(|slot| slot as usize)
         } else if !self.fetch.wanting.is_empty() {
             self.fetch_next(outside)
         } else {
@@ -67,7 +74,15 @@ impl<const N: usize> Sm<N> {
         }
         self.fetch.wanting.remove(slot);
         self.fetch.count += 1;
-        outside.tally.counters.instruction_misses += u64::from(lookup == Lookup::Miss);
+        if lookup == Lookup::Miss {
+            let lines = self.fetch.cache.prefetch_after(
+                address,
+                self.fetch.prefetched_lines,
+                NO_SLOT,
+                cause,
+            );
+            outside.tally.counters.instruction_misses += 1 + lines;
+        }
         (lookup == Lookup::Hit).then_some(slot)
     }
 

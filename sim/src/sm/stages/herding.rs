@@ -8,7 +8,7 @@ use crate::policy::approx::herder::Group;
 use crate::sm::state::{LaunchSource, Outcome, Outside, Sm};
 
 impl<const N: usize> Sm<N> {
-    /// The instruction at `pc` was just computed, and its guard held in the slot's lanes `enabled`.
+    /// The source's instruction at `pc` was just computed for `lanes`, and its guard held in those `enabled`.
     /// Returns those in which it is taken to hold.
     #[cold]
     #[inline(never)]
@@ -16,28 +16,24 @@ impl<const N: usize> Sm<N> {
         &mut self,
         slot: usize,
         pc: Pc,
-        enabled: LaneMask,
+        (lanes, enabled): (LaneMask, LaneMask),
         outside: &mut Outside<'_, S>,
     ) -> Outcome<LaneMask> {
         let state = *self.slot(slot);
-        let pc = pc - state.base;
         let (source, herder) = match &mut outside.sources[usize::from(state.kernel)] {
             Some(LaunchSource { source, herder: Some(herder) }) if herder.acts_at(pc) => {
                 (source, herder)
             }
             _ => return Ok(enabled),
         };
-        let mut permutation = self.config.lane_permutation;
+        let (mut permutation, mut threads) =
+            (self.config.lane_permutation, self.warps.threads[slot]);
         if let Some(warp) = state.home {
             permutation = LanePermutation::Identity;
+            threads.set(warp.into(), lanes);
             self.computed.taken = Threads::of_warp(warp.into(), enabled);
         }
-        let group = Group {
-            block_slot: state.place.into(),
-            threads: &self.warps.threads[slot],
-            permutation,
-            pc,
-        };
+        let group = Group { block_slot: state.place.into(), threads: &threads, permutation, pc };
         let (taken, access) = (&mut self.computed.taken, &mut self.computed.access);
         access.spread = Spread::Unknown;
         let source = (source, outside.device);

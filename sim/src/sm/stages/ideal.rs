@@ -30,7 +30,8 @@ impl<const N: usize> Sm<N> {
         tally.counters.free_issues += 1;
         self.slot_mut(slot).buffered += 1;
         // One cycle leads to a collector, and one from the second latch to a unit.
-        let written = now + 2 + u64::from(op.collecting) + u64::from(op.delay);
+        let before = if op.collecting == 0 { 0 } else { 2 + op.collecting };
+        let written = now + u64::from(before) + u64::from(op.delay);
         self.write_results_at::<true>(slot, op, written, Stall::DataHazard);
         self.pipelines.table.cover(now, written);
         self.pipelines.others_reserved_until = self.pipelines.others_reserved_until.max(written);

@@ -4,6 +4,7 @@
 //! Functions with a parameter `GENERAL` are compiled once for it, and once for all instructions.
 
 use crate::base::cycle::{Cycle, NEVER};
+use crate::base::lanes::set_bits;
 use crate::base::program::Flow;
 use crate::base::source::Source;
 use crate::base::stats::Stall;
@@ -64,6 +65,41 @@ impl<const N: usize> Sm<N> {
         Ok(())
     }
 
+    /// The same where [`SmConfig::has_direct_sub_cores`](crate::sm::config::SmConfig::has_direct_sub_cores). No
+    /// scheduler then needs to know of the pipelines of another. Returns whether any had a slot to choose.
+    #[inline(always)]
+    pub(super) fn tick_sub_cores<S: Source>(
+        &mut self,
+        now: Cycle,
+        outside: &mut Outside<'_, S>,
+    ) -> Outcome<bool> {
+        let (count, ready) = (self.schedulers.count, self.warps.ready - self.warps.held);
+        let mut idle = 0u32;
+        for turn in 0..count {
+            let index = (now as usize + turn) & (count - 1) & (MAX_SCHEDULERS - 1);
+            let mut own = ready & self.schedulers.all[index].slots;
+            if !own.is_empty() {
+                own = self.pipelines.open_among(
+                    own & (self.warps.ready - self.warps.held),
+                    index,
+                    now,
+                );
+            }
+            if own.is_empty() {
+                idle |= 1 << index;
+            } else if let Some(slot) = self.choose(index, own, now) {
+                self.issue::<true, S>(slot, now, outside)?;
+            } else {
+                self.count_stall(index, 1, outside.tally);
+            }
+        }
+        let goes_on = idle != (1 << count) - 1 || self.fetch.is_busy();
+        if goes_on {
+            set_bits(idle).for_each(|index| self.count_stall(index, 1, outside.tally));
+        }
+        Ok(goes_on)
+    }
+
     /// It keeps `issuable` true for the slots of the other schedulers.
     #[inline(always)]
     fn tick_scheduler<const USUAL: bool, S: Source>(
@@ -77,7 +113,13 @@ impl<const N: usize> Sm<N> {
         if !ready.is_empty()
             && let Some(slot) = self.choose(index, ready, now)
         {
-            if self.issue(slot, now, outside)? && (USUAL || self.pipelines.is_usual()) {
+            let is_direct = !USUAL && self.config.sm.sp.is_direct();
+            let is_usual = if is_direct {
+                self.issue::<true, S>(slot, now, outside)?
+            } else {
+                self.issue::<false, S>(slot, now, outside)?
+            };
+            if is_usual && (USUAL || self.pipelines.is_usual() && !is_direct) {
                 let is_closed = self.pipelines.opens[0][SP] > now;
                 *issuable -= self.pipelines.waiting(SP).only_if(is_closed);
             } else {
@@ -136,20 +178,20 @@ impl<const N: usize> Sm<N> {
         self.schedulers.ask(index, now, &self.warps, ready, self.pipelines.waiting_for_load_store())
     }
 
-    /// Returns whether it was the usual instruction.
+    /// Returns whether it was the usual instruction. `DIRECT` says that the SP pipeline has no collectors.
     #[inline(always)]
-    fn issue<S: Source>(
+    fn issue<const DIRECT: bool, S: Source>(
         &mut self,
         slot: usize,
         now: Cycle,
         outside: &mut Outside<'_, S>,
     ) -> Outcome<bool> {
-        let (code, state) = (outside.code, self.slot_mut(slot));
+        let (code, state) = (outside.code, &mut self.warps.slots[slot / 64 % N][slot % 64]);
         let (pc, op) = (state.pc, &code.ops[state.pc as usize]);
         state.pc += 1;
         state.buffered -= 1;
         let path = state.next_path as u8 | state.path as u8;
-        self.interval.issued += u64::from(state.lanes.count_ones());
+        self.interval.issued += u64::from((state.lanes & self.interval.counted_lanes).count_ones());
         // The slot is in both sets, and flipping it takes the host fewer steps than removing it.
         self.warps.ready ^= SlotSet::of(slot);
         if path != Path::Plain as u8 {
@@ -163,8 +205,14 @@ impl<const N: usize> Sm<N> {
             }
             return Ok(false);
         }
-        *self.pipelines.waiting(SP) ^= SlotSet::of(slot);
-        self.issue_arithmetic::<false>(slot, op, SP, now);
+        if DIRECT {
+            *self.pipelines.waiting(op.needs.pipe.into()) ^= SlotSet::of(slot);
+            let written = self.pipelines.start_direct(slot, op, 0, now);
+            self.write_results_at::<false>(slot, op, written, Stall::DataHazard);
+        } else {
+            *self.pipelines.waiting(SP) ^= SlotSet::of(slot);
+            self.issue_arithmetic::<false>(slot, op, SP, now);
+        }
         if !op.silent || pc + 1 == self.slot(slot).stop {
             apart!(execute, self, outside, |sm, outside| sm.observe(slot, now, outside))?;
             return Ok(false);
@@ -212,6 +260,12 @@ impl<const N: usize> Sm<N> {
         pipe: usize,
         now: Cycle,
     ) {
+        if GENERAL && op.collecting == 0 {
+            // Without a decoder for each lane, the banks are read for one home warp after another.
+            let homes = if self.config.lane_decoders { 1 } else { self.home_warps(slot) };
+            let written = self.pipelines.start_direct(slot, op, u64::from(homes - 1) / 2, now);
+            return self.write_results_at::<true>(slot, op, written, Stall::DataHazard);
+        }
         let earliest = self.collect::<GENERAL>(slot, op, pipe, now);
         let write_banks = self.slot(slot).banks.apply::<GENERAL>(op.write_banks);
         let interval = if GENERAL { self.code.details[op.pc as usize].interval } else { 0 };
@@ -228,6 +282,11 @@ impl<const N: usize> Sm<N> {
             self.pipelines.others_reserved_until =
                 self.pipelines.others_reserved_until.max(written);
         }
+    }
+
+    fn home_warps(&self, slot: usize) -> u32 {
+        let guests = self.warps.guests[slot].iter().map(|guest| &guest.threads);
+        guests.chain([&self.warps.threads[slot]]).map(|it| it.warps().count_ones()).sum()
     }
 
     /// Reserves the way through the latches and a collector. Returns the earliest start on a unit.

@@ -22,6 +22,7 @@ mod hazards;
 mod herding;
 mod ideal;
 mod issue;
+mod lowered;
 mod stalls;
 mod warming;
 mod watch;

@@ -48,6 +48,8 @@ pub(crate) struct State {
     pub(super) kernel_settings: HashMap<Address, KernelSettings>,
     /// Whether a kernel that can call `printf` has been launched.
     pub(super) has_used_printf: bool,
+    /// What copies and fills have written since the last launch.
+    pub copied: Vec<std::ops::Range<u64>>,
     pub(super) settings: DeviceSettings,
     /// What kernels have printed since the host last waited.
     pub(super) output: Vec<u8>,

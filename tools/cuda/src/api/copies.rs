@@ -58,7 +58,7 @@ impl<P: Process> Context<P> {
             return Ok(Side::Process);
         }
         let memory = self.gpu.memory();
-        let is_device = (DEVICE_START..DEVICE_START + Memory::MAX_BYTES).contains(&address);
+        let is_device = Memory::is_for_buffers(address);
         // Variables lie low, where a program that is not position-independent has its own data.
         let may_be_device = said.is_none() || address >= DEVICE_START;
         if said == Some(Side::Gpu) || is_device || may_be_device && memory.find(address).is_some() {
@@ -119,13 +119,26 @@ impl<P: Process> Context<P> {
             }
             _ => {}
         }
+        if to_side == Side::Gpu {
+            self.note_written(span(to));
+        }
         let bytes: f64 = size.iter().map(|&extent| extent as f64).product();
-        let is_on_card = |it: Rows| it.address < DEVICE_START + Memory::MAX_BYTES;
+        let is_on_card = |it: Rows| it.address < DEVICE_START || Memory::is_for_buffers(it.address);
         self.seconds += match is_on_card(to) && is_on_card(from) {
             true => 2.0 * bytes / peak_bytes_per_second(self.gpu.config()),
             false => bytes / BUS_BYTES_PER_SECOND,
         };
         Ok(())
+    }
+
+    /// The next launch may find these device addresses in L2.
+    fn note_written(&mut self, addresses: std::ops::Range<Address>) {
+        const REMEMBERED: usize = 4096;
+        let copied = &mut self.state.copied;
+        if copied.len() == 2 * REMEMBERED {
+            copied.drain(..REMEMBERED);
+        }
+        copied.push(addresses);
     }
 
     pub fn copy(&mut self, to: Address, from: Address, bytes: u64, kind: u32) -> Answer {
@@ -255,6 +268,7 @@ impl<P: Process> Context<P> {
                 self.process.write(start, row)?;
             }
         }
+        self.note_written(address..rows.at([size[0], size[1] - 1, size[2] - 1]));
         let bytes: f64 = size.iter().map(|&extent| extent as f64).product();
         self.seconds += bytes / peak_bytes_per_second(self.gpu.config());
         Ok(())

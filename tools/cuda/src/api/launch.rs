@@ -26,7 +26,8 @@ impl<P: Process> Context<P> {
         arguments: impl FnOnce(&mut P, Vec<usize>) -> Answer<Vec<Vec<u8>>>,
     ) -> Answer {
         let answer = self.kernel(kernel).and_then(|kernel| {
-            let launch = self.shape(&kernel, grid, block, shared)?;
+            let mut launch = self.shape(&kernel, grid, block, shared)?;
+            launch.copied = std::mem::take(&mut self.state.copied);
             let args = arguments(&mut self.process, kernel.parameter_sizes())?;
             self.run(&kernel, &launch.args(args.into_iter().map(Arg::Bytes)))
         });

@@ -1,6 +1,6 @@
 //! Device memory, and the record of all that the program has allocated.
 
-use warpsim_sim::{Buffer, Memory};
+use warpsim_sim::Buffer;
 
 use super::context::Context;
 use crate::abi::status::Status;
@@ -86,7 +86,7 @@ impl<P: Process> Context<P> {
     }
 
     pub fn free_bytes(&self) -> u64 {
-        Memory::MAX_BYTES.saturating_sub(self.gpu.memory().allocated_bytes())
+        self.gpu.memory().capacity().saturating_sub(self.gpu.memory().allocated_bytes())
     }
 
     pub fn pointer_kind(&self, address: Address) -> PointerKind {

@@ -1,6 +1,6 @@
 //! What a program is told of the simulated GPU: `cudaDeviceProp`, its attributes, and the version.
 
-use warpsim_sim::{Config, Memory};
+use warpsim_sim::Config;
 
 use crate::abi::status::Status;
 use crate::abi::wire::Address;
@@ -38,13 +38,14 @@ fn fields(config: &Config, target: u32) -> Vec<Field> {
     use extents::*;
     let (sm, dram, l2) = (&config.sm, &config.dram, &config.l2);
     let shared = u64::from(config.shared_memory.bytes);
+    let reserved = u64::from(config.shared_memory.reserved_bytes);
     let l2_bytes = [dram.channels, l2.slices_per_channel, l2.cache.sets, l2.cache.ways, l2.cache.line_bytes];
     let l2_bytes = l2_bytes.into_iter().fold(1, u32::saturating_mul).min(i32::MAX as u32);
     // Programs work out bandwidth as for double data rate.
     let memory_khz = dram.clock_mhz.saturating_mul(dram.transfers_per_clock * 500);
     let double_ratio = sm.timing.f64.mad.interval / sm.timing.f32.mad.interval.max(1);
     vec![
-        Size(0, Memory::MAX_BYTES),                         // totalGlobalMem
+        Size(0, u64::from(dram.capacity_gib) << 30),        // totalGlobalMem
         Size(8, default_block_shared(config).into()),       // sharedMemPerBlock
         Int(12, sm.registers),                              // regsPerBlock
         Int(10, 32),                                        // warpSize
@@ -95,9 +96,9 @@ fn fields(config: &Config, target: u32) -> Vec<Field> {
         Int(88, 0), Int(89, 1),                             // pageable, concurrentManagedAccess
         Int(90, 0), Int(91, 1),                             // preemption; host pointers
         Zeros(2, 1),                                        // cooperative launches
-        Size(97, shared), Zeros(2, 2),                      // sharedMemPerBlockOptin
+        Size(97, shared - reserved), Zeros(2, 2),           // sharedMemPerBlockOptin
         Int(106, sm.blocks), Int(109, 0),                   // maxBlocksPerMultiProcessor
-        Size(111, 0),                                       // reservedSharedMemPerBlock
+        Size(111, reserved),                                // reservedSharedMemPerBlock
         Int(99, 1), Int(112, 0), Int(113, 1), Int(114, 0),  // hostRegisterSupported, ReadOnly
         Int(115, 1),                                        // memoryPoolsSupported
     ]

@@ -1,7 +1,5 @@
 //! The C side of the calls that allocate memory, describe it, and advise on it.
 
-use warpsim_sim::Memory;
-
 use super::pointers::check_out;
 use crate::abi::wire::{Address, Extent};
 use crate::api::{Context, Location, PointerKind};
@@ -50,7 +48,7 @@ impl<P: Process> Context<P> {
 
     pub(super) fn c_get_memory_info(&mut self, free_out: Address, total_out: Address) -> Answer {
         self.give_if_wanted(free_out, self.free_bytes())?;
-        self.give_if_wanted(total_out, Memory::MAX_BYTES)
+        self.give_if_wanted(total_out, self.gpu.memory().capacity())
     }
 
     /// The type and the device share a word. Then come the device's pointer and the host's.

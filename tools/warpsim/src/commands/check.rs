@@ -12,6 +12,7 @@ use warpsim_traces::Trace;
 use warpsim_workloads::{Loaded, PtxFile};
 
 use crate::options::MachineOptions;
+use crate::show::machine_code::machine_code;
 use crate::show::safety::listing;
 use crate::subjects::{ConfirmOptions, ProgramOptions};
 use crate::terminal::{Terminal, print, warn};
@@ -24,6 +25,9 @@ pub struct Check {
     /// workload or a trace must fit the machine. A program is run once without timing, to see what it launches
     #[arg(required_unless_present = "command", conflicts_with = "command")]
     file: Option<PathBuf>,
+    /// Print the machine-like code that a PTX file or a workload is timed as under `sm.machine_code`
+    #[arg(long, conflicts_with = "command")]
+    machine_code: bool,
     #[command(flatten)]
     program: ProgramOptions,
     #[command(flatten)]
@@ -34,6 +38,12 @@ impl Check {
     pub fn execute(self) -> Result<(), Failure> {
         let kind = self.file.as_deref().map(Kind::of).transpose()?;
         match (&self.file, kind) {
+            (Some(file), Some(Kind::Ptx)) if self.machine_code => {
+                print(&machine_code(PtxFile::read(file)?.module()))
+            }
+            (Some(file), _) if self.machine_code => {
+                print(&machine_code(Loaded::load(file)?.ptx().module()))
+            }
             (Some(file), Some(kind)) if kind != Kind::Program => self.check_file(file, kind),
             (file, _) => {
                 let config = self.machine.load()?;

@@ -6,6 +6,7 @@ pub mod comparison;
 pub mod herding;
 pub mod json;
 mod listing;
+pub mod machine_code;
 pub mod neural;
 pub mod notes;
 pub mod profile;

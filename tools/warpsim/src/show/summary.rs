@@ -203,7 +203,7 @@ fn chart(title: &str, rows: impl IntoIterator<Item = (String, u64)>, whole: u64)
 }
 
 fn issue_slots(total: &Counters) -> Vec<String> {
-    let mut rows = vec![("issued".to_owned(), total.warp_instructions)];
+    let mut rows = vec![("issued".to_owned(), total.machine_instructions)];
     rows.extend(Stall::ALL.iter().map(|&cause| (stall_label(cause), total.lost_slots(cause))));
     rows.push(("idle".to_owned(), total.slots_idle));
     chart("Where the issue slots went", rows, total.issue_slots)

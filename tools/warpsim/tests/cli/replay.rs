@@ -109,6 +109,6 @@ fn a_list_of_sass_kernels_replays_with_its_caveats() {
 
 #[test]
 fn a_comparison_says_which_machine_is_not_validated() {
-    let shown = Sandbox::small("reduce").succeeds("compare . --configs gtx480,v100");
-    assert!(shown.contains("v100: not validated") && !shown.contains("gtx480: "), "{shown}");
+    let shown = Sandbox::small("reduce").succeeds("compare . --configs gtx480,fx5800");
+    assert!(shown.contains("fx5800: Not validated") && !shown.contains("gtx480: "), "{shown}");
 }

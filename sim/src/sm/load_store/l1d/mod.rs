@@ -1,5 +1,7 @@
 //! The data cache of an SM, with the in-order queue before its tags.
 
+mod sectored;
+
 use super::hooks::Hooks;
 use crate::base::cause::Cause;
 use crate::base::containers::{Relay, Ring, Timed, Wrapping};
@@ -9,6 +11,7 @@ use crate::memory::{BitField, Mshrs, Port, SECTOR_BYTES, SectorMask, Set, Tags};
 use crate::policy::registry::Policies;
 use crate::policy::{CacheAccess, Level, Outcome, RequestType};
 use crate::sm::config::L1dConfig;
+use sectored::Sectors;
 use std::hint::select_unpredictable;
 
 /// A request in L1D.
@@ -21,6 +24,8 @@ pub struct Transfer {
     pub block: u8,
     pub is_store: bool,
     pub is_local: bool,
+    /// Only a sectored cache gets such a request.
+    pub skips_tags: bool,
 }
 
 impl Transfer {
@@ -61,6 +66,8 @@ pub enum Hit {
 pub struct L1d {
     tags: Tags,
     lines: Wrapping<Line>,
+    /// A sectored cache keeps these in place of `lines` and `reserved`.
+    sectors: Option<Sectors>,
     set_hash: BitField,
     mshrs: Mshrs<u32>,
     /// The line that each MSHR has reserved.
@@ -87,7 +94,8 @@ impl L1d {
     pub fn new(config: &L1dConfig, policies: &Policies, sm: usize) -> Self {
         let tags = Tags::new(&config.cache, policies, sm);
         Self {
-            lines: Wrapping::new(Line::Clean, tags.len()),
+            lines: Wrapping::new(Line::Clean, if config.sectored { 1 } else { tags.len() }),
+            sectors: config.sectored.then(|| Sectors::new(tags.len(), config.cache.mshrs as usize)),
             tags,
             set_hash: BitField::new(&config.set_hash_bits),
             mshrs: Mshrs::new(&config.cache),
@@ -148,7 +156,10 @@ impl L1d {
     pub fn take_fills(&mut self, now: Cycle) {
         while self.fills.due() <= now {
             let mshr = *self.fills.take(self.fills.due());
-            self.lines[self.reserved[usize::from(mshr)] as usize] = Line::Clean;
+            match &mut self.sectors {
+                None => self.lines[self.reserved[usize::from(mshr)] as usize] = Line::Clean,
+                Some(sectors) => sectors.fill(mshr),
+            }
             self.blocked = false;
         }
     }
@@ -169,9 +180,20 @@ impl L1d {
         load
     }
 
+    /// A launch gets the SM to itself, and shared memory takes so many of the cache's bytes.
+    pub fn start_launch(&mut self, now: Cycle, carve_out: u32) {
+        if self.sectors.is_some() {
+            self.invalidate(now);
+        }
+        self.tags.give_up(carve_out);
+    }
+
     /// Forgets every line that is not on its way.
     pub fn invalidate(&mut self, now: Cycle) {
         self.take_fills(now);
+        if let Some(sectors) = &mut self.sectors {
+            return sectors.invalidate(&mut self.tags);
+        }
         for (index, line) in self.lines.as_mut_slice()[..self.tags.len()].iter_mut().enumerate() {
             if !matches!(line, Line::Reserved(_)) {
                 *line = Line::Clean;
@@ -205,7 +227,10 @@ impl L1d {
         }
         let transfer = *self.queue.head();
         let place = self.find(transfer.sector_mask.address());
-        let outcome = if transfer.is_store {
+        let misses = self.misses.len();
+        let outcome = if self.sectors.is_some() {
+            self.access_sectors(place, &transfer, counters)
+        } else if transfer.is_store {
             self.write(place, &transfer, counters)
         } else {
             self.read(place, &transfer, counters)
@@ -216,7 +241,9 @@ impl L1d {
         };
         if let Some(hooks) = hooks {
             let outcome = match place {
+                _ if transfer.skips_tags => Outcome::Bypass,
                 Err(_) => Outcome::Miss,
+                Ok(_) if !transfer.is_store && self.misses.len() > misses => Outcome::Miss,
                 Ok(_) if hit.is_some() || transfer.is_store => Outcome::Hit,
                 Ok(_) => Outcome::Merged,
             };
@@ -259,7 +286,11 @@ impl L1d {
             (Transfer { sector_mask, cause, owner, ..Transfer::default() }, RequestType::Prefetch);
         let has_room = self.misses.len() + 2 <= self.miss_capacity;
         let Some(set) = self.find(address).err().filter(|_| has_room) else { return false };
-        let is_fetched = self.fetch(set, &read, request_type, counters).is_ok();
+        let is_fetched = if self.sectors.is_some() {
+            self.fetch_sectors(Err(set), &read, request_type).is_ok()
+        } else {
+            self.fetch(set, &read, request_type, counters).is_ok()
+        };
         if let Some(hooks) = hooks.as_mut().filter(|_| is_fetched) {
             counters.l1d_prefetches += 1;
             hooks.tell(
