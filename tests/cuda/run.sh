@@ -66,3 +66,7 @@ tells "libstatic.so"
 build -cudart shared -gencode arch=compute_75,code=sm_75 filter.cu -o "$work/cubin"
 expect 2 -- "$work/cubin"
 tells "no PTX"
+
+build -cudart shared ../cards/curves.cu -o "$work/curves"
+expect 0 --config v100 -- "$work/curves" latency 16
+grep --quiet '^28\.' "$work/out" || fail "a hit in the V100's L1 takes 28 cycles"

@@ -83,7 +83,11 @@ impl Occupancy {
         })?;
         let by_shared = fit(shared, config.shared_memory.bytes, "shared_memory.bytes", &|| {
             let (fixed, dynamic) = (program.shared_bytes, launch.shared_bytes);
-            format!("{shared} bytes of shared memory ({fixed} static, {dynamic} dynamic)")
+            let reserved = match config.shared_memory.reserved_bytes {
+                0 => String::new(),
+                bytes => format!(", {bytes} reserved"),
+            };
+            format!("{shared} bytes of shared memory ({fixed} static, {dynamic} dynamic{reserved})")
         })?;
         let blocks = by_warps.min(by_registers).min(by_shared).min(config.sm.blocks.into());
         let (block_registers, shared_bytes) = (block_registers as u32, shared as u32);

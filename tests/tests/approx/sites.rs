@@ -229,8 +229,8 @@ fn sites_are_counted_by_what_became_of_them_and_units_pay_for_their_work() {
         (got.approximable_issues, got.refused_bounds_guard, got.approx_decisions),
         (2, 1, 2)
     );
-    assert_eq!(got.energy_approximation, 2 * 50);
+    assert_eq!(got.energy_approximation, 2 * 190);
     let case = overrunning("", "st.global.u32 [%rd1+128], 7;", "");
     let got = timed(&case, &machine("gtx480-branch-herding", "")).stats.counters;
-    assert_eq!((got.approx_lane_checks, got.energy_approximation), (32, 50 + 32 * 6));
+    assert_eq!((got.approx_lane_checks, got.energy_approximation), (32, 190 + 32 * 38));
 }

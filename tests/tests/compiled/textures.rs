@@ -161,7 +161,7 @@ fn the_texture_cache_fetches_a_line_once_and_hits_take_its_latency() {
     let config = |latency| config("gtx480", &[&format!("texture.latency={latency}")]);
     let cold = case.simulate(&config(35), Default::default()).stats.counters;
     assert_eq!((cold.texture_reads, cold.texture_misses, cold.l1d_global_reads), (20, 2, 0));
-    assert_eq!(cold.energy_texture, 22 * 400);
+    assert_eq!(cold.energy_texture, 22 * 5200);
     let [quick, slow] = [100, 300].map(|it| case.simulate_warm(&config(it)).stats.counters.cycles);
     assert_eq!(slow - quick, 10 * 200);
 }

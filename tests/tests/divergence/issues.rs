@@ -1,6 +1,7 @@
 //! Small kernels whose issues can be counted on paper. Each is one block of four warps.
 
 use crate::{QUARTERS, REGROUPING, additions, is_thin, pinned};
+use warpsim_sim::Gpu;
 use warpsim_sim::stats::Counters;
 use warpsim_tests::{Case, PROLOGUE};
 
@@ -219,11 +220,10 @@ fn dwf_forms_one_warp_of_the_threads_of_four_blocks() {
         ld.shared.u32 %r5, [word]; {path} st.global.u32 [%rd1], %r5;
         JOIN:"
     );
-    let on = |sms: &str| {
-        Case::kernel(4, 32, &body)
-            .simulate_warm(&pinned("gtx480-dwf", &[&format!("sm.count={sms}")]))
-    };
-    let (together, apart) = (on("1"), on("4"));
+    let (case, config) = (Case::kernel(4, 32, &body), pinned("gtx480-dwf", &["sm.count=4"]));
+    let mut four_sms = Gpu::new(config.clone()).unwrap();
+    let [_, apart] = [(); 2].map(|()| case.run_on(&mut four_sms).unwrap());
+    let together = case.simulate_warm(&config);
     assert_eq!(together.words()[..32], Vec::from_iter((0..32).map(|lane| lane / 8 + PATH as u32)));
     let (together, apart) = (together.stats.counters, apart.stats.counters);
     assert_eq!(apart.warp_instructions - together.warp_instructions, 3 * (PATH + 2));

@@ -91,9 +91,13 @@ fn assert_no_request_is_lost(c: &Counters, config: &Config) {
         (c.l1d_local_read_misses + c.l1d_prefetches, &config.l1d.cache),
     ];
     let sectors = fills.iter().map(|(lines, cache)| lines * u64::from(cache.line_bytes / 32));
-    assert_eq!(c.l2_read_sectors - c.l2_global_read_sectors, sectors.sum::<u64>());
+    // A miss of a sectored cache can be for one sector of the four.
+    let spared = if config.l1d.sectored { 3 } else { 0 };
+    let unread = sectors.sum::<u64>() - (c.l2_read_sectors - c.l2_global_read_sectors);
+    assert!(unread <= spared * fills[3].0);
     let missed = c.l1d_global_read_misses * u64::from(config.l1d.cache.line_bytes / 32);
-    assert!((missed..=missed + 4 * c.l1d_bypasses).contains(&c.l2_global_read_sectors));
+    let least = missed - spared * c.l1d_global_read_misses;
+    assert!((least..=missed + 4 * c.l1d_bypasses).contains(&c.l2_global_read_sectors));
     assert_eq!(c.dram_read_sectors, c.l2_read_misses);
     assert!(c.l2_write_sectors >= c.l1d_global_writes + c.l1d_write_backs);
     assert!(c.dram_write_bursts >= c.l2_write_backs);
@@ -112,7 +116,10 @@ fn check(mut config: Config, baseline: &Config, random: &mut Random) {
     // The block is made to fit, though only just.
     let registers = expected.stats.registers.next_multiple_of(config.sm.register_granule);
     config.sm.registers = config.sm.registers.max(registers * case.block[0].next_multiple_of(32));
-    config.shared_memory.bytes = config.shared_memory.bytes.max(2 * case.shared_bytes + 1024);
+    let shared = &mut config.shared_memory;
+    let needed = 2 * case.shared_bytes + 1024;
+    shared.bytes = shared.bytes.max(needed);
+    shared.reserved_bytes = shared.reserved_bytes.min(shared.bytes - needed);
 
     let mut options = Options::default();
     // A launch that takes longer makes no progress.

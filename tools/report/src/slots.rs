@@ -16,6 +16,19 @@ const fn spent(counter: &'static str, name: &'static str, ink: Ink, doing: &'sta
     Use { counter, name, ink, doing }
 }
 
+impl Use {
+    /// Its slots, from counters that are NaN where they are missing.
+    pub fn slots(&self, counter: impl Fn(&str) -> f64) -> f64 {
+        match counter(self.counter) {
+            // A result without this counter is of code that was timed as it is written.
+            slots if slots.is_nan() && self.counter == "machine_instructions" => {
+                counter("warp_instructions")
+            }
+            slots => slots,
+        }
+    }
+}
+
 /// Issuing comes first, and idling last.
 pub const USES: [Use; 7] = [
     spent("machine_instructions", "issued", Ink(0), "issuing instructions"),
@@ -38,7 +51,7 @@ impl Split {
     /// The shares of all slots, from a run's counters. They are NaN if it has none.
     pub fn of(counter: impl Fn(&str) -> f64) -> Self {
         let slots = counter("issue_slots");
-        Self(USES.each_ref().map(|it| counter(it.counter) / slots))
+        Self(USES.each_ref().map(|it| it.slots(&counter) / slots))
     }
 
     /// The proportions of the sum of `splits`, over a time of `whole`.

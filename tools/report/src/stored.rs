@@ -90,11 +90,7 @@ impl TryFrom<BTreeMap<String, Value>> for Counters {
             return Err("the counter `warp_instructions` is missing".to_owned());
         }
         let by_name = values.iter().map(|(name, value)| Ok((name.clone(), figure(name, value)?)));
-        let mut counters = Self { by_name: by_name.collect::<Result<_, String>>()?, active_lanes };
-        // A result without this counter is of code that was timed as it is written.
-        let issued = counters.get("warp_instructions");
-        counters.by_name.entry("machine_instructions".to_owned()).or_insert(issued);
-        Ok(counters)
+        Ok(Self { by_name: by_name.collect::<Result<_, String>>()?, active_lanes })
     }
 }
 

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use warpsim_configs::{PRESETS, Preset};
 
 use super::machine::Config;
+use super::migrate;
 use crate::base::merge::{Fields, Setting, merge, take};
 use crate::base::ron_file::{FileError, RonFile, check_format, dialect, unknown_name};
 
@@ -187,16 +188,23 @@ fn resolve(files: &[RonFile], overrides: &[RonFile]) -> Result<Config, FileError
         ([root], []) if root.text() == PRESETS[0].text => parse_root(),
         _ => None,
     };
-    let config: Config = plain.map_or_else(|| merge_layers(files, overrides), Ok)?;
-    let Err(invalid) = config.validate() else { return Ok(config) };
-
-    let message = invalid.to_string();
-    let layers = files.iter().map(Setting::of_file);
-    let layers = layers.chain(overrides.iter().flat_map(Setting::of_override));
-    Err(match layers.rev().find_map(|layer| layer.find(&invalid.path)) {
-        Some(setting) => setting.error(message),
-        None => FileError::new(message),
-    })
+    let mut config: Config = plain.map_or_else(|| merge_layers(files, overrides), Ok)?;
+    loop {
+        let Err(invalid) = config.validate() else { return Ok(config) };
+        let layers = files.iter().map(Setting::of_file);
+        let layers = layers.chain(overrides.iter().flat_map(Setting::of_override));
+        let message = invalid.to_string();
+        let last =
+            layers.rev().enumerate().find_map(|(later, it)| Some((later, it.find(&invalid.path)?)));
+        let Some((later, setting)) = last else { return Err(FileError::new(message)) };
+        let is_file_on_v100 = files.len() > 2
+            && later + 2 == files.len() + overrides.len()
+            && files[1].text() == find_preset("v100").map_or("", |it| it.text)
+            && PRESETS.iter().all(|it| it.text != files[2].text());
+        if !(is_file_on_v100 && migrate::drop_feature(&mut config, &invalid.path)) {
+            return Err(setting.error(message));
+        }
+    }
 }
 
 /// The parser is slow over comments and spaces, so they go first. That is safe for this one text,
@@ -285,6 +293,24 @@ mod tests {
         assert_refused(load(&files, &[]), &["`sm.count` is 0", "b.ron:3:8"]);
         assert_refused(load(&files, &["sm=(count: 0)"]), &["`sm.count` is 0", "--set:1:12"]);
         assert!(load(&files, &["sm.count=1"]).is_ok());
+    }
+
+    #[test]
+    fn a_released_file_on_v100_opens_without_what_does_not_suit_it() {
+        for (fields, path) in [
+            ("sm: (schedulers: 3)", "sm.sub_cores"),
+            ("l1d: (cache: (ways: 8))", "shared_memory.carve_outs"),
+            ("l1d: (cache: (line_bytes: 64))", "l1d.sectored"),
+            ("l2: (cache: (line_bytes: 64))", "l2.whole_requests"),
+            ("dram: (queue: 4)", "dram.write_batch"),
+        ] {
+            let on = |base| load(&[("a.ron", &format!("(base: {base:?}, {fields})"))], &[]);
+            assert!(on("v100").unwrap().caveat.contains(path), "{fields}");
+            assert!(on("a100").is_err(), "{fields}");
+        }
+        let own = r#"(base: "v100", sm: (schedulers: 3, sub_cores: 4))"#;
+        assert_refused(load(&[("a.ron", own)], &[]), &["sm.sub_cores", "a.ron:1:"]);
+        assert_refused(Config::load_with("v100", &["sm.schedulers=3"]), &["sm.sub_cores"]);
     }
 
     #[test]

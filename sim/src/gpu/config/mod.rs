@@ -4,6 +4,7 @@ mod approx;
 mod energy;
 mod load;
 mod machine;
+mod migrate;
 
 pub use crate::base::settings::InvalidField;
 pub use crate::base::threads::LanePermutation;

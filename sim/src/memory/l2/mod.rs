@@ -6,6 +6,7 @@
 mod host_copies;
 mod intake;
 mod whole;
+mod whole_access;
 
 use super::crossbar::{Receiver, Sender};
 use super::dram::request::{Addressed, DramRequest};

@@ -28,6 +28,10 @@ fn assert_holds(new: &Value, old: &Value, path: &str) {
                 assert_holds(&new[index], old, &format!("{path}/{index}"));
             }
         }
+        // A comparison is run on today's presets, whose energies are part of the model.
+        Value::Number(_) if path.starts_with("/configs/") && path.contains("/energy/") => {
+            assert!(new.is_number(), "{path}")
+        }
         Value::Number(_) if !path.contains("/config/") => assert!(new.is_number(), "{path}"),
         _ => assert_eq!(new, old, "{path}"),
     }

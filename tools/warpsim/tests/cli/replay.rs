@@ -79,7 +79,7 @@ fn what_cannot_be_recorded_or_replayed_is_refused() {
 }
 
 #[test]
-fn a_list_of_sass_kernels_replays_with_its_caveats() {
+fn a_list_of_sass_kernels_replays_with_its_warnings() {
     let sandbox = Sandbox::new();
     sandbox.write("kernel-1.traceg", KERNEL);
     sandbox.write("kernelslist.g", "MemcpyHtoD,0x100,4\r\nkernel-1.traceg\r\n\r\nkernel-1.traceg");
@@ -92,12 +92,11 @@ fn a_list_of_sass_kernels_replays_with_its_caveats() {
         .success();
     let [shown, warnings] = [&done.get_output().stdout, &done.get_output().stderr]
         .map(|it| String::from_utf8_lossy(it));
-    assert!(shown.contains("not validated") && shown.contains("0010 FUTURE.B R1"), "{shown}");
+    assert!(shown.contains("0010 FUTURE.B R1"), "{shown}");
     assert_eq!(warnings.matches("FUTURE").count(), 1, "{warnings}");
     let result: Value = serde_json::from_str(&sandbox.text("r.json")).unwrap();
     assert_eq!(result["sass"]["unknown_opcodes"], json!({"FUTURE": 4}));
     assert_eq!([&result["launch_count"], &result["total"]["thread_instructions"]], [2, 128]);
-    assert!(result["config"]["caveat"].as_str().unwrap().starts_with("not validated"));
 
     sandbox.write("kernelslist.g", "kernel-1.traceg\nkernel-2.traceg\n");
     sandbox.fails("replay kernelslist.g", 2, &["kernelslist.g:2", "kernel-2.traceg"]);

@@ -1,6 +1,7 @@
 //! The data cache of an SM, with the in-order queue before its tags.
 
 mod sectored;
+mod sectors;
 
 use super::hooks::Hooks;
 use crate::base::cause::Cause;
@@ -11,7 +12,7 @@ use crate::memory::{BitField, Mshrs, Port, SECTOR_BYTES, SectorMask, Set, Tags};
 use crate::policy::registry::Policies;
 use crate::policy::{CacheAccess, Level, Outcome, RequestType};
 use crate::sm::config::L1dConfig;
-use sectored::Sectors;
+use sectors::Sectors;
 use std::hint::select_unpredictable;
 
 /// A request in L1D.

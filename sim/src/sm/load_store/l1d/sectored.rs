@@ -1,59 +1,14 @@
-//! The tags of a sectored L1D, as Volta has it.
+//! Requests at the tags of a sectored L1D, as Volta has it.
 //!
 //! A miss fetches only the sectors that are needed. Stores go through to L2, and a sector that one writes whole
 //! stays in the cache. No line is ever dirty, so a miss never waits for a write-back.
 
+use super::sectors::Sectors;
 use super::{Blocked, Hit, L1d, Transfer};
-use crate::base::containers::Wrapping;
 use crate::base::lanes::set_bits;
 use crate::base::stats::Counters;
-use crate::memory::{SECTOR_BYTES, SEGMENT_SECTORS, SectorMask, Set, Tags};
+use crate::memory::{SECTOR_BYTES, SEGMENT_SECTORS, SectorMask, Set};
 use crate::policy::RequestType;
-
-/// The masks have a bit for each sector.
-#[derive(Clone, Copy, Debug, Default)]
-struct Line {
-    valid: u8,
-    pending: u8,
-    /// Of the pending ones.
-    mshrs: [u16; SEGMENT_SECTORS],
-}
-
-pub(super) struct Sectors {
-    lines: Wrapping<Line>,
-    /// By MSHR: the line and the sectors that it fills.
-    fills: Wrapping<(u32, u8)>,
-    /// Whether a line may have been installed since all were invalid.
-    is_used: bool,
-}
-
-impl Sectors {
-    pub fn new(lines: usize, mshrs: usize) -> Self {
-        Self {
-            lines: Wrapping::new(Line::default(), lines),
-            fills: Wrapping::new((0, 0), mshrs),
-            is_used: false,
-        }
-    }
-
-    #[inline]
-    pub fn fill(&mut self, mshr: u16) {
-        let (index, sectors) = self.fills[usize::from(mshr)];
-        let line = &mut self.lines[index as usize];
-        (line.valid, line.pending) = (line.valid | sectors, line.pending & !sectors);
-    }
-
-    pub fn invalidate(&mut self, tags: &mut Tags) {
-        for index in 0..tags.len() * usize::from(std::mem::take(&mut self.is_used)) {
-            self.lines[index].valid = 0;
-            if self.lines[index].pending == 0 {
-                tags.invalidate(index);
-            } else {
-                self.is_used = true;
-            }
-        }
-    }
-}
 
 impl L1d {
     #[inline(always)]

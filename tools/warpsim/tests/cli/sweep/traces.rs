@@ -12,8 +12,8 @@ fn with_trace(axes: &str) -> Sandbox {
 
 #[test]
 fn a_trace_gives_the_cycles_of_its_workload_until_it_is_recorded_again() {
-    let sandbox = with_trace(r#""config": ["gtx480-pwr", "v100"]"#);
-    assert!(sandbox.succeeds(SWEEP).contains("not validated"));
+    let sandbox = with_trace(r#""config": ["gtx480-pwr", "fx5800"]"#);
+    assert!(sandbox.succeeds(SWEEP).contains("Not validated"));
     let cycles = column(&sandbox, "cycles");
     assert!(cycles[..2] == cycles[2..] && cycles[0] != cycles[1]);
     sandbox.write("other.ron", sandbox.text("workload.ron").replace("-0.5", "-0.6"));
