@@ -1,5 +1,5 @@
 # CUDA programs, built by nvcc 12 and 13, run under `warpsim exec`.
-install_debian g++
+install_debian g++ make
 old=$(install_nvcc 12.1.105)
 new=$(install_nvcc 13.0.88)
 cargo build -p warpsim

@@ -70,3 +70,11 @@ tells "no PTX"
 build -cudart shared ../cards/curves.cu -o "$work/curves"
 expect 0 --config v100 -- "$work/curves" latency 16
 grep --quiet '^28\.' "$work/out" || fail "a hit in the V100's L1 takes 28 cycles"
+
+cp -r old "$work/old"
+target=("$cuda"/targets/*-linux)
+XDG_CACHE_HOME=$work/cache "$warpsim" build -- make --silent -C "$work/old" \
+  NVCC="$cuda/bin/nvcc" HEADERS="${target[0]}/include" LIBRARIES="${target[0]}/lib"
+expect 0 --profile -- "$work/old/references"
+[[ $(<"$work/out") == "10 10 10;7.5 10 10;30 10 10;" ]] || fail "the references gave other texels"
+tells "references.cu:"

@@ -1,4 +1,4 @@
-//! Compiles `runtime/` to the shared library that this crate embeds. Stable Cargo cannot hand one
+//! Compiles `runtime/` and `interposer/` to the shared libraries that this crate embeds. Stable Cargo cannot hand one
 //! crate's `cdylib` to another, nor give its symbols a version.
 
 use std::env;
@@ -14,6 +14,8 @@ mod blanks;
 fn main() {
     println!("cargo::rerun-if-changed=runtime");
     println!("cargo::rerun-if-changed=src/abi");
+    println!("cargo::rerun-if-changed=interposer");
+    println!("cargo::rerun-if-changed=src/building/tool.rs");
     let variable = |name| env::var(name).unwrap_or_default();
     let out = PathBuf::from(variable("OUT_DIR"));
     let (archive, script, library) =
@@ -24,10 +26,25 @@ fn main() {
         writeln!(spares, "spare!({}, {index});", blanks::spare_name(index)).unwrap();
     }
     fs::write(out.join("spares.rs"), spares).unwrap();
+    let interposer = out.join("interposer.so");
     // CUDA programs are linked against glibc, and so must the library be.
     if !variable("TARGET").ends_with("-linux-gnu") {
+        fs::write(interposer, "").unwrap();
         return fs::write(library, "").unwrap();
     }
+
+    let linker = env::var("RUSTC_LINKER").unwrap_or("cc".to_owned());
+    run(Command::new(variable("RUSTC"))
+        .args(["interposer/lib.rs", "--crate-name=warpsim_interposer", "--crate-type=cdylib"])
+        .args(["--edition=2024", "-Copt-level=1", "-Cpanic=abort", "--cap-lints=allow"])
+        .args([
+            "-Cstrip=symbols",
+            &format!("-Clinker={linker}"),
+            "--target",
+            &variable("TARGET"),
+            "-o",
+        ])
+        .arg(interposer));
 
     run(Command::new(variable("RUSTC"))
         .args(["runtime/lib.rs", "--crate-name=warpsim_cudart", "--crate-type=staticlib"])
@@ -37,7 +54,7 @@ fn main() {
     let soname = blanks::SONAME;
     let exported = "cuda*; __cuda*; __gmon_start__";
     fs::write(&script, format!("{soname} {{ global: {exported}; local: *; }};")).unwrap();
-    run(Command::new(env::var("RUSTC_LINKER").unwrap_or("cc".to_owned()))
+    run(Command::new(linker)
         .args(["-shared", "-s", "-Wl,--gc-sections,--hash-style=sysv,-z,nodelete,-z,noexecstack"])
         .args([&format!("-Wl,-soname,{soname}"), "-Xlinker", "--version-script", "-Xlinker"])
         .arg(&script)

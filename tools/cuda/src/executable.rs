@@ -12,9 +12,8 @@ use elf::endian::LittleEndian;
 use crate::fatbin::{self, FatBinary, NO_PTX};
 use crate::library::{MAJORS, soname};
 
-const IS_STATIC: &str = "it has the CUDA runtime linked in statically, which is nvcc's default; add \
-    `-cudart shared` to the nvcc command that links it (in CMake, set CMAKE_CUDA_RUNTIME_LIBRARY to \
-    Shared)";
+const IS_STATIC: &str = "it has the CUDA runtime linked in statically, which is nvcc's default; build it \
+    afresh with `warpsim build -- make`, or add `-cudart shared` to the nvcc command that links it";
 /// Linking the runtime in another way would not help such a program.
 const USES_DRIVER: &str = "it calls CUDA's driver API, which is not supported";
 

@@ -11,6 +11,7 @@
 mod abi;
 mod api;
 mod arena;
+mod building;
 mod connection;
 mod cudart;
 mod driver;
@@ -28,6 +29,7 @@ mod running;
 #[cfg(test)]
 mod tests;
 
+pub use building::{adapt_tool, start_build};
 pub use driver::{Driver, Event, Transfer};
 pub use executable::embedded_ptx;
 pub use program::{Bypass, Program, StartError};

@@ -13,7 +13,7 @@ use warpsim_workloads::{DType, OutputFile};
 #[derive(clap::Args)]
 #[command(next_help_heading = "A CUDA program, in place of a workload")]
 pub struct ProgramOptions {
-    /// The program, linked with `nvcc -cudart shared`, and its arguments. Each run has a folder of its own,
+    /// The program, as `warpsim build` makes it, and its arguments. Each run has a folder of its own,
     /// with copies of the files that the arguments name
     #[arg(last = true, value_name = "PROGRAM")]
     command: Vec<String>,

@@ -57,7 +57,11 @@ impl<P: Process> Context<P> {
                 self.check_texture_start(address)?;
                 let why = format_args!("it has {texels} texels; the limit is {most}");
                 ensure(texels <= most.into(), Status::InvalidValue, why)?;
-                (address, format, [texels, 1, 1], bytes)
+                // A card takes a size that passes the end of the buffer, as a texture reference has by default.
+                let buffer = self.gpu.memory().find(address);
+                let bytes =
+                    buffer.map_or(bytes, |it| bytes.min(it.address() + it.len() as u64 - address));
+                (address, format, [bytes / format.bytes(), 1, 1], bytes)
             }
             Resource::Pitched { address, format, width, height, pitch } => {
                 let (format, given, most) =

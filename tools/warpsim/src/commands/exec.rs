@@ -29,7 +29,7 @@ use crate::terminal::say;
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Exec {
-    /// The program, linked with `nvcc -cudart shared`, and its arguments
+    /// The program, as `warpsim build` makes it, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     command: Vec<OsString>,
     /// Write the result as JSON; with - the program's own output goes to standard error
@@ -72,7 +72,7 @@ pub struct Exec {
 
 const AFTER_HELP: &str = "\
 Example:
-  nvcc -cudart shared app.cu -o app
+  warpsim build -- nvcc app.cu -o app
   warpsim exec --config gtx480-pwr --time relax:1-10 --json result.json -- ./app 512
 
 LAUNCHES is a list with commas of:

@@ -1,5 +1,7 @@
 //! The subcommands, one in each file but for `improving`.
 
+#[cfg(target_os = "linux")]
+mod build;
 mod check;
 mod compare;
 mod completions;
@@ -47,6 +49,11 @@ enum Command {
     Replay(replay::Replay),
     #[cfg(target_os = "linux")]
     Exec(exec::Exec),
+    #[cfg(target_os = "linux")]
+    Build(build::Build),
+    #[cfg(target_os = "linux")]
+    #[command(hide = true)]
+    BuildTool(build::BuildTool),
     Compare(compare::Compare),
     Sweep(sweep::Sweep),
     #[command(hide = true)]
@@ -70,6 +77,10 @@ impl Cli {
             Command::Replay(command) => command.execute(),
             #[cfg(target_os = "linux")]
             Command::Exec(command) => return command.execute(),
+            #[cfg(target_os = "linux")]
+            Command::Build(command) => command.execute(),
+            #[cfg(target_os = "linux")]
+            Command::BuildTool(command) => command.execute(),
             Command::Compare(command) => command.execute(),
             Command::Sweep(command) => command.execute(),
             Command::SweepTask(command) => command.execute(),
