@@ -7,13 +7,13 @@
 set -euo pipefail
 warpsim=$(realpath "$1")
 cuda=$(realpath "$2")
+target=("$cuda"/targets/*-linux)
 shift 2
 cd "$(dirname "$0")"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
 build() {
-  local target=("$cuda"/targets/*-linux)
   "$cuda/bin/nvcc" -I"${target[0]}/include" -L"${target[0]}/lib" "$@"
 }
 
@@ -72,7 +72,6 @@ expect 0 --config v100 -- "$work/curves" latency 16
 grep --quiet '^28\.' "$work/out" || fail "a hit in the V100's L1 takes 28 cycles"
 
 cp -r old "$work/old"
-target=("$cuda"/targets/*-linux)
 XDG_CACHE_HOME=$work/cache "$warpsim" build -- make --silent -C "$work/old" \
   NVCC="$cuda/bin/nvcc" HEADERS="${target[0]}/include" LIBRARIES="${target[0]}/lib"
 expect 0 --profile -- "$work/old/references"

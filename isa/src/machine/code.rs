@@ -39,6 +39,11 @@ impl MachineOp {
         }
     }
 
+    /// Its opcode without the modifiers.
+    pub fn family(&self) -> &'static str {
+        self.opcode.split('.').next().unwrap_or_default()
+    }
+
     pub(super) fn inputs(&self) -> impl Iterator<Item = MachineRegister> + '_ {
         self.guard.into_iter().chain(self.reads.iter().copied())
     }

@@ -114,7 +114,7 @@ fn balance(ops: &mut [MachineOp]) {
             "IADD3", "LOP3", "SHF", "LEA", "ISETP", "FSETP", "SEL", "MOV", "PRMT", "IMNMX",
             "FMNMX", "PLOP3",
         ]
-        .contains(&op.opcode.split('.').next().unwrap_or_default())
+        .contains(&op.family())
     };
     let count = |is: &dyn Fn(&MachineOp) -> bool| ops.iter().filter(|op| is(op)).count();
     let surplus = count(&is_for_integer_unit).saturating_sub(count(&is_for_multiplier)) / 2;

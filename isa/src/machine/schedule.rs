@@ -16,7 +16,7 @@ const GRANULE: u32 = 8;
 
 /// What the compiler expects.
 fn latency(op: &MachineOp) -> u32 {
-    match op.opcode.split('.').next().unwrap_or_default() {
+    match op.family() {
         "LDG" | "LD" | "TEX" => 200,
         "LDS" | "LDL" | "LDC" | "S2R" => 24,
         "MUFU" | "I2F" | "F2I" | "F2F" | "FRND" | "POPC" | "FLO" => 16,

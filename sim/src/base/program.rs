@@ -108,6 +108,10 @@ pub struct RegisterName {
 impl RegisterName {
     /// The number of a predicate in machine-like code, which is in no bank.
     pub const NO_BANK: u32 = u32::MAX;
+
+    pub(crate) fn has_bank(&self) -> bool {
+        self.number != Self::NO_BANK
+    }
 }
 
 /// What decides an instruction's unit and latency.

@@ -74,11 +74,14 @@ impl<'a> Job<'a> {
             (invocation.clamped, invocation.confined) = (it.clamped.clone(), it.confined.clone());
         }
         invocation.lenient_reads = context.options.lenient_reads;
-        let kept = approximation.as_ref().map_or(Vec::new(), |it| it.branches(kernel.program()));
+        let is_timed = !(is_exact || context.options.functional);
         // Without timing only its registers matter.
-        let is_lowered = context.config.sm.machine_code
-            && (launch.registers.is_none() || !(is_exact || context.options.functional));
-        let lowering = is_lowered.then(|| kernel.lowering(kernel.program(), &kept));
+        let is_lowered = context.config.sm.machine_code && (launch.registers.is_none() || is_timed);
+        let lowering = is_lowered.then(|| {
+            let kept =
+                approximation.as_ref().map_or(Vec::new(), |it| it.branches(kernel.program()));
+            kernel.lowering(kernel.program(), &kept)
+        });
         let execution = Execution {
             module: Arc::clone(module.shared()),
             invocation: Arc::new(invocation),
@@ -88,7 +91,7 @@ impl<'a> Job<'a> {
         };
         let mut job =
             Self::new(context, (kernel.program(), lowering), launch, Work::Executed(execution))?;
-        job.lowering.take_if(|_| is_exact || context.options.functional);
+        job.lowering.take_if(|_| !is_timed);
         Ok(job)
     }
 

@@ -138,8 +138,7 @@ fn decode(
         (hazards.into_iter().peekable(), info.writes.iter().map(entry).peekable());
 
     let mut rounds: Vec<BankPattern> = Vec::new();
-    let has_bank = |register: &&RegisterName| register.number != RegisterName::NO_BANK;
-    for bank in info.reads.iter().filter(has_bank).map(bank) {
+    for bank in info.reads.iter().filter(|it| it.has_bank()).map(bank) {
         match rounds.iter_mut().find(|round| **round & bank == 0) {
             Some(round) => *round |= bank,
             None => rounds.push(bank),
@@ -174,12 +173,12 @@ fn decode(
         write_banks: info
             .writes
             .iter()
-            .filter(has_bank)
+            .filter(|it| it.has_bank())
             .map(bank)
             .fold(0, |banks, bank| banks | bank),
         busy: Pipeline::busy_pattern(timing.interval),
         delay: (timing.latency + WRITE_BACK) as u16,
-        collecting: 1 + u8::from(info.reads.iter().any(|it| has_bank(&it))),
+        collecting: 1 + u8::from(info.reads.iter().any(RegisterName::has_bank)),
         shares_bank: rounds.len() > 0,
         silent: info.silent,
     };

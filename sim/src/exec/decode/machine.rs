@@ -162,7 +162,6 @@ impl Builder<'_> {
         let (reads, writes) =
             (Vec::from_iter(op.reads.iter().map(name)), Vec::from_iter(op.writes.iter().map(name)));
         let (ptx, guard) = (&self.ptx.ops[origin as usize], op.guard.as_ref().map(name));
-        let family = op.opcode.split('.').next().unwrap_or_default();
         let class = match (ptx.class, op.joined_bytes) {
             (OpClass::Memory(memory), Some(bytes)) => {
                 OpClass::Memory(MemoryOp { bytes: bytes as u8, ..memory })
@@ -170,9 +169,8 @@ impl Builder<'_> {
             (OpClass::Memory(_) | OpClass::Fence | OpClass::Shuffle, _) if op.has_effect => {
                 ptx.class
             }
-            _ => machine::class_of(family).map_or(OpClass::Simple, OpClass::computing),
+            _ => machine::class_of(op.family()).map_or(OpClass::Simple, OpClass::computing),
         };
-        let has_bank = |it: &&RegisterName| it.number != RegisterName::NO_BANK;
         self.ops.push(LoweredOp {
             opcode: op.opcode,
             origin,
@@ -180,7 +178,7 @@ impl Builder<'_> {
             first_step: first_step as u32,
             end_step: self.steps.len() as u32,
             held: held.map(|it| it as u16),
-            register_accesses: reads.iter().chain(&writes).filter(has_bank).count() as u8,
+            register_accesses: reads.iter().chain(&writes).filter(|it| it.has_bank()).count() as u8,
         });
         self.infos.push(if op.has_effect {
             // A link of an indirect jump is guarded by its selector.

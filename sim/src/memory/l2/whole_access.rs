@@ -47,7 +47,9 @@ impl Slice {
             .then(|| self.tags.set_in_part(access.set.into(), near, parts));
         let copy = copies.and_then(|set| self.tags.find(set, number));
         let home_set = self.tags.set_in_part(access.set.into(), home, parts);
-        self.take_due_fills(now);
+        if self.fills.due() <= now {
+            self.take_fills(now);
+        }
         let found = self.tags.find(home_set, number);
         let is_on_its_way = found.is_some_and(|index| self.lines[index].pending & sectors != 0);
         let outcome = if let Some(index) =
@@ -99,13 +101,6 @@ impl Slice {
         self.intake.serve_sector(now);
         self.end_access();
         true
-    }
-
-    #[inline(always)]
-    fn take_due_fills(&mut self, now: Cycle) {
-        while self.fills.due() <= now {
-            self.take_fill();
-        }
     }
 
     /// `None` if the request has to wait, in which case nothing has changed.

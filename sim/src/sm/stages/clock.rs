@@ -50,12 +50,9 @@ impl<const N: usize> Sm<N> {
     ) -> Outcome {
         let mut now = self.clock;
         loop {
-            if now >= self.wakeups.attention
-                && !apart!(attend, self, outside, |sm, outside| sm.attend(now, outside))
-            {
+            if !self.begin_cycle(now, outside) {
                 return Ok(());
             }
-            self.warps.ready |= self.pipelines.table.take(now);
             let issuable = self.issuable::<USUAL>(now);
             if issuable.is_empty() && !self.fetch.is_busy() {
                 now = apart!(sleep, self, outside, |sm, outside| sm.sleep(now, outside));
@@ -75,12 +72,9 @@ impl<const N: usize> Sm<N> {
     fn run_sub_cores<S: Source>(&mut self, outside: &mut Outside<'_, S>) -> Outcome {
         let mut now = self.clock;
         loop {
-            if now >= self.wakeups.attention
-                && !apart!(attend, self, outside, |sm, outside| sm.attend(now, outside))
-            {
+            if !self.begin_cycle(now, outside) {
                 return Ok(());
             }
-            self.warps.ready |= self.pipelines.table.take(now);
             if self.tick_sub_cores(now, outside).inspect_err(|_| self.clock = now + 1)? {
                 self.tick_fetch(now, outside);
                 now += 1;
@@ -88,6 +82,18 @@ impl<const N: usize> Sm<N> {
                 now = apart!(sleep, self, outside, |sm, outside| sm.sleep(now, outside));
             }
         }
+    }
+
+    /// Does what is due before issue. Returns whether the run goes on.
+    #[inline(always)]
+    fn begin_cycle<S: Source>(&mut self, now: Cycle, outside: &mut Outside<'_, S>) -> bool {
+        if now >= self.wakeups.attention
+            && !apart!(attend, self, outside, |sm, outside| sm.attend(now, outside))
+        {
+            return false;
+        }
+        self.warps.ready |= self.pipelines.table.take(now);
+        true
     }
 
     /// All but issue and fetch: ends the last cycle and begins this one. Returns whether the run

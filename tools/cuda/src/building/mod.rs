@@ -43,16 +43,14 @@ pub fn adapt_tool(program: &Path, command: &[OsString]) -> StartError {
         Some(Tool::FrontEnd) => legacy::mark_references(given).map(|()| given.to_vec()),
         _ => given.iter().map(|it| for_linker(it)).collect(),
     };
-    let error = adapted.map_or_else(
-        |error| error,
-        |adapted| {
-            let mut tool = Command::new(program);
-            tool.arg0(&command[0])
-                .args(adapted)
-                .env(tool::ADAPTED, process::id().to_string())
-                .exec()
-        },
-    );
+    let error = match adapted {
+        Ok(adapted) => Command::new(program)
+            .arg0(&command[0])
+            .args(adapted)
+            .env(tool::ADAPTED, process::id().to_string())
+            .exec(),
+        Err(error) => error,
+    };
     StartError::Host(format!("cannot run {}: {error}", program.display()))
 }
 

@@ -38,13 +38,15 @@ pub struct Interruption {
 
 /// Finds `program` as a shell would, and checks how it was built.
 pub fn find(program: &OsStr, arguments: &[OsString]) -> Result<Program, Failure> {
-    Program::new(program, arguments).map_err(start_failure)
+    Program::new(program, arguments).map_err(Failure::from)
 }
 
-fn start_failure(error: StartError) -> Failure {
-    match error {
-        StartError::Program(message) => Failure::Input(message),
-        StartError::Host(message) => Failure::Host(message),
+impl From<StartError> for Failure {
+    fn from(error: StartError) -> Self {
+        match error {
+            StartError::Program(message) => Self::Input(message),
+            StartError::Host(message) => Self::Host(message),
+        }
     }
 }
 
@@ -74,7 +76,7 @@ impl Execution {
             let log = Arc::clone(&log);
             move |bypass| lock(&log).note_bypass(bypass)
         };
-        let program = program.start(attach, tell).map_err(start_failure)?;
+        let program = program.start(attach, tell).map_err(Failure::from)?;
         Ok(Self { program, plan, log, options, start: Instant::now() })
     }
 

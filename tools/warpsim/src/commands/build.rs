@@ -3,7 +3,6 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use warpsim_cuda::StartError;
 use warpsim_experiments::Failure;
 
 /// Run make, cmake or nvcc so that what it builds runs under `exec`
@@ -24,19 +23,12 @@ pub struct BuildTool {
 
 impl Build {
     pub fn execute(self) -> Result<(), Failure> {
-        Err(failure(warpsim_cuda::start_build(&self.command)))
+        Err(warpsim_cuda::start_build(&self.command).into())
     }
 }
 
 impl BuildTool {
     pub fn execute(self) -> Result<(), Failure> {
-        Err(failure(warpsim_cuda::adapt_tool(&self.program, &self.command)))
-    }
-}
-
-fn failure(error: StartError) -> Failure {
-    match error {
-        StartError::Program(message) => Failure::Input(message),
-        StartError::Host(message) => Failure::Host(message),
+        Err(warpsim_cuda::adapt_tool(&self.program, &self.command).into())
     }
 }
